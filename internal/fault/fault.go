@@ -1,0 +1,94 @@
+// Package fault holds the error classes and failure causes that every layer shares.
+package fault
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// The error classes. Package ft exports and documents them.
+var (
+	ErrProcFailed        = errors.New("process failed")
+	ErrProcFailedPending = errors.New("a possible sender failed; the receive is still posted")
+	ErrRevoked           = errors.New("communicator revoked")
+	ErrFenced            = errors.New("the job declared this rank failed")
+	ErrAborted           = errors.New("job aborted")
+	ErrClosed            = errors.New("job closed")
+	ErrCanceled          = errors.New("operation canceled")
+	ErrTruncated         = errors.New("message truncated")
+	ErrInvalid           = errors.New("invalid argument")
+	ErrNoBuffer          = errors.New("no buffer space")
+)
+
+// Invalid returns an ErrInvalid that explains itself.
+func Invalid(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrInvalid, fmt.Sprintf(format, args...))
+}
+
+// Cause says why a member was declared failed. The values are on the wire and in etcd.
+type Cause uint8
+
+// The causes of a verdict.
+const (
+	Exited Cause = iota + 1
+	LeaseExpired
+	Unreachable
+	Left
+)
+
+// Valid reports whether c is one of the causes.
+func (c Cause) Valid() bool { return c >= Exited && c <= Left }
+
+func (c Cause) String() string {
+	if !c.Valid() {
+		return fmt.Sprintf("cause %d", uint8(c))
+	}
+	return [...]string{"exited", "lease expired", "unreachable", "left"}[c-Exited]
+}
+
+// Verdict declares a member of the job failed, for good.
+type Verdict struct {
+	// Member numbers an incarnation within its run. The first members have their world ranks.
+	Member int
+	Cause  Cause
+}
+
+// Fenced is the ErrFenced of a member that has learnt of its own verdict.
+type Fenced struct{ Cause Cause }
+
+func (f Fenced) Error() string { return fmt.Sprintf("%v (%v)", ErrFenced, f.Cause) }
+func (f Fenced) Unwrap() error { return ErrFenced }
+
+// Failure is a verdict as one communicator sees it.
+type Failure struct {
+	Rank  int
+	Cause Cause
+	At    time.Time
+}
+
+// Failed is an ErrProcFailed or ErrProcFailedPending that names the ranks behind it.
+type Failed struct {
+	Class    error
+	Failures []Failure
+}
+
+func (f *Failed) Error() string {
+	const listed = 8
+	names := make([]string, 0, listed+1)
+	for _, failure := range f.Failures[:min(listed, len(f.Failures))] {
+		names = append(names, fmt.Sprintf("rank %d (%v)", failure.Rank, failure.Cause))
+	}
+	if more := len(f.Failures) - listed; more > 0 {
+		names = append(names, fmt.Sprintf("and %d more", more))
+	}
+	return fmt.Sprintf("%v: %s", f.Class, strings.Join(names, ", "))
+}
+
+func (f *Failed) Unwrap() error { return f.Class }
+
+// ProcFailed returns an ErrProcFailed for the given failures.
+func ProcFailed(failures ...Failure) error {
+	return &Failed{Class: ErrProcFailed, Failures: failures}
+}
