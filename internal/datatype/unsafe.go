@@ -1,0 +1,53 @@
+package datatype
+
+import "unsafe"
+
+// Slice describes all of s.
+func Slice[T any](s []T) Buffer {
+	t := typeOf[T]()
+	if t.err != nil {
+		return Buffer{typ: t}
+	}
+	return Buffer{base: unsafe.Pointer(unsafe.SliceData(s)), size: len(s) * t.size, typ: t}
+}
+
+// Value describes *p.
+func Value[T any](p *T) Buffer {
+	if p == nil {
+		return invalid("Value was given a nil pointer")
+	}
+	return Slice(unsafe.Slice(p, 1))
+}
+
+// Bytes describes plain bytes.
+func Bytes(s []byte) Buffer {
+	return Buffer{base: unsafe.Pointer(unsafe.SliceData(s)), size: len(s), typ: byteType}
+}
+
+// Buffer describes memory. It has four words, the most that the compiler keeps in registers.
+type Buffer struct {
+	base   unsafe.Pointer // nil with a layout
+	size   int            // bytes of data, without the gaps
+	typ    *Type
+	layout *layout
+}
+
+// Contiguous returns the buffer's bytes if they lie in one piece.
+func (b Buffer) Contiguous() ([]byte, bool) {
+	if b.layout != nil {
+		return nil, false
+	}
+	return unsafe.Slice((*byte)(b.base), b.size), true
+}
+
+// Cast views bytes, which must be aligned for T, as elements.
+func Cast[T any](s []byte) []T {
+	var element T
+	if len(s) == 0 {
+		return nil
+	}
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(s))), len(s)/int(unsafe.Sizeof(element)))
+}
+
+// Address returns where s starts. Only heap and mapped memory stays there.
+func Address(s []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(s))) }

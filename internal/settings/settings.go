@@ -1,0 +1,240 @@
+// Package settings reads a rank's configuration from the environment and checks it.
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"net/url"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+
+	"github.com/muster-ft/muster/internal/cost"
+	"github.com/muster-ft/muster/internal/fault"
+)
+
+// MaxSize is the largest job.
+const MaxSize = 1 << 20
+
+// Identity places a process in a job.
+type Identity struct {
+	Job        string
+	Rank, Size int
+}
+
+// Check reports what is wrong with the identity.
+func (id Identity) Check() error {
+	switch {
+	case id.Job == "":
+		return errors.New("the job has no name")
+	case id.Size < 1 || id.Size > MaxSize:
+		return fmt.Errorf("size %d is not between 1 and %d", id.Size, MaxSize)
+	case id.Rank < 0 || id.Rank >= id.Size:
+		return fmt.Errorf("rank %d is not between 0 and %d", id.Rank, id.Size-1)
+	}
+	return nil
+}
+
+// Settings configure one rank. A zero field has not been set.
+type Settings struct {
+	Identity   Identity
+	Etcd       clientv3.Config
+	LeaseTTL   time.Duration
+	Transports []string
+	Interfaces []string
+	Protocols  cost.Override
+	Logger     *zap.Logger
+}
+
+// FillFromEnvironment sets each field that is still zero from its variable.
+func (s *Settings) FillFromEnvironment() error {
+	err := errors.Join(
+		fill(s.LeaseTTL == 0, &s.LeaseTTL, "MUSTER_LEASE_TTL", ParseLeaseTTL),
+		fill(s.Transports == nil, &s.Transports, "MUSTER_TRANSPORTS", ParseTransports),
+		fill(s.Interfaces == nil, &s.Interfaces, "MUSTER_INTERFACES", ParseInterfaces),
+		fill(s.Protocols == nil, &s.Protocols, "MUSTER_PROTOCOLS", cost.ParseOverride),
+		fill(s.Logger == nil, &s.Logger, "MUSTER_LOG", parseLogger),
+		fill(s.Etcd.Endpoints == nil, &s.Etcd, "MUSTER_ETCD", EtcdConfig),
+	)
+	if err == nil && s.Identity == (Identity{}) {
+		s.Identity, err = identityFromEnvironment()
+	}
+	if err == nil && s.Identity.Size > 1 {
+		err = fill(s.Etcd.Endpoints == nil, &s.Etcd, "ETCDCTL_ENDPOINTS", EtcdConfig)
+	}
+	if s.Logger == nil {
+		s.Logger = zap.NewNop()
+	}
+	return err
+}
+
+func variable(name string) string { return strings.TrimSpace(os.Getenv(name)) }
+
+func fill[T any](unset bool, field *T, name string, parse func(string) (T, error)) error {
+	text := variable(name)
+	if !unset || text == "" {
+		return nil
+	}
+	value, err := parse(text)
+	if err != nil {
+		return fault.Invalid("%s: %v", name, err)
+	}
+	*field = value
+	return nil
+}
+
+func identityFromEnvironment() (Identity, error) {
+	all := []string{"MUSTER_JOB", "MUSTER_RANK", "MUSTER_SIZE"}
+	missing := slices.DeleteFunc(slices.Clone(all), func(name string) bool { return variable(name) != "" })
+	if len(missing) == len(all) {
+		return Identity{}, nil
+	}
+	if len(missing) > 0 {
+		return Identity{}, fault.Invalid("%s not set: MUSTER_JOB, MUSTER_RANK and MUSTER_SIZE go together",
+			strings.Join(missing, " and "))
+	}
+	id := Identity{Job: variable("MUSTER_JOB")}
+	if err := errors.Join(
+		fill(true, &id.Rank, "MUSTER_RANK", parseWhole),
+		fill(true, &id.Size, "MUSTER_SIZE", parseWhole),
+	); err != nil {
+		return Identity{}, err
+	}
+	if err := id.Check(); err != nil {
+		return Identity{}, fault.Invalid("MUSTER_RANK=%d, MUSTER_SIZE=%d: %v", id.Rank, id.Size, err)
+	}
+	return id, nil
+}
+
+func parseWhole(text string) (int, error) {
+	n, err := strconv.Atoi(text)
+	if err != nil {
+		return 0, fmt.Errorf("%q is not a whole number", text)
+	}
+	return n, nil
+}
+
+// list splits at commas and white space, and drops empty items.
+func list(text string) []string {
+	return strings.Fields(strings.ReplaceAll(text, ",", " "))
+}
+
+// ParseTransports reads a list of transport names.
+func ParseTransports(text string) ([]string, error) {
+	var names []string
+	for _, name := range list(strings.ToLower(text)) {
+		switch name {
+		case "shm", "tcp":
+		case "verbs":
+			return nil, errors.New("this build has no verbs transport: use shm or tcp")
+		default:
+			return nil, fmt.Errorf("unknown transport %q: use shm or tcp", name)
+		}
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	if names == nil {
+		return nil, errors.New("no transport is named: use shm or tcp")
+	}
+	return names, nil
+}
+
+// ParseInterfaces reads a list of interface names, addresses and CIDR ranges.
+func ParseInterfaces(text string) ([]string, error) {
+	items := list(text)
+	for _, item := range items {
+		if _, _, err := net.ParseCIDR(item); err != nil && strings.Contains(item, "/") {
+			return nil, fmt.Errorf("%q is not a CIDR range such as 10.1.0.0/16", item)
+		}
+	}
+	if len(items) == 0 {
+		return nil, errors.New("no interface is named")
+	}
+	return items, nil
+}
+
+// ParseLeaseTTL reads a duration, or a bare number of seconds.
+func ParseLeaseTTL(text string) (time.Duration, error) {
+	text = strings.ToLower(strings.Join(strings.Fields(text), ""))
+	ttl, err := time.ParseDuration(text)
+	if err != nil {
+		if ttl, err = time.ParseDuration(text + "s"); err != nil {
+			return 0, fmt.Errorf("%q is not a duration such as 3s", text)
+		}
+	}
+	return ttl, CheckLeaseTTL(ttl)
+}
+
+// CheckLeaseTTL reports a lease period that etcd cannot grant.
+func CheckLeaseTTL(ttl time.Duration) error {
+	if ttl <= 0 || ttl > 24*time.Hour {
+		return fmt.Errorf("a lease period of %v is not above zero and within a day", ttl)
+	}
+	return nil
+}
+
+// EtcdConfig returns the client configuration for a list of endpoints.
+func EtcdConfig(endpoints string) (clientv3.Config, error) {
+	var cfg clientv3.Config
+	for item := range strings.SplitSeq(endpoints, ",") {
+		if item = strings.TrimSpace(item); item == "" {
+			continue
+		}
+		endpoint, err := parseEndpoint(item)
+		if err != nil {
+			return clientv3.Config{}, err
+		}
+		cfg.Endpoints = append(cfg.Endpoints, endpoint)
+	}
+	if cfg.Endpoints == nil {
+		return cfg, errors.New("no etcd endpoint is named")
+	}
+	return cfg, nil
+}
+
+func parseEndpoint(item string) (string, error) {
+	if strings.HasPrefix(item, "unix:") || strings.HasPrefix(item, "unixs:") {
+		return item, nil
+	}
+	bad := fmt.Errorf("%q is not an endpoint such as host:2379 or http://[::1]:2379", item)
+	scheme := ""
+	if !strings.Contains(item, "://") {
+		scheme = "http://"
+	}
+	u, err := url.Parse(scheme + item)
+	if err != nil || u.Hostname() == "" || u.User != nil || u.Scheme != "http" && u.Scheme != "https" {
+		return "", bad
+	}
+	if strings.Contains(u.Hostname(), ":") && !strings.HasPrefix(u.Host, "[") {
+		return "", bad
+	}
+	port := u.Port()
+	if port == "" {
+		port = "2379"
+	}
+	if n, err := strconv.Atoi(port); err != nil || n < 1 || n > math.MaxUint16 {
+		return "", bad
+	}
+	if scheme != "" {
+		return net.JoinHostPort(u.Hostname(), port), nil
+	}
+	return u.Scheme + "://" + net.JoinHostPort(u.Hostname(), port), nil
+}
+
+func parseLogger(text string) (*zap.Logger, error) {
+	level, err := zapcore.ParseLevel(strings.ToLower(text))
+	if err != nil {
+		return nil, fmt.Errorf("%q is not a level: use debug, info, warn or error", text)
+	}
+	encoder := zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig())
+	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(os.Stderr), level)), nil
+}
