@@ -1,0 +1,266 @@
+// Package mesh finds the rails to each member of a job and makes authenticated links over them.
+package mesh
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"go.uber.org/zap"
+
+	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/transport"
+)
+
+// Credentials identify a member of one run of a job.
+type Credentials struct {
+	Run    [16]byte
+	Secret [32]byte
+	Member int
+}
+
+// Route is one rail of one peer.
+type Route struct {
+	transport.Route
+	Transport transport.Transport
+	// Tier is the transport's place in the order of preference.
+	Tier int
+}
+
+// Conn is an authenticated link.
+type Conn struct {
+	Link transport.Link
+	Peer int
+	Path
+	Dialed bool
+}
+
+// Path names the two ends of a link.
+type Path struct {
+	Transport     string
+	Tier          int
+	Local, Remote string
+}
+
+// Host takes the links that peers dial.
+type Host interface {
+	// Verdict returns the cause for which a member has been declared failed, or zero.
+	Verdict(member int) fault.Cause
+	Accept(Conn)
+}
+
+// card is what a member publishes.
+type card struct {
+	Host       string            `json:"host"`
+	Transports map[string]string `json:"transports"`
+}
+
+// Mesh is safe for concurrent use.
+type Mesh struct {
+	transports []transport.Transport // the best first
+	hostID     string
+	log        *zap.Logger
+
+	// Set by Listen.
+	self Credentials
+	host Host
+	// Set by Introduce, which then closes introduced.
+	cards      [][]byte
+	introduced chan struct{}
+
+	lobby      lobby
+	ctx        context.Context
+	cancel     context.CancelFunc
+	handshakes sync.WaitGroup
+}
+
+// New takes over the transports, which are in order of preference.
+func New(transports []transport.Transport, log *zap.Logger) *Mesh {
+	m := &Mesh{transports: transports, hostID: hostID(), log: log, introduced: make(chan struct{})}
+	m.ctx, m.cancel = context.WithCancel(context.Background())
+	return m
+}
+
+// hostID is equal for processes that share a kernel and a network namespace. It only picks the
+// rails to try: the handshake proves them.
+func hostID() string {
+	boot, bootErr := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	namespace, namespaceErr := os.Readlink("/proc/self/ns/net")
+	if bootErr != nil || namespaceErr != nil {
+		name, _ := os.Hostname() // without a name, every such process looks local and the handshake decides
+		return name
+	}
+	return strings.TrimSpace(string(boot)) + " " + namespace
+}
+
+// Card returns this member's addresses.
+func (m *Mesh) Card() []byte {
+	c := card{Host: m.hostID, Transports: map[string]string{}}
+	for _, t := range m.transports {
+		c.Transports[t.Name()] = string(t.Card())
+	}
+	encoded, _ := json.Marshal(c) // plain data cannot fail to encode
+	return encoded
+}
+
+// Listen starts answering peers on this host. Probes are answered at once, and links wait for Introduce.
+func (m *Mesh) Listen(self Credentials, host Host) error {
+	m.self, m.host = self, host
+	return m.listen(false)
+}
+
+func (m *Mesh) listen(wide bool) error {
+	for tier, t := range m.transports {
+		if err := t.Listen(wide, func(conn net.Conn) { m.admit(conn, tier) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Introduce supplies the members' cards, nil for those that never had one. It fails if no rail
+// could lead to one of them, and listens beyond this host if the job reaches that far.
+func (m *Mesh) Introduce(cards [][]byte) error {
+	wide := false
+	for member, encoded := range cards {
+		if member == m.self.Member || encoded == nil {
+			continue
+		}
+		routes, sameHost, err := m.routes(encoded)
+		if err != nil {
+			return fmt.Errorf("rank %d: %w", member, err)
+		}
+		if len(routes) == 0 {
+			return fault.Invalid("no transport leads to rank %d, whose addresses are %s; check MUSTER_TRANSPORTS and MUSTER_INTERFACES",
+				member, encoded)
+		}
+		wide = wide || !sameHost
+	}
+	m.cards = cards
+	close(m.introduced)
+	return m.listen(wide)
+}
+
+func (m *Mesh) routes(encoded []byte) (routes []Route, sameHost bool, err error) {
+	var c card
+	if err := json.Unmarshal(encoded, &c); err != nil {
+		return nil, false, fmt.Errorf("reading its addresses: %w", err)
+	}
+	sameHost = c.Host == m.hostID
+	for tier, t := range m.transports {
+		if address, ok := c.Transports[t.Name()]; ok {
+			found, err := t.Routes([]byte(address), sameHost)
+			if err != nil {
+				return nil, false, err
+			}
+			for _, route := range found {
+				routes = append(routes, Route{Route: route, Transport: t, Tier: tier})
+			}
+		}
+	}
+	return routes, sameHost, nil
+}
+
+// Routes lists a member's rails, the best tier first. It may be called after Introduce.
+func (m *Mesh) Routes(member int) []Route {
+	routes, _, _ := m.routes(m.cards[member]) // Introduce has checked every card that exists
+	return routes
+}
+
+// Dial makes a link. The error is a fault.Fenced if the peer knows of a verdict on this member.
+func (m *Mesh) Dial(ctx context.Context, member int, route Route) (Conn, error) {
+	conn, err := first(ctx, route.Addresses, func(ctx context.Context, conn net.Conn) error {
+		return greet(ctx, conn, m.self, member, route.Transport.Rail(conn), false)
+	})
+	if err != nil {
+		return Conn{}, err
+	}
+	path := Path{Transport: route.Transport.Name(), Tier: route.Tier, Local: route.Transport.Rail(conn), Remote: route.Rail}
+	link, err := open(ctx, route.Transport, conn, true)
+	return Conn{Link: link, Peer: member, Path: path, Dialed: true}, err
+}
+
+// Probe returns nil if the member with this card proves, over any rail, that it is running.
+func (m *Mesh) Probe(ctx context.Context, self Credentials, member int, card []byte) error {
+	routes, _, err := m.routes(card)
+	if err != nil {
+		return err
+	}
+	var addresses []func(context.Context) (net.Conn, error)
+	for route := range slices.Values(routes) {
+		addresses = append(addresses, route.Addresses...)
+	}
+	conn, err := first(ctx, addresses, func(ctx context.Context, conn net.Conn) error {
+		return greet(ctx, conn, self, member, "", true)
+	})
+	if err == nil {
+		hangUp(conn)
+	}
+	return err
+}
+
+// first tries all the addresses at once, and returns the first connection that passes the check.
+func first(ctx context.Context, addresses []func(context.Context) (net.Conn, error),
+	check func(context.Context, net.Conn) error,
+) (net.Conn, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var (
+		attempts sync.WaitGroup
+		decided  sync.Once
+		winner   net.Conn
+		errs     = make([]error, len(addresses))
+	)
+	for i, dial := range addresses {
+		attempts.Go(func() {
+			conn, err := dial(ctx)
+			if errs[i] = err; err != nil {
+				return
+			}
+			won := false
+			if errs[i] = check(ctx, conn); errs[i] == nil {
+				decided.Do(func() { winner, won = conn, true })
+				cancel()
+			}
+			if !won {
+				hangUp(conn)
+			}
+		})
+	}
+	attempts.Wait()
+	if winner != nil {
+		return winner, nil
+	}
+	if len(errs) == 0 {
+		return nil, errors.New("no rail leads there")
+	}
+	return nil, errors.Join(errs...)
+}
+
+// open has no timeout: the peer is a member by now, and if it is frozen its verdict ends ctx.
+func open(ctx context.Context, t transport.Transport, conn net.Conn, dialed bool) (transport.Link, error) {
+	defer hangUp(conn)
+	defer context.AfterFunc(ctx, func() { hangUp(conn) })()
+	return t.Open(conn, dialed)
+}
+
+func hangUp(conn net.Conn) {
+	_ = conn.Close() // nothing of value is unsent
+}
+
+// Close stops listening, and waits for the handshakes that peers have begun.
+func (m *Mesh) Close() error {
+	m.cancel()
+	var err error
+	for _, t := range m.transports {
+		err = errors.Join(err, t.Close())
+	}
+	m.handshakes.Wait()
+	return err
+}

@@ -1,0 +1,194 @@
+// Package wire defines what members say to each other: frames, and the handshake before them.
+// Numbers are little-endian. Every decoder checks lengths before it allocates.
+package wire
+
+import (
+	"encoding/binary"
+	"errors"
+	"math"
+)
+
+// Version changes with any change to the frames, the handshake or a transport's framing.
+const Version = 1
+
+// ErrMalformed is the error of every decoder.
+var ErrMalformed = errors.New("malformed frame")
+
+var le = binary.LittleEndian
+
+// Kind is the first byte of a frame's head.
+type Kind uint8
+
+// Frames up to KindService are sequenced: each takes the next 64-bit number of its sender's stream
+// to this peer. The numbers are implied by position, counting from the link's last KindResume.
+const (
+	KindEager    Kind = iota + 1 // Envelope; the payload is the message
+	KindOffer                    // Offer; the payload is nothing, a Region or the message
+	KindWant                     // send [Offset, Offset+Length) of transfer ID in chunks
+	KindPut                      // write that range to the Region in the payload
+	KindPutDone                  // Length bytes from Offset are written, and no more will be
+	KindDone                     // the receiver has finished with transfer ID; Code is an Outcome
+	KindCancel                   // take the offer back unless it has matched
+	KindWithdraw                 // stop reading the sender's memory, and answer KindDone
+	KindHalt                     // stop writing the receiver's memory, and answer KindPutDone
+	KindCredit                   // Length more bytes may be sent eagerly
+	KindForget                   // shared segment ID has been freed
+	KindService                  // a fragment for service Code, with Length bytes still to come
+
+	KindAck    // ID sequenced frames have arrived in all, and Offset bytes of chunks on this link
+	KindResume // the next sequenced frame on this link has number ID
+)
+
+// Sequenced reports whether frames of this kind are numbered and retransmitted.
+func (k Kind) Sequenced() bool { return k <= KindService }
+
+// Outcome is the Code of a KindDone frame.
+type Outcome = uint8
+
+// The outcomes of a transfer.
+const (
+	Delivered Outcome = iota
+	Canceled
+	Withdrawn
+	Refused // the receiver has closed
+)
+
+// Sizes of the encodings.
+const (
+	EnvelopeSize = 24
+	OfferSize    = 40
+	ControlSize  = 32
+	RegionSize   = 32
+)
+
+// Envelope is what matching looks at.
+type Envelope struct {
+	Context uint64
+	Source  uint32
+	Tag     uint32
+	// Meta is the sender's element size, a collective's signature, or an active message's header length.
+	Meta  uint32
+	Space uint8
+}
+
+// Encode writes the head of a frame of the given kind.
+func (e *Envelope) Encode(head *[EnvelopeSize]byte, kind Kind) {
+	le.PutUint64(head[0:], uint64(kind)|uint64(e.Space)<<8|uint64(e.Source)<<32)
+	le.PutUint64(head[8:], e.Context)
+	le.PutUint64(head[16:], uint64(e.Tag)|uint64(e.Meta)<<32)
+}
+
+// Decode reads an envelope.
+func (e *Envelope) Decode(head []byte) error {
+	if len(head) != EnvelopeSize {
+		return ErrMalformed
+	}
+	e.Space, e.Source, e.Context = head[1], le.Uint32(head[4:]), le.Uint64(head[8:])
+	e.Tag, e.Meta = le.Uint32(head[16:]), le.Uint32(head[20:])
+	if e.Source|e.Tag > math.MaxInt32 {
+		return ErrMalformed
+	}
+	return nil
+}
+
+// Carries says what follows an offer.
+type Carries uint8
+
+// What an offer may carry.
+const (
+	CarriesNothing Carries = iota
+	CarriesRegion
+	CarriesData
+)
+
+// Offer announces a message whose sender waits for KindDone.
+type Offer struct {
+	Envelope
+	ID      uint64
+	Size    int
+	Carries Carries
+	// Attended is set when the sender is waiting, and so can do its share of the copying at once.
+	Attended bool
+}
+
+// Encode writes the head of an offer.
+func (o *Offer) Encode(head *[OfferSize]byte) {
+	o.Envelope.Encode((*[EnvelopeSize]byte)(head[:]), KindOffer)
+	head[2] = byte(o.Carries)
+	if o.Attended {
+		head[3] = 1
+	}
+	le.PutUint64(head[24:], o.ID)
+	le.PutUint64(head[32:], uint64(o.Size))
+}
+
+// Decode reads an offer, and checks that the payload is what it announces.
+func (o *Offer) Decode(head []byte, payload int) error {
+	if len(head) != OfferSize || o.Envelope.Decode(head[:EnvelopeSize]) != nil {
+		return ErrMalformed
+	}
+	o.Carries, o.Attended = Carries(head[2]), head[3] != 0
+	o.ID, o.Size = le.Uint64(head[24:]), int(le.Uint64(head[32:]))
+	switch {
+	case o.Size < 0:
+	case o.Carries == CarriesNothing && payload == 0,
+		o.Carries == CarriesRegion && payload == RegionSize,
+		o.Carries == CarriesData && payload == o.Size:
+		return nil
+	}
+	return ErrMalformed
+}
+
+// Control is the head of every other frame. Its Kind says what the fields mean.
+type Control struct {
+	Kind           Kind
+	Code           uint8
+	ID             uint64
+	Offset, Length int
+}
+
+// Encode writes the head.
+func (c *Control) Encode(head *[ControlSize]byte) {
+	le.PutUint64(head[0:], uint64(c.Kind)|uint64(c.Code)<<8)
+	le.PutUint64(head[8:], c.ID)
+	le.PutUint64(head[16:], uint64(c.Offset))
+	le.PutUint64(head[24:], uint64(c.Length))
+}
+
+// Decode reads the head. Offset+Length does not overflow.
+func (c *Control) Decode(head []byte) error {
+	if len(head) != ControlSize {
+		return ErrMalformed
+	}
+	c.Kind, c.Code, c.ID = Kind(head[0]), head[1], le.Uint64(head[8:])
+	c.Offset, c.Length = int(le.Uint64(head[16:])), int(le.Uint64(head[24:]))
+	if c.Kind < KindWant || c.Kind > KindResume || c.Offset < 0 || c.Length < 0 || c.Offset+c.Length < 0 {
+		return ErrMalformed
+	}
+	return nil
+}
+
+// Region tells a transport where a buffer lies in its owner's memory.
+type Region struct {
+	Address uint64
+	// Segment names the shared memory that holds the buffer, or is zero. Handle is the owner's
+	// descriptor for it, and Offset the buffer's place in it.
+	Segment, Handle, Offset uint64
+}
+
+// Encode writes the region.
+func (r *Region) Encode(b *[RegionSize]byte) {
+	le.PutUint64(b[0:], r.Address)
+	le.PutUint64(b[8:], r.Segment)
+	le.PutUint64(b[16:], r.Handle)
+	le.PutUint64(b[24:], r.Offset)
+}
+
+// Decode reads a region.
+func (r *Region) Decode(b []byte) error {
+	if len(b) != RegionSize {
+		return ErrMalformed
+	}
+	*r = Region{Address: le.Uint64(b), Segment: le.Uint64(b[8:]), Handle: le.Uint64(b[16:]), Offset: le.Uint64(b[24:])}
+	return nil
+}

@@ -1,0 +1,173 @@
+package shm
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster-ft/muster/internal/datatype"
+	"github.com/muster-ft/muster/internal/sys"
+	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/transport"
+)
+
+// process is the peer as the kernel knows it.
+type process struct {
+	fd  int // its pidfd, or -1
+	pid int // in our PID namespace, or 0 if it is outside
+	// killable is set for another process that we may signal. Only such a peer may write to us.
+	killable bool
+	// denied remembers that the kernel refuses us cross-memory attach.
+	denied bool
+	// mapped holds its shared segments; nil stands for one that could not be mapped.
+	mapped map[uint64][]byte
+}
+
+// view returns n bytes of a region that lies in shared memory, or nil if that is out of reach.
+func (p *process) view(region wire.Region, offset, n int) []byte {
+	if region.Segment == 0 || p.pid == 0 {
+		return nil
+	}
+	memory, known := p.mapped[region.Segment]
+	if !known {
+		memory = p.mapSegment(region)
+		p.mapped[region.Segment] = memory
+	}
+	if size := uint64(len(memory)); memory == nil || region.Offset > size || uint64(offset+n) > size-region.Offset {
+		return nil
+	}
+	return memory[region.Offset:][offset : offset+n]
+}
+
+func (p *process) mapSegment(region wire.Region) []byte {
+	// The descriptor may be another file by now, and opening some files has effects.
+	path := fmt.Sprintf("/proc/%d/fd/%d", p.pid, region.Handle)
+	var stat unix.Stat_t
+	if unix.Stat(path, &stat) != nil || stat.Ino != region.Segment || stat.Mode&unix.S_IFMT != unix.S_IFREG {
+		return nil
+	}
+	fd, err := unix.Open(path, unix.O_RDWR|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return nil
+	}
+	defer closeAll(fd)
+	memory, inode, err := mapSegment(fd, 0)
+	if err == nil && inode != region.Segment {
+		unmap(memory)
+		return nil
+	}
+	return memory
+}
+
+func (p *process) unmapAll() {
+	for segment := range p.mapped {
+		p.forget(segment)
+	}
+}
+
+func (p *process) forget(segment uint64) {
+	if memory := p.mapped[segment]; memory != nil {
+		unmap(memory)
+	}
+	delete(p.mapped, segment)
+}
+
+// attachable requires the pidfd, which shows that the pid has not been reused.
+func (p *process) attachable() bool { return p.pid != 0 && p.fd >= 0 && !p.denied }
+
+// classify says whether a failed cross-memory call is worth another try.
+func (p *process) classify(err error) error {
+	switch {
+	case errors.Is(err, unix.ESRCH):
+		return transport.ErrSealed
+	case errors.Is(err, unix.EPERM), errors.Is(err, unix.ENOSYS), errors.Is(err, unix.EACCES):
+		p.denied = true
+	case !errors.Is(err, unix.EFAULT):
+		return err
+	}
+	return fmt.Errorf("%w: %w", transport.ErrRefused, err)
+}
+
+func (l *link) Forget(segment uint64) { l.peer.forget(segment) }
+
+func (l *link) Expose(buffer []byte, writable bool) (wire.Region, bool) {
+	region := l.memory.locate(buffer)
+	region.Address = uint64(datatype.Address(buffer))
+	return region, !writable || l.peer.killable
+}
+
+func (l *link) Reaches(region wire.Region) bool {
+	return l.peer.attachable() || l.peer.view(region, 0, 0) != nil
+}
+
+// sealed uses a read-modify-write, so that no earlier load of the peer's memory moves past it.
+func (l *link) sealed() bool { return l.theirs.farewell.Add(0) != 0 }
+
+func (l *link) Get(dst []byte, from wire.Region, offset int) (n int, err error) {
+	if view := l.peer.view(from, offset, len(dst)); view != nil {
+		n = copy(dst, view)
+	} else if !l.peer.attachable() {
+		return 0, transport.ErrRefused
+	} else if n, err = sys.ReadProcess(l.peer.pid, dst, from.Address+uint64(offset)); sys.Readable(l.peer.fd) {
+		return 0, transport.ErrSealed
+	}
+	// A peer seals the link before it gives its buffers back, so look after the copy.
+	if l.sealed() {
+		return 0, transport.ErrSealed
+	}
+	if err != nil {
+		return 0, l.peer.classify(err)
+	}
+	return n, nil
+}
+
+func (l *link) Put(src []byte, to wire.Region, offset int) (int, error) {
+	// Either the peer's Seal sees this flag, or we see the seal.
+	l.mine.writing.Store(1)
+	defer l.mine.writing.Store(0)
+	if l.theirs.farewell.Load() != 0 {
+		return 0, transport.ErrSealed
+	}
+	if view := l.peer.view(to, offset, len(src)); view != nil {
+		return copy(view, src), nil
+	}
+	if !l.peer.attachable() {
+		return 0, transport.ErrRefused
+	}
+	if sys.Readable(l.peer.fd) {
+		return 0, transport.ErrSealed
+	}
+	n, err := sys.WriteProcess(l.peer.pid, src, to.Address+uint64(offset))
+	if err != nil {
+		return 0, l.peer.classify(err)
+	}
+	return n, nil
+}
+
+func (l *link) Seal(farewell transport.Farewell) bool {
+	if l.mine.farewell.CompareAndSwap(0, closed|uint32(farewell)) {
+		l.wakePeer()
+	}
+	if l.watcher != nil {
+		l.watcher.Unwatch(l.bell)
+		l.watcher.Unwatch(l.peer.fd)
+		l.watcher = nil
+	}
+	return l.quiet()
+}
+
+func (l *link) quiet() bool {
+	return !l.peer.killable || l.theirs.writing.Load() == 0 || sys.Readable(l.peer.fd)
+}
+
+func (l *link) AwaitSealed(patience time.Duration) {
+	const pollMillis = 1
+	for deadline := time.Now().Add(patience); !l.quiet(); {
+		if time.Now().After(deadline) {
+			_ = unix.PidfdSendSignal(l.peer.fd, unix.SIGKILL, nil, 0) // fails once the peer is gone, which quiet sees
+		}
+		_, _ = unix.Poll([]unix.PollFd{{Fd: int32(l.peer.fd), Events: unix.POLLIN}}, pollMillis)
+	}
+}

@@ -1,0 +1,251 @@
+package shm
+
+import (
+	"encoding/binary"
+	"time"
+
+	"github.com/muster-ft/muster/internal/cost"
+	"github.com/muster-ft/muster/internal/sys"
+	"github.com/muster-ft/muster/transport"
+)
+
+const (
+	// chunkMark stands for a head length in the word of a chunk.
+	chunkMark = 0xff
+	// chunkSize is small enough for copying in and out to overlap.
+	chunkSize = 16 << 10
+	// A reader tells the writer of its progress only this often, which keeps that line quiet.
+	slotsPerReport = slotCount / 8
+	bytesPerReport = chunkSize
+)
+
+// position counts what has gone through one direction of a link.
+type position struct{ slots, bytes uint64 }
+
+// link is a pair of single-writer rings. It holds no lock, and trusts nothing that the peer stores.
+type link struct {
+	mine, theirs end
+	sink         transport.Sink
+
+	written, freed position // freed is the peer's last report
+	read, reported position
+	full           bool
+	broken         bool
+
+	segment        []byte
+	bell, peerBell int
+	watcher        transport.Watcher
+	peer           process
+	memory         *Memory
+}
+
+func (l *link) Traits() transport.Traits { return transport.Traits{Cost: Cost(), Lossless: true} }
+
+// Cost returns what shared memory costs on a current server.
+func Cost() cost.Rail {
+	return cost.Rail{
+		Latency: 150 * time.Nanosecond,
+		Copy:    cost.Path{Bandwidth: 24e9},
+		Direct:  cost.Path{Overhead: 1200 * time.Nanosecond, Bandwidth: 16e9},
+		Mapped:  cost.Path{Overhead: 100 * time.Nanosecond, Bandwidth: 40e9},
+	}
+}
+
+func (l *link) Start(watcher transport.Watcher, sink transport.Sink) error {
+	l.watcher, l.sink = watcher, sink
+	if err := watcher.Watch(l.bell, transport.Signalled, sink.Ready); err != nil || l.peer.fd < 0 {
+		return err
+	}
+	return watcher.Watch(l.peer.fd, transport.Readable, func() {
+		// What the peer sent before it ended still counts.
+		for l.Poll() {
+		}
+		l.fail(transport.ErrPeerGone)
+	})
+}
+
+func (l *link) fail(err error) {
+	if !l.broken {
+		l.broken = true
+		l.sink.Broken(err)
+	}
+}
+
+// place returns where n bytes go in a data ring, and the position after them. They never wrap.
+func place(ring []byte, at uint64, n int) (start int, next uint64) {
+	start = int(at) & (len(ring) - 1)
+	if start+n > len(ring) {
+		at, start = at+uint64(len(ring)-start), 0
+	}
+	return start, at + uint64(n+lineSize-1)&^(lineSize-1)
+}
+
+// hasRoom reports whether there is a free slot, and the data ring can advance to next.
+func (l *link) hasRoom(next uint64) bool {
+	if l.written.slots-l.freed.slots < slotCount && next-l.freed.bytes <= uint64(len(l.mine.data)) {
+		return true
+	}
+	l.freed = position{l.theirs.slotsRead.Load(), l.theirs.bytesRead.Load()}
+	l.full = l.written.slots-l.freed.slots >= slotCount || next-l.freed.bytes > uint64(len(l.mine.data))
+	return !l.full
+}
+
+// starve asks for a wake-up when there is room, then checks that none came before the asking.
+func (l *link) starve(next uint64) bool {
+	if l.mine.starved.Load() == 0 {
+		l.mine.starved.Store(1)
+	}
+	return !l.hasRoom(next)
+}
+
+func (l *link) Send(head, payload []byte) bool {
+	if len(head)+len(payload) > transport.MaxHead {
+		return l.sendSplit(len(head), head, payload)
+	}
+	if !l.hasRoom(l.written.bytes) && l.starve(l.written.bytes) {
+		return false
+	}
+	s := &l.mine.slots[l.written.slots%slotCount]
+	copy(s.body[:], head)
+	copy(s.body[len(head):], payload)
+	l.publish(s, len(head), len(payload))
+	return true
+}
+
+// sendSplit puts the head in a slot and the payload in the data ring.
+func (l *link) sendSplit(mark int, head, payload []byte) bool {
+	start, next := place(l.mine.data, l.written.bytes, len(payload))
+	if !l.hasRoom(next) && l.starve(next) {
+		return false
+	}
+	copy(l.mine.data[start:], payload)
+	l.written.bytes = next
+	s := &l.mine.slots[l.written.slots%slotCount]
+	copy(s.body[:], head)
+	l.publish(s, mark, len(payload))
+	return true
+}
+
+func (l *link) publish(s *slot, mark, payload int) {
+	l.written.slots++
+	s.word.Store(l.written.slots<<32 | uint64(payload)<<8 | uint64(mark))
+	if l.theirs.parked.Load() != 0 {
+		l.wakePeer()
+	}
+}
+
+func (l *link) wakePeer() {
+	if l.theirs.parked.Swap(0) != 0 {
+		sys.Ring(l.peerBell)
+	}
+}
+
+func (l *link) SendChunk(id uint64, offset int, data []byte) int {
+	var head [16]byte
+	binary.LittleEndian.PutUint64(head[0:], id)
+	binary.LittleEndian.PutUint64(head[8:], uint64(offset))
+	data = data[:min(len(data), chunkSize)]
+	if !l.sendSplit(chunkMark, head[:], data) {
+		return 0
+	}
+	return len(data)
+}
+
+func (l *link) Release(uint64) {}
+func (l *link) Flush() bool    { return true }
+
+// next returns the slot to read and its word, or nil if the peer has not filled it yet.
+func (l *link) next() (*slot, uint64) {
+	s := &l.theirs.slots[l.read.slots%slotCount]
+	if word := s.word.Load(); uint32(word>>32) == uint32(l.read.slots+1) {
+		return s, word
+	}
+	return nil, 0
+}
+
+func (l *link) Poll() bool {
+	s, word := l.next()
+	if s == nil {
+		return (l.full || l.theirs.farewell.Load() != 0) && l.pollState()
+	}
+	for budget := slotsPerReport; s != nil && budget > 0 && !l.broken; budget-- {
+		l.deliver(s, word)
+		if l.read.slots-l.reported.slots >= slotsPerReport || l.read.bytes-l.reported.bytes >= bytesPerReport {
+			l.report()
+		}
+		s, word = l.next()
+	}
+	if l.full {
+		l.pollState()
+	}
+	return !l.broken
+}
+
+// pollState notices room that the peer has made, and its farewell.
+func (l *link) pollState() bool {
+	if l.broken {
+		return false
+	}
+	if farewell := l.theirs.farewell.Load(); farewell != 0 {
+		// Frames that were stored before the farewell come before it.
+		if s, _ := l.next(); s == nil {
+			l.fail(transport.Farewell(farewell))
+		}
+		return true
+	}
+	if l.freed == (position{l.theirs.slotsRead.Load(), l.theirs.bytesRead.Load()}) {
+		return false
+	}
+	l.full = false
+	l.mine.starved.Store(0)
+	l.sink.Ready()
+	return true
+}
+
+func (l *link) deliver(s *slot, word uint64) {
+	mark, n := int(word&0xff), int(word>>8&0xffffff)
+	if mark == 0 || mark > transport.MaxHead && mark != chunkMark || n > transport.MaxPayload {
+		l.fail(transport.ErrCorrupt)
+		return
+	}
+	if mark+n <= transport.MaxHead {
+		l.sink.Frame(s.body[:mark], s.body[mark:mark+n])
+		l.read.slots++
+		return
+	}
+	start, next := place(l.theirs.data, l.read.bytes, n)
+	payload := l.theirs.data[start : start+n]
+	if mark == chunkMark {
+		l.sink.Chunk(binary.LittleEndian.Uint64(s.body[0:]), int(binary.LittleEndian.Uint64(s.body[8:])), payload)
+	} else {
+		l.sink.Frame(s.body[:mark], payload)
+	}
+	l.read = position{l.read.slots + 1, next}
+}
+
+func (l *link) report() {
+	l.reported = l.read
+	l.mine.slotsRead.Store(l.read.slots)
+	l.mine.bytesRead.Store(l.read.bytes)
+	if l.theirs.starved.Load() != 0 {
+		l.wakePeer()
+	}
+}
+
+func (l *link) Park()   { l.mine.parked.Store(1) }
+func (l *link) Unpark() { l.mine.parked.Store(0) }
+
+func (l *link) Close(farewell transport.Farewell) {
+	l.Seal(farewell)
+	l.release()
+}
+
+// release frees what the link holds, without a word to the peer.
+func (l *link) release() {
+	closeAll(l.bell, l.peerBell, l.peer.fd)
+	l.peer.unmapAll()
+	if l.segment != nil {
+		unmap(l.segment)
+	}
+	*l = link{broken: true}
+}

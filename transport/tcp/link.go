@@ -1,0 +1,250 @@
+package tcp
+
+import (
+	"encoding/binary"
+	"errors"
+	"io"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster-ft/muster/internal/cost"
+	"github.com/muster-ft/muster/internal/sys"
+	"github.com/muster-ft/muster/transport"
+)
+
+// Everything on the stream starts with a 32-bit prefix: a mark in the low byte, then a length. A mark
+// up to transport.MaxHead is a frame's head length, and the length is that of its payload.
+const (
+	prefixSize = 4
+	// chunkMark is followed by the chunk's id and offset, and then its data.
+	chunkMark      = 0xff
+	chunkStartSize = prefixSize + 16
+	// farewellMark has the farewell in place of a length.
+	farewellMark = 0xfe
+)
+
+const (
+	maxChunk = 1 << 20
+	// backlog is how much is gathered for one write, and how much may wait for a full socket.
+	backlog = 32 << 10
+	// gatherFrom is the payload size from which a second vector is cheaper than a copy.
+	gatherFrom = 4 << 10
+	// The input buffer starts small, since most links carry little, and grows to hold any frame.
+	smallInput, largeInput = 4 << 10, 2 * transport.MaxPayload
+)
+
+var le = binary.LittleEndian
+
+// link is a non-blocking socket that Go's netpoller does not know of.
+type link struct {
+	fd      int
+	watcher transport.Watcher
+	sink    transport.Sink
+	ready   func()
+
+	out     []byte // out[sent:] goes first, then held
+	sent    int
+	held    []byte // the rest of a chunk, in the caller's memory
+	heldID  uint64
+	blocked bool // the socket was full, and is watched for room
+
+	in     []byte // what has been read and not yet delivered
+	chunk  chunk  // the rest of the chunk that is arriving
+	broken bool
+}
+
+type chunk struct {
+	id           uint64
+	offset, left int
+}
+
+func (l *link) Traits() transport.Traits { return transport.Traits{Cost: Cost()} }
+
+// Cost returns what a fast TCP rail costs. Its bandwidth is measured once it carries large messages.
+func Cost() cost.Rail {
+	return cost.Rail{Latency: 5 * time.Microsecond, Copy: cost.Path{Bandwidth: 5e9}}
+}
+
+func (l *link) Start(watcher transport.Watcher, sink transport.Sink) error {
+	l.watcher, l.sink, l.ready = watcher, sink, sink.Ready
+	l.in = make([]byte, 0, smallInput)
+	return watcher.Watch(l.fd, transport.Readable, l.ready)
+}
+
+func prefix(mark, length int) uint32 { return uint32(mark) | uint32(length)<<8 }
+
+func (l *link) Send(head, payload []byte) bool {
+	if (l.held != nil || len(l.out) >= backlog) && !l.Flush() {
+		return false
+	}
+	l.out = append(le.AppendUint32(l.out, prefix(len(head), len(payload))), head...)
+	if len(payload) >= gatherFrom && !l.blocked {
+		payload = l.write(payload)
+	}
+	l.out = append(l.out, payload...)
+	return true
+}
+
+func (l *link) SendChunk(id uint64, offset int, data []byte) int {
+	if (l.held != nil || l.blocked) && !l.Flush() {
+		return 0
+	}
+	data = data[:min(len(data), maxChunk)]
+	l.out = le.AppendUint64(le.AppendUint64(le.AppendUint32(l.out, prefix(chunkMark, len(data))), id), uint64(offset))
+	l.held, l.heldID = l.write(data), id
+	return len(data)
+}
+
+func (l *link) Release(id uint64) {
+	if l.held != nil && l.heldID == id {
+		l.out, l.held = append(l.out, l.held...), nil
+	}
+}
+
+func (l *link) Flush() bool {
+	if len(l.out) > 0 || l.held != nil {
+		l.held = l.write(l.held)
+	}
+	return !l.blocked
+}
+
+// write offers the socket what is waiting and then extra, and returns what is left of extra.
+func (l *link) write(extra []byte) []byte {
+	waiting := l.out[l.sent:]
+	n, err := sys.Send(l.fd, waiting, extra)
+	if err != nil && !retryable(err) {
+		l.abandon()
+	}
+	l.sent += min(n, len(waiting))
+	extra = extra[max(0, n-len(waiting)):]
+	if l.sent == len(l.out) {
+		if cap(l.out) > 4*backlog {
+			l.out = nil
+		}
+		l.out, l.sent = l.out[:0], 0
+	}
+	if len(extra) == 0 {
+		extra = nil
+	}
+	l.setBlocked(len(l.out) > 0 || extra != nil)
+	return extra
+}
+
+// abandon makes sure that reading ends too. Poll reports the break, after what has already arrived.
+func (l *link) abandon() { _ = unix.Shutdown(l.fd, unix.SHUT_RDWR) }
+
+func retryable(err error) bool { return err == unix.EAGAIN || err == unix.EINTR } //nolint:errorlint // a bare errno
+
+func (l *link) setBlocked(blocked bool) {
+	if l.blocked == blocked || l.watcher == nil {
+		return
+	}
+	l.blocked = blocked
+	interest := transport.Readable
+	if blocked {
+		interest = transport.ReadableOrWritable
+	}
+	if l.watcher.Watch(l.fd, interest, l.ready) != nil {
+		l.abandon()
+	}
+}
+
+func (l *link) Poll() bool {
+	if l.broken {
+		return false
+	}
+	var target []byte
+	if l.chunk.left > 0 {
+		target = l.sink.Target(l.chunk.id, l.chunk.offset, l.chunk.left)
+	}
+	space := target
+	if target == nil {
+		space = l.in[len(l.in):cap(l.in)]
+	}
+	n, err := sys.Receive(l.fd, space)
+	switch {
+	case err != nil && retryable(err):
+		return false
+	case n == 0:
+		l.fail(errors.Join(io.EOF, err))
+	case target != nil:
+		l.deliverChunk(target[:n])
+	default:
+		l.in = l.in[:len(l.in)+n]
+		l.parse()
+	}
+	return true
+}
+
+func (l *link) fail(err error) {
+	l.broken = true
+	l.sink.Broken(err)
+}
+
+func (l *link) deliverChunk(data []byte) {
+	l.sink.Chunk(l.chunk.id, l.chunk.offset, data)
+	l.chunk.offset += len(data)
+	l.chunk.left -= len(data)
+}
+
+// parse delivers all that is complete in the input, and keeps the rest.
+func (l *link) parse() {
+	rest := l.in
+	for len(rest) > 0 && !l.broken {
+		n := l.parseOne(rest)
+		if n == 0 {
+			break
+		}
+		rest = rest[n:]
+	}
+	if len(l.in) == cap(l.in) && cap(l.in) < largeInput {
+		l.in = make([]byte, 0, largeInput)
+	}
+	l.in = append(l.in[:0], rest...)
+}
+
+// parseOne returns how many bytes it used, which is 0 if it needs more.
+func (l *link) parseOne(in []byte) int {
+	if l.chunk.left > 0 {
+		n := min(len(in), l.chunk.left)
+		l.deliverChunk(in[:n])
+		return n
+	}
+	if len(in) < prefixSize {
+		return 0
+	}
+	switch mark, length := int(in[0]), int(le.Uint32(in)>>8); {
+	case mark >= 1 && mark <= transport.MaxHead && length <= transport.MaxPayload:
+		if end := prefixSize + mark + length; end <= len(in) {
+			l.sink.Frame(in[prefixSize:prefixSize+mark], in[prefixSize+mark:end])
+			return end
+		}
+	case mark == chunkMark && length <= maxChunk:
+		if len(in) >= chunkStartSize {
+			l.chunk = chunk{id: le.Uint64(in[prefixSize:]), offset: int(le.Uint64(in[prefixSize+8:])), left: length}
+			return chunkStartSize
+		}
+	case mark == farewellMark:
+		l.fail(transport.Farewell(length))
+	default:
+		l.fail(transport.ErrCorrupt)
+	}
+	return 0
+}
+
+func (l *link) Close(farewell transport.Farewell) {
+	if l.watcher != nil {
+		l.watcher.Unwatch(l.fd)
+		l.watcher = nil
+	}
+	if farewell != 0 {
+		l.Release(l.heldID)
+		l.out = le.AppendUint32(l.out, prefix(farewellMark, int(farewell)))
+		l.Flush()
+		// Closing over unread input would reset the connection and discard what we have just written.
+		_, _, _ = unix.Recvfrom(l.fd, make([]byte, largeInput), unix.MSG_DONTWAIT)
+	}
+	_ = unix.Close(l.fd) // the descriptor is gone either way
+	*l = link{fd: -1, broken: true}
+}

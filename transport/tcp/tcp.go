@@ -1,0 +1,205 @@
+// Package tcp links processes over polled, non-blocking TCP sockets, with a rail for each interface.
+package tcp
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster-ft/muster/internal/accept"
+	"github.com/muster-ft/muster/transport"
+)
+
+// Config configures the transport.
+type Config struct {
+	// Interfaces selects rails, as in Rails.
+	Interfaces []string
+}
+
+// connectTimeout lets one lost SYN be sent again, and keeps the attempts on a dead rail fresh.
+const connectTimeout = 1500 * time.Millisecond
+
+// cardRail is a rail as peers are told of it.
+type cardRail struct {
+	Name      string           `json:"name"`
+	Addresses []netip.AddrPort `json:"addresses"`
+}
+
+func (r cardRail) loopback() bool { return r.Addresses[0].Addr().IsLoopback() }
+
+type tcp struct {
+	restricted bool
+	rails      []Rail
+	card       []cardRail
+	loops      accept.Loops
+
+	mu    sync.Mutex
+	ports []*port
+}
+
+// New returns the transport, with a port on each address of each usable rail.
+func New(cfg Config) (transport.Transport, error) {
+	rails, err := Rails(cfg.Interfaces)
+	if err != nil {
+		return nil, fmt.Errorf("tcp: %w", err)
+	}
+	t := &tcp{restricted: len(cfg.Interfaces) > 0, rails: rails}
+	var reasons []string
+	for _, rail := range rails {
+		published := cardRail{Name: rail.Name}
+		for _, address := range rail.Addresses {
+			p, err := bind(address.Addr())
+			if err != nil {
+				rail.Refused = err.Error()
+				continue
+			}
+			t.ports = append(t.ports, p)
+			published.Addresses = append(published.Addresses, p.address)
+		}
+		if published.Addresses != nil {
+			t.card = append(t.card, published)
+		}
+		reasons = append(reasons, rail.Name+": "+rail.Refused)
+	}
+	if t.card == nil {
+		return nil, fmt.Errorf("tcp: no usable interface (%s)", strings.Join(reasons, "; "))
+	}
+	return t, nil
+}
+
+func (t *tcp) Name() string { return "tcp" }
+
+func (t *tcp) Card() []byte {
+	card, _ := json.Marshal(t.card) // plain data cannot fail to encode
+	return card
+}
+
+func (t *tcp) Listen(wide bool, accepted func(net.Conn)) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	// Without a loopback rail, even this host's peers need the others.
+	wide = wide || !slices.ContainsFunc(t.card, cardRail.loopback)
+	for _, p := range t.ports {
+		if p.listener != nil || !wide && !p.address.Addr().IsLoopback() {
+			continue
+		}
+		if err := p.listen(); err != nil {
+			return fmt.Errorf("tcp: listening on %v: %w", p.address, err)
+		}
+		t.loops.Start(p.listener, accepted)
+	}
+	return nil
+}
+
+func (t *tcp) Close() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var err error
+	for _, p := range t.ports {
+		err = errors.Join(err, p.close())
+	}
+	t.ports = nil
+	t.loops.Wait()
+	return err
+}
+
+func (t *tcp) Routes(card []byte, sameHost bool) ([]transport.Route, error) {
+	var rails []cardRail
+	if err := json.Unmarshal(card, &rails); err != nil {
+		return nil, fmt.Errorf("tcp: reading a peer's addresses: %w", err)
+	}
+	rails = slices.DeleteFunc(rails, func(r cardRail) bool { return len(r.Addresses) == 0 })
+	local := sameHost && slices.ContainsFunc(rails, cardRail.loopback)
+	rails = slices.DeleteFunc(rails, func(r cardRail) bool { return r.loopback() != local })
+	var routes []transport.Route
+	for i, rail := range rails {
+		route := transport.Route{Rail: rail.Name}
+		for _, address := range rail.Addresses {
+			// An address that both hosts have, such as docker0's, would lead back here.
+			if sameHost || railWith(t.rails, address.Addr()) == "" {
+				route.Addresses = append(route.Addresses, t.dialer(address, i))
+			}
+		}
+		if route.Addresses != nil {
+			routes = append(routes, route)
+		}
+	}
+	return routes, nil
+}
+
+func (t *tcp) dialer(to netip.AddrPort, index int) func(context.Context) (net.Conn, error) {
+	dialer := net.Dialer{Timeout: connectTimeout, KeepAlive: -1}
+	if from := t.source(to.Addr(), index); from.IsValid() {
+		dialer.LocalAddr = &net.TCPAddr{IP: from.AsSlice()}
+		// Choosing the port at connect lets connections to different peers share it.
+		dialer.Control = func(_, _ string, raw syscall.RawConn) error {
+			return raw.Control(func(fd uintptr) {
+				_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_IP, unix.IP_BIND_ADDRESS_NO_PORT, 1) // only a saving
+			})
+		}
+	}
+	return func(ctx context.Context) (net.Conn, error) { return dialer.DialContext(ctx, "tcp", to.String()) }
+}
+
+// source picks our end for the peer's index-th rail: the same address, else one on its subnet, else
+// one that was selected. The zero address leaves the choice to the routing table.
+func (t *tcp) source(to netip.Addr, index int) netip.Addr {
+	var near, selected []netip.Addr
+	for _, rail := range t.rails {
+		for _, p := range rail.Addresses {
+			switch {
+			case p.Addr() == to:
+				return to
+			case p.Contains(to):
+				near = append(near, p.Addr())
+			case t.restricted && p.Addr().Is4() == to.Is4() && p.Addr().IsLoopback() == to.IsLoopback():
+				selected = append(selected, p.Addr())
+			}
+		}
+	}
+	if near == nil {
+		near = selected
+	}
+	if near == nil {
+		return netip.Addr{}
+	}
+	return near[index%len(near)]
+}
+
+func (t *tcp) Rail(conn net.Conn) string {
+	local, _ := conn.LocalAddr().(*net.TCPAddr)
+	address := local.AddrPort().Addr().Unmap()
+	if name := railWith(t.rails, address); name != "" {
+		return name
+	}
+	return address.String()
+}
+
+// Open duplicates the socket, so that closing conn takes it out of Go's netpoller.
+func (t *tcp) Open(conn net.Conn, _ bool) (transport.Link, error) {
+	socket, ok := conn.(*net.TCPConn)
+	if !ok {
+		return nil, errors.New("tcp: not a TCP socket")
+	}
+	raw, err := socket.SyscallConn()
+	if err != nil {
+		return nil, fmt.Errorf("tcp: %w", err)
+	}
+	l := &link{}
+	var dupErr error
+	err = raw.Control(func(fd uintptr) { l.fd, dupErr = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0) })
+	if err = errors.Join(err, dupErr); err != nil {
+		return nil, fmt.Errorf("tcp: %w", err)
+	}
+	return l, nil
+}
