@@ -1,0 +1,112 @@
+package detector
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/roster"
+)
+
+// farewellTimeout bounds all that a departing member tries to tell etcd.
+const farewellTimeout = 2 * time.Second
+
+// Finish ends the job for everyone and stops the detector. Call it only when every live member is
+// known to be closing. It tries for up to two seconds, whether or not ctx has ended.
+func (d *Detector) Finish(ctx context.Context) error {
+	return d.depart(ctx, "record the job's end", func(ctx context.Context) error {
+		err := d.conclude(ctx, roster.End{Member: d.self})
+		if errors.Is(err, fault.Fenced{Cause: fault.Left}) {
+			return nil // a closing member is convicted so when others need more of it
+		}
+		return err
+	})
+}
+
+// Abort ends the job for everyone, with a reason, and stops the detector. It has Finish's bound.
+func (d *Detector) Abort(ctx context.Context, reason string) error {
+	const maxReason = 4096
+	reason = strings.ToValidUTF8(reason[:min(len(reason), maxReason)], "?")
+	return d.depart(ctx, "record the abort", func(ctx context.Context) error {
+		return d.conclude(ctx, roster.End{Aborted: true, Member: d.self, Reason: reason})
+	})
+}
+
+// Leave convicts this member as having left, and stops the detector. It has Finish's bound.
+// Before the job has formed, the others go on waiting for the ranks that are still missing.
+func (d *Detector) Leave(ctx context.Context) error {
+	return d.depart(ctx, "record this rank's leaving", func(ctx context.Context) error {
+		if d.jobEnded() {
+			return d.tidy(ctx, d.roster.Remove)
+		}
+		d.mu.Lock()
+		// Reports go first: once we have a verdict of our own, etcd takes no more from us.
+		verdicts := append(d.judge.unrecorded(), fault.Verdict{Member: d.self, Cause: fault.Left})
+		d.mu.Unlock()
+		for _, v := range verdicts {
+			if err := d.convict(ctx, v); err != nil && !overtaken(err) && !errors.Is(err, fault.ErrFenced) {
+				return err
+			}
+		}
+		return d.tidy(ctx, d.roster.RemoveIfDeserted)
+	})
+}
+
+// Stop ends the detector's goroutines and gives up its lease. Unless the job has ended, the others
+// will convict this member. After the first of Stop, Finish, Leave and Abort, the rest do nothing.
+func (d *Detector) Stop() {
+	_ = d.depart(context.Background(), "stop", func(ctx context.Context) error {
+		if d.jobEnded() {
+			return d.tidy(ctx, d.roster.Remove) // whoever ended the job may have died before it could
+		}
+		return nil
+	})
+}
+
+func (d *Detector) depart(ctx context.Context, what string, lastWords func(context.Context) error) (err error) {
+	d.stopOnce.Do(func() {
+		d.mu.Lock()
+		d.halt()
+		d.mu.Unlock()
+		d.workers.Wait()
+
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTimeout)
+		defer cancel()
+		if err = lastWords(ctx); err != nil {
+			err = fmt.Errorf("%s in etcd at %s: %w", what, strings.Join(d.client.Endpoints(), ","), err)
+		}
+		_ = roster.Revoke(ctx, d.client, d.lease) // it would soon expire anyway
+		_ = d.client.Close()
+	})
+	return err
+}
+
+func (d *Detector) jobEnded() bool {
+	cause := d.halted()
+	return errors.Is(cause, ErrFinished) || errors.Is(cause, fault.ErrAborted)
+}
+
+// conclude can remove the keys at once, because watches deliver the end record before its deletion.
+func (d *Detector) conclude(ctx context.Context, end roster.End) error {
+	if !d.jobEnded() {
+		err := roster.Retry(ctx, func(ctx context.Context) error { return d.roster.Conclude(ctx, end) })
+		if errors.Is(err, roster.ErrGone) {
+			return nil
+		}
+		if err != nil && !errors.Is(err, roster.ErrEnded) {
+			return err
+		}
+	}
+	return d.tidy(ctx, d.roster.Remove)
+}
+
+// tidy leaves a launcher's run to the launcher, which still needs its verdicts.
+func (d *Detector) tidy(ctx context.Context, remove func(context.Context) error) error {
+	if d.roster.Owned {
+		return nil
+	}
+	return roster.Retry(ctx, remove)
+}

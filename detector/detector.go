@@ -1,0 +1,239 @@
+// Package detector keeps a job's membership in etcd and decides which members have failed.
+//
+// A process calls [Join], [Detector.Form] and [Detector.Observe], in that order, and ends with
+// [Detector.Finish], [Detector.Leave], [Detector.Abort] or [Detector.Stop]. Verdicts are final, and
+// every survivor learns all of them. Programs use package ft, which makes these calls for them.
+package detector
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+
+	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/roster"
+)
+
+// Run identifies one run of a job. With a member number it identifies an incarnation.
+type Run struct {
+	ID [16]byte
+	// Secret is what members prove to each other that they know.
+	Secret [32]byte
+}
+
+// Target is an incarnation to probe.
+type Target struct {
+	Run Run
+	// From is the prober's member number, or -1 before it has one.
+	From   int
+	Member int
+	Card   []byte
+}
+
+// Observer hears what the detector learns. Its methods are called one at a time, with no lock held.
+// They may call [Detector.Report], but nothing that stops the detector.
+type Observer interface {
+	// Convicted gives another member's verdict.
+	Convicted(fault.Verdict)
+	// Ended is the last call. The cause is a fault.Fenced for this member's own verdict, wraps
+	// fault.ErrAborted if the job was aborted or its record lost, and is otherwise ErrFinished.
+	Ended(cause error)
+}
+
+// ErrFinished says that a member has called [Detector.Finish].
+var ErrFinished = errors.New("the job has finished")
+
+var errRecordLost = fmt.Errorf("%w: %v", fault.ErrAborted, roster.ErrGone)
+
+// Config describes a process that wants to join a job.
+type Config struct {
+	Job        string
+	Rank, Size int
+	Etcd       clientv3.Config
+	// LeaseTTL is rounded up to whole seconds, and to etcd's minimum. Zero means 3 s.
+	LeaseTTL time.Duration
+	// Logger may be nil.
+	Logger *zap.Logger
+	// Card tells other members how to reach this one. The detector does not look inside.
+	Card []byte
+	// Probe returns nil if that very incarnation answered. It must return when ctx ends. It is called
+	// concurrently, and as early as during Join, for the members of an earlier run.
+	Probe func(ctx context.Context, t Target) error
+}
+
+// Detector is one member's view of its job. It is safe for concurrent use.
+type Detector struct {
+	self   int
+	ttl    time.Duration
+	probe  func(context.Context, Target) error
+	log    *zap.Logger
+	client *clientv3.Client
+	roster *roster.Roster
+
+	// background ends when the job has ended for this member, or the detector stops.
+	background context.Context
+	halt       context.CancelFunc
+	workers    sync.WaitGroup
+	stopOnce   sync.Once
+	lease      clientv3.LeaseID // belongs to the renewal loop until the workers have ended
+
+	formed                           chan struct{}
+	wakeJudge, wakeRenewer, wakeNews signal
+
+	mu       sync.Mutex
+	judge    *judge
+	cards    map[int][]byte
+	verdicts []fault.Verdict // of other members, in the order learnt
+	cause    error           // why the job ended for this member
+}
+
+// signal wakes one goroutine without ever blocking the sender.
+type signal chan struct{}
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// start runs the detector of a member that has been admitted. history precedes the feed.
+func start(a *admission, history []roster.Event) *Detector {
+	d := &Detector{
+		self: a.Rank, ttl: a.applicant.Slot.TTL, probe: a.Probe, log: a.Logger,
+		client: a.client, roster: a.roster, lease: a.applicant.Lease,
+		formed:    make(chan struct{}),
+		wakeJudge: make(signal, 1), wakeRenewer: make(signal, 1), wakeNews: make(signal, 1),
+		cards: make(map[int][]byte),
+	}
+	d.judge = newJudge(d.self, a.Size, d.ttl, time.Now())
+	d.background, d.halt = context.WithCancel(context.Background())
+	for _, event := range history {
+		d.learn(event)
+	}
+	d.workers.Go(func() { a.feed.Run(d.background, d.learn) })
+	d.workers.Go(func() { d.roster.KeepAlive(d.background) })
+	d.workers.Go(d.renewLease)
+	d.workers.Go(d.serveJudge)
+	return d
+}
+
+// Run identifies the run that this member belongs to.
+func (d *Detector) Run() Run { return runOf(d.roster) }
+
+func runOf(r *roster.Roster) Run { return Run{ID: [16]byte(r.Run), Secret: [32]byte(r.Secret)} }
+
+// Observe tells o all that is known before it returns, and the rest as it is learnt. Call it once.
+func (d *Detector) Observe(o Observer) {
+	told, ended := d.tell(o, 0)
+	if ended {
+		return
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.background.Err() != nil && d.cause == nil {
+		return
+	}
+	d.workers.Go(func() {
+		for halted := false; !ended && !halted; {
+			select {
+			case <-d.wakeNews:
+			case <-d.background.Done():
+				halted = true
+			}
+			told, ended = d.tell(o, told)
+		}
+	})
+}
+
+// tell gives o the verdicts after the first few that it already has, and then the end, if any.
+func (d *Detector) tell(o Observer, already int) (told int, ended bool) {
+	d.mu.Lock()
+	verdicts, cause := d.verdicts, d.cause
+	d.mu.Unlock()
+	for _, v := range verdicts[already:] {
+		o.Convicted(v)
+	}
+	if cause != nil {
+		o.Ended(cause)
+	}
+	return len(verdicts), cause != nil
+}
+
+// Report has a verdict written to etcd, however long that takes. It never blocks. A firsthand
+// verdict rests on proof that the caller has seen. Any other was relayed by a peer, and is written
+// only if it has not appeared after a short wait.
+func (d *Detector) Report(v fault.Verdict, firsthand bool) {
+	const relayWait = 200 * time.Millisecond
+	if v.Member < 0 || !v.Cause.Valid() {
+		return
+	}
+	due := time.Now()
+	if !firsthand {
+		due = due.Add(relayWait + rand.N(relayWait))
+	}
+	d.consult(func(j *judge) { j.reported(v, due) })
+}
+
+// learn applies one fact from etcd.
+func (d *Detector) learn(e roster.Event) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.background.Err() != nil {
+		return
+	}
+	defer d.wakeJudge.raise()
+	switch e.Kind {
+	case roster.Registered:
+		if !e.Slot.Vacant {
+			d.cards[e.Member] = append([]byte{}, e.Slot.Card...)
+		}
+	case roster.Formed:
+		if !d.hasFormed() {
+			close(d.formed)
+		}
+	case roster.Expired:
+		d.judge.expired(time.Now(), e.Member, e.Revision)
+		if e.Member == d.self {
+			d.wakeRenewer.raise()
+		}
+	case roster.Restored:
+		d.judge.restored(e.Member, e.Revision)
+	case roster.Convicted:
+		d.learnVerdict(fault.Verdict{Member: e.Member, Cause: e.Cause})
+	case roster.Ended:
+		d.end(causeOf(e.End))
+	case roster.Lost:
+		d.end(errRecordLost)
+	}
+}
+
+func (d *Detector) learnVerdict(v fault.Verdict) {
+	switch {
+	case v.Member == d.self:
+		d.end(fault.Fenced{Cause: v.Cause})
+	case d.judge.convicted(v.Member):
+		d.log.Info("member failed", zap.Int("peer", v.Member), zap.Stringer("cause", v.Cause))
+		d.verdicts = append(d.verdicts, v)
+		d.wakeNews.raise()
+	}
+}
+
+func (d *Detector) end(cause error) {
+	d.log.Info("membership ended", zap.Error(cause))
+	d.cause = cause
+	d.halt()
+}
+
+func causeOf(end roster.End) error {
+	if end.Aborted {
+		return fmt.Errorf("%w by rank %d: %s", fault.ErrAborted, end.Member, end.Reason)
+	}
+	return ErrFinished
+}

@@ -1,0 +1,134 @@
+package detector
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/roster"
+)
+
+// arrivalPatience is how long Form waits for the next rank when its context has no deadline.
+const arrivalPatience = time.Minute
+
+// Form waits until every rank has registered or is known to have died, and returns their cards by
+// member. A rank that died before registering has a nil card. If ctx ends first, or if ctx has no
+// deadline and no rank arrives for a minute, the error lists the ranks that are missing.
+func (d *Detector) Form(ctx context.Context) (cards [][]byte, err error) {
+	if err := d.awaitRanks(ctx, arrivalPatience); err != nil {
+		return nil, err
+	}
+	var snapshot []roster.Event
+	err = step(ctx, d.client, func(ctx context.Context) (err error) {
+		snapshot, err = d.roster.Snapshot(ctx)
+		return err
+	})
+	if errors.Is(err, roster.ErrGone) {
+		d.recordGone()
+	} else if err != nil {
+		return nil, fmt.Errorf("read the job's addresses: %w", err)
+	}
+	for _, event := range snapshot {
+		d.learn(event)
+	}
+	if err := d.halted(); err != nil {
+		return nil, err
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	cards = make([][]byte, d.roster.Size)
+	for member := range cards {
+		cards[member] = d.cards[member]
+	}
+	return cards, nil
+}
+
+func (d *Detector) hasFormed() bool {
+	select {
+	case <-d.formed:
+		return true
+	default:
+		return false
+	}
+}
+
+// halted says why the detector no longer runs, or returns nil if it does.
+func (d *Detector) halted() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.cause == nil && d.background.Err() != nil {
+		return fault.ErrClosed
+	}
+	return d.cause
+}
+
+// awaitRanks counts arrivals now and then only to know when to give up; the watch says when to go on.
+func (d *Detector) awaitRanks(ctx context.Context, patience time.Duration) error {
+	ticker := time.NewTicker(patience / 12)
+	defer ticker.Stop()
+	_, hasDeadline := ctx.Deadline()
+	var missing []int
+	lastArrival := time.Now()
+	for {
+		select {
+		case <-d.formed:
+			return nil
+		case <-d.background.Done():
+			return d.halted()
+		case <-ctx.Done():
+			return d.notFormed(d.missing(missing), ctx.Err())
+		case <-ticker.C:
+		}
+		before := len(missing)
+		if missing = d.missing(missing); len(missing) != before {
+			lastArrival = time.Now()
+		}
+		if !hasDeadline && time.Since(lastArrival) >= patience {
+			return d.notFormed(missing, fmt.Errorf("nobody has arrived for %v: %w", patience, context.DeadlineExceeded))
+		}
+	}
+}
+
+// missing lists the ranks that have not registered, or repeats the last answer if etcd gives none.
+func (d *Detector) missing(last []int) []int {
+	ctx, cancel := context.WithTimeout(d.background, farewellTimeout)
+	defer cancel()
+	if missing, err := d.roster.Missing(ctx); err == nil {
+		return missing
+	}
+	return last
+}
+
+func (d *Detector) notFormed(missing []int, why error) error {
+	if err := d.halted(); err != nil {
+		return err
+	}
+	if len(missing) == 0 {
+		return fmt.Errorf("waiting for etcd at %s to form the job: %w", strings.Join(d.client.Endpoints(), ","), why)
+	}
+	return fmt.Errorf("%s of %d never joined: %w", listRanks(missing), d.roster.Size, why)
+}
+
+// listRanks writes ascending ranks as in "ranks 1, 2, 5-9".
+func listRanks(ranks []int) string {
+	if len(ranks) == 1 {
+		return fmt.Sprint("rank ", ranks[0])
+	}
+	const shortestRange = 5
+	var parts []string
+	for len(ranks) > 0 {
+		run := 1
+		for run < len(ranks) && ranks[run] == ranks[0]+run {
+			run++
+		}
+		if run >= shortestRange {
+			parts, ranks = append(parts, fmt.Sprintf("%d-%d", ranks[0], ranks[run-1])), ranks[run:]
+		} else {
+			parts, ranks = append(parts, fmt.Sprint(ranks[0])), ranks[1:]
+		}
+	}
+	return "ranks " + strings.Join(parts, ", ")
+}

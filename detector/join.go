@@ -1,0 +1,247 @@
+package detector
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+
+	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/roster"
+)
+
+const (
+	defaultLeaseTTL = 3 * time.Second
+	// stepTimeout bounds each step of joining and forming, once etcd has been seen to answer.
+	stepTimeout = 15 * time.Second
+)
+
+// Join registers this process in the job, creating the job if need be, and does not wait for the
+// other ranks. It replaces an earlier run of the same name that has ended or whose members are all
+// gone. ctx bounds only this call.
+func Join(ctx context.Context, cfg Config) (*Detector, error) {
+	if err := cfg.validate(); err != nil {
+		return nil, err
+	}
+	cfg.LeaseTTL = cmp.Or(cfg.LeaseTTL, defaultLeaseTTL)
+	cfg.Logger = cmp.Or(cfg.Logger, zap.NewNop())
+	client, current, err := roster.Connect(ctx, cfg.Etcd, cfg.Job)
+	if err != nil {
+		return nil, err
+	}
+	a := &admission{Config: cfg, client: client, applicant: roster.Applicant{
+		Member: cfg.Rank,
+		Slot:   roster.Slot{Card: cfg.Card, Process: roster.Identify(os.Getpid()), Nonce: rand.Text()},
+	}}
+	var history []roster.Event
+	if err = a.admit(ctx, current); err == nil {
+		history, err = a.history(ctx)
+	}
+	if err != nil {
+		a.withdraw()
+		_ = client.Close()
+		return nil, fmt.Errorf("join job %q as rank %d: %w", cfg.Job, cfg.Rank, err)
+	}
+	return start(a, history), nil
+}
+
+func (c Config) validate() error {
+	switch {
+	case c.Job == "":
+		return fault.Invalid("the job has no name")
+	case c.Size < 1:
+		return fault.Invalid("a job of size %d", c.Size)
+	case c.Rank < 0 || c.Rank >= c.Size:
+		return fault.Invalid("rank %d in a job of size %d", c.Rank, c.Size)
+	case c.LeaseTTL < 0:
+		return fault.Invalid("a lease TTL of %v", c.LeaseTTL)
+	case len(c.Etcd.Endpoints) == 0:
+		return fault.Invalid("no etcd endpoint")
+	case c.Probe == nil:
+		return fault.Invalid("no probe function")
+	}
+	return nil
+}
+
+// admission holds what a process acquires on its way into a job.
+type admission struct {
+	Config
+	client    *clientv3.Client
+	applicant roster.Applicant
+	roster    *roster.Roster
+	feed      *roster.Feed
+	founding  bool // roster is our own draft
+}
+
+// admit starts again whenever another process changes the job under it.
+func (a *admission) admit(ctx context.Context, current *roster.Roster) error {
+	for {
+		err := a.enter(ctx, current)
+		if !overtaken(err) && !errors.Is(err, rpctypes.ErrLeaseNotFound) {
+			return err
+		}
+		a.withdraw()
+		err = step(ctx, a.client, func(ctx context.Context) (err error) {
+			current, err = roster.Find(ctx, a.client, a.Job)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func overtaken(err error) bool {
+	return errors.Is(err, roster.ErrConflict) || errors.Is(err, roster.ErrGone) || errors.Is(err, roster.ErrEnded)
+}
+
+func (a *admission) enter(ctx context.Context, current *roster.Roster) error {
+	if current == nil {
+		return a.found(ctx, nil)
+	}
+	if current.Size == a.Size {
+		err := a.register(ctx, current, current.Owned)
+		if !overtaken(err) && !errors.Is(err, fault.ErrFenced) {
+			return err
+		}
+		a.withdraw()
+	}
+	run, err := a.investigate(ctx, current)
+	switch {
+	case err != nil:
+		return err
+	case run.end != nil && !current.Owned:
+		if err := step(ctx, a.client, current.Remove); err != nil {
+			return err
+		}
+		return a.found(ctx, nil)
+	case !run.live:
+		return a.found(ctx, current)
+	}
+	if err := run.objection(a.Rank, a.Size); err != nil {
+		return err
+	}
+	return a.register(ctx, current, true)
+}
+
+// found starts a new run in place of old, which may be nil.
+func (a *admission) found(ctx context.Context, old *roster.Roster) error {
+	var draft *roster.Roster
+	err := step(ctx, a.client, func(ctx context.Context) (err error) {
+		draft, err = roster.Draft(ctx, a.client, a.Job, a.Size, false)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	a.founding = true
+	if err := a.prepare(ctx, draft); err != nil {
+		return err
+	}
+	return step(ctx, a.client, func(ctx context.Context) error { return draft.Publish(ctx, old, &a.applicant) })
+}
+
+func (a *admission) register(ctx context.Context, run *roster.Roster, knownLive bool) error {
+	if err := a.prepare(ctx, run); err != nil {
+		return err
+	}
+	return step(ctx, a.client, func(ctx context.Context) error { return run.Register(ctx, a.applicant, knownLive) })
+}
+
+// prepare opens the watch and takes the lease that a member needs from its first moment.
+func (a *admission) prepare(ctx context.Context, run *roster.Roster) error {
+	a.roster = run
+	err := step(ctx, a.client, func(ctx context.Context) (err error) {
+		a.feed, err = run.Follow(ctx, roster.Expiries)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return step(ctx, a.client, func(ctx context.Context) error {
+		granted, err := a.client.Grant(ctx, wholeSeconds(a.LeaseTTL))
+		if err == nil {
+			a.applicant.Lease, a.applicant.Slot.TTL = granted.ID, time.Duration(granted.TTL)*time.Second
+		}
+		return err
+	})
+}
+
+// history reads what happened before the watch opened. If the run has gone since, the watch says why.
+func (a *admission) history(ctx context.Context) (events []roster.Event, err error) {
+	err = step(ctx, a.client, func(ctx context.Context) (err error) {
+		events, err = a.roster.History(ctx)
+		return err
+	})
+	if errors.Is(err, roster.ErrGone) {
+		return nil, nil
+	}
+	return events, err
+}
+
+// withdraw gives back all that the latest attempt acquired. What it cannot reach expires.
+func (a *admission) withdraw() {
+	ctx, cancel := context.WithTimeout(context.Background(), farewellTimeout)
+	defer cancel()
+	if a.feed != nil {
+		a.feed.Close()
+	}
+	if a.applicant.Lease != clientv3.NoLease {
+		_ = roster.Revoke(ctx, a.client, a.applicant.Lease)
+	}
+	if a.founding {
+		// Should the draft have been published after all, others may be in it by now.
+		_, _ = a.roster.Convict(ctx, a.Rank, fault.Verdict{Member: a.Rank, Cause: fault.Left})
+		_ = a.roster.RemoveIfDeserted(ctx)
+	}
+	a.roster, a.feed, a.applicant.Lease, a.founding = nil, nil, clientv3.NoLease, false
+}
+
+// step makes one call to etcd, riding out a short outage.
+func step(ctx context.Context, client *clientv3.Client, call func(context.Context) error) error {
+	bounded, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	err := roster.Retry(bounded, call)
+	if err != nil && bounded.Err() != nil && ctx.Err() == nil {
+		return fmt.Errorf("etcd at %s has not answered for %v", strings.Join(client.Endpoints(), ","), stepTimeout)
+	}
+	return err
+}
+
+var errUndecided = errors.New("the run's members hold leases but do not answer")
+
+// investigate finds out whether a run that stands in our way is live. Leases outlast a crash, so
+// when nobody answers it waits to see whether they are renewed.
+func (a *admission) investigate(ctx context.Context, current *roster.Roster) (*survey, error) {
+	const expiryLag = 2 * time.Second // etcd scans for expiries, and extends leases at an election
+	began := time.Now()
+	return backoff.RetryWithData(func() (*survey, error) {
+		waited := time.Since(began)
+		var events []roster.Event
+		err := step(ctx, a.client, func(ctx context.Context) (err error) {
+			events, err = current.Snapshot(ctx)
+			return err
+		})
+		if err != nil {
+			return nil, backoff.Permanent(err)
+		}
+		run := newSurvey(current, events)
+		run.live = current.Owned || run.end == nil && run.anyAnswers(ctx, a.Probe)
+		if run.live || run.end != nil || len(run.leased) == 0 {
+			return run, ctx.Err()
+		}
+		if run.live = waited > run.longestTTL+expiryLag; !run.live {
+			return nil, errUndecided
+		}
+		return run, nil
+	}, roster.Pauses(ctx))
+}

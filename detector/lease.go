@@ -1,0 +1,77 @@
+package detector
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+
+	"github.com/muster-ft/muster/internal/roster"
+)
+
+// renewLease keeps this member's lease, or wins a new one, for as long as it is a member.
+// The client's own keep-alive would give up for good after one TTL without etcd.
+func (d *Detector) renewLease() {
+	ticker := time.NewTicker(renewalPeriod(d.ttl))
+	defer ticker.Stop()
+	for {
+		keyLost := false
+		select {
+		case <-d.background.Done():
+			return
+		case <-ticker.C:
+		case <-d.wakeRenewer:
+			keyLost = true
+		}
+		if backoff.Retry(func() error { return d.renewOnce(&keyLost) }, roster.Pauses(d.background)) == nil {
+			d.consult(func(j *judge) { j.renewed(time.Now()) })
+		}
+	}
+}
+
+// renewOnce makes one attempt. keyLost says that the liveness key must be written again, which a
+// renewal alone would not reveal: a lease outlives the deletion of its key.
+func (d *Detector) renewOnce(keyLost *bool) error {
+	leader := clientv3.WithRequireLeader(d.background)
+	ctx, cancel := context.WithTimeout(leader, d.ttl/3)
+	_, err := d.client.KeepAliveOnce(ctx, d.lease)
+	cancel()
+	leaseLost := errors.Is(err, rpctypes.ErrLeaseNotFound)
+	if !leaseLost && (err != nil || !*keyLost) {
+		return err
+	}
+	*keyLost = true
+	d.consult((*judge).leaseLost)
+
+	ctx, cancel = context.WithTimeout(leader, d.ttl)
+	defer cancel()
+	if leaseLost {
+		granted, err := d.client.Grant(ctx, wholeSeconds(d.ttl))
+		if err != nil {
+			return err
+		}
+		d.lease = granted.ID
+	}
+	err = d.roster.Restore(ctx, d.self, d.lease)
+	d.log.Info("restoring a lost lease", zap.Error(err))
+	if errors.Is(err, roster.ErrGone) {
+		d.recordGone()
+	}
+	return err
+}
+
+// recordGone ends the job unless the watch soon does, with a better reason. The watch stays silent
+// when etcd has come back empty.
+func (d *Detector) recordGone() {
+	select {
+	case <-d.background.Done():
+	case <-time.After(d.ttl):
+		d.learn(roster.Event{Kind: roster.Lost})
+	}
+}
+
+func wholeSeconds(d time.Duration) int64 { return int64((d + time.Second - 1) / time.Second) }

@@ -1,0 +1,93 @@
+package detector
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/roster"
+)
+
+// survey is what an outsider can find out about a run.
+type survey struct {
+	roster     *roster.Roster
+	slots      map[int]roster.Slot
+	verdicts   map[int]fault.Cause
+	leased     map[int]bool
+	longestTTL time.Duration
+	end        *roster.End
+	live       bool
+}
+
+func newSurvey(run *roster.Roster, snapshot []roster.Event) *survey {
+	s := &survey{
+		roster:   run,
+		slots:    make(map[int]roster.Slot),
+		verdicts: make(map[int]fault.Cause),
+		leased:   make(map[int]bool),
+	}
+	for _, e := range snapshot {
+		switch e.Kind {
+		case roster.Registered:
+			s.slots[e.Member], s.leased[e.Member] = e.Slot, true
+			s.longestTTL = max(s.longestTTL, e.Slot.TTL)
+		case roster.Convicted:
+			s.verdicts[e.Member] = e.Cause
+			delete(s.leased, e.Member)
+		case roster.Expired:
+			delete(s.leased, e.Member)
+		case roster.Ended:
+			s.end = &e.End
+		}
+	}
+	return s
+}
+
+// anyAnswers probes the members that have no verdict, a bounded number at a time.
+func (s *survey) anyAnswers(ctx context.Context, probe func(context.Context, Target) error) bool {
+	const concurrentProbes = 64
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var answered atomic.Bool
+	var probes sync.WaitGroup
+	room := make(chan struct{}, concurrentProbes)
+	for member, slot := range s.slots {
+		if s.verdicts[member].Valid() || ctx.Err() != nil {
+			continue
+		}
+		room <- struct{}{}
+		probes.Go(func() {
+			defer func() { <-room }()
+			window, closeWindow := context.WithTimeout(ctx, probeWindow(slot.TTL))
+			defer closeWindow()
+			if probe(window, Target{Run: runOf(s.roster), From: -1, Member: member, Card: slot.Card}) == nil {
+				answered.Store(true)
+				cancel()
+			}
+		})
+	}
+	probes.Wait()
+	return answered.Load()
+}
+
+// objection says why a process cannot join this live run, if it cannot.
+func (s *survey) objection(rank, size int) error {
+	slot, taken := s.slots[rank]
+	switch {
+	case size != s.roster.Size:
+		return fault.Invalid("size %d, but the job is running with size %d", size, s.roster.Size)
+	case slot.Vacant:
+		return fault.Fenced{Cause: s.verdicts[rank]}
+	case s.end != nil && s.end.Aborted:
+		return causeOf(*s.end)
+	case s.end != nil:
+		return errors.New("the job has already finished, and a launcher runs it only once")
+	case taken:
+		return fmt.Errorf("that rank is already taken, by process %d, and the job is still running", slot.Process.PID)
+	}
+	return nil
+}

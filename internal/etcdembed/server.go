@@ -1,0 +1,130 @@
+// Package etcdembed runs a private, single-node etcd inside the calling process.
+// Only the command, the launcher and tests may import it.
+package etcdembed
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"sync"
+	"time"
+
+	"go.etcd.io/etcd/server/v3/embed"
+	"go.etcd.io/etcd/server/v3/storage/wal"
+	"go.uber.org/zap"
+)
+
+const (
+	// Start-up waits for one election, and every tick costs idle CPU.
+	tickMillis     = 5
+	electionMillis = 5 * tickMillis
+
+	readyTimeout  = 30 * time.Second
+	socketName    = "sock"
+	maxSocketPath = 100
+)
+
+// plainPath matches the paths that survive inside a URL and a comma-separated list.
+var plainPath = regexp.MustCompile(`^[\w./-]+$`)
+
+// shrinkLog stops etcd from preallocating 128 MB for a job that writes a few kilobytes.
+var shrinkLog = sync.OnceFunc(func() { wal.SegmentSizeBytes = 1 << 20 })
+
+// Server is a running etcd. It keeps nothing across a restart.
+type Server struct {
+	home      *os.File
+	socket    string
+	etcd      *embed.Etcd
+	closeOnce sync.Once
+}
+
+// Start runs etcd in a new subdirectory of dir that only this user can enter, and returns once it
+// serves requests. It listens on one Unix socket there and on no TCP port.
+func Start(dir string) (*Server, error) {
+	home, err := makeHome(dir)
+	if err != nil {
+		return nil, fmt.Errorf("start embedded etcd: %w", err)
+	}
+	s := &Server{home: home, socket: socketPath(home)}
+	if err := s.serve(); err != nil {
+		s.Close()
+		return nil, fmt.Errorf("start embedded etcd: %w", err)
+	}
+	return s, nil
+}
+
+// Endpoint is the address for clients.
+func (s *Server) Endpoint() string { return "unix://" + s.socket }
+
+// Close stops the server and removes its files. Close clients first: it waits up to five seconds
+// for their streams to end.
+func (s *Server) Close() {
+	s.closeOnce.Do(func() {
+		if s.etcd != nil {
+			s.etcd.Close()
+		}
+		_ = s.home.Close()
+		_ = os.RemoveAll(s.home.Name())
+	})
+}
+
+func makeHome(dir string) (*os.File, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	path, err := os.MkdirTemp(dir, "etcd")
+	if err != nil {
+		return nil, err
+	}
+	home, err := os.Open(path)
+	if err != nil {
+		_ = os.Remove(path)
+	}
+	return home, err
+}
+
+// socketPath reaches home through its open descriptor when its own name will not do as an address.
+func socketPath(home *os.File) string {
+	path := filepath.Join(home.Name(), socketName)
+	if len(path) <= maxSocketPath && plainPath.MatchString(path) {
+		return path
+	}
+	return fmt.Sprintf("/proc/%d/fd/%d/%s", os.Getpid(), home.Fd(), socketName)
+}
+
+func (s *Server) serve() error {
+	shrinkLog()
+	etcd, err := embed.StartEtcd(s.config())
+	if err != nil {
+		return err
+	}
+	s.etcd = etcd
+	select {
+	case <-etcd.Server.ReadyNotify():
+		return nil
+	case err := <-etcd.Err():
+		return err
+	case <-time.After(readyTimeout):
+		return errors.New("it elected no leader")
+	}
+}
+
+func (s *Server) config() *embed.Config {
+	cfg := embed.NewConfig()
+	cfg.Dir = filepath.Join(s.home.Name(), "data")
+	cfg.ListenClientUrls = []url.URL{{Scheme: "unix", Path: s.socket}}
+	cfg.AdvertiseClientUrls = cfg.ListenClientUrls
+	cfg.ListenPeerUrls = nil
+	// A member must advertise a peer address, though a lone one never dials it.
+	cfg.AdvertisePeerUrls = []url.URL{{Scheme: "http", Host: "127.0.0.1:0"}}
+	cfg.InitialCluster = cfg.InitialClusterFromName(cfg.Name)
+	cfg.TickMs, cfg.ElectionMs = tickMillis, electionMillis
+	cfg.UnsafeNoFsync = true
+	cfg.EnableGRPCGateway = false
+	cfg.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
+	return cfg
+}

@@ -1,0 +1,112 @@
+package roster
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/muster-ft/muster/internal/fault"
+)
+
+// Kind says what an Event reports.
+type Kind uint8
+
+// The kinds of event.
+const (
+	Registered Kind = iota + 1 // Member took Slot
+	Formed                     // every rank has a slot
+	Expired                    // Member held no lease at Revision
+	Restored                   // Member took a new lease at Revision
+	Convicted                  // Member has a verdict, for Cause
+	Ended                      // the run has its End
+	Lost                       // the record has gone, or belongs to another run
+)
+
+// Event is one fact about a run. Facts may be repeated, and those about leases may be out of order.
+type Event struct {
+	Kind     Kind
+	Revision int64
+	Member   int
+	Cause    fault.Cause
+	Slot     Slot
+	End      End
+}
+
+// Snapshot reads the whole run, as the events that would lead to its present state.
+func (r *Roster) Snapshot(ctx context.Context) ([]Event, error) { return r.read(ctx, "") }
+
+// History reads the part of the run that ranks watch. Its cost does not grow with the job's size.
+func (r *Roster) History(ctx context.Context) ([]Event, error) { return r.read(ctx, eventsDir) }
+
+func (r *Roster) read(ctx context.Context, dir string) ([]Event, error) {
+	reply, err := r.client.Txn(ctx).If(r.current()).Then(clientv3.OpGet(r.keys.run+dir, clientv3.WithPrefix())).Commit()
+	if err != nil {
+		return nil, err
+	}
+	if !reply.Succeeded {
+		return nil, ErrGone
+	}
+	var events []Event
+	exists := make(map[string]bool)
+	for _, kv := range reply.Responses[0].GetResponseRange().GetKvs() {
+		exists[string(kv.Key)] = true
+		if event, ok := r.written(kv); ok {
+			events = append(events, event)
+		}
+	}
+	slices.SortStableFunc(events, func(a, b Event) int { return cmp.Compare(a.Revision, b.Revision) })
+	var expired []Event
+	for _, e := range events {
+		if e.Kind == Registered && !exists[r.keys.lease(e.Member)] && !exists[r.keys.verdict(e.Member)] {
+			expired = append(expired, Event{Kind: Expired, Revision: reply.Header.Revision, Member: e.Member})
+		}
+	}
+	return append(events, expired...), nil
+}
+
+// written interprets a key that was put. It passes over keys that it does not know.
+func (r *Roster) written(kv *mvccpb.KeyValue) (Event, bool) {
+	event := Event{Revision: kv.ModRevision}
+	if string(kv.Key) == r.keys.record {
+		event.Kind = Lost
+		return event, string(kv.Value) != r.encoded
+	}
+	var err error
+	var dir string
+	switch dir, event.Member = r.locate(kv); dir {
+	case slotsDir:
+		event.Kind = Registered
+		event.Slot, err = decode[Slot](kv.Key, kv.Value)
+	case formedName:
+		event.Kind = Formed
+	case restoredDir:
+		event.Kind = Restored
+	case verdictsDir:
+		event.Kind, event.Cause = Convicted, parseCause(kv.Value)
+	case endName:
+		event.Kind = Ended
+		event.End, err = decode[End](kv.Key, kv.Value)
+	}
+	return event, event.Kind != 0 && err == nil
+}
+
+// deleted interprets a key that went.
+func (r *Roster) deleted(kv *mvccpb.KeyValue) (Event, bool) {
+	if string(kv.Key) == r.keys.record {
+		return Event{Kind: Lost, Revision: kv.ModRevision}, true
+	}
+	dir, member := r.locate(kv)
+	return Event{Kind: Expired, Revision: kv.ModRevision, Member: member}, dir == leasesDir
+}
+
+func (r *Roster) locate(kv *mvccpb.KeyValue) (dir string, member int) {
+	name, ours := strings.CutPrefix(string(kv.Key), r.keys.run)
+	if !ours {
+		return "", 0
+	}
+	return splitMember(name)
+}

@@ -1,0 +1,94 @@
+package roster
+
+import (
+	"context"
+	"fmt"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+)
+
+// Applicant is a process that asks for a member number.
+type Applicant struct {
+	Member int
+	Slot   Slot
+	Lease  clientv3.LeaseID
+}
+
+func (r *Roster) enrol(a Applicant) []clientv3.Op {
+	return []clientv3.Op{
+		r.put(r.keys.slot(a.Member), encode(a.Slot)),
+		clientv3.OpPut(r.keys.lease(a.Member), "", clientv3.WithLease(a.Lease)),
+	}
+}
+
+// Register gives the applicant its slot, and forms the job if that was the last one.
+// ErrConflict means that the slot is taken or that, unless the caller knows the run to be live,
+// none of its members holds a lease.
+func (r *Roster) Register(ctx context.Context, a Applicant, knownLive bool) error {
+	slot := r.keys.slot(a.Member)
+	guards := []clientv3.Cmp{absent(slot)}
+	if !knownLive {
+		guards = append(guards, present(r.keys.run+leasesDir).WithPrefix())
+	}
+	replies, err := r.commit(ctx, a.Member, when(guards, r.enrol(a)...), clientv3.OpGet(slot), r.count(slotsDir))
+	switch {
+	case err != nil:
+		return err
+	case string(valueOf(replies[1])) != encode(a.Slot):
+		return ErrConflict
+	case countOf(replies[2]) >= r.Size:
+		return r.seal(ctx)
+	}
+	return nil
+}
+
+// seal records that every slot is filled. Slots are never emptied, so it needs no guard on them.
+func (r *Roster) seal(ctx context.Context) error {
+	formed := r.keys.formed()
+	_, err := r.client.Txn(ctx).If(r.current(), absent(formed)).Then(r.put(formed, "")).Commit()
+	return err
+}
+
+// Missing lists the ranks that have no slot. If there are none it forms the job, in case the last
+// one to register died before it could.
+func (r *Roster) Missing(ctx context.Context) ([]int, error) {
+	slots := clientv3.OpGet(r.keys.run+slotsDir, clientv3.WithPrefix(), clientv3.WithKeysOnly())
+	replies, err := r.commit(ctx, Launcher, slots)
+	if err != nil {
+		return nil, err
+	}
+	filled := make(map[string]bool)
+	for _, kv := range replies[0].GetResponseRange().GetKvs() {
+		filled[string(kv.Key)] = true
+	}
+	var missing []int
+	for rank := range r.Size {
+		if !filled[r.keys.slot(rank)] {
+			missing = append(missing, rank)
+		}
+	}
+	if len(missing) == 0 {
+		return nil, r.seal(ctx)
+	}
+	return missing, nil
+}
+
+// Slot reads one member's slot.
+func (r *Roster) Slot(ctx context.Context, member int) (Slot, error) {
+	found, err := r.client.Get(ctx, r.keys.slot(member))
+	if err != nil {
+		return Slot{}, err
+	}
+	if len(found.Kvs) == 0 {
+		return Slot{}, fmt.Errorf("member %d has no slot", member)
+	}
+	return decode[Slot](found.Kvs[0].Key, found.Kvs[0].Value)
+}
+
+// Restore hangs a member's liveness key on a new lease, and tells the others so.
+func (r *Roster) Restore(ctx context.Context, member int, lease clientv3.LeaseID) error {
+	_, err := r.commit(ctx, member,
+		clientv3.OpPut(r.keys.lease(member), "", clientv3.WithLease(lease)),
+		r.put(r.keys.restored(member), ""))
+	return err
+}

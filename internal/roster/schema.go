@@ -1,0 +1,109 @@
+// Package roster is a job's state in etcd: its keys, and the transactions and watches on them.
+// The detector and the launcher share it. Every transaction may be repeated after an unknown
+// outcome. docs/detector.md has the key layout.
+package roster
+
+import (
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+)
+
+// The record sorts before every run, and events/ first within a run. One watch can therefore cover
+// both, in order, and still miss the slots and leases that are written at start-up.
+const (
+	rootPrefix = "/muster/"
+	recordName = ".record"
+
+	eventsDir   = "events/"
+	formedName  = eventsDir + "formed"
+	endName     = eventsDir + "end"
+	verdictsDir = eventsDir + "verdicts/"
+	restoredDir = eventsDir + "restored/"
+	leasesDir   = "leases/"
+	slotsDir    = "slots/"
+)
+
+// Launcher stands for a writer that is not a member.
+const Launcher = -1
+
+// Record describes one run of a job. It never changes.
+type Record struct {
+	Run    []byte           `json:"run"`
+	Secret []byte           `json:"secret"`
+	Size   int              `json:"size"`
+	Lease  clientv3.LeaseID `json:"lease"`
+	// Owned runs belong to a launcher, and only it removes them.
+	Owned bool `json:"owned,omitempty"`
+}
+
+// The lengths of a record's random parts.
+const (
+	RunIDBytes  = 16
+	SecretBytes = 32
+)
+
+// Slot says who holds a member number. It is written once.
+type Slot struct {
+	// Vacant marks a rank that died before it registered; nothing else is set then.
+	Vacant  bool          `json:"vacant,omitempty"`
+	Card    []byte        `json:"card,omitempty"`
+	Process Process       `json:"process,omitzero"`
+	TTL     time.Duration `json:"ttl,omitempty"`
+	// Nonce lets a writer recognise its own slot after an unknown outcome.
+	Nonce string `json:"nonce,omitempty"`
+}
+
+// End is a run's write-once last word.
+type End struct {
+	Aborted bool   `json:"aborted,omitempty"`
+	Member  int    `json:"member"`
+	Reason  string `json:"reason,omitempty"`
+}
+
+func jobPrefix(job string) string { return rootPrefix + url.PathEscape(job) + "/" }
+
+// keys names the keys of one run.
+type keys struct{ record, run string }
+
+func keysOf(job string, run []byte) keys {
+	prefix := jobPrefix(job)
+	return keys{record: prefix + recordName, run: prefix + hex.EncodeToString(run) + "/"}
+}
+
+func (k keys) formed() string             { return k.run + formedName }
+func (k keys) end() string                { return k.run + endName }
+func (k keys) verdict(member int) string  { return k.run + verdictsDir + strconv.Itoa(member) }
+func (k keys) restored(member int) string { return k.run + restoredDir + strconv.Itoa(member) }
+func (k keys) lease(member int) string    { return k.run + leasesDir + strconv.Itoa(member) }
+func (k keys) slot(member int) string     { return k.run + slotsDir + strconv.Itoa(member) }
+
+// splitMember divides a name such as "slots/3" into its directory and member.
+// Any other name comes back whole.
+func splitMember(name string) (dir string, member int) {
+	cut := strings.LastIndexByte(name, '/') + 1
+	member, err := strconv.Atoi(name[cut:])
+	if err != nil || member < 0 {
+		return name, 0
+	}
+	return name[:cut], member
+}
+
+func encode[T Record | Slot | End](value T) string {
+	text, _ := json.Marshal(value) // these types always encode
+	return string(text)
+}
+
+func decode[T Record | Slot | End](key, text []byte) (T, error) {
+	var value T
+	if err := json.Unmarshal(text, &value); err != nil {
+		return value, fmt.Errorf("etcd key %s is not Muster's: %w", key, err)
+	}
+	return value, nil
+}
