@@ -1,0 +1,60 @@
+// Command muster runs and measures fault-tolerant jobs.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+)
+
+func main() {
+	root := rootCommand()
+	root.SetArgs(acceptSingleDashNP(root, os.Args[1:]))
+	err := root.Execute()
+	if err == nil {
+		return
+	}
+	code := 1
+	if exit, ok := errors.AsType[exitError](err); ok {
+		code, err = exit.code, exit.cause
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "muster:", err)
+	}
+	os.Exit(code)
+}
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "muster",
+		Short:         "Muster runs message-passing jobs that survive the death of their ranks",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return usageError("%v (see %s --help)", err, cmd.CommandPath())
+	})
+	root.AddCommand(runCommand())
+	return root
+}
+
+// exitError ends the command with a given code. Without a cause, nothing more is printed.
+type exitError struct {
+	code  int
+	cause error
+}
+
+func (e exitError) Error() string {
+	if e.cause != nil {
+		return e.cause.Error()
+	}
+	return fmt.Sprint("exit status ", e.code)
+}
+
+func (e exitError) Unwrap() error { return e.cause }
+
+func usageError(format string, args ...any) error {
+	return exitError{code: 2, cause: fmt.Errorf(format, args...)}
+}

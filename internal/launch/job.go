@@ -1,0 +1,120 @@
+package launch
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/muster-ft/muster/internal/etcdembed"
+	"github.com/muster-ft/muster/internal/roster"
+	"github.com/muster-ft/muster/internal/settings"
+)
+
+const (
+	setupTimeout = 15 * time.Second
+	// etcdPatience is how long an absent etcd may delay each step of the launcher's exit.
+	etcdPatience = 2 * time.Second
+)
+
+// job holds what must exist before the first rank starts.
+type job struct {
+	Config
+	name       string
+	executable string
+	endpoints  string
+
+	janitor *janitor
+	server  *etcdembed.Server
+	client  *clientv3.Client
+	roster  *roster.Roster
+	feed    *roster.Feed
+}
+
+func (j *job) prepare(ctx context.Context, p program) (err error) {
+	if j.janitor, err = hireJanitor(j.name); err != nil {
+		return err
+	}
+	if j.executable, err = p.executable(ctx, j.janitor); err != nil {
+		return err
+	}
+	if j.endpoints = j.Etcd; j.endpoints == "" {
+		if j.server, err = etcdembed.Start(j.janitor.dir); err != nil {
+			return err
+		}
+		j.endpoints = j.server.Endpoint()
+	}
+	cfg, err := settings.EtcdConfig(j.endpoints)
+	if err != nil {
+		return err
+	}
+	if j.client, _, err = roster.Connect(ctx, cfg, j.name); err != nil {
+		return err
+	}
+	if err := j.createRecord(ctx); err != nil {
+		return fmt.Errorf("create the job in etcd at %s: %w", j.endpoints, err)
+	}
+	return nil
+}
+
+func (j *job) createRecord(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, setupTimeout)
+	defer cancel()
+	return roster.Retry(ctx, func(ctx context.Context) (err error) {
+		if j.roster == nil {
+			if j.roster, err = roster.Draft(ctx, j.client, j.name, j.Ranks, true); err != nil {
+				return err
+			}
+		}
+		if err = j.roster.Publish(ctx, nil, nil); err != nil {
+			return err
+		}
+		j.feed, err = j.roster.Follow(ctx, roster.Arrivals)
+		return err
+	})
+}
+
+// release undoes as much as prepare did.
+func (j *job) release() {
+	if j.feed != nil {
+		j.feed.Close()
+	}
+	if j.roster != nil && j.server == nil {
+		ctx, cancel := context.WithTimeout(context.Background(), etcdPatience)
+		_ = roster.Retry(ctx, j.roster.Remove) // the job's lease takes what this cannot
+		cancel()
+	}
+	if j.client != nil {
+		_ = j.client.Close()
+	}
+	if j.server != nil {
+		j.server.Close()
+	}
+	if j.janitor != nil {
+		j.janitor.dismiss()
+	}
+}
+
+// environment lists a rank's variables. Of two with one name, os/exec keeps the later.
+func (j *job) environment(rank int) []string {
+	env := slices.Concat([]string{"MUSTER_INTERFACES=lo"}, os.Environ(), j.Env, []string{
+		j.janitor.mark,
+		"MUSTER_JOB=" + j.name,
+		fmt.Sprint("MUSTER_RANK=", rank),
+		fmt.Sprint("MUSTER_SIZE=", j.Ranks),
+		"MUSTER_ETCD=" + j.endpoints,
+	})
+	// An empty value means "not set" to a rank, and would let it listen on every interface.
+	env = slices.DeleteFunc(env, func(entry string) bool { return strings.TrimSpace(entry) == "MUSTER_INTERFACES=" })
+	if len(j.Transports) > 0 {
+		env = append(env, "MUSTER_TRANSPORTS="+strings.Join(j.Transports, ","))
+	}
+	if j.LeaseTTL > 0 {
+		env = append(env, "MUSTER_LEASE_TTL="+j.LeaseTTL.String())
+	}
+	return env
+}

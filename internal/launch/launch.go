@@ -1,0 +1,137 @@
+// Package launch runs the ranks of a job on this host, and keeps the survivors running whatever
+// happens to the others. docs/launcher.md describes its behaviour.
+//
+// A program that imports it may be started again by it, as the janitor, and then never reaches main.
+package launch
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/muster-ft/muster/internal/settings"
+)
+
+// Exit codes that are the launcher's own. Any other is a rank's.
+const (
+	ExitFailed    = 1
+	ExitUsage     = 2
+	ExitTimeout   = 110 // as mpirun's
+	ExitNoProgram = 127
+
+	exitSignalBase = 128
+)
+
+// Config describes a job. Only Ranks and Program are required.
+type Config struct {
+	Ranks int
+	// Program is an executable, or a Go package or file to build.
+	Program string
+	Args    []string
+	// Env has NAME=VALUE entries to add to the launcher's own environment.
+	Env []string
+
+	Transports []string
+	LeaseTTL   time.Duration
+	// Etcd is a comma-separated list of endpoints. Without it the job gets a private etcd.
+	Etcd string
+
+	Faults  []Fault
+	Timeout time.Duration
+	// Signals are passed on to the ranks, which then have a few seconds to exit.
+	Signals <-chan os.Signal
+
+	// Stdin goes to rank 0. Stdout and Stderr are never written concurrently. Nil ones are empty or discard.
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	TagOutput      bool
+}
+
+// Fault is a signal, SIGKILL or SIGSTOP, to send to a rank some time after the job has formed.
+type Fault struct {
+	Rank   int
+	Signal syscall.Signal
+	Delay  time.Duration
+}
+
+func (f Fault) String() string {
+	flag := "--kill"
+	if f.Signal == syscall.SIGSTOP {
+		flag = "--stop"
+	}
+	return fmt.Sprintf("%s %d@%v", flag, f.Rank, f.Delay)
+}
+
+// Run runs the job to its end, and returns once all its processes and files are gone. Failed ranks
+// show in the exit code and on Stderr. An error means that the job could not start, ran out of time,
+// or was ended by ctx; the exit code is then never zero.
+func Run(ctx context.Context, cfg Config) (exitCode int, err error) {
+	if err := cfg.validate(); err != nil {
+		return ExitUsage, err
+	}
+	program, err := findProgram(cfg.Program)
+	if err != nil {
+		return ExitNoProgram, err
+	}
+	j := &job{Config: cfg, name: "run-" + strings.ToLower(rand.Text()[:16])}
+	defer j.release()
+
+	setup, interrupted := untilSignal(ctx, cfg.Signals)
+	err = j.prepare(setup, program)
+	if sig := interrupted(); sig != 0 {
+		return exitSignalBase + int(sig), nil
+	}
+	if err != nil {
+		return ExitFailed, err
+	}
+	return supervise(ctx, j)
+}
+
+func (c Config) validate() error {
+	switch {
+	case c.Ranks < 1 || c.Ranks > settings.MaxSize:
+		return fmt.Errorf("the number of ranks must be between 1 and %d, not %d", settings.MaxSize, c.Ranks)
+	case c.Program == "":
+		return errors.New("no program to run")
+	case c.Timeout < 0:
+		return fmt.Errorf("the timeout %v is negative", c.Timeout)
+	}
+	for _, f := range c.Faults {
+		if f.Rank < 0 || f.Rank >= c.Ranks {
+			return fmt.Errorf("%v: the job's ranks are 0 to %d", f, c.Ranks-1)
+		}
+	}
+	return nil
+}
+
+// untilSignal returns a context that a signal ends. stop gives that signal, or zero.
+func untilSignal(ctx context.Context, signals <-chan os.Signal) (_ context.Context, stop func() syscall.Signal) {
+	ctx, cancel := context.WithCancel(ctx)
+	caught := make(chan syscall.Signal, 1)
+	go func() {
+		defer close(caught)
+		select {
+		case sig := <-signals:
+			caught <- numberOf(sig)
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() syscall.Signal {
+		cancel()
+		return <-caught
+	}
+}
+
+func numberOf(sig os.Signal) syscall.Signal {
+	if number, ok := sig.(syscall.Signal); ok {
+		return number
+	}
+	return syscall.SIGTERM
+}

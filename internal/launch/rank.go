@@ -1,0 +1,143 @@
+package launch
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"syscall"
+
+	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/roster"
+)
+
+// rank is a child process and its process group. The member, the process that calls Init, is the
+// child itself or, if the child is a wrapper, one of its descendants.
+type rank struct {
+	number     int
+	pid        int
+	relays     []*relay
+	exited     chan struct{}      // closed once status is set
+	status     syscall.WaitStatus // of the child
+	registered chan roster.Slot   // carries the slot to the rank's watcher
+
+	// The rest belongs to the supervisor's loop.
+	member  roster.Process // zero until it has registered
+	verdict fault.Cause    // zero without one
+	killed  bool           // by us
+	stopped bool           // by us
+	// interrupted says that it was running when the whole job was told to end.
+	interrupted bool
+	done        bool
+}
+
+func startRank(j *job, number int, stdout, stderr *sink) (*rank, error) {
+	r := &rank{number: number, exited: make(chan struct{}), registered: make(chan roster.Slot, 1)}
+	child := exec.Command(j.executable, j.Args...)
+	child.Env = j.environment(number)
+	child.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	var childEnds []*os.File
+	defer func() {
+		for _, end := range childEnds {
+			_ = end.Close()
+		}
+	}()
+	tag := ""
+	if j.TagOutput {
+		tag = fmt.Sprintf("[%d] ", number)
+	}
+	for _, to := range []*sink{stdout, stderr} {
+		relay, end, err := startRelay(to, tag)
+		if err != nil {
+			return nil, err
+		}
+		r.relays, childEnds = append(r.relays, relay), append(childEnds, end)
+	}
+	child.Stdout, child.Stderr = childEnds[0], childEnds[1]
+
+	if file, isFile := j.Stdin.(*os.File); number == 0 && isFile {
+		// Outside the foreground group, reading its controlling terminal would stop the rank.
+		// Once detached from it, the rank reads it like any other file.
+		child.Stdin = file
+		_, child.SysProcAttr.Noctty = isTerminal(file)
+	} else if number == 0 && j.Stdin != nil {
+		end, err := pipeFrom(j.Stdin)
+		if err != nil {
+			return nil, err
+		}
+		child.Stdin, childEnds = end, append(childEnds, end)
+	}
+
+	if err := child.Start(); err != nil {
+		return nil, err
+	}
+	r.pid = child.Process.Pid
+	j.janitor.guard(r.pid)
+	go func() {
+		defer close(r.exited)
+		if _ = child.Wait(); child.ProcessState != nil {
+			r.status, _ = child.ProcessState.Sys().(syscall.WaitStatus)
+		}
+	}()
+	return r, nil
+}
+
+// pipeFrom does what os/exec would, except that nothing waits for a reader that never ends.
+func pipeFrom(input io.Reader) (*os.File, error) {
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	go func() {
+		_, _ = io.Copy(writer, input)
+		_ = writer.Close()
+	}()
+	return reader, nil
+}
+
+func (r *rank) joined() bool  { return r.member.PID != 0 }
+func (r *rank) wrapped() bool { return r.joined() && !r.isChild(r.member) }
+
+func (r *rank) isChild(p roster.Process) bool { return p.Local() && p.PID == r.pid }
+
+// fenced says that the job convicted the rank while its process was running. One that left chose to.
+func (r *rank) fenced() bool {
+	return r.verdict == fault.LeaseExpired || r.verdict == fault.Unreachable
+}
+
+// signal reaches each of the rank's processes once.
+func (r *rank) signal(sig syscall.Signal) {
+	if r.done {
+		return
+	}
+	if r.wrapped() {
+		if group, err := syscall.Getpgid(r.member.PID); err == nil && group != r.pid {
+			signalProcess(r.member, sig)
+		}
+	}
+	_ = syscall.Kill(-r.pid, sig)
+}
+
+func (r *rank) kill() {
+	r.killed = r.killed || !r.done
+	r.signal(syscall.SIGKILL)
+}
+
+// stop spares a wrapper, so that continuing the member alone lets the rank run to its end.
+func (r *rank) stop() {
+	r.stopped = true
+	if r.member.Local() {
+		signalProcess(r.member, syscall.SIGSTOP)
+	} else {
+		r.signal(syscall.SIGSTOP)
+	}
+}
+
+// stuck says that the rank is of no more use to the job and may never exit by itself.
+func (r *rank) stuck() bool {
+	pid := r.pid
+	if r.member.Local() {
+		pid = r.member.PID
+	}
+	return r.fenced() || r.stopped && isStopped(pid)
+}

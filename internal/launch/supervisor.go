@@ -1,0 +1,279 @@
+package launch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/roster"
+)
+
+const (
+	// signalGrace is how long ranks have to exit after a signal to the whole job.
+	signalGrace = 5 * time.Second
+	// fencedGrace lets a fenced rank wake, see its error and exit. lastGrace is what remains of that
+	// once the others have all gone.
+	fencedGrace = 10 * time.Second
+	lastGrace   = time.Second
+	// strayGrace lets what a rank started, such as a tee, finish writing after the rank has exited.
+	strayGrace = 500 * time.Millisecond
+)
+
+// supervisor runs a prepared job. One goroutine owns its state; the others post to it.
+type supervisor struct {
+	*job
+	ranks   []*rank
+	running int
+	witness witness
+	notices *notices
+
+	posted  chan func()
+	over    context.Context
+	workers sync.WaitGroup
+	timers  []*time.Timer
+
+	formed, ended bool
+	unfired       []Fault
+	interruption  syscall.Signal // what the whole job was sent, if anything
+	failure       error          // why we ended the job
+}
+
+var errTimeout = errors.New("the job timed out")
+
+func supervise(ctx context.Context, j *job) (exitCode int, err error) {
+	stdout, stderr := newSinks(j.Stdout, j.Stderr)
+	over, finish := context.WithCancel(context.Background())
+	s := &supervisor{
+		job: j, witness: witness{roster: j.roster}, notices: startNotices(stderr),
+		posted: make(chan func()), over: over, unfired: slices.Clone(j.Faults),
+	}
+	s.workers.Go(func() { j.roster.KeepAlive(over) })
+	s.workers.Go(func() { j.feed.Run(over, func(e roster.Event) { s.post(func() { s.learn(e) }) }) })
+	if j.Timeout > 0 {
+		s.after(j.Timeout, func() { s.abandon(fmt.Errorf("%w after %v", errTimeout, j.Timeout)) })
+	}
+	s.startRanks(stdout, stderr)
+	s.loop(ctx)
+
+	finish()
+	s.workers.Wait()
+	for _, timer := range s.timers {
+		timer.Stop()
+	}
+	killMarked(j.janitor.mark)
+	s.catchUp()
+	for _, r := range s.ranks {
+		for _, relay := range r.relays {
+			relay.drain()
+		}
+	}
+	defer s.notices.close()
+	return s.outcome()
+}
+
+func (s *supervisor) startRanks(stdout, stderr *sink) {
+	for number := range s.Ranks {
+		r, err := startRank(s.job, number, stdout, stderr)
+		if err != nil {
+			if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+				err = pathErr.Err
+			}
+			s.abandon(fmt.Errorf("cannot start %s as rank %d: %w", s.Program, number, err))
+			return
+		}
+		s.ranks = append(s.ranks, r)
+		s.running++
+		s.witness.living.Add(1)
+		s.workers.Go(func() { s.follow(r) })
+	}
+}
+
+func (s *supervisor) loop(ctx context.Context) {
+	canceled := ctx.Done()
+	for s.running > 0 {
+		select {
+		case work := <-s.posted:
+			work()
+		case sig := <-s.Signals:
+			s.interrupt(numberOf(sig))
+		case <-canceled:
+			canceled = nil
+			s.abandon(context.Cause(ctx))
+		}
+	}
+}
+
+func (s *supervisor) post(work func()) {
+	select {
+	case s.posted <- work:
+	case <-s.over.Done():
+	}
+}
+
+func (s *supervisor) after(delay time.Duration, work func()) {
+	if s.over.Err() == nil {
+		s.timers = append(s.timers, time.AfterFunc(delay, func() { s.post(work) }))
+	}
+}
+
+// follow sees one rank to its end.
+func (s *supervisor) follow(r *rank) {
+	slot, cause := s.witness.watch(s.over, r)
+	deadline := time.Now().Add(strayGrace)
+	for _, relay := range r.relays {
+		relay.await(deadline)
+	}
+	s.post(func() {
+		_ = syscall.Kill(-r.pid, syscall.SIGKILL)
+		s.janitor.forget(r.pid)
+		r.done = true
+		s.running--
+		s.registered(r, slot)
+		s.convicted(r, cause)
+		s.announceExit(r)
+		s.endStragglers()
+	})
+}
+
+func (s *supervisor) learn(e roster.Event) {
+	if e.Member >= len(s.ranks) {
+		return
+	}
+	switch r := s.ranks[e.Member]; e.Kind {
+	case roster.Registered:
+		s.registered(r, e.Slot)
+	case roster.Convicted:
+		s.convicted(r, e.Cause)
+	case roster.Formed:
+		s.scheduleFaults()
+	case roster.Ended:
+		if !s.ended && e.End.Aborted {
+			s.notices.printf("rank %d aborted the job: %s", e.End.Member, e.End.Reason)
+		}
+		s.ended = true
+		s.witness.jobEnded.Store(true)
+	}
+}
+
+func (s *supervisor) registered(r *rank, slot roster.Slot) {
+	if r.joined() || slot.Process.PID == 0 {
+		return
+	}
+	if !s.anyJoined() {
+		// Until now this might have been a program that never joins, whose ranks may exit as they like.
+		for _, other := range s.ranks {
+			if other != r && other.done && other.status == 0 {
+				s.announceQuietExit(other)
+			}
+		}
+	}
+	r.member = slot.Process
+	r.registered <- slot
+}
+
+func (s *supervisor) anyJoined() bool { return slices.ContainsFunc(s.ranks, (*rank).joined) }
+
+func (s *supervisor) convicted(r *rank, cause fault.Cause) {
+	if r.verdict.Valid() || !cause.Valid() {
+		return
+	}
+	r.verdict = cause
+	s.announceVerdict(r)
+	if r.fenced() {
+		s.after(fencedGrace, func() { s.endLingering(r) })
+		s.endStragglers()
+	}
+}
+
+// catchUp reads the verdicts and the end that the watch had not delivered when the last rank exited.
+func (s *supervisor) catchUp() {
+	if s.ended {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), etcdPatience)
+	defer cancel()
+	history, _ := s.roster.History(ctx)
+	for _, event := range history {
+		s.learn(event)
+	}
+}
+
+func (s *supervisor) scheduleFaults() {
+	if s.formed {
+		return
+	}
+	s.formed = true
+	for _, f := range s.Faults {
+		s.after(f.Delay, func() { s.inject(f) })
+	}
+}
+
+func (s *supervisor) inject(f Fault) {
+	r := s.ranks[f.Rank]
+	if r.done {
+		return
+	}
+	s.unfired = slices.DeleteFunc(s.unfired, func(other Fault) bool { return other == f })
+	if f.Signal != syscall.SIGSTOP {
+		r.kill()
+		return
+	}
+	r.stop()
+	s.notices.printf("stopped rank %d", r.number)
+	s.endStragglers()
+}
+
+// endStragglers ends the job when only stuck ranks remain. One that we stopped may have no verdict,
+// if nobody was left to convict it.
+func (s *supervisor) endStragglers() {
+	useful := func(r *rank) bool { return !r.done && !r.fenced() && !r.stopped }
+	if s.running == 0 || slices.ContainsFunc(s.ranks, useful) {
+		return
+	}
+	s.after(lastGrace, func() {
+		if slices.ContainsFunc(s.ranks, func(r *rank) bool { return !r.done && !r.stuck() }) {
+			return
+		}
+		for _, r := range s.ranks {
+			s.endLingering(r)
+		}
+	})
+}
+
+func (s *supervisor) endLingering(r *rank) {
+	if !r.done && !r.killed {
+		s.notices.printf("ending rank %d, which has not exited", r.number)
+		r.kill()
+	}
+}
+
+// abandon ends the job for a reason of the launcher's own.
+func (s *supervisor) abandon(why error) {
+	if s.failure == nil && s.interruption == 0 {
+		s.failure = why
+		s.interrupt(syscall.SIGTERM)
+	}
+}
+
+// interrupt passes a signal to every rank. A second one, or the end of the grace, kills them.
+func (s *supervisor) interrupt(sig syscall.Signal) {
+	if s.interruption != 0 {
+		for _, r := range s.ranks {
+			r.kill()
+		}
+		return
+	}
+	s.interruption = sig
+	for _, r := range s.ranks {
+		r.interrupted = !r.done
+		r.signal(sig)
+		r.signal(syscall.SIGCONT) // a stopped process would not act on it
+	}
+	s.after(signalGrace, func() { s.interrupt(syscall.SIGKILL) })
+}

@@ -1,0 +1,94 @@
+package launch
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/roster"
+)
+
+// witness turns the deaths that the kernel reports into verdicts.
+type witness struct {
+	roster *roster.Roster
+	// jobEnded spares etcd a refused verdict for every rank that exits normally.
+	jobEnded atomic.Bool
+	// living counts the ranks that may still want to hear of a death.
+	living atomic.Int64
+}
+
+// watch returns when the rank's child and its member have both exited. It gives the rank's slot,
+// and the cause of its verdict, each zero if there is none.
+func (w *witness) watch(ctx context.Context, r *rank) (slot roster.Slot, cause fault.Cause) {
+	alive := true
+	count := func(now bool) {
+		if now && !alive {
+			w.living.Add(1)
+		} else if alive && !now {
+			w.living.Add(-1)
+		}
+		alive = now
+	}
+	defer count(false)
+
+	select {
+	case slot = <-r.registered:
+	case <-r.exited:
+		count(false)
+		if slot = w.vacate(ctx, r.number); slot.Vacant {
+			return slot, fault.Exited
+		}
+	}
+	// A wrapper's exit proves nothing about its member. One that we cannot watch is left to its lease.
+	dead := r.isChild(slot.Process)
+	if dead {
+		<-r.exited
+	} else if slot.Process.Local() {
+		count(true)
+		dead = awaitExit(ctx, slot.Process)
+	}
+	if dead {
+		count(false)
+		cause = w.convict(ctx, r.number)
+	}
+	<-r.exited
+	return slot, cause
+}
+
+// vacate convicts a rank that never registered, and returns the slot as it then stands.
+func (w *witness) vacate(ctx context.Context, number int) (slot roster.Slot) {
+	w.insist(ctx, func(ctx context.Context) error {
+		err := w.roster.Vacate(ctx, number)
+		if errors.Is(err, roster.ErrConflict) || errors.Is(err, roster.ErrEnded) || err == nil {
+			slot, err = w.roster.Slot(ctx, number)
+		}
+		return err
+	})
+	return slot
+}
+
+func (w *witness) convict(ctx context.Context, number int) (cause fault.Cause) {
+	if w.jobEnded.Load() {
+		return 0
+	}
+	w.insist(ctx, func(ctx context.Context) (err error) {
+		cause, err = w.roster.Convict(ctx, roster.Launcher, fault.Verdict{Member: number, Cause: fault.Exited})
+		return err
+	})
+	return cause
+}
+
+// insist waits for an absent etcd for as long as any rank is left to hear the news.
+func (w *witness) insist(ctx context.Context, call func(context.Context) error) {
+	for {
+		deadline := time.Now().Add(etcdPatience)
+		round, cancel := context.WithDeadline(ctx, deadline)
+		err := roster.Retry(round, call)
+		cancel()
+		if err == nil || time.Now().Before(deadline) || w.living.Load() == 0 {
+			return
+		}
+	}
+}
