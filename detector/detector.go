@@ -171,7 +171,7 @@ func (d *Detector) tell(o Observer, already int) (told int, ended bool) {
 // only if it has not appeared after a short wait.
 func (d *Detector) Report(v fault.Verdict, firsthand bool) {
 	const relayWait = 200 * time.Millisecond
-	if v.Member < 0 || !v.Cause.Valid() {
+	if v.Member < 0 || v.Member >= d.roster.Size || !v.Cause.Valid() {
 		return
 	}
 	due := time.Now()
