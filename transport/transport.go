@@ -70,6 +70,8 @@ type Link interface {
 // Traits describe a link.
 type Traits struct {
 	Cost cost.Rail
+	// Chunk is the most that SendChunk takes.
+	Chunk int
 	// Lossless links deliver whatever they accepted, even after they break, so no copy is kept.
 	Lossless bool
 }

@@ -197,9 +197,3 @@ func (l *layout) pieces(offset, n int) func(yield func([]byte) bool) {
 		}
 	}
 }
-
-// Overlap reports whether a and b share memory.
-func Overlap(a, b []byte) bool {
-	return len(a) > 0 && len(b) > 0 &&
-		Address(a) < Address(b)+uintptr(len(b)) && Address(b) < Address(a)+uintptr(len(a))
-}

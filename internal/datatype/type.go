@@ -19,6 +19,9 @@ type Type struct {
 
 func (t *Type) String() string { return t.name }
 
+// Scalar identifies the kind of number that the element consists of, alike in every process.
+func (t *Type) Scalar() int { return int(t.scalar) }
+
 var (
 	types       sync.Map // reflect.Type to *Type
 	byteType    = lookUp(reflect.TypeFor[byte]())
@@ -98,3 +101,6 @@ func findPointer(t reflect.Type) reflect.Type {
 	}
 	return t
 }
+
+// Empty reports an element that takes no memory.
+func (t *Type) Empty() bool { return t.size == 0 }

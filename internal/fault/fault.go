@@ -92,3 +92,13 @@ func (f *Failed) Unwrap() error { return f.Class }
 func ProcFailed(failures ...Failure) error {
 	return &Failed{Class: ErrProcFailed, Failures: failures}
 }
+
+// Labeled is the error of a request, with the call that began it.
+type Labeled struct {
+	Op   string
+	Rank int
+	Err  error
+}
+
+func (l *Labeled) Error() string { return fmt.Sprintf("%s: at rank %d: %v", l.Op, l.Rank, l.Err) }
+func (l *Labeled) Unwrap() error { return l.Err }

@@ -70,6 +70,9 @@ func (r *Reader) Rest() []byte {
 	return rest
 }
 
+// More reports whether there is anything left to read.
+func (r *Reader) More() bool { return len(r.rest) > 0 }
+
 // Fail marks the message as malformed.
 func (r *Reader) Fail() { r.rest, r.bad = nil, true }
 

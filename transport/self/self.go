@@ -32,7 +32,10 @@ type item struct {
 }
 
 func (l *link) Traits() transport.Traits {
-	return transport.Traits{Lossless: true, Cost: cost.Rail{Latency: time.Microsecond, Copy: cost.Path{Bandwidth: 30e9}}}
+	return transport.Traits{
+		Cost:  cost.Rail{Latency: time.Microsecond, Copy: cost.Path{Bandwidth: 30e9}},
+		Chunk: capacity, Lossless: true,
+	}
 }
 
 func (l *link) Start(_ transport.Watcher, sink transport.Sink) error {

@@ -39,7 +39,9 @@ type link struct {
 	memory         *Memory
 }
 
-func (l *link) Traits() transport.Traits { return transport.Traits{Cost: Cost(), Lossless: true} }
+func (l *link) Traits() transport.Traits {
+	return transport.Traits{Cost: Cost(), Chunk: chunkSize, Lossless: true}
+}
 
 // Cost returns what shared memory costs on a current server.
 func Cost() cost.Rail {

@@ -59,7 +59,7 @@ type chunk struct {
 	offset, left int
 }
 
-func (l *link) Traits() transport.Traits { return transport.Traits{Cost: Cost()} }
+func (l *link) Traits() transport.Traits { return transport.Traits{Cost: Cost(), Chunk: maxChunk} }
 
 // Cost returns what a fast TCP rail costs. Its bandwidth is measured once it carries large messages.
 func Cost() cost.Rail {

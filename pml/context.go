@@ -1,0 +1,271 @@
+package pml
+
+import (
+	"context"
+	"iter"
+	"time"
+
+	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/match"
+)
+
+// Space separates kinds of traffic on one context: messages match only within their space.
+type Space uint8
+
+// The spaces.
+const (
+	User Space = iota
+	// Collective traffic fails as soon as any member has failed.
+	Collective
+	Active
+
+	spaces
+)
+
+// Context is a group of members with a matching space of their own: the core of a communicator.
+type Context struct {
+	e       *Engine
+	id      uint64
+	rank    int
+	members []int // by rank; nil while traffic is kept for a context that is not open
+	ranks   map[int]int
+
+	posted     [spaces]match.Receives[request]
+	unexpected [spaces]match.Messages[Message]
+	active     *request // a list of the unfinished requests
+	// changed fires for an unexpected message, and for whatever else could end a probe.
+	changed Signal
+
+	revoked, freed bool
+	failures       []fault.Failure
+	acked          int
+	// The members after this rank, up to so many, have departed or failed.
+	goneAhead int
+	// pollingSince is when a poll first found that only a departed member could satisfy it.
+	pollingSince time.Duration
+	// nextCollective is the tag of the oldest collective that may still receive.
+	nextCollective uint32
+	signature      uint32 // of that collective, if it is waiting
+	expecting      bool
+	lastActive     int // the sender of the last active message to pass a waiting one
+}
+
+var errFreed = fault.Invalid("the communicator has been freed")
+
+// Open makes a context of the given members, this one among them, and delivers the traffic kept for it.
+func (e *Engine) Open(id uint64, members []int) *Context {
+	c := e.contexts[id]
+	if c == nil {
+		c = &Context{e: e, id: id}
+		e.contexts[id] = c
+	}
+	c.members = members
+	c.rank, _ = c.RankOf(e.cfg.Member)
+	c.dropMessages(func(m *Message) bool { return !c.isRank(m.Source, m.from) })
+	for _, p := range e.failed {
+		c.noteFailure(p)
+	}
+	return c
+}
+
+// Discard forgets a context, open or not, and the messages kept for it.
+func (e *Engine) Discard(id uint64) {
+	if c := e.contexts[id]; c != nil {
+		c.dropMessages(func(*Message) bool { return true })
+		delete(e.contexts, id)
+		e.recent = nil
+	}
+}
+
+// contextFor finds the context of an arriving message.
+func (e *Engine) contextFor(id uint64, from *peer) *Context {
+	if c := e.recent; c != nil && c.id == id {
+		return c
+	}
+	c := e.contexts[id]
+	if c == nil {
+		c = &Context{e: e, id: id}
+		e.contexts[id] = c
+	}
+	if c.members == nil {
+		e.later(func() { e.cfg.Owner.Unknown(id, from.id) })
+	} else {
+		e.recent = c
+	}
+	return c
+}
+
+func (c *Context) isRank(rank uint32, p *peer) bool {
+	return int(rank) < len(c.members) && c.members[rank] == p.id
+}
+
+// ID, Rank, Size and Member never change, and need no lock.
+func (c *Context) ID() uint64 { return c.id }
+
+// Rank returns this member's rank.
+func (c *Context) Rank() int { return c.rank }
+
+// Size returns the number of ranks.
+func (c *Context) Size() int { return len(c.members) }
+
+// Member returns the member that has a rank.
+func (c *Context) Member(rank int) int { return c.members[rank] }
+
+// Members returns the members by rank. The caller must not change them.
+func (c *Context) Members() []int { return c.members }
+
+// RankOf returns a member's rank, if it has one.
+func (c *Context) RankOf(member int) (int, bool) {
+	if member >= 0 && member < len(c.members) && c.members[member] == member {
+		return member, true
+	}
+	if c.ranks == nil {
+		c.ranks = make(map[int]int, len(c.members))
+		for rank, m := range c.members {
+			c.ranks[m] = rank
+		}
+	}
+	rank, ok := c.ranks[member]
+	return rank, ok
+}
+
+// Usable says why not even an agreement may begin, or returns nil.
+func (c *Context) Usable() error {
+	switch {
+	case c.e.err != nil:
+		return c.e.err
+	case c.e.closing:
+		return fault.ErrClosed
+	case c.freed:
+		return errFreed
+	}
+	return nil
+}
+
+// Gate says why no operation may begin in a space, or returns nil.
+func (c *Context) Gate(space Space) error {
+	if err := c.Usable(); err != nil {
+		return err
+	}
+	return c.damage(space)
+}
+
+// damage says why the operations in a space cannot go on, or returns nil.
+func (c *Context) damage(space Space) error {
+	switch {
+	case c.revoked:
+		return fault.ErrRevoked
+	case space == Collective && len(c.failures) > 0:
+		return fault.ProcFailed(c.failures...)
+	}
+	return nil
+}
+
+// admit is the gate for one send or receive. A collective that began before Free runs to its end.
+func (c *Context) admit(space Space) error {
+	if err := c.Usable(); err != nil && (space != Collective || c.e.closing) {
+		return err
+	}
+	return c.damage(space)
+}
+
+// Revoke ends the operations on the context, here only, and refuses new ones.
+func (c *Context) Revoke() {
+	c.revoked = true
+	for r := range c.requests() {
+		r.abort(fault.ErrRevoked)
+	}
+	c.dropMessages(func(*Message) bool { return true })
+	c.e.Fire(&c.changed)
+}
+
+// Revoked reports whether Revoke has been called.
+func (c *Context) Revoked() bool { return c.revoked }
+
+// Free refuses new operations. Owner.Idle follows when the active ones have finished.
+func (c *Context) Free() error {
+	if c.freed {
+		return errFreed
+	}
+	c.freed = true
+	c.dropMessages(func(m *Message) bool { return !c.keeps(m) })
+	c.e.Fire(&c.changed)
+	c.checkIdle()
+	return nil
+}
+
+func (c *Context) checkIdle() {
+	if c.freed && c.active == nil {
+		c.e.later(func() { c.e.cfg.Owner.Idle(c) })
+	}
+}
+
+// keeps reports whether an unmatched message is worth its place in the queue. An offer to a freed
+// context stays so that it can be canceled, or refused at Close.
+func (c *Context) keeps(m *Message) bool {
+	switch space := Space(m.Space); {
+	case c.revoked, space == Collective && len(c.failures) > 0:
+		return false
+	case c.freed && space != Collective, c.e.closing:
+		return m.offered
+	}
+	return true
+}
+
+func (c *Context) dropMessages(drop func(*Message) bool) {
+	for space := range spaces {
+		for m := range c.unexpected[space].All() {
+			if drop(m) {
+				m.release()
+			}
+		}
+	}
+}
+
+// requests yields the active requests. The loop may finish the one it is given.
+func (c *Context) requests() iter.Seq[*request] {
+	return func(yield func(*request) bool) {
+		for r := c.active; r != nil; {
+			next := r.next
+			if !yield(r) {
+				return
+			}
+			r = next
+		}
+	}
+}
+
+// Failures returns the failed ranks in the order learnt. The list only grows; the caller must not change it.
+func (c *Context) Failures() []fault.Failure { return c.failures }
+
+// Failed reports whether a rank is known to have failed.
+func (c *Context) Failed(rank int) bool {
+	p := c.e.peers[c.members[rank]]
+	return p != nil && p.cause != 0
+}
+
+// Acknowledge acknowledges the first n failures, and returns how many are acknowledged in all.
+func (c *Context) Acknowledge(n int) int {
+	c.acked = max(c.acked, min(n, len(c.failures)))
+	return c.acked
+}
+
+// AwaitFailure waits until more than n failures are known. It reports false if none can follow.
+func (c *Context) AwaitFailure(ctx context.Context, n int) bool {
+	err := c.e.Doze(ctx, func() bool { return len(c.failures) > n || c.Usable() != nil }, &c.changed)
+	return err == nil && len(c.failures) > n
+}
+
+// unacknowledged returns the error of a wildcard, in the given class, or nil.
+func (c *Context) unacknowledged(class error) error {
+	if c.acked == len(c.failures) {
+		return nil
+	}
+	return &fault.Failed{Class: class, Failures: c.failures[c.acked:]}
+}
+
+// failureOf returns the error of an operation with a rank that has failed.
+func (c *Context) failureOf(rank int) error {
+	p := c.e.peers[c.members[rank]]
+	return fault.ProcFailed(fault.Failure{Rank: rank, Cause: p.cause, At: p.failedAt})
+}

@@ -1,0 +1,136 @@
+package pml
+
+import (
+	"time"
+
+	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/wire"
+)
+
+// A member in Close has departed: it sends nothing new, but it has not failed. It is convicted, as
+// having left, only by a rank that would otherwise wait for it for ever.
+
+// BeginClose refuses new operations and ends the receives that have not matched. Sends go on.
+func (e *Engine) BeginClose() {
+	e.closing = true
+	for _, c := range e.contexts {
+		for r := range c.requests() {
+			if r.state == posted {
+				r.abort(fault.ErrClosed)
+			}
+		}
+		c.dropMessages(func(m *Message) bool { return !c.keeps(m) })
+		e.Fire(&c.changed)
+	}
+}
+
+// Depart refuses the offers that will now never match. It comes after BeginClose, once this
+// member's messages have arrived, because a refusal may get it convicted.
+func (e *Engine) Depart() {
+	e.departed = true
+	for _, c := range e.contexts {
+		c.dropMessages(func(m *Message) bool {
+			m.answer(wire.Refused, 0)
+			return true
+		})
+	}
+}
+
+// Departed notes that a member has sent its last message.
+func (e *Engine) Departed(member int) {
+	e.peer(member).departed = true
+	e.reviewNeeds()
+}
+
+// reviewNeeds follows a departure or a verdict, either of which can leave a receive with no sender.
+func (e *Engine) reviewNeeds() {
+	var needed []Request
+	for _, c := range e.contexts {
+		for r := range c.requests() {
+			if r.state == posted && r.needed {
+				needed = append(needed, r.handle())
+			}
+		}
+		e.Fire(&c.changed)
+	}
+	e.Fire(&e.departures)
+	for _, h := range needed {
+		if !h.Spent() {
+			h.r.need()
+		}
+	}
+}
+
+// hopeless reports that no message can still come from source, which may be AnySource. Otherwise it
+// makes sure of a link to a member that could send one, so as to hear when it departs.
+func (c *Context) hopeless(source int) bool {
+	if source != AnySource {
+		p := c.e.peer(c.members[source])
+		if !p.connected {
+			c.e.Want(p.id)
+		}
+		return p.departed
+	}
+	for n := len(c.members); c.goneAhead < n-1; c.goneAhead++ {
+		p := c.e.peer(c.members[(c.rank+c.goneAhead+1)%n])
+		if !p.departed && p.cause == 0 {
+			if !p.connected {
+				c.e.Want(p.id)
+			}
+			return false
+		}
+	}
+	return len(c.members) > 1
+}
+
+// giveUp convicts the departed members that a hopeless wait is for.
+func (c *Context) giveUp(source int) {
+	for rank, member := range c.members {
+		if rank != c.rank && (source == AnySource || source == rank) {
+			c.e.Convict(fault.Verdict{Member: member, Cause: fault.Left}, Witnessed)
+		}
+	}
+}
+
+// need notes that somebody depends on the request, and ends it if it can never match.
+func (r *request) need() {
+	if r.needed = true; !r.watch() {
+		return
+	}
+	h := r.handle()
+	r.c.giveUp(r.Rank)
+	if !h.Spent() && r.state == posted {
+		r.abort(fault.ProcFailed(r.c.failures...))
+	}
+}
+
+// watch reports whether the request is a receive that can never match. A pending wildcard is not:
+// its caller hears of the failure first.
+func (r *request) watch() bool {
+	return r.state == posted && r.c.hopeless(r.Rank) && !r.pending()
+}
+
+// allHopeless reports that none of some requests can finish without a conviction.
+func (e *Engine) allHopeless(n int, at func(int) Request) bool {
+	for i := range n {
+		if h := at(i); !h.Spent() && !h.r.watch() {
+			return false
+		}
+	}
+	return true
+}
+
+// poll is need for calls that do not block. One look at a departed member proves nothing, but a
+// loop of them is a wait, and has to end.
+func (c *Context) poll(source int) {
+	const patience = 100 * time.Millisecond
+	if !c.hopeless(source) {
+		return
+	}
+	if now := c.e.now(); c.pollingSince == 0 {
+		c.pollingSince = now
+	} else if now-c.pollingSince > patience {
+		c.pollingSince = 0
+		c.giveUp(source)
+	}
+}

@@ -1,0 +1,136 @@
+package pml
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+	"go.uber.org/zap"
+
+	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/mesh"
+)
+
+// route is one of a peer's rails, and the state of dialing it.
+type route struct {
+	mesh.Route
+	dialing bool
+	// failed is set from a failed attempt until a link has carried something.
+	failed  bool
+	backoff backoff.BackOff
+	delay   time.Duration // before the next attempt
+}
+
+// newBackoff never gives up.
+func newBackoff(first, longest time.Duration) backoff.BackOff {
+	return backoff.NewExponentialBackOff(
+		backoff.WithInitialInterval(first), backoff.WithMaxInterval(longest), backoff.WithMaxElapsedTime(0))
+}
+
+// Want connects to a member soon, unless it connects first. A rank that waits on a peer needs a
+// link to hear of its Close, and to get the kernel's proof of its death.
+func (e *Engine) Want(member int) {
+	if p := e.peer(member); !p.isWanted && p.routes == nil && member != e.cfg.Member && !p.gone() {
+		p.isWanted = true
+		e.wanted = append(e.wanted, p)
+		e.needSweep()
+	}
+}
+
+func (p *peer) whenConnected(start func()) {
+	if !p.gone() {
+		p.unconnected = append(p.unconnected, start)
+		p.connect()
+	}
+}
+
+// connect dials each rail that is needed and has no link.
+func (p *peer) connect() {
+	e := p.e
+	if p.gone() || p.id == e.cfg.Member {
+		return
+	}
+	if p.routes == nil {
+		p.routes = []*route{}
+		for _, found := range e.cfg.Network.Routes(p.id) {
+			p.routes = append(p.routes, &route{Route: found, backoff: newBackoff(2*time.Millisecond, 500*time.Millisecond)})
+		}
+		p.dials, p.stopDials = context.WithCancel(e.dials)
+	}
+	for _, route := range p.routes {
+		if !route.dialing && p.needs(route) {
+			route.dialing = true
+			first := !p.connected && route.delay == 0
+			if first {
+				e.dialing++
+			}
+			ctx, delay := p.dials, route.delay
+			e.goroutines.Go(func() { p.dial(ctx, route, delay, first) })
+		}
+	}
+}
+
+func (route *route) covers(r *rail) bool { return r.Tier == route.Tier && r.Remote == route.Rail }
+
+// needs reports whether to dial a route: it has no link, and no better tier has one or is still untried.
+func (p *peer) needs(wanted *route) bool {
+	return !p.silenced && !slices.ContainsFunc(p.rails, func(r *rail) bool {
+		return !r.stalled && (wanted.covers(r) || r.Tier < wanted.Tier)
+	}) && !slices.ContainsFunc(p.routes, func(other *route) bool { return other.Tier < wanted.Tier && !other.failed })
+}
+
+// dial makes one attempt, and leaves the next to connect.
+func (p *peer) dial(ctx context.Context, route *route, delay time.Duration, first bool) {
+	e := p.e
+	var conn mesh.Conn
+	var err error
+	if delay > 0 && !p.stillNeeds(ctx, route, delay) {
+		err = context.Canceled
+	} else {
+		conn, err = e.cfg.Network.Dial(ctx, p.id, route.Route)
+	}
+
+	e.Lock()
+	defer e.Unlock()
+	route.dialing, route.delay = false, route.backoff.NextBackOff()
+	if first {
+		e.dialing--
+	}
+	var fenced fault.Fenced
+	switch {
+	case err == nil:
+		e.attach(conn)
+	case errors.As(err, &fenced) && !p.gone():
+		e.End(fenced)
+	case !errors.Is(err, context.Canceled):
+		route.failed = true
+		e.cfg.Logger.Debug("dial failed", zap.Int("peer", p.id), zap.String("rail", route.Rail), zap.Error(err))
+	}
+	p.connect()
+}
+
+func (p *peer) stillNeeds(ctx context.Context, route *route, delay time.Duration) bool {
+	select {
+	case <-time.After(delay):
+	case <-ctx.Done():
+		return false
+	}
+	p.e.Lock()
+	defer p.e.Unlock()
+	return p.needs(route)
+}
+
+// redial follows the loss of a rail: at once if it had worked, and else with growing delays.
+func (p *peer) redial(lost *rail) {
+	for _, route := range p.routes {
+		if route.covers(lost) {
+			if route.failed = !lost.proved; lost.proved {
+				route.backoff.Reset()
+				route.delay = 0
+			}
+		}
+	}
+	p.connect()
+}

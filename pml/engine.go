@@ -1,0 +1,203 @@
+// Package pml is the point-to-point messaging layer: matching, requests, send protocols, rails and
+// failover. It turns verdicts into errors, and runs the progress engine that the layers above share.
+//
+// One lock guards an Engine and everything that hangs from it. Unless a function says otherwise,
+// its caller holds that lock; calls that block release it meanwhile.
+package pml
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"go.uber.org/zap"
+
+	"github.com/muster-ft/muster/internal/cost"
+	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/fifo"
+	"github.com/muster-ft/muster/internal/mesh"
+	"github.com/muster-ft/muster/internal/poll"
+	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/transport/self"
+)
+
+// Network makes links to other members.
+type Network interface {
+	Routes(member int) []mesh.Route
+	Dial(ctx context.Context, member int, route mesh.Route) (mesh.Conn, error)
+}
+
+// Owner is the layer above. It is called with the lock held, and may call back in.
+type Owner interface {
+	// Received delivers what a live member passed to Tell. The owner may keep body.
+	Received(from int, service uint8, body []byte)
+	// Connected follows the first link to a member.
+	Connected(member int)
+	// Convicted follows each new verdict, once the operations that involve the member have ended.
+	Convicted(v fault.Verdict, source Source)
+	// Unknown reports traffic for a context that is not open. It is kept until Open or Discard.
+	Unknown(id uint64, from int)
+	// Idle says that a freed context has no active request left.
+	Idle(c *Context)
+	// Mismatched reports a collective message that no collective here will receive.
+	Mismatched(c *Context)
+	// Finished says that a peer has seen the job through to its end.
+	Finished()
+	// Ended follows End.
+	Ended(cause error)
+}
+
+// Config configures an Engine.
+type Config struct {
+	// Member is this process's number among the job's Size members.
+	Member, Size int
+	// Network may be nil when Size is 1.
+	Network   Network
+	Owner     Owner
+	Protocols cost.Override
+	Logger    *zap.Logger
+	// FirstSequence is the number of the first frame to each peer, and of the first transfer. All
+	// members use the same; it is not zero only to test large counters.
+	FirstSequence uint64
+}
+
+// Engine is one member's messaging layer.
+type Engine struct {
+	mu         sync.Mutex
+	contenders atomic.Int32 // goroutines that want mu
+	urgent     atomic.Bool  // the background goroutine should wait for mu
+	cfg        Config
+	err        error // why the engine has ended
+	closing    bool  // no operation may begin
+	departed   bool  // offers are refused
+
+	peers      []*peer // by member, made on first use
+	failed     []*peer // in the order learnt
+	contexts   map[uint64]*Context
+	recent     *Context // the last one that received
+	departures Signal   // fires when a member departs or fails
+
+	memoryRails []*rail
+	socketRails []*rail
+	poller      *poll.Poller
+
+	// Work that waits until no link is being polled.
+	unsettled bool
+	ready     fifo.Queue[*rail]
+	dirty     fifo.Queue[*peer]
+	notices   fifo.Queue[*request]
+	events    fifo.Queue[func()]
+	// tasks are long copies, done a piece at a time between polls.
+	tasks fifo.Queue[task]
+
+	progress
+	bursts     []*peer // peers with coalesced sends
+	burstEpoch uint64
+	wanted     []*peer // peers to dial at the next sweep
+
+	pools     pools
+	buffered  int // bytes that Bsend holds
+	transfers int
+	counters  counters
+	window    int // eager credit for each peer
+
+	// Heads are built here because a call through an interface would move a local to the heap.
+	envelopeHead [wire.EnvelopeSize]byte
+	offerHead    [wire.OfferSize]byte
+	controlHead  [wire.ControlSize]byte
+	regionBody   [wire.RegionSize]byte
+
+	dials      context.Context
+	stopDials  context.CancelFunc
+	goroutines sync.WaitGroup
+}
+
+// task reports whether it has more to do at once.
+type task interface{ step() bool }
+
+// engines counts those in this process, which compete for its threads.
+var engines atomic.Int32
+
+// New starts an engine, which runs until End and is released by Close. The caller needs no lock.
+func New(cfg Config) (*Engine, error) {
+	poller, err := poll.New()
+	if err != nil {
+		return nil, err
+	}
+	e := &Engine{
+		cfg: cfg, poller: poller, window: creditWindow(cfg.Size), burstEpoch: 1,
+		peers: make([]*peer, cfg.Size), contexts: map[uint64]*Context{},
+	}
+	e.progress.init()
+	e.dials, e.stopDials = context.WithCancel(context.Background())
+	e.Lock()
+	e.attach(mesh.Conn{Link: self.New(), Peer: cfg.Member, Path: mesh.Path{Transport: "self", Local: "self"}})
+	e.Unlock()
+	engines.Add(1)
+	e.goroutines.Go(e.background)
+	return e, nil
+}
+
+// Lock takes the engine's lock. A goroutine that spins with it gives way.
+func (e *Engine) Lock() {
+	if !e.mu.TryLock() {
+		e.contend()
+	}
+}
+
+func (e *Engine) contend() {
+	e.contenders.Add(1)
+	e.mu.Lock()
+	e.contenders.Add(-1)
+}
+
+// Unlock finishes deferred work, sees to it that progress goes on, and releases the lock.
+func (e *Engine) Unlock() {
+	if e.unsettled || e.watchers > 0 {
+		e.handOver()
+	}
+	e.mu.Unlock()
+}
+
+// later runs event once no link is being polled.
+func (e *Engine) later(event func()) {
+	e.events.Push(event)
+	e.unsettled = true
+}
+
+func (e *Engine) schedule(t task) {
+	e.tasks.Push(t)
+	e.unsettled = true
+}
+
+// settle does the deferred work, and whatever that causes.
+func (e *Engine) settle() {
+	for {
+		switch {
+		case e.notices.Len() > 0:
+			e.notices.Pop().notify()
+		case e.events.Len() > 0:
+			e.events.Pop()()
+		case e.dirty.Len() > 0:
+			e.dirty.Pop().pump()
+		case e.ready.Len() > 0:
+			e.ready.Pop().service()
+		default:
+			e.unsettled = false
+			return
+		}
+	}
+}
+
+// Err returns why the engine has ended, or nil.
+func (e *Engine) Err() error { return e.err }
+
+// Close waits for an ended engine's goroutines and frees its descriptors. The caller must not hold
+// the lock, and calls it once.
+func (e *Engine) Close() error {
+	e.goroutines.Wait()
+	engines.Add(-1)
+	e.Lock()
+	defer e.Unlock()
+	return e.poller.Close()
+}

@@ -1,0 +1,199 @@
+package pml
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"go.uber.org/zap"
+
+	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/mesh"
+	"github.com/muster-ft/muster/transport"
+)
+
+var errStalled = errors.New("nothing is acknowledged")
+
+// Accept takes a link that a peer has dialed. The caller must not hold the lock.
+func (e *Engine) Accept(conn mesh.Conn) {
+	e.Lock()
+	defer e.Unlock()
+	e.attach(conn)
+	// The peer is dialing the other rails too, so give it time to.
+	e.Want(conn.Peer)
+}
+
+// attach puts a new link to work.
+func (e *Engine) attach(conn mesh.Conn) {
+	p := e.peer(conn.Peer)
+	if p.gone() {
+		conn.Link.Close(p.farewell())
+		return
+	}
+	r := &rail{p: p, link: conn.Link, Path: conn.Path, Traits: conn.Link.Traits(), dialed: conn.Dialed}
+	r.parker, _ = conn.Link.(transport.Parker)
+	r.direct, _ = conn.Link.(transport.Direct)
+	r.traffic = e.counters.trafficOf(conn.Path)
+	r.bandwidth = r.Cost.Copy.Bandwidth
+	if slices.ContainsFunc(p.rails, func(old *rail) bool { return old.outranks(r) && !old.stalled }) {
+		conn.Link.Close(0)
+		return
+	}
+	p.rails = append(p.rails, r)
+	switch {
+	case r.parker != nil:
+		e.memoryRails = append(e.memoryRails, r)
+	case p.id != e.cfg.Member:
+		e.socketRails = append(e.socketRails, r)
+		e.poller.SetArmed(e.armed)
+	}
+	if err := conn.Link.Start(e.poller, r); err != nil {
+		r.Broken(err)
+	}
+	for _, old := range slices.Clone(p.rails) {
+		if old.stalled {
+			p.countFailure(old, errStalled)
+		}
+		if old != r && (old.stalled || r.outranks(old) || r.replaces(old)) {
+			p.remove(old)
+		}
+	}
+	p.elect()
+	if e.armed && r.parker != nil {
+		r.parker.Park()
+		e.kick()
+	}
+	if p.id != e.cfg.Member {
+		e.cfg.Logger.Debug("rail up", r.fields()...)
+	}
+	p.announce()
+}
+
+// announce starts what was waiting for the first link.
+func (p *peer) announce() {
+	if p.connected {
+		return
+	}
+	p.connected = true
+	for _, start := range p.unconnected {
+		start()
+	}
+	p.unconnected = nil
+	if p.id != p.e.cfg.Member {
+		p.e.cfg.Owner.Connected(p.id)
+	}
+}
+
+// outranks reports that other is not needed beside r. When both ends dial one rail at once, both keep
+// the link that the lower member dialed. Lossless links are never dropped: no copy of their frames is kept.
+func (r *rail) outranks(other *rail) bool {
+	if other.Lossless {
+		return false
+	}
+	lower := r.p.e.cfg.Member < r.p.id
+	return r.Lossless && r.Tier < other.Tier ||
+		r.Path == other.Path && r.dialed == lower && other.dialed != lower && other.dialed
+}
+
+// replaces reports that whoever dialed the new link r must have lost old.
+func (r *rail) replaces(old *rail) bool {
+	return !old.Lossless && r.Path == old.Path && r.dialed == old.dialed
+}
+
+// elect chooses the primary rail. A change sends everything unacknowledged again.
+func (p *peer) elect() {
+	best := p.primary
+	for _, r := range p.rails {
+		if best == nil || r.Tier < best.Tier && !best.Lossless {
+			best = r
+		}
+	}
+	if best != p.primary {
+		p.primary, p.express, p.resumed = best, nil, false
+		p.out.rewind()
+		p.eagerLimit = p.e.cfg.Protocols.EagerLimit(best.Cost)
+		p.markDirty()
+	}
+	p.resumeStriping()
+}
+
+// detach takes a rail out of the arrays, and moves its unfinished work. It does not close the link.
+func (p *peer) detach(r *rail) {
+	is := func(other *rail) bool { return other == r }
+	e := p.e
+	r.broken = true
+	p.rails = slices.DeleteFunc(p.rails, is)
+	e.memoryRails = slices.DeleteFunc(e.memoryRails, is)
+	e.socketRails = slices.DeleteFunc(e.socketRails, is)
+	if p.primary == r {
+		p.primary, p.express = nil, nil
+	}
+	if p.inbound == r {
+		p.inbound = nil
+	}
+	r.requeue()
+}
+
+func (p *peer) remove(r *rail) {
+	p.detach(r)
+	p.closeLink(r, 0)
+}
+
+// lose handles a rail that has broken. Losing a rail, even the last, condemns nobody.
+func (p *peer) lose(r *rail, err error) {
+	if !slices.Contains(p.rails, r) {
+		return
+	}
+	var farewell transport.Farewell
+	switch {
+	case errors.Is(err, transport.ErrPeerGone):
+		p.e.Convict(fault.Verdict{Member: p.id, Cause: fault.Exited}, Witnessed)
+	case errors.As(err, &farewell) && farewell != 0:
+		p.onFarewell(farewell)
+	case r.Lossless && errors.Is(err, transport.ErrCorrupt):
+		// Frames are lost for good, so the pair cannot go on, and a member may only give up itself.
+		p.e.End(fmt.Errorf("%w: the link to member %d: %w", fault.Fenced{Cause: fault.Unreachable}, p.id, err))
+	}
+	if !slices.Contains(p.rails, r) {
+		return
+	}
+	twin := slices.ContainsFunc(p.rails, func(other *rail) bool { return other != r && (other.Path == r.Path || other.outranks(r)) })
+	// A link that never carried anything, or has a twin, was dropped as a duplicate.
+	if !p.silenced && !twin && r.proved {
+		p.countFailure(r, err)
+	}
+	p.remove(r)
+	p.elect()
+	p.redial(r)
+}
+
+// stall handles a silent rail. The last one is kept, because the peer may only be slow, and a
+// replacement is dialed.
+func (p *peer) stall(r *rail) {
+	if slices.ContainsFunc(p.rails, func(other *rail) bool { return other != r && !other.stalled }) {
+		r.proved = true
+		p.lose(r, errStalled)
+		return
+	}
+	r.stalled = true
+	p.connect()
+}
+
+func (p *peer) countFailure(r *rail, err error) {
+	r.traffic.failovers++
+	p.e.cfg.Logger.Warn("rail down", append(r.fields(), zap.Error(err))...)
+}
+
+func (r *rail) fields() []zap.Field {
+	return []zap.Field{zap.Int("peer", r.p.id), zap.String("transport", r.Transport), zap.String("rail", r.Local)}
+}
+
+// directRail returns the first of the RDMA array, or nil.
+func (p *peer) directRail() *rail {
+	for _, r := range p.rails {
+		if r.direct != nil && !r.broken {
+			return r
+		}
+	}
+	return nil
+}

@@ -1,0 +1,237 @@
+package pml
+
+import (
+	"github.com/muster-ft/muster/internal/cost"
+	"github.com/muster-ft/muster/internal/span"
+	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/transport"
+)
+
+// incoming is the receiver's half of a rendezvous. It starts on the rung that the cost model picks,
+// and takes what is still missing down the ladder: get, put, copy.
+type incoming struct {
+	m       *Message
+	r       *request
+	size    int   // how much of the message fits
+	result  error // of the receive, if the data arrives
+	err     error // why it was aborted
+	chosen  cost.Protocol
+	missing int
+	got     int // bytes read directly
+	spans   span.Set
+
+	get attempt
+	// putting is the range that the sender may be writing. The buffer is not ours until it has stopped.
+	putting span.Span
+}
+
+func (r *request) pull(m *Message) {
+	t := r.e.pools.incomings.get()
+	t.m, t.r, m.transfer, r.in = m, r, t, t
+	t.size, t.result = r.matched(&m.Envelope, m.size)
+	t.missing = t.size
+	r.e.transfers++
+	r.begin(receiving)
+	if m.withdrawn {
+		return
+	}
+	whole := span.Span{End: t.size}
+	switch t.chosen = t.choose(); {
+	case t.size == 0:
+		t.complete()
+	case t.chosen == cost.Split:
+		// The halves share no page, so neither end waits for the other's.
+		half := t.size / 2 &^ 4095
+		t.askForPut(span.Span{Start: half, End: t.size})
+		t.startGet(span.Span{End: half})
+	case t.chosen == cost.Get:
+		t.startGet(whole)
+	case t.chosen == cost.Put:
+		t.askForPut(whole)
+	default:
+		t.askForCopy(whole)
+	}
+}
+
+func (t *incoming) choose() cost.Protocol {
+	m, e := t.m, t.r.e
+	rail := m.from.directRail()
+	if rail == nil {
+		return cost.Copy
+	}
+	_, canPut := t.expose()
+	_, contiguous := t.r.buffer.Contiguous()
+	canGet := m.exposed && rail.direct.Reaches(m.region)
+	// Layouts are packed piece by piece on every rung, so a direct copy saves them nothing.
+	chosen := e.cfg.Protocols.Rendezvous(rail.Cost, cost.Message{
+		Size: t.size, Mapped: m.region.Segment != 0, Alone: e.crowded,
+		CanGet: canGet && contiguous, CanPut: canPut && canGet,
+	})
+	if (chosen == cost.Get || chosen == cost.Split) && !canGet {
+		chosen = cost.Put
+	}
+	switch {
+	case chosen == cost.Split && !canPut:
+		return cost.Get
+	case chosen == cost.Put && !canPut:
+		return cost.Copy
+	}
+	return chosen
+}
+
+// expose describes the buffer for the sender to write to, if that is possible and safe.
+func (t *incoming) expose() (wire.Region, bool) {
+	memory, contiguous := t.r.buffer.Contiguous()
+	if rail := t.m.from.directRail(); rail != nil && contiguous {
+		return rail.direct.Expose(memory[:t.size], true)
+	}
+	return wire.Region{}, false
+}
+
+func (t *incoming) startGet(part span.Span) {
+	if part.Len() > 0 {
+		t.get.begin(t.m.from, t, t.m.region, part)
+	}
+}
+
+// askForPut reports false if the sender may not write here, or already is.
+func (t *incoming) askForPut(part span.Span) bool {
+	region, ok := t.expose()
+	if !ok || t.putting.Len() > 0 {
+		return false
+	}
+	e := t.r.e
+	t.putting = part
+	region.Encode(&e.regionBody)
+	t.m.from.control(wire.Control{Kind: wire.KindPut, ID: t.m.id, Offset: part.Start, Length: part.Len()}, e.regionBody[:])
+	return true
+}
+
+func (t *incoming) askForCopy(part span.Span) {
+	t.chosen = cost.Copy
+	t.m.from.control(wire.Control{Kind: wire.KindWant, ID: t.m.id, Offset: part.Start, Length: part.Len()}, nil)
+}
+
+func (t *incoming) protocol() cost.Protocol { return cost.Get }
+
+func (t *incoming) move(direct transport.Direct, region wire.Region, piece span.Span) (asked, moved int, err error) {
+	if memory, ok := t.r.buffer.Contiguous(); ok {
+		moved, err = direct.Get(memory[piece.Start:piece.End], region, piece.Start)
+		return piece.Len(), moved, err
+	}
+	bounce := t.r.e.pools.bounce(piece.Len())
+	moved, err = direct.Get(bounce, region, piece.Start)
+	t.r.buffer.Unpack(bounce[:moved], piece.Start)
+	return len(bounce), moved, err
+}
+
+func (t *incoming) moved(piece span.Span) {
+	if t.got += piece.Len(); t.get.left.Len() == 0 {
+		t.get.stop()
+	}
+	t.arrived(cost.Get, piece)
+}
+
+func (t *incoming) gaveUp(left span.Span) {
+	fallbacks := &t.r.e.counters.fallbacks
+	if t.chosen != cost.Copy && t.askForPut(left) {
+		t.chosen = cost.Put
+		fallbacks[cost.Get][cost.Put]++
+		return
+	}
+	fallbacks[cost.Get][cost.Copy]++
+	t.askForCopy(left)
+}
+
+func (p *peer) onPutDone(c *wire.Control) error {
+	m := p.offers[c.ID]
+	if m == nil || m.transfer == nil {
+		return wire.ErrMalformed
+	}
+	t := m.transfer
+	asked := t.putting
+	if asked.Len() == 0 || c.Offset != asked.Start || c.Length > asked.Len() {
+		return wire.ErrMalformed
+	}
+	t.putting = span.Span{}
+	if t.err != nil {
+		t.end(t.err)
+		return nil
+	}
+	written := span.Span{Start: asked.Start, End: asked.Start + c.Length}
+	if written != asked && !m.withdrawn {
+		p.e.counters.fallbacks[cost.Put][cost.Copy]++
+		t.askForCopy(span.Span{Start: written.End, End: asked.End})
+	}
+	if rail := p.directRail(); rail != nil {
+		rail.traffic.countReceived(written.Len())
+	}
+	t.arrived(cost.Put, written)
+	return nil
+}
+
+func (t *incoming) arrived(by cost.Protocol, piece span.Span) {
+	fresh := t.spans.Add(piece)
+	t.r.e.counters.received[by].bytes += fresh
+	if t.missing -= fresh; t.missing == 0 && t.putting.Len() == 0 {
+		t.complete()
+	}
+}
+
+func (t *incoming) complete() {
+	m := t.m
+	t.r.e.counters.received[t.chosen].messages++
+	for _, rail := range m.from.rails {
+		rail.ackNow()
+	}
+	m.from.control(wire.Control{Kind: wire.KindDone, Code: wire.Delivered, ID: m.id, Offset: t.got, Length: int(t.chosen)}, nil)
+	t.end(t.result)
+}
+
+func (p *peer) onCancel(id uint64) {
+	// An offer that is not here was dropped, or has been answered already and the sender will ignore this.
+	m := p.offers[id]
+	if m != nil && !m.entry.Queued() {
+		return
+	}
+	if m != nil {
+		m.release()
+	}
+	p.control(wire.Control{Kind: wire.KindDone, Code: wire.Canceled, ID: id}, nil)
+}
+
+func (p *peer) onWithdraw(id uint64) {
+	if m := p.offers[id]; m != nil {
+		if m.withdrawn = true; m.transfer != nil {
+			m.transfer.get.stop()
+		}
+	}
+	p.control(wire.Control{Kind: wire.KindDone, Code: wire.Withdrawn, ID: id}, nil)
+}
+
+// abort ends the receive, once the sender cannot be writing to its buffer.
+func (t *incoming) abort(err error) {
+	p, first := t.m.from, t.err == nil
+	if first {
+		t.err = err
+	}
+	t.get.stop()
+	switch {
+	case t.putting.Len() == 0 || p.sealed:
+		t.end(t.err)
+	case first:
+		p.control(wire.Control{Kind: wire.KindHalt, ID: t.m.id}, nil)
+	}
+}
+
+func (t *incoming) end(err error) {
+	m, r := t.m, t.r
+	t.get.stop()
+	t.spans.Reset()
+	*t = incoming{get: t.get.reusable(), spans: t.spans}
+	r.e.pools.incomings.put(t)
+	r.e.transfers--
+	m.release()
+	r.in = nil
+	r.finish(err)
+}

@@ -1,0 +1,134 @@
+package pml
+
+import (
+	"slices"
+
+	"github.com/muster-ft/muster/internal/cost"
+	"github.com/muster-ft/muster/internal/mesh"
+)
+
+// Metric is one sample. Names and labels follow Prometheus's conventions.
+type Metric struct {
+	Name    string
+	Labels  map[string]string
+	Value   float64
+	Counter bool
+}
+
+type tally struct{ messages, bytes int }
+
+func (t *tally) count(bytes int) {
+	t.messages++
+	t.bytes += bytes
+}
+
+// traffic is what all the links on one local rail have carried.
+type traffic struct {
+	transport, rail string
+	sent, received  tally
+	failovers       int
+}
+
+func (t *traffic) countSent(bytes int)     { t.sent.count(bytes) }
+func (t *traffic) countReceived(bytes int) { t.received.count(bytes) }
+
+func (t *traffic) countDirect(protocol cost.Protocol, bytes int) {
+	if protocol == cost.Get {
+		t.received.bytes += bytes
+	} else {
+		t.sent.bytes += bytes
+	}
+}
+
+type counters struct {
+	sent, received [cost.Protocols]tally
+	retries        [cost.Protocols]int
+	fallbacks      [cost.Protocols][cost.Protocols]int
+	rails          []*traffic
+}
+
+func (c *counters) trafficOf(path mesh.Path) *traffic {
+	i := slices.IndexFunc(c.rails, func(t *traffic) bool { return t.transport == path.Transport && t.rail == path.Local })
+	if i < 0 {
+		i, c.rails = len(c.rails), append(c.rails, &traffic{transport: path.Transport, rail: path.Local})
+	}
+	return c.rails[i]
+}
+
+type samples []Metric
+
+// add takes labels as pairs of name and value.
+func (s *samples) add(name string, counter bool, value int, labels ...string) {
+	m := Metric{Name: "muster_" + name, Labels: map[string]string{}, Value: float64(value), Counter: counter}
+	for pair := range slices.Chunk(labels, 2) {
+		m.Labels[pair[0]] = pair[1]
+	}
+	*s = append(*s, m)
+}
+
+// Metrics returns a snapshot.
+func (e *Engine) Metrics() []Metric {
+	var s samples
+	c := &e.counters
+	for protocol := range cost.Protocol(cost.Protocols) {
+		for i, t := range []tally{c.sent[protocol], c.received[protocol]} {
+			labels := []string{"protocol", protocol.String(), "direction", directions[i]}
+			s.add("messages_total", true, t.messages, labels...)
+			s.add("message_bytes_total", true, t.bytes, labels...)
+		}
+	}
+	for _, protocol := range []cost.Protocol{cost.Get, cost.Put} {
+		s.add("retries_total", true, c.retries[protocol], "protocol", protocol.String())
+	}
+	for _, rungs := range [][2]cost.Protocol{{cost.Get, cost.Put}, {cost.Get, cost.Copy}, {cost.Put, cost.Copy}} {
+		s.add("fallbacks_total", true, c.fallbacks[rungs[0]][rungs[1]], "from", rungs[0].String(), "to", rungs[1].String())
+	}
+	for _, t := range c.rails {
+		e.addRail(&s, t)
+	}
+	e.addQueues(&s)
+	return s
+}
+
+var directions = [2]string{"sent", "received"}
+
+func (e *Engine) addRail(s *samples, t *traffic) {
+	labels := []string{"transport", t.transport, "rail", t.rail}
+	for i, way := range []tally{t.sent, t.received} {
+		directed := append(slices.Clone(labels), "direction", directions[i])
+		s.add("rail_frames_total", true, way.messages, directed...)
+		s.add("rail_bytes_total", true, way.bytes, directed...)
+	}
+	links := 0
+	for _, r := range slices.Concat(e.memoryRails, e.socketRails, e.peers[e.cfg.Member].rails) {
+		if r.traffic == t && !r.stalled {
+			links++
+		}
+	}
+	s.add("rail_links", false, links, labels...)
+	s.add("failovers_total", true, t.failovers, labels...)
+}
+
+func (e *Engine) addQueues(s *samples) {
+	var posted, unexpected, pending, unacknowledged int
+	for _, c := range e.contexts {
+		for space := range spaces {
+			posted += c.posted[space].Len()
+			unexpected += c.unexpected[space].Len()
+		}
+	}
+	for _, p := range e.peers {
+		if p != nil {
+			pending += int(p.out.posted-p.out.sent) + len(p.unconnected)
+			unacknowledged += int(p.out.sent - p.out.acked)
+		}
+	}
+	s.add("queue_length", false, posted, "queue", "posted")
+	s.add("queue_length", false, unexpected, "queue", "unexpected")
+	s.add("queue_length", false, pending, "queue", "pending")
+	s.add("queue_length", false, unacknowledged, "queue", "unacknowledged")
+	s.add("queue_length", false, e.transfers, "queue", "rendezvous")
+	s.add("buffered_bytes", false, e.buffered)
+	s.add("contexts", false, len(e.contexts))
+	s.add("failed_ranks", false, len(e.failed))
+}

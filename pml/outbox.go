@@ -1,0 +1,69 @@
+package pml
+
+import "encoding/binary"
+
+// outbox holds a peer's sequenced frames from when they are posted until they cannot be lost.
+// It is both the pending queue for a rail that is full and the log for one that fails.
+type outbox struct {
+	records       []byte // each is a 32-bit pair of lengths, a head and a payload
+	start, cursor int    // where the first unacknowledged and the first unsent record are
+	// The numbers of the first frame that is not acknowledged, not sent, and not yet posted.
+	acked, sent, posted uint64
+}
+
+const recordPrefix = 4
+
+func (o *outbox) push(head, payload []byte) {
+	if o.start > len(o.records)/2 && len(o.records)+recordPrefix+len(head)+len(payload) > cap(o.records) {
+		o.records = o.records[:copy(o.records, o.records[o.start:])]
+		o.start, o.cursor = 0, o.cursor-o.start
+	}
+	o.records = binary.LittleEndian.AppendUint32(o.records, uint32(len(head))|uint32(len(payload))<<8)
+	o.records = append(append(o.records, head...), payload...)
+	o.posted++
+}
+
+// bypass counts a frame that went straight to a lossless link. The outbox is empty.
+func (o *outbox) bypass() {
+	o.posted++
+	o.acked, o.sent = o.posted, o.posted
+}
+
+func (o *outbox) record(at int) (head, payload []byte, next int) {
+	lengths := binary.LittleEndian.Uint32(o.records[at:])
+	middle := at + recordPrefix + int(lengths&0xff)
+	next = middle + int(lengths>>8)
+	return o.records[at+recordPrefix : middle], o.records[middle:next], next
+}
+
+// drain offers the unsent frames to send until it refuses one.
+func (o *outbox) drain(send func(head, payload []byte) bool) {
+	for o.sent != o.posted {
+		head, payload, next := o.record(o.cursor)
+		if !send(head, payload) {
+			return
+		}
+		o.cursor = next
+		o.sent++
+	}
+}
+
+func (o *outbox) unsentBytes() int { return len(o.records) - o.cursor }
+
+// acknowledge drops the frames before number upTo. Those due to be sent again are kept, so that the
+// link's numbering has no hole.
+func (o *outbox) acknowledge(upTo uint64) {
+	const keep = 256 << 10
+	for ; o.acked < min(upTo, o.sent); o.acked++ {
+		_, _, o.start = o.record(o.start)
+	}
+	if o.acked == o.posted {
+		o.records, o.start, o.cursor = o.records[:0], 0, 0
+		if cap(o.records) > keep {
+			o.records = nil
+		}
+	}
+}
+
+// rewind makes every unacknowledged frame unsent.
+func (o *outbox) rewind() { o.cursor, o.sent = o.start, o.acked }

@@ -1,0 +1,203 @@
+package pml
+
+import (
+	"errors"
+
+	"github.com/muster-ft/muster/internal/cost"
+	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/span"
+	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/transport"
+)
+
+// outgoing is the sender's half of a rendezvous. The receiver decides how the data moves.
+type outgoing struct {
+	p  *peer
+	r  *request
+	id uint64
+	// exposed is set when the receiver may be reading the buffer by itself.
+	exposed  bool
+	carried  bool // the data went with the offer
+	canceled bool
+	err      error // why it was aborted
+
+	putting bool
+	putFrom int
+	put     attempt
+}
+
+func (r *request) offer(p *peer) {
+	e := r.e
+	t := e.pools.outgoings.get()
+	t.p, t.r, t.id = p, r, p.nextID
+	p.nextID++
+	p.sends[t.id] = t
+	e.transfers++
+	r.out = t
+	r.begin(sending)
+
+	offer := wire.Offer{Envelope: r.c.envelope(r.buffer, &r.Op), ID: t.id, Size: r.buffer.Size(), Attended: r.Attended}
+	var payload []byte
+	memory, contiguous := r.buffer.Contiguous()
+	if p.affords(offer.Size) {
+		t.carried, offer.Carries, payload = true, wire.CarriesData, e.flatten(r.buffer)
+		p.credit -= offer.Size + messageOverhead
+	} else if rail := p.directRail(); rail != nil && contiguous && offer.Size > 0 {
+		var region wire.Region
+		if region, t.exposed = rail.direct.Expose(memory, false); t.exposed {
+			region.Encode(&e.regionBody)
+			offer.Carries, payload = wire.CarriesRegion, e.regionBody[:]
+		}
+	}
+	offer.Encode(&e.offerHead)
+	p.post(e.offerHead[:], payload)
+}
+
+// bytes returns up to n bytes of the message: borrowed from the buffer, or else packed for the moment.
+func (t *outgoing) bytes(offset, n int) (data []byte, borrowed bool) {
+	if memory, ok := t.r.buffer.Contiguous(); ok {
+		return memory[offset : offset+n], true
+	}
+	data = t.p.e.pools.bounce(n)
+	t.r.buffer.Pack(data, offset)
+	return data, false
+}
+
+// running returns the transfer that a request for a range is about, or nil if it has stopped.
+func (p *peer) running(c *wire.Control) (*outgoing, error) {
+	t := p.sends[c.ID]
+	switch {
+	case t == nil || t.err != nil:
+		return nil, nil
+	case c.Offset+c.Length > t.r.buffer.Size():
+		return nil, wire.ErrMalformed
+	}
+	return t, nil
+}
+
+func (p *peer) onWant(c *wire.Control) error {
+	t, err := p.running(c)
+	if t != nil {
+		p.pulls.Push(pull{c.ID, span.Span{Start: c.Offset, End: c.Offset + c.Length}})
+		p.resumeStriping()
+	}
+	return err
+}
+
+// onPut starts to write to the receiver. Every KindPut gets exactly one KindPutDone.
+func (p *peer) onPut(c *wire.Control, payload []byte) error {
+	var region wire.Region
+	t, err := p.running(c)
+	switch {
+	case err != nil || region.Decode(payload) != nil || t != nil && t.putting:
+		return wire.ErrMalformed
+	case t == nil:
+		p.control(wire.Control{Kind: wire.KindPutDone, ID: c.ID, Offset: c.Offset}, nil)
+		return nil
+	}
+	t.putting, t.putFrom = true, c.Offset
+	t.put.begin(p, t, region, span.Span{Start: c.Offset, End: c.Offset + c.Length})
+	return nil
+}
+
+func (t *outgoing) protocol() cost.Protocol { return cost.Put }
+
+func (t *outgoing) move(direct transport.Direct, region wire.Region, piece span.Span) (asked, moved int, err error) {
+	data, _ := t.bytes(piece.Start, piece.Len())
+	moved, err = direct.Put(data, region, piece.Start)
+	return len(data), moved, err
+}
+
+func (t *outgoing) moved(piece span.Span) {
+	t.p.e.counters.sent[cost.Put].bytes += piece.Len()
+	if t.put.left.Len() == 0 {
+		t.stopPutting()
+	}
+}
+
+func (t *outgoing) gaveUp(span.Span) { t.stopPutting() }
+
+func (t *outgoing) stopPutting() {
+	if t.putting {
+		t.putting = false
+		t.put.stop()
+		t.p.control(wire.Control{Kind: wire.KindPutDone, ID: t.id, Offset: t.putFrom, Length: t.put.left.Start - t.putFrom}, nil)
+	}
+}
+
+func (p *peer) onHalt(id uint64) {
+	if t := p.sends[id]; t != nil {
+		t.stopPutting()
+	}
+}
+
+func (p *peer) onDone(c *wire.Control) error {
+	if c.Code > wire.Refused || c.Length >= cost.Protocols {
+		return wire.ErrMalformed
+	}
+	t := p.sends[c.ID]
+	switch {
+	case t == nil:
+	case t.err != nil:
+		t.end(t.err)
+	case c.Code == wire.Delivered:
+		t.count(cost.Protocol(c.Length), c.Offset)
+		t.end(nil)
+	case c.Code == wire.Canceled, t.canceled:
+		t.end(fault.ErrCanceled)
+	case c.Code == wire.Refused && p.e.closing:
+		t.end(fault.ErrClosed)
+	case c.Code == wire.Refused:
+		p.e.later(func() { p.e.Convict(fault.Verdict{Member: p.id, Cause: fault.Left}, Witnessed) })
+	default:
+		return errors.New("an offer that was not withdrawn was answered as if it were")
+	}
+	return nil
+}
+
+// count records a delivered message, and the bytes of it that the receiver read by itself.
+func (t *outgoing) count(protocol cost.Protocol, got int) {
+	sent := &t.p.e.counters.sent
+	sent[protocol].messages++
+	sent[cost.Get].bytes += got
+	if t.carried {
+		sent[protocol].bytes += t.r.buffer.Size()
+	}
+}
+
+// cancel asks for the offer back. The receiver decides, so there is exactly one outcome.
+func (t *outgoing) cancel() {
+	if !t.canceled && t.err == nil {
+		t.canceled = true
+		t.p.control(wire.Control{Kind: wire.KindCancel, ID: t.id}, nil)
+	}
+}
+
+// abort ends the send, after the receiver's word if it may be reading the buffer.
+func (t *outgoing) abort(err error) {
+	first := t.err == nil
+	if first {
+		t.err = err
+	}
+	t.stopPutting()
+	switch {
+	case !t.exposed || t.p.gone():
+		t.end(t.err)
+	case first:
+		t.p.control(wire.Control{Kind: wire.KindWithdraw, ID: t.id}, nil)
+	}
+}
+
+func (t *outgoing) end(err error) {
+	p, r := t.p, t.r
+	t.stopPutting()
+	for _, rail := range p.rails {
+		rail.link.Release(t.id)
+	}
+	delete(p.sends, t.id)
+	p.e.transfers--
+	*t = outgoing{put: t.put.reusable()}
+	p.e.pools.outgoings.put(t)
+	r.out = nil
+	r.finish(err)
+}

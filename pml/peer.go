@@ -1,0 +1,248 @@
+package pml
+
+import (
+	"context"
+	"time"
+
+	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/fifo"
+	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/transport"
+)
+
+// peer is what the engine knows of one member. Envelopes and control frames form one numbered
+// stream, which runs on the primary rail; chunks of large messages go over all the rails.
+type peer struct {
+	e  *Engine
+	id int
+
+	cause    fault.Cause // not zero once it has failed
+	failedAt time.Time
+	sealed   bool // its rails are closed, and it can no longer write here
+	sealing  int  // links on which it may still be writing here
+	departed bool // it is in Close, and all its messages have arrived
+	silenced bool // it has said that it will not answer again
+
+	// rails are the links that work. Those of the best tier are the eager array, and those that
+	// have a direct path are the RDMA array.
+	rails   []*rail
+	primary *rail
+	inbound *rail // the one that the peer's own stream runs on
+	// express is the primary's link while a frame may skip the outbox.
+	express   transport.Link
+	resumed   bool // the primary knows where in the stream it is
+	connected bool // there has been a link
+
+	routes    []*route
+	dials     context.Context
+	stopDials context.CancelFunc
+	isWanted  bool
+	// unconnected are sends that wait for the first link, which decides their protocol.
+	unconnected []func()
+
+	out      outbox
+	handover fifo.Queue[handover]
+	isDirty  bool
+	received uint64 // the number of the next frame to accept
+	fragment []byte // the start of a service message
+
+	bursting   bool
+	burstEpoch uint64
+	lastSend   time.Duration
+
+	eagerLimit   int
+	credit, owed int
+
+	nextID   uint64
+	sends    map[uint64]*outgoing
+	offers   map[uint64]*Message
+	pulls    fifo.Queue[pull]
+	striping bool // the peer is among the engine's tasks
+}
+
+// handover is an eager send that is complete once the frames before end have left the process.
+type handover struct {
+	request Request
+	end     uint64
+}
+
+// A message costs its receiver its data and about this much more.
+const messageOverhead = 256
+
+// creditWindow shares a fixed budget for unexpected messages among the peers, within limits.
+func creditWindow(size int) int { return min(max(64<<20/size, 128<<10), 4<<20) }
+
+func (e *Engine) peer(member int) *peer {
+	if p := e.peers[member]; p != nil {
+		return p
+	}
+	return e.newPeer(member)
+}
+
+func (e *Engine) newPeer(member int) *peer {
+	first := e.cfg.FirstSequence
+	p := &peer{
+		e: e, id: member, credit: e.window, received: first, nextID: first,
+		out:   outbox{acked: first, sent: first, posted: first},
+		sends: map[uint64]*outgoing{}, offers: map[uint64]*Message{},
+	}
+	e.peers[member] = p
+	return p
+}
+
+// gone reports that nothing more will be exchanged with the peer.
+func (p *peer) gone() bool { return p.cause != 0 || p.e.err != nil }
+
+// sendExpress hands a frame straight to a lossless link, if it can.
+func (p *peer) sendExpress(head, payload []byte) bool {
+	if p.express == nil || !p.express.Send(head, payload) {
+		return false
+	}
+	p.out.bypass()
+	p.primary.traffic.countSent(len(head) + len(payload))
+	return true
+}
+
+func (p *peer) enqueue(head, payload []byte) {
+	p.express = nil
+	p.out.push(head, payload)
+}
+
+// post adds a frame to the stream. It never fails: what cannot go now goes later.
+func (p *peer) post(head, payload []byte) {
+	if !p.sendExpress(head, payload) && !p.gone() {
+		p.enqueue(head, payload)
+		p.markDirty()
+	}
+}
+
+func (p *peer) control(c wire.Control, payload []byte) {
+	c.Encode(&p.e.controlHead)
+	p.post(p.e.controlHead[:], payload)
+}
+
+func (p *peer) markDirty() {
+	if !p.isDirty {
+		p.isDirty = true
+		p.e.dirty.Push(p)
+		p.e.unsettled = true
+	}
+}
+
+// coalesce holds a frame back if it follows another closely with no wait between them, and else sends it.
+func (p *peer) coalesce() {
+	const burstGap, burstBytes = 100 * time.Microsecond, 32 << 10
+	e := p.e
+	if p.primary == nil || p.primary.Lossless {
+		p.markDirty()
+		return
+	}
+	now := e.now()
+	inBurst := p.burstEpoch == e.burstEpoch && now-p.lastSend < burstGap
+	p.burstEpoch, p.lastSend = e.burstEpoch, now
+	switch {
+	case !inBurst || p.out.unsentBytes() >= burstBytes:
+		p.markDirty()
+	case !p.bursting:
+		p.bursting = true
+		e.bursts = append(e.bursts, p)
+		e.tick()
+	}
+}
+
+// pump moves the outbox and due acknowledgements onto the rails.
+func (p *peer) pump() {
+	p.isDirty = false
+	for _, r := range p.rails {
+		r.acknowledge()
+		if r != p.primary {
+			r.link.Flush()
+		}
+	}
+	r := p.primary
+	if r == nil {
+		return
+	}
+	if !p.resumed {
+		p.resumed = r.sendControl(wire.Control{Kind: wire.KindResume, ID: p.out.sent})
+	}
+	if p.resumed {
+		p.out.drain(r.send)
+	}
+	if r.link.Flush() {
+		p.completeHandovers(p.out.sent)
+	}
+	switch {
+	case !r.Lossless:
+		if p.out.acked != p.out.posted {
+			p.e.needSweep()
+		}
+	case p.out.sent == p.out.posted && p.resumed && p.id != p.e.cfg.Member:
+		p.express = r.link
+		fallthrough
+	default:
+		p.out.acknowledge(p.out.sent)
+	}
+}
+
+func (p *peer) completeHandovers(upTo uint64) {
+	for p.handover.Len() > 0 && p.handover.Front().end <= upTo {
+		if h := p.handover.Pop().request; !h.Spent() && h.r.state == handing {
+			h.r.finish(nil)
+		}
+	}
+}
+
+// repay returns credit once enough is owed to be worth a frame.
+func (p *peer) repay(n int) {
+	if p.owed += n; p.owed >= p.e.window/4 {
+		p.control(wire.Control{Kind: wire.KindCredit, Length: p.owed}, nil)
+		p.owed = 0
+	}
+}
+
+// maxServiceMessage is far above what the largest job needs.
+const maxServiceMessage = 64 << 20
+
+// Tell sends a message to a member's Owner. It needs no credit, is ordered after the envelopes of
+// earlier sends, and is dropped if the member has failed. The engine may keep body.
+func (e *Engine) Tell(member int, service uint8, body []byte) {
+	p := e.peer(member)
+	if !p.connected {
+		p.whenConnected(func() { e.Tell(member, service, body) })
+		return
+	}
+	for more := true; more; more = len(body) > 0 {
+		n := min(len(body), transport.MaxPayload)
+		p.control(wire.Control{Kind: wire.KindService, Code: service, Length: len(body) - n}, body[:n])
+		body = body[n:]
+	}
+}
+
+func (p *peer) onService(c *wire.Control, payload []byte) error {
+	if c.Length > maxServiceMessage-len(p.fragment)-len(payload) {
+		return wire.ErrMalformed
+	}
+	if p.fragment = append(p.fragment, payload...); c.Length > 0 {
+		return nil
+	}
+	service, body := c.Code, p.fragment
+	p.fragment = nil
+	p.e.later(func() {
+		if !p.gone() {
+			p.e.cfg.Owner.Received(p.id, service, body)
+		}
+	})
+	return nil
+}
+
+// Contacts returns the live members that this one has talked to, or is about to.
+func (e *Engine) Contacts() []int {
+	var members []int
+	for _, p := range e.peers {
+		if p != nil && p.id != e.cfg.Member && p.cause == 0 && (p.connected || p.unconnected != nil) {
+			members = append(members, p.id)
+		}
+	}
+	return members
+}

@@ -1,0 +1,145 @@
+package pml
+
+import (
+	"context"
+
+	"github.com/muster-ft/muster/internal/datatype"
+	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/match"
+)
+
+// Status describes a message in its sender's elements.
+func (m *Message) Status() Status {
+	if m == nil {
+		return nullStatus
+	}
+	return Status{Source: int(m.Source), Tag: int(m.Tag), Count: m.size / int(max(1, m.Meta)), Bytes: m.size}
+}
+
+// peek returns the first user message that matches, or why there will be none, or neither.
+func (c *Context) peek(source, tag int) (*Message, error) {
+	if err := c.Gate(User); err != nil {
+		return nil, err
+	}
+	if m := c.unexpected[User].Find(key(source, tag)); m != nil {
+		return m, nil
+	}
+	switch {
+	case source != AnySource && c.Failed(source):
+		return nil, c.failureOf(source)
+	case source != AnySource:
+		return nil, nil
+	case len(c.failures) > 0 && len(c.failures) == len(c.members)-1:
+		return nil, fault.ProcFailed(c.failures...)
+	}
+	return nil, c.unacknowledged(fault.ErrProcFailed)
+}
+
+// Probe returns the first matching user message, which is valid while the lock is held, or nil for
+// ProcNull. Unless it is to block, it reports false when there is none yet.
+func (c *Context) Probe(ctx context.Context, source, tag int, block bool) (*Message, bool, error) {
+	if err := c.CheckReceive(datatype.Buffer{}, &Op{Rank: source, Tag: tag}); err != nil {
+		return nil, false, err
+	}
+	if source == ProcNull {
+		return nil, c.Usable() == nil, c.Usable()
+	}
+	c.e.flush()
+	m, err := c.peek(source, tag)
+	if m == nil {
+		if c.e.pollOnce(); !block && c.unexpected[User].Find(key(source, tag)) == nil {
+			c.poll(source)
+		}
+		m, err = c.peek(source, tag)
+	}
+	if block && m == nil && err == nil {
+		m, err = c.awaitMessage(ctx, source, tag)
+	}
+	if err != nil && source != AnySource && c.Failed(source) {
+		c.reported(source)
+	}
+	return m, m != nil, err
+}
+
+func (c *Context) awaitMessage(ctx context.Context, source, tag int) (*Message, error) {
+	var hot *peer
+	if source != AnySource {
+		hot = c.e.peer(c.members[source])
+	}
+	settled := func() bool {
+		m, err := c.peek(source, tag)
+		return m != nil || err != nil || c.hopeless(source)
+	}
+	if err := c.e.await(ctx, hot, settled, []*Signal{&c.changed}); err != nil {
+		return nil, err
+	}
+	if m, err := c.peek(source, tag); m != nil || err != nil {
+		return m, err
+	}
+	c.giveUp(source)
+	return c.peek(source, tag)
+}
+
+// Claim takes a probed message out of matching. Only Receive can get it then.
+func (m *Message) Claim() { m.entry.Remove() }
+
+// Receive begins the receive of a claimed message, which must not be used again. The buffer has been checked.
+func (m *Message) Receive(b datatype.Buffer, op *Op) Request {
+	c := m.c
+	op.Rank = int(m.Source)
+	r := c.newRequest(op)
+	h := r.handle()
+	err := c.damage(op.Space)
+	switch {
+	case c.e.closing:
+		err = c.Usable()
+	case err == nil && !m.whole && m.from.cause != 0:
+		err = c.failureOf(op.Rank)
+	}
+	if err != nil {
+		m.release()
+		r.finish(err)
+		return h
+	}
+	r.buffer = b
+	r.take(m)
+	return h
+}
+
+// ClaimActive waits for the oldest active message that may run, and claims it. A message may run if
+// its tag is handled and none before it from its sender is waiting. Rouse makes it look again.
+func (c *Context) ClaimActive(handled func(tag int) bool) (*Message, error) {
+	var found *Message
+	err := c.e.Doze(context.Background(), func() bool {
+		found = c.firstRunnable(handled)
+		return found != nil || c.Gate(Active) != nil
+	}, &c.changed)
+	if err == nil {
+		err = c.Gate(Active)
+	}
+	if err != nil {
+		return nil, err
+	}
+	found.Claim()
+	return found, nil
+}
+
+func (c *Context) firstRunnable(handled func(tag int) bool) *Message {
+	queue := &c.unexpected[Active]
+	if m := queue.Find(match.Key{Source: match.Any, Tag: match.Any}); m == nil || handled(int(m.Tag)) {
+		return m
+	}
+	var oldest *Message
+	for turn := range c.members {
+		// Starting after the last sender served keeps one sender from starving the others.
+		source := (c.lastActive + 1 + turn) % len(c.members)
+		if oldest = queue.Find(match.Key{Source: int32(source), Tag: match.Any}); oldest != nil && handled(int(oldest.Tag)) {
+			c.lastActive = source
+			return oldest
+		}
+	}
+	return nil
+}
+
+// Rouse wakes ClaimActive.
+func (c *Context) Rouse() { c.e.Fire(&c.changed) }

@@ -1,0 +1,324 @@
+package pml
+
+import (
+	"context"
+	"runtime"
+	"time"
+
+	"github.com/muster-ft/muster/internal/sys"
+)
+
+// A goroutine that waits polls the rails itself: first in a tight loop, then yielding the core, and
+// at last it parks and leaves them to the background goroutine.
+const (
+	// fullPollEvery is how often a waiter looks beyond the peer that it is waiting for.
+	fullPollEvery = 16
+	// A tight loop lasts spinUnits: about 2 µs, where a poll of memory is 1 and a system call is 32.
+	spinUnits, syscallUnits = 512, 32
+
+	yieldAfter = 20 * time.Microsecond
+	parkAfter  = time.Millisecond
+	// parkSooner applies when this process has other goroutines that may need the thread or the netpoller.
+	parkSooner = 100 * time.Microsecond
+
+	// A yield that takes crowdedYield has let another thread run, so spinning would only delay it. One
+	// that takes hoggedYield has met a thread that keeps the core, and only a wake-up takes it back.
+	crowdedYield = 1500 * time.Nanosecond
+	hoggedYield  = time.Millisecond
+	hoggedWaits  = 16
+)
+
+// progress is the state of polling and parking.
+type progress struct {
+	spinning bool // a goroutine is polling for everybody
+	attended bool // the application has polled since the background goroutine last looked
+	armed    bool // traffic wakes the background goroutine
+	watchers int  // parked goroutines and open Done channels that need prompt progress
+	wakes    uint64
+	rounds   uint
+	dialing  int // first attempts under way
+
+	crowded   bool
+	hogged    int
+	idlePolls int
+	oneThread bool
+
+	started        time.Time
+	alarm, sweepAt time.Duration // since started; zero for never
+	ticking        bool          // the alarm is at most a standby period away
+}
+
+func (p *progress) init() {
+	p.armed, p.started, p.oneThread = true, time.Now(), runtime.GOMAXPROCS(0) == 1
+}
+
+func (p *progress) now() time.Duration { return time.Since(p.started) + 1 }
+
+func (p *progress) sharesThreads() bool { return p.oneThread || engines.Load() > 1 }
+
+// Signal wakes the goroutines that wait for some condition. It is ready when zero.
+type Signal struct {
+	waiters []*waiter
+	done    chan struct{}
+}
+
+type waiter struct {
+	wake     chan struct{}
+	watching bool
+}
+
+// Fire wakes those that wait on s.
+func (e *Engine) Fire(s *Signal) {
+	if len(s.waiters) > 0 || s.done != nil {
+		e.fire(s)
+	}
+}
+
+func (e *Engine) fire(s *Signal) {
+	e.wakes++
+	for _, w := range s.waiters {
+		e.stopWatching(w)
+		select {
+		case w.wake <- struct{}{}:
+		default:
+		}
+	}
+	if s.done != nil {
+		close(s.done)
+		s.done = nil
+		e.watchers--
+	}
+}
+
+func (e *Engine) stopWatching(w *waiter) {
+	if w.watching {
+		w.watching = false
+		e.watchers--
+	}
+}
+
+var closedChannel = func() chan struct{} {
+	c := make(chan struct{})
+	close(c)
+	return c
+}()
+
+// Channel returns a channel that is closed already if fired is set, and else when s next fires.
+func (e *Engine) Channel(s *Signal, fired bool) <-chan struct{} {
+	if fired {
+		return closedChannel
+	}
+	if s.done == nil {
+		s.done = make(chan struct{})
+		e.watchers++
+	}
+	return s.done
+}
+
+// Await drives progress until done is true or ctx ends. One of the signals fires when done may
+// have changed. done must not change the engine.
+func (e *Engine) Await(ctx context.Context, done func() bool, signals ...*Signal) error {
+	return e.await(ctx, nil, done, signals)
+}
+
+// Doze is Await for a goroutine that is always waiting: it neither polls nor keeps the rails armed.
+func (e *Engine) Doze(ctx context.Context, done func() bool, signals ...*Signal) error {
+	for e.settle(); !done(); {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		e.park(ctx, signals, false)
+	}
+	return nil
+}
+
+// await polls hot, which may be nil, more often than other peers.
+func (e *Engine) await(ctx context.Context, hot *peer, done func() bool, signals []*Signal) error {
+	for e.flush(); !done(); {
+		if !e.spinning && e.err == nil && e.spin(ctx, hot, done) {
+			break
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		e.park(ctx, signals, true)
+	}
+	return nil
+}
+
+func (e *Engine) park(ctx context.Context, signals []*Signal, watching bool) {
+	w := e.pools.waiter()
+	if w.watching = watching; watching {
+		e.watchers++
+	}
+	for _, s := range signals {
+		s.waiters = append(s.waiters, w)
+	}
+	e.Unlock()
+	select {
+	case <-w.wake:
+	case <-ctx.Done():
+	}
+	e.Lock()
+	e.stopWatching(w)
+	for _, s := range signals {
+		s.remove(w)
+	}
+	e.pools.freeWaiter(w)
+}
+
+func (s *Signal) remove(w *waiter) {
+	for i, other := range s.waiters {
+		if other == w {
+			last := len(s.waiters) - 1
+			s.waiters[i], s.waiters[last] = s.waiters[last], nil
+			s.waiters = s.waiters[:last]
+			return
+		}
+	}
+}
+
+// spin polls until done is true. It gives up, with done false, when ctx ends or nothing happens.
+func (e *Engine) spin(ctx context.Context, hot *peer, done func() bool) bool {
+	e.spinning = true
+	e.attend()
+	finished := e.spinLoop(ctx, hot, done)
+	e.spinning = false
+	return finished
+}
+
+func (e *Engine) spinLoop(ctx context.Context, hot *peer, done func() bool) bool {
+	var idleSince time.Duration
+	for spent := 0; ; {
+		progressed, units := e.pollRound(hot)
+		if e.contenders.Load() > 0 {
+			e.giveWay()
+			progressed = true
+		}
+		if progressed {
+			if done() {
+				return true
+			}
+			idleSince = 0
+		}
+		if spent += units; spent < spinUnits && (progressed || !e.crowded) {
+			continue
+		}
+		spent = 0
+		if ctx.Err() != nil || e.err != nil {
+			return done()
+		}
+		if progressed {
+			continue
+		}
+		now := e.now()
+		if idleSince == 0 {
+			idleSince = now
+		}
+		if patient := e.pause(now, now-idleSince); done() || !patient {
+			return done()
+		}
+	}
+}
+
+// pause is the slow step of a spin. It returns false when the goroutine should park.
+func (e *Engine) pause(now, idle time.Duration) bool {
+	shared := e.sharesThreads()
+	switch {
+	case idle > parkAfter, shared && idle > parkSooner, e.dialing > 0 && idle > yieldAfter:
+		return false
+	case e.hogged > 0:
+		if idle > yieldAfter {
+			e.hogged--
+		}
+		return idle <= yieldAfter
+	case !e.crowded && !shared && idle < yieldAfter:
+		return true
+	}
+	e.mu.Unlock()
+	sys.Yield()
+	took := e.now() - now
+	if shared {
+		runtime.Gosched()
+	}
+	e.Lock()
+	if e.crowded = took > crowdedYield; took > hoggedYield {
+		e.hogged = hoggedWaits
+	}
+	return true
+}
+
+func (e *Engine) giveWay() {
+	e.mu.Unlock()
+	runtime.Gosched()
+	e.Lock()
+}
+
+// pollRound makes one round of progress, and says what it cost.
+func (e *Engine) pollRound(hot *peer) (progressed bool, units int) {
+	if e.rounds++; hot == nil || hot.inbound == nil || e.crowded || e.rounds%fullPollEvery == 0 {
+		sockets := len(e.socketRails) > 0
+		if units = 1 + len(e.memoryRails); sockets {
+			units += syscallUnits
+		}
+		return e.pollAll(sockets), units
+	}
+	if units = 1; hot.inbound.parker == nil {
+		units = syscallUnits
+	}
+	return e.work(hot.inbound.link.Poll()), units
+}
+
+// pollAll polls every rail in memory and, if asked, every descriptor.
+func (e *Engine) pollAll(descriptors bool) bool {
+	progressed := descriptors && e.err == nil && e.poller.Dispatch()
+	for _, r := range e.memoryRails {
+		progressed = r.link.Poll() || progressed
+	}
+	return e.work(progressed)
+}
+
+// work follows a poll: it settles, and does a piece of one task.
+func (e *Engine) work(progressed bool) bool {
+	if !e.unsettled && e.tasks.Len() == 0 {
+		return progressed
+	}
+	e.settle()
+	if e.tasks.Len() > 0 {
+		if t := e.tasks.Pop(); t.step() {
+			e.tasks.Push(t)
+		}
+		e.settle()
+	}
+	return true
+}
+
+// flush sends what bursts have held back, and settles.
+func (e *Engine) flush() {
+	e.burstEpoch++
+	if len(e.bursts) > 0 {
+		for _, p := range e.bursts {
+			p.bursting = false
+			p.markDirty()
+		}
+		e.bursts = e.bursts[:0]
+	}
+	if e.unsettled {
+		e.settle()
+	}
+}
+
+// pollOnce is the progress that a call which does not block makes.
+func (e *Engine) pollOnce() {
+	// Callers tend to loop, and must not keep a peer on the same core from running.
+	const yieldEvery = 32
+	if e.err != nil {
+		return
+	}
+	e.attend()
+	if e.pollAll(len(e.socketRails) > 0) {
+		e.idlePolls = 0
+	} else if e.idlePolls++; e.idlePolls%yieldEvery == 0 {
+		e.pause(e.now(), yieldAfter)
+	}
+}

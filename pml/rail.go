@@ -1,0 +1,234 @@
+package pml
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/muster-ft/muster/internal/mesh"
+	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/transport"
+)
+
+const (
+	// A receiver acknowledges at the next sweep, or at once after this many bytes.
+	ackAfterBytes = 128 << 10
+	// A rail that owes an acknowledgement and stays silent for this many sweeps has stalled. Counting
+	// sweeps, not time, keeps a rank that was itself paused from blaming its rails.
+	stallSweeps = 20
+)
+
+// rail is one link to a peer, and that link's transport.Sink.
+type rail struct {
+	p    *peer
+	link transport.Link
+	mesh.Path
+	transport.Traits
+	dialed  bool
+	parker  transport.Parker
+	direct  transport.Direct
+	traffic *traffic
+
+	broken  bool // nothing more is accepted from it
+	isReady bool
+
+	next        uint64 // the number of the next sequenced frame
+	placed      bool   // next is known
+	chunkBytes  int    // received in all
+	unackedSize int    // received since the last acknowledgement
+	ackDue      bool
+
+	heard   bool // since the last sweep
+	proved  bool // anything has ever arrived
+	silence int
+	stalled bool
+
+	stripe
+}
+
+func (r *rail) send(head, payload []byte) bool {
+	if !r.link.Send(head, payload) {
+		return false
+	}
+	r.traffic.countSent(len(head) + len(payload))
+	r.loopBack()
+	return true
+}
+
+// loopBack has the self link polled, since nothing else would.
+func (r *rail) loopBack() {
+	if r.p.id == r.p.e.cfg.Member {
+		r.Ready()
+	}
+}
+
+func (r *rail) sendControl(c wire.Control) bool {
+	c.Encode(&r.p.e.controlHead)
+	return r.send(r.p.e.controlHead[:], nil)
+}
+
+// Ready implements transport.Sink.
+func (r *rail) Ready() {
+	if !r.isReady {
+		r.isReady = true
+		r.p.e.ready.Push(r)
+		r.p.e.unsettled = true
+	}
+}
+
+func (r *rail) service() {
+	r.isReady = false
+	if r.broken {
+		return
+	}
+	// A link in memory is polled with the others; polling it here could go on for as long as its peer sends.
+	if r.parker == nil {
+		r.link.Poll()
+	}
+	r.full = false
+	r.p.markDirty()
+	r.p.resumeStriping()
+}
+
+// Broken implements transport.Sink.
+func (r *rail) Broken(err error) {
+	if !r.broken {
+		r.broken = true
+		r.p.e.later(func() { r.p.lose(r, err) })
+	}
+}
+
+// Frame implements transport.Sink.
+func (r *rail) Frame(head, payload []byte) {
+	if r.broken {
+		return
+	}
+	r.traffic.countReceived(len(head) + len(payload))
+	p, kind := r.p, wire.Kind(head[0])
+	var err error
+	switch {
+	case !kind.Sequenced():
+		err = r.onLinkFrame(head)
+	case !r.placed:
+		err = errors.New("a sequenced frame came with no number")
+	default:
+		if !r.Lossless {
+			r.oweAck(len(head) + len(payload))
+		}
+		// An earlier number is a repeat of what a failed rail did deliver.
+		if r.next++; r.next > p.received {
+			p.received++
+			if err = p.dispatch(kind, head, payload); err != nil {
+				p.received--
+			}
+		}
+	}
+	if err != nil {
+		r.Broken(fmt.Errorf("%w: %w", transport.ErrCorrupt, err))
+	}
+}
+
+func (p *peer) dispatch(kind wire.Kind, head, payload []byte) error {
+	switch kind {
+	case wire.KindEager:
+		return p.onEager(head, payload)
+	case wire.KindOffer:
+		return p.onOffer(head, payload)
+	}
+	var c wire.Control
+	if err := c.Decode(head); err != nil {
+		return err
+	}
+	switch c.Kind {
+	case wire.KindWant:
+		return p.onWant(&c)
+	case wire.KindPut:
+		return p.onPut(&c, payload)
+	case wire.KindPutDone:
+		return p.onPutDone(&c)
+	case wire.KindDone:
+		return p.onDone(&c)
+	case wire.KindService:
+		return p.onService(&c, payload)
+	case wire.KindCancel:
+		p.onCancel(c.ID)
+	case wire.KindWithdraw:
+		p.onWithdraw(c.ID)
+	case wire.KindHalt:
+		p.onHalt(c.ID)
+	case wire.KindCredit:
+		p.credit += min(c.Length, p.e.window-p.credit)
+	case wire.KindForget:
+		for _, r := range p.rails {
+			if r.direct != nil {
+				r.direct.Forget(c.ID)
+			}
+		}
+	}
+	return nil
+}
+
+func (r *rail) onLinkFrame(head []byte) error {
+	var c wire.Control
+	if err := c.Decode(head); err != nil {
+		return err
+	}
+	r.heard, r.proved = true, true
+	p := r.p
+	if c.Kind == wire.KindAck {
+		p.out.acknowledge(c.ID)
+		p.completeHandovers(p.out.acked)
+		return r.onChunksAcked(c.Offset)
+	}
+	// The sender keeps no copy of what it gave a lossless link, so that has to be read first.
+	for _, other := range p.rails {
+		for c.ID > p.received && other != r && other.Lossless && !other.broken && other.link.Poll() {
+		}
+	}
+	if c.ID > p.received {
+		return fmt.Errorf("frames %d to %d are missing", p.received, c.ID-1)
+	}
+	r.next, r.placed, p.inbound = c.ID, true, r
+	return nil
+}
+
+func (r *rail) oweAck(n int) {
+	r.heard = true
+	if r.unackedSize == 0 {
+		r.p.e.needSweep()
+	}
+	if r.unackedSize += n; r.unackedSize >= ackAfterBytes {
+		r.ackNow()
+	}
+}
+
+func (r *rail) ackNow() {
+	if r.unackedSize > 0 {
+		r.ackDue = true
+		r.p.markDirty()
+	}
+}
+
+func (r *rail) acknowledge() {
+	if r.ackDue && r.sendControl(wire.Control{Kind: wire.KindAck, ID: r.p.received, Offset: r.chunkBytes}) {
+		r.ackDue, r.unackedSize = false, 0
+	}
+}
+
+// sweep acknowledges, and notices a rail that swallows what it is given.
+func (r *rail) sweep() {
+	if r.Lossless || r.broken {
+		return
+	}
+	p := r.p
+	r.ackNow()
+	waiting := r.flights.Len() > 0 || r == p.primary && p.out.acked != p.out.posted
+	if r.heard || !waiting {
+		r.silence, r.stalled = 0, false
+	} else if r.silence++; r.silence >= stallSweeps && !r.stalled {
+		p.e.later(func() { p.stall(r) })
+	}
+	r.heard = false
+	if waiting {
+		p.e.needSweep()
+	}
+}

@@ -1,0 +1,268 @@
+package pml
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/muster-ft/muster/internal/cost"
+	"github.com/muster-ft/muster/internal/datatype"
+	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/match"
+	"github.com/muster-ft/muster/internal/wire"
+)
+
+// Message is an envelope that has arrived and whose receive has not finished.
+type Message struct {
+	wire.Envelope
+	c     *Context
+	from  *peer
+	entry match.Entry[Message]
+	order uint64 // its place in the sender's stream
+	size  int
+
+	// whole is set when the data came with the envelope, and took credit.
+	whole bool
+	data  []byte
+
+	// offered is set when the sender waits for an answer.
+	offered, attended, exposed bool
+	// withdrawn is set when the sender has given up. The message keeps its place, so that a later one
+	// cannot overtake it, until the revoke or verdict that stopped the sender is known here too.
+	withdrawn bool
+	id        uint64
+	region    wire.Region
+	transfer  *incoming
+}
+
+func key(rank, tag int) match.Key {
+	return match.Key{Source: int32(rank), Tag: int32(max(tag, match.Any))}
+}
+
+// CheckReceive reports a bad argument of a receive.
+func (c *Context) CheckReceive(b datatype.Buffer, op *Op) error {
+	if op.Rank != AnySource {
+		if err := c.checkRank("source", op.Rank); err != nil {
+			return err
+		}
+	}
+	if op.Tag != AnyTag {
+		if err := checkTag(op.Tag); err != nil {
+			return err
+		}
+	}
+	return b.WriteErr()
+}
+
+var nullStatus = Status{Source: ProcNull, Tag: AnyTag}
+
+// Irecv begins a receive. Every error, of its arguments too, is the request's result.
+func (c *Context) Irecv(b datatype.Buffer, op *Op) Request {
+	r := c.newRequest(op)
+	h := r.handle()
+	err := c.CheckReceive(b, op)
+	if err == nil && op.Rank == ProcNull {
+		r.status = nullStatus
+		r.finish(c.Usable())
+		return h
+	}
+	if err == nil {
+		err = c.admit(op.Space)
+	}
+	if err != nil {
+		r.finish(err)
+		return h
+	}
+	r.buffer = b
+	pattern := key(op.Rank, op.Tag)
+	if m := c.unexpected[op.Space].Find(pattern); m != nil {
+		m.entry.Remove()
+		r.take(m)
+		return h
+	}
+	if op.Rank != AnySource && c.Failed(op.Rank) {
+		r.finish(c.failureOf(op.Rank))
+		return h
+	}
+	r.begin(posted)
+	c.posted[op.Space].Push(&r.entry, pattern, r)
+	if r.needed = op.Listener != nil; r.needed && r.watch() {
+		c.e.later(c.e.reviewNeeds)
+	}
+	return h
+}
+
+// arrival finds the context of an envelope, and takes the receive that it matches, if any.
+func (p *peer) arrival(envelope *wire.Envelope) (*Context, *request, error) {
+	c := p.e.contextFor(envelope.Context, p)
+	if envelope.Space >= uint8(spaces) || c.members != nil && !c.isRank(envelope.Source, p) {
+		return nil, nil, wire.ErrMalformed
+	}
+	r := c.posted[envelope.Space].Find(match.Key{Source: int32(envelope.Source), Tag: int32(envelope.Tag)})
+	if r != nil {
+		r.entry.Remove()
+	}
+	return c, r, nil
+}
+
+func (p *peer) onEager(head, payload []byte) error {
+	var envelope wire.Envelope
+	if err := envelope.Decode(head); err != nil {
+		return err
+	}
+	c, r, err := p.arrival(&envelope)
+	if err != nil {
+		return err
+	}
+	if r != nil {
+		r.deliver(&envelope, payload)
+		p.repay(len(payload) + messageOverhead)
+		return nil
+	}
+	m := p.newMessage(c, &envelope, len(payload))
+	m.hold(payload)
+	c.queue(m)
+	return nil
+}
+
+func (p *peer) onOffer(head, payload []byte) error {
+	var offer wire.Offer
+	if offer.Decode(head, len(payload)) != nil || p.offers[offer.ID] != nil {
+		return wire.ErrMalformed
+	}
+	c, r, err := p.arrival(&offer.Envelope)
+	if err != nil {
+		return err
+	}
+	m := p.newMessage(c, &offer.Envelope, offer.Size)
+	m.offered, m.id, m.attended = true, offer.ID, offer.Attended
+	p.offers[m.id] = m
+	switch offer.Carries {
+	case wire.CarriesData:
+		m.hold(payload)
+	case wire.CarriesRegion:
+		m.exposed = m.region.Decode(payload) == nil
+	case wire.CarriesNothing:
+	}
+	switch {
+	case r != nil:
+		r.take(m)
+	case p.e.departed:
+		m.answer(wire.Refused, 0)
+		m.release()
+	default:
+		c.queue(m)
+	}
+	return nil
+}
+
+func (p *peer) newMessage(c *Context, envelope *wire.Envelope, size int) *Message {
+	m := p.e.pools.messages.get()
+	m.Envelope, m.c, m.from, m.order, m.size = *envelope, c, p, p.received, size
+	return m
+}
+
+func (m *Message) hold(payload []byte) {
+	m.whole = true
+	if len(payload) > 0 {
+		m.data = m.c.e.pools.buffer(len(payload))
+		copy(m.data, payload)
+	}
+}
+
+func (c *Context) queue(m *Message) {
+	if !c.keeps(m) {
+		m.release()
+		return
+	}
+	c.unexpected[m.Space].Push(&m.entry, match.Key{Source: int32(m.Source), Tag: int32(m.Tag)}, m)
+	if Space(m.Space) == Collective {
+		c.checkCollective(m)
+	}
+	c.e.Fire(&c.changed)
+}
+
+// answer tells the sender of an offer that its buffer is no longer needed.
+func (m *Message) answer(outcome wire.Outcome, protocol cost.Protocol) {
+	if m.offered {
+		m.from.control(wire.Control{Kind: wire.KindDone, Code: outcome, ID: m.id, Length: int(protocol)}, nil)
+	}
+}
+
+// release frees all that a message holds.
+func (m *Message) release() {
+	p := m.from
+	if m.entry.Queued() {
+		m.entry.Remove()
+	}
+	if m.offered {
+		delete(p.offers, m.id)
+	}
+	if m.whole {
+		p.repay(m.size + messageOverhead)
+	}
+	if m.data != nil {
+		p.e.pools.freeBuffer(m.data)
+	}
+	*m = Message{}
+	p.e.pools.messages.put(m)
+}
+
+// take starts to receive a message that has left the queue.
+func (r *request) take(m *Message) {
+	if !m.whole {
+		r.pull(m)
+		return
+	}
+	r.deliver(&m.Envelope, m.data)
+	m.answer(wire.Delivered, eagerProtocol(m.size))
+	m.release()
+}
+
+func (r *request) deliver(envelope *wire.Envelope, data []byte) {
+	n, err := r.matched(envelope, len(data))
+	r.buffer.Unpack(data[:n], 0)
+	r.e.counters.received[eagerProtocol(len(data))].count(n)
+	r.finish(err)
+}
+
+// matched fills in the status. It returns how much of the message fits, and the receive's error.
+func (r *request) matched(envelope *wire.Envelope, size int) (n int, err error) {
+	n = min(size, r.buffer.Size())
+	element := r.buffer.ElementSize()
+	r.Rank, r.Meta = int(envelope.Source), envelope.Meta
+	r.status = Status{Source: r.Rank, Tag: int(envelope.Tag), Count: elements(n, element), Bytes: n}
+	switch {
+	case n < size:
+		err = fmt.Errorf("%w: rank %d sent %d bytes with tag %d, and the buffer holds %d",
+			fault.ErrTruncated, r.Rank, size, envelope.Tag, n)
+	case r.status.Count*element != n:
+		err = fault.Invalid("rank %d sent %d bytes, which is not a whole number of %v elements", r.Rank, n, r.buffer.Type())
+	}
+	return n, err
+}
+
+// reported makes a failure sticky: what the rank sent before it failed is no longer delivered.
+func (c *Context) reported(rank int) {
+	c.dropMessages(func(m *Message) bool { return int(m.Source) == rank && Space(m.Space) == User })
+}
+
+// Sendrecv runs both halves to their ends, so that a dead destination does not fail the source.
+func (c *Context) Sendrecv(ctx context.Context, send datatype.Buffer, to *Op, recv datatype.Buffer, from *Op) (Status, error) {
+	err := c.CheckSend(send, to)
+	if err == nil {
+		err = c.CheckReceive(recv, from)
+	}
+	if err == nil && to.Rank != ProcNull && from.Rank != ProcNull && datatype.Collide(send, recv) {
+		err = fault.Invalid("the send and receive buffers overlap")
+	}
+	if err != nil {
+		return c.Refuse(from, err).Finish(ctx)
+	}
+	receive := c.Irecv(recv, from)
+	sending := c.Isend(send, to)
+	status, err := receive.Finish(ctx)
+	if _, sendErr := sending.Finish(ctx); err == nil || sendErr != nil && c.revoked {
+		err = sendErr
+	}
+	return status, err
+}

@@ -1,0 +1,372 @@
+package pml
+
+import (
+	"context"
+	"errors"
+
+	"github.com/muster-ft/muster/internal/datatype"
+	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/match"
+)
+
+// Ranks and tags with a special meaning.
+const (
+	AnySource = -1
+	AnyTag    = -2
+	ProcNull  = -3
+)
+
+// Status describes a message.
+type Status struct {
+	Source, Tag, Count, Bytes int
+}
+
+// Listener takes a request's result in place of a waiter.
+type Listener interface {
+	// Completed is called outside any poll. meta is the sender's, after a receive.
+	Completed(op Op, status Status, meta uint32, err error)
+}
+
+type state uint8
+
+const (
+	finished     state = iota
+	connecting         // a send that waits for the first link
+	handing            // an eager send that waits to leave the process
+	sending            // has an outgoing transfer
+	posted             // a receive that has not matched
+	receiving          // has an incoming transfer
+	orchestrated       // finished by the layer above
+)
+
+type request struct {
+	e   *Engine // never changes, so it can be read without the lock
+	gen uint64  // changes when the request is spent
+
+	c *Context
+	Op
+	state state
+	// needed is set once somebody waits, which is what convicts a departed sender.
+	needed     bool
+	entry      match.Entry[request]
+	prev, next *request
+	out        *outgoing
+	in         *incoming
+	buffer     datatype.Buffer
+
+	status Status
+	err    error
+	signal Signal
+}
+
+// Request is a handle on an operation. The zero Request is spent.
+type Request struct {
+	r   *request
+	gen uint64
+}
+
+var errSpent = fault.Invalid("the request is spent")
+
+// newRequest returns a request that is finished unless it is begun.
+func (c *Context) newRequest(op *Op) *request {
+	r := c.e.pools.requests.get()
+	if r.e == nil {
+		r.e = c.e
+	}
+	r.c, r.Op, r.status = c, *op, Status{}
+	return r
+}
+
+func (r *request) handle() Request { return Request{r, r.gen} }
+
+// begin makes a request active, or moves an active one to another state.
+func (r *request) begin(s state) {
+	if r.state == finished {
+		if r.next = r.c.active; r.next != nil {
+			r.next.prev = r
+		}
+		r.c.active = r
+	}
+	r.state = s
+}
+
+// finish ends the request. Nothing touches its buffer afterwards.
+func (r *request) finish(err error) {
+	if c := r.c; r.state != finished {
+		if r.next != nil {
+			r.next.prev = r.prev
+		}
+		if r.prev != nil {
+			r.prev.next = r.next
+		} else if c.active = r.next; c.freed {
+			c.checkIdle()
+		}
+		r.prev, r.next, r.state = nil, nil, finished
+	}
+	r.err, r.buffer = err, datatype.Buffer{}
+	if r.Listener != nil {
+		r.e.notices.Push(r)
+		r.e.unsettled = true
+	}
+	r.e.Fire(&r.signal)
+}
+
+func (r *request) notify() {
+	op, status, err := r.Op, r.status, r.err
+	r.spend()
+	op.Listener.Completed(op, status, op.Meta, err)
+}
+
+func (r *request) spend() {
+	r.gen++
+	r.c, r.err, r.needed, r.Listener, r.OnCancel = nil, nil, false, nil, nil
+	r.e.pools.requests.put(r)
+}
+
+// abort ends an active request as soon as no peer can reach its buffer.
+func (r *request) abort(err error) {
+	switch r.state {
+	case posted:
+		r.entry.Remove()
+		r.finish(err)
+	case connecting, handing:
+		r.finish(err)
+	case sending:
+		r.out.abort(err)
+	case receiving:
+		r.in.abort(err)
+	case finished, orchestrated:
+	}
+}
+
+func (r *request) cancel() {
+	switch r.state {
+	case posted, connecting:
+		r.abort(fault.ErrCanceled)
+	case handing:
+		// The message is in the stream, and will be delivered.
+		r.finish(nil)
+	case sending:
+		r.out.cancel()
+	case orchestrated:
+		r.OnCancel()
+	case finished, receiving:
+	}
+}
+
+// pending reports an unmatched wildcard receive while a failure is unacknowledged.
+func (r *request) pending() bool {
+	return r.state == posted && r.Rank == AnySource && r.c.acked < len(r.c.failures)
+}
+
+func (r *request) peer() *peer {
+	if r.Rank < 0 || r.state == orchestrated || r.state == finished {
+		return nil
+	}
+	return r.e.peers[r.c.members[r.Rank]]
+}
+
+// result returns the outcome of a request that is finished, and spends it, or of one that is pending.
+func (r *request) result() (Status, error) {
+	status, err := r.status, r.err
+	if r.state != finished {
+		return status, r.label(r.c.unacknowledged(fault.ErrProcFailedPending))
+	}
+	if err != nil {
+		if r.Space == User && r.Rank >= 0 && errors.Is(err, fault.ErrProcFailed) {
+			r.c.reported(r.Rank)
+		}
+		err = r.label(err)
+	}
+	r.spend()
+	return status, err
+}
+
+func (r *request) label(err error) error {
+	return &fault.Labeled{Op: r.Name, Rank: r.c.rank, Err: err}
+}
+
+// Engine returns the engine whose lock guards the request, or nil for the zero Request. It needs no lock.
+func (h Request) Engine() *Engine {
+	if h.r == nil {
+		return nil
+	}
+	return h.r.e
+}
+
+// Spent reports whether the request has given its final result.
+func (h Request) Spent() bool { return h.r == nil || h.r.gen != h.gen }
+
+func (h Request) ready() bool { return h.Spent() || h.r.state == finished || h.r.pending() }
+
+// await returns once the request is ready, or with the context's error.
+func (h Request) await(ctx context.Context) error {
+	r := h.r
+	if r.e.flush(); h.Spent() || r.state == finished {
+		return nil
+	}
+	if r.need(); h.ready() {
+		// A message that has already arrived beats the news of a failure.
+		r.e.pollOnce()
+		if h.ready() {
+			return nil
+		}
+	}
+	return r.e.await(ctx, r.peer(), h.ready, []*Signal{&r.signal})
+}
+
+// Wait returns the result. The request stays active after the context's error or ErrProcFailedPending.
+func (h Request) Wait(ctx context.Context) (Status, error) {
+	if h.Spent() {
+		return Status{}, errSpent
+	}
+	if err := h.await(ctx); err != nil {
+		return Status{}, h.r.label(err)
+	}
+	if h.Spent() {
+		return Status{}, errSpent
+	}
+	return h.r.result()
+}
+
+// Finish waits for the final result. It withdraws a wildcard that a failure makes pending, and
+// cancels the request when ctx ends.
+func (h Request) Finish(ctx context.Context) (Status, error) {
+	if h.Spent() {
+		return Status{}, nil
+	}
+	r := h.r
+	ended := h.await(ctx)
+	if ended != nil {
+		r.cancel()
+		_ = h.await(context.Background()) // fails only when its context ends
+	}
+	switch {
+	case h.Spent():
+		return Status{}, nil
+	case r.pending():
+		r.abort(r.c.unacknowledged(fault.ErrProcFailed))
+	case ended != nil && errors.Is(r.err, fault.ErrCanceled):
+		r.err = ended
+	}
+	return r.result()
+}
+
+// Test makes progress, and returns the result if Wait would not block. It reports whether that is final.
+func (h Request) Test() (Status, bool, error) {
+	if h.Spent() {
+		return Status{}, false, errSpent
+	}
+	r := h.r
+	if r.e.flush(); !h.Spent() && r.state != finished {
+		if r.state == posted {
+			r.c.poll(r.Rank)
+		}
+		r.e.pollOnce()
+	}
+	switch {
+	case h.Spent():
+		return Status{}, false, errSpent
+	case !h.ready():
+		return Status{}, false, nil
+	}
+	final := r.state == finished
+	status, err := r.result()
+	return status, final, err
+}
+
+// Done returns a channel that is closed when Wait would not block.
+func (h Request) Done() <-chan struct{} {
+	if h.Spent() {
+		return closedChannel
+	}
+	h.r.e.flush()
+	h.r.need()
+	return h.r.e.Channel(&h.r.signal, h.ready())
+}
+
+// Cancel ends the request with ErrCanceled, unless it is too late for that.
+func (h Request) Cancel() {
+	if !h.Spent() {
+		h.r.cancel()
+	}
+}
+
+// WaitAny waits for one of n requests of this engine, and returns its index, or -1 if all are spent.
+func (e *Engine) WaitAny(ctx context.Context, n int, at func(int) Request) (int, Status, error) {
+	chosen := -1
+	// A finished request comes before a pending one, which would otherwise hide it for ever.
+	ready := func() bool {
+		live := false
+		chosen = -1
+		for i := range n {
+			switch h := at(i); {
+			case h.Spent():
+			case h.r.state == finished:
+				chosen = i
+				return true
+			case chosen < 0 && h.r.pending():
+				chosen = i
+			default:
+				live = true
+			}
+		}
+		return chosen >= 0 || !live
+	}
+	if e.flush(); !ready() || chosen >= 0 && at(chosen).r.state != finished {
+		var few [8]*Signal
+		signals := few[:0]
+		for i := range n {
+			if h := at(i); !h.Spent() {
+				h.r.watch()
+				signals = append(signals, &h.r.signal)
+			}
+		}
+		e.pollOnce()
+		hopeless := func() bool { return ready() || e.allHopeless(n, at) }
+		for !ready() {
+			if err := e.await(ctx, nil, hopeless, append(signals, &e.departures)); err != nil {
+				return -1, Status{}, err
+			}
+			for i := 0; i < n && !ready(); i++ {
+				if h := at(i); !h.Spent() {
+					h.r.need()
+				}
+			}
+		}
+	}
+	if chosen < 0 {
+		return -1, Status{}, nil
+	}
+	status, err := at(chosen).r.result()
+	return chosen, status, err
+}
+
+// Orchestrate returns a request that the caller finishes with Complete. op.OnCancel must be set.
+func (c *Context) Orchestrate(op *Op) Request {
+	r := c.newRequest(op)
+	r.begin(orchestrated)
+	return r.handle()
+}
+
+// Complete finishes a request made by Orchestrate.
+func (h Request) Complete(err error) { h.r.finish(err) }
+
+// Refuse returns a request that has already failed.
+func (c *Context) Refuse(op *Op, err error) Request {
+	r := c.newRequest(op)
+	r.finish(err)
+	return r.handle()
+}
+
+// Uses reports whether an active send or receive has its buffer in memory.
+func (e *Engine) Uses(memory []byte) bool {
+	for _, c := range e.contexts {
+		for r := range c.requests() {
+			if datatype.Overlap(r.buffer.Extent(), memory) {
+				return true
+			}
+		}
+	}
+	return false
+}

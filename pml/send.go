@@ -1,0 +1,247 @@
+package pml
+
+import (
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/muster-ft/muster/internal/cost"
+	"github.com/muster-ft/muster/internal/datatype"
+	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/transport"
+)
+
+// MaxTag is the largest tag.
+const MaxTag = math.MaxInt32
+
+// Op describes a send or a receive, apart from its buffer.
+type Op struct {
+	// Name is the call that errors will name.
+	Name      string
+	Rank, Tag int
+	// Meta travels with a send. In the User space it is the element size, and need not be set.
+	Meta  uint32
+	Space Space
+	// Synchronous sends complete only once they have matched.
+	Synchronous bool
+	// Attended says that the caller is about to wait, so the send is not held back for a burst.
+	Attended bool
+	// Listener, if set, takes the result, and the Request is of no use to the caller.
+	Listener Listener
+	// OnCancel is for Orchestrate.
+	OnCancel func()
+}
+
+func (c *Context) checkRank(role string, rank int) error {
+	if rank >= len(c.members) || rank < 0 && rank != ProcNull {
+		return fault.Invalid("%s rank %d is not between 0 and %d", role, rank, len(c.members)-1)
+	}
+	return nil
+}
+
+func checkTag(tag int) error {
+	if tag < 0 || tag > MaxTag {
+		return fault.Invalid("tag %d is not between 0 and %d", tag, MaxTag)
+	}
+	return nil
+}
+
+// CheckSend reports a bad argument of a send.
+func (c *Context) CheckSend(b datatype.Buffer, op *Op) error {
+	if err := c.checkRank("destination", op.Rank); err != nil {
+		return err
+	}
+	if err := checkTag(op.Tag); err != nil {
+		return err
+	}
+	return b.Err()
+}
+
+// destination returns the peer to send to, or nil if the send is over before it begins.
+func (c *Context) destination(b datatype.Buffer, op *Op) (*peer, error) {
+	if uint(op.Rank) >= uint(len(c.members)) || uint(op.Tag) > MaxTag || b.Err() != nil {
+		if err := c.CheckSend(b, op); err != nil {
+			return nil, err
+		}
+		return nil, c.Usable()
+	}
+	if err := c.admit(op.Space); err != nil {
+		return nil, err
+	}
+	p := c.e.peer(c.members[op.Rank])
+	if p.cause != 0 {
+		return nil, c.failureOf(op.Rank)
+	}
+	return p, nil
+}
+
+func (c *Context) envelope(b datatype.Buffer, op *Op) wire.Envelope {
+	meta := op.Meta
+	if op.Space == User && meta == 0 {
+		meta = uint32(b.ElementSize())
+	}
+	return wire.Envelope{Context: c.id, Source: uint32(c.rank), Tag: uint32(op.Tag), Meta: meta, Space: uint8(op.Space)}
+}
+
+func (p *peer) affords(size int) bool {
+	return size <= p.eagerLimit && size+messageOverhead <= p.credit
+}
+
+// flatten returns the data of a buffer that fits a frame.
+func (e *Engine) flatten(b datatype.Buffer) []byte {
+	data, ok := b.Contiguous()
+	if !ok {
+		data = e.pools.bounce(b.Size())
+		b.Pack(data, 0)
+	}
+	return data
+}
+
+func eagerProtocol(size int) cost.Protocol {
+	if size <= transport.MaxHead-wire.EnvelopeSize {
+		return cost.Inline
+	}
+	return cost.Eager
+}
+
+// sendEager puts a message in the stream, and reports whether it has left the process too.
+func (c *Context) sendEager(p *peer, b datatype.Buffer, op *Op) bool {
+	e := c.e
+	envelope := c.envelope(b, op)
+	envelope.Encode(&e.envelopeHead, wire.KindEager)
+	data := e.flatten(b)
+	p.credit -= len(data) + messageOverhead
+	e.counters.sent[eagerProtocol(len(data))].count(len(data))
+	if p.sendExpress(e.envelopeHead[:], data) {
+		return true
+	}
+	p.enqueue(e.envelopeHead[:], data)
+	if op.Attended {
+		p.markDirty()
+	} else {
+		p.coalesce()
+	}
+	return false
+}
+
+// Send is Isend and Finish. A message that fits the ring needs no request.
+func (c *Context) Send(ctx context.Context, b datatype.Buffer, op *Op) error {
+	p, err := c.destination(b, op)
+	if p != nil {
+		if err = ctx.Err(); err == nil && !op.Synchronous && p.connected && p.affords(b.Size()) {
+			if c.sendEager(p, b, op) {
+				return nil
+			}
+			r := c.newRequest(op)
+			r.awaitHandover(p)
+			_, err = r.handle().Finish(ctx)
+			return err
+		}
+	}
+	_, err = c.begin(p, err, b, op).Finish(ctx)
+	return err
+}
+
+// Isend begins a send. Every error, of its arguments too, is the request's result.
+func (c *Context) Isend(b datatype.Buffer, op *Op) Request {
+	p, err := c.destination(b, op)
+	return c.begin(p, err, b, op)
+}
+
+func (c *Context) begin(p *peer, err error, b datatype.Buffer, op *Op) Request {
+	r := c.newRequest(op)
+	h := r.handle()
+	if p == nil || err != nil {
+		r.finish(err)
+		return h
+	}
+	r.status = Status{Source: c.rank, Tag: op.Tag, Count: elements(b.Size(), b.ElementSize()), Bytes: b.Size()}
+	if p.connected {
+		r.startSend(p, b)
+		return h
+	}
+	r.buffer = b
+	r.begin(connecting)
+	p.whenConnected(func() {
+		if !h.Spent() && h.r.state == connecting {
+			h.r.startSend(p, h.r.buffer)
+		}
+	})
+	return h
+}
+
+// elements avoids a division for the commonest sizes.
+func elements(bytes, size int) int {
+	switch size {
+	case 1:
+		return bytes
+	case 8:
+		return bytes >> 3
+	}
+	return bytes / size
+}
+
+func (r *request) startSend(p *peer, b datatype.Buffer) {
+	switch {
+	case r.Synchronous || !p.affords(b.Size()):
+		r.buffer = b
+		r.offer(p)
+	case r.c.sendEager(p, b, &r.Op):
+		r.finish(nil)
+	default:
+		r.awaitHandover(p)
+	}
+}
+
+func (r *request) awaitHandover(p *peer) {
+	r.begin(handing)
+	p.handover.Push(handover{r.handle(), p.out.posted})
+}
+
+// BufferBudget is how much Bsend may hold at once.
+const BufferBudget = 64 << 20
+
+// Bsend copies a message and sends it in the background.
+func (c *Context) Bsend(b datatype.Buffer, op *Op) error {
+	e := c.e
+	p, err := c.destination(b, op)
+	if p == nil {
+		_, err = c.Refuse(op, err).Finish(context.Background())
+		return err
+	}
+	held := b.Size() + messageOverhead
+	if held > BufferBudget-e.buffered {
+		return fmt.Errorf("%w: %d bytes do not fit beside the %d that wait for their receives; the limit is %d",
+			fault.ErrNoBuffer, b.Size(), e.buffered, BufferBudget)
+	}
+	e.buffered += held
+	e.counters.sent[cost.Buffered].count(b.Size())
+	detached := *op
+	detached.Meta, detached.Listener = c.envelope(b, op).Meta, &buffered{e, held}
+	// An eager send makes its own copy.
+	if !p.connected || !p.affords(b.Size()) {
+		data := make([]byte, b.Size())
+		b.Pack(data, 0)
+		b = datatype.Bytes(data)
+	}
+	c.begin(p, nil, b, &detached)
+	return nil
+}
+
+// buffered returns a Bsend's share of the budget. Its error has nobody to go to.
+type buffered struct {
+	e    *Engine
+	held int
+}
+
+func (b *buffered) Completed(Op, Status, uint32, error) { b.e.buffered -= b.held }
+
+// Forget tells the peers that a shared segment has been freed.
+func (e *Engine) Forget(segment uint64) {
+	for _, p := range e.peers {
+		if p != nil && p.directRail() != nil {
+			p.control(wire.Control{Kind: wire.KindForget, ID: segment}, nil)
+		}
+	}
+}

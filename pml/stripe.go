@@ -1,0 +1,211 @@
+package pml
+
+import (
+	"time"
+
+	"github.com/muster-ft/muster/internal/cost"
+	"github.com/muster-ft/muster/internal/fifo"
+	"github.com/muster-ft/muster/internal/span"
+	"github.com/muster-ft/muster/internal/wire"
+)
+
+const (
+	// A rail's pipeline holds what it can carry in pipelineTime, within bounds. The rails then
+	// finish a message at about the same moment, and control frames wait little behind data.
+	pipelineTime             = 8 * time.Millisecond
+	minPipeline, maxPipeline = 4 * ackAfterBytes, 16 << 20
+	// stripeUnit is the chunk size when there are rails to choose from.
+	stripeUnit = 256 << 10
+	// stepBytes is how much a task copies before the rails are polled again.
+	stepBytes = 1 << 20
+)
+
+// pull is a range of a transfer that its receiver has asked for. The transfer may have ended since.
+type pull struct {
+	id uint64
+	span.Span
+}
+
+// flight is a chunk that has not been acknowledged.
+type flight struct {
+	pull
+	end int // the rail's count of bytes sent, after this chunk
+}
+
+// stripe is a rail's share of the chunks.
+type stripe struct {
+	flights     fifo.Queue[flight]
+	sent, acked int
+	full        bool
+
+	bandwidth   float64 // bytes a second
+	measured    bool
+	sampleAt    time.Duration
+	sampleAcked int
+}
+
+func (p *peer) resumeStriping() {
+	if !p.striping && p.pulls.Len() > 0 {
+		p.striping = true
+		p.e.schedule(p)
+	}
+}
+
+// step sends chunks until the rails are full, or it is the turn of other work.
+func (p *peer) step() bool {
+	for budget := stepBytes; p.pulls.Len() > 0; {
+		next := p.pulls.Front()
+		t := p.sends[next.id]
+		if t == nil || t.err != nil || next.Len() == 0 {
+			p.pulls.Pop()
+			continue
+		}
+		if budget <= 0 {
+			// A small message should not wait for all of a huge one.
+			if next.Len() > maxPipeline {
+				p.pulls.Push(p.pulls.Pop())
+			}
+			return true
+		}
+		r := p.soonestRail()
+		if r == nil {
+			break
+		}
+		n := r.sendChunk(t, next.Span)
+		next.Start += n
+		budget -= n
+	}
+	p.striping = false
+	return false
+}
+
+// soonestRail returns the rail with room that would deliver the next chunk first, or nil.
+func (p *peer) soonestRail() *rail {
+	var soonest *rail
+	var least float64
+	for _, r := range p.rails {
+		queued := r.sent - r.acked
+		eligible := r == p.primary || !p.primary.Lossless && r.Tier == p.primary.Tier
+		if !eligible || r.full || r.broken || queued >= r.pipeline() {
+			continue
+		}
+		if seconds := float64(queued+stripeUnit) / r.bandwidth; soonest == nil || seconds < least {
+			soonest, least = r, seconds
+		}
+	}
+	return soonest
+}
+
+func (r *rail) pipeline() int {
+	switch {
+	case len(r.p.rails) == 1:
+		return maxPipeline
+	case !r.measured:
+		return minPipeline
+	}
+	return min(max(int(r.bandwidth*pipelineTime.Seconds()), minPipeline), maxPipeline)
+}
+
+// sendChunk sends the start of a range, and returns how much that was.
+func (r *rail) sendChunk(t *outgoing, want span.Span) int {
+	e := r.p.e
+	n := min(want.Len(), r.Traits.Chunk)
+	if len(r.p.rails) > 1 {
+		n = min(n, stripeUnit)
+	}
+	data, borrowed := t.bytes(want.Start, n)
+	if n = r.link.SendChunk(t.id, want.Start, data); n == 0 {
+		r.full = true
+		return 0
+	}
+	if !borrowed {
+		r.link.Release(t.id)
+	}
+	r.traffic.countSent(n)
+	e.counters.sent[cost.Copy].bytes += n
+	r.loopBack()
+	if !r.Lossless {
+		if r.sent == r.acked {
+			r.sampleAt, r.sampleAcked = e.now(), r.acked
+		}
+		r.sent += n
+		r.flights.Push(flight{pull{t.id, span.Span{Start: want.Start, End: want.Start + n}}, r.sent})
+		e.needSweep()
+	}
+	return n
+}
+
+func (r *rail) onChunksAcked(total int) error {
+	if total < r.acked || total > r.sent {
+		return wire.ErrMalformed
+	}
+	if total == r.acked {
+		return nil
+	}
+	r.acked = total
+	for r.flights.Len() > 0 && r.flights.Front().end <= total {
+		r.flights.Pop()
+	}
+	r.measure()
+	r.p.resumeStriping()
+	return nil
+}
+
+// measure updates the bandwidth from a stretch during which the rail always had work.
+func (r *rail) measure() {
+	const weight = 0.25
+	now := r.p.e.now()
+	elapsed, bytes := now-r.sampleAt, r.acked-r.sampleAcked
+	if bytes < stripeUnit || elapsed < pipelineTime && r.acked < r.sent && r.measured {
+		return
+	}
+	sample := float64(bytes) / elapsed.Seconds()
+	if !r.measured {
+		r.bandwidth, r.measured = sample, true
+	}
+	r.bandwidth += weight * (sample - r.bandwidth)
+	r.sampleAt, r.sampleAcked = now, r.acked
+}
+
+// requeue gives a failed rail's unacknowledged chunks to the others.
+func (r *rail) requeue() {
+	for r.flights.Len() > 0 {
+		r.p.pulls.Push(r.flights.Pop().pull)
+	}
+}
+
+// Target implements transport.Sink.
+func (r *rail) Target(id uint64, offset, n int) []byte {
+	if t := r.transfer(id, offset, n); t != nil {
+		if memory, ok := t.r.buffer.Contiguous(); ok {
+			return memory[offset : offset+n]
+		}
+	}
+	return nil
+}
+
+// Chunk implements transport.Sink. A chunk may be a repeat, or outlive its transfer.
+func (r *rail) Chunk(id uint64, offset int, data []byte) {
+	if r.broken {
+		return
+	}
+	r.traffic.countReceived(len(data))
+	if r.proved = true; !r.Lossless {
+		r.chunkBytes += len(data)
+		r.oweAck(len(data))
+	}
+	if t := r.transfer(id, offset, len(data)); t != nil {
+		// Where data is the target itself, copy sees that and moves nothing.
+		t.r.buffer.Unpack(data, offset)
+		t.arrived(cost.Copy, span.Span{Start: offset, End: offset + len(data)})
+	}
+}
+
+// transfer returns the running transfer that a chunk fits into, or nil.
+func (r *rail) transfer(id uint64, offset, n int) *incoming {
+	m := r.p.offers[id]
+	if m == nil || m.transfer == nil || m.transfer.err != nil || r.broken || offset < 0 || offset > m.transfer.size-n {
+		return nil
+	}
+	return m.transfer
+}

@@ -1,0 +1,249 @@
+package pml
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/fifo"
+	"github.com/muster-ft/muster/transport"
+)
+
+// Source says how a verdict came to be known.
+type Source uint8
+
+// The sources.
+const (
+	// Witnessed is proof that this member holds itself.
+	Witnessed Source = iota
+	// Relayed is a peer's word.
+	Relayed
+	// Recorded is etcd's word, which everyone gets.
+	Recorded
+)
+
+// A farewell is one of these, with a cause in its low bits where a verdict is meant.
+const (
+	farewellIFailed transport.Farewell = (iota + 1) << 4
+	farewellYouFailed
+	farewellAborted
+	farewellFinished
+
+	farewellCause = 0x0f
+)
+
+// How long a peer that is caught writing to our memory gets to finish before it is killed.
+const (
+	convictPatience = 50 * time.Millisecond
+	healthyPatience = 10 * time.Second
+)
+
+// Verdict returns the cause for which a member has failed, or zero. The caller must not hold the lock.
+func (e *Engine) Verdict(member int) fault.Cause {
+	e.Lock()
+	defer e.Unlock()
+	if member < 0 || member >= len(e.peers) || e.peers[member] == nil {
+		return 0
+	}
+	return e.peers[member].cause
+}
+
+// Convict applies a verdict: it ends every operation that involves the member, and frees what it held.
+func (e *Engine) Convict(v fault.Verdict, source Source) {
+	if v.Member == e.cfg.Member {
+		e.End(fault.Fenced{Cause: v.Cause})
+		return
+	}
+	p := e.peer(v.Member)
+	if p.gone() {
+		return
+	}
+	if v.Cause == fault.Exited || v.Cause == fault.Left {
+		p.drain()
+	}
+	p.cause, p.failedAt = v.Cause, time.Now()
+	e.failed = append(e.failed, p)
+	e.cfg.Logger.Info("member failed", zap.Int("peer", p.id), zap.Stringer("cause", v.Cause))
+	p.dropAfterLoss()
+	p.disconnect()
+	for _, c := range e.contexts {
+		c.noteFailure(p)
+	}
+	e.cfg.Owner.Convicted(v, source)
+	e.later(e.reviewNeeds)
+}
+
+// drain reads what a member sent before it went. A member that still runs could send for ever.
+func (p *peer) drain() {
+	const maxPolls = 1024
+	for _, r := range p.rails {
+		for i := 0; i < maxPolls && !r.broken && r.link.Poll(); i++ {
+		}
+	}
+}
+
+// dropAfterLoss keeps a failed member's messages only up to the first that is not whole.
+func (p *peer) dropAfterLoss() {
+	type stream struct {
+		c     *Context
+		space uint8
+	}
+	firstLost := map[stream]uint64{}
+	for _, m := range p.offers {
+		s := stream{m.c, m.Space}
+		if first, lost := firstLost[s]; !m.whole && (!lost || m.order < first) {
+			firstLost[s] = m.order
+		}
+	}
+	for s, order := range firstLost {
+		s.c.dropMessages(func(m *Message) bool { return m.from == p && m.Space == s.space && m.order >= order })
+	}
+}
+
+func (c *Context) noteFailure(p *peer) {
+	rank, ok := 0, false
+	if c.members != nil {
+		rank, ok = c.RankOf(p.id)
+	}
+	if !ok {
+		return
+	}
+	c.failures = append(c.failures, fault.Failure{Rank: rank, Cause: p.cause, At: p.failedAt})
+	direct, collective := c.failureOf(rank), c.damage(Collective)
+	for r := range c.requests() {
+		switch {
+		case r.Space == Collective:
+			r.abort(collective)
+		case r.Rank == rank:
+			r.abort(direct)
+		case r.pending():
+			c.e.Fire(&r.signal)
+		}
+	}
+	c.dropMessages(func(m *Message) bool { return !c.keeps(m) })
+	c.e.Fire(&c.changed)
+}
+
+// disconnect closes the links of a peer that is gone, and drops what was queued for it.
+func (p *peer) disconnect() {
+	if p.stopDials != nil {
+		p.stopDials()
+	}
+	for _, r := range slices.Clone(p.rails) {
+		p.detach(r)
+		p.closeLink(r, p.farewell())
+	}
+	p.out = outbox{}
+	p.unconnected, p.fragment, p.routes = nil, nil, nil
+	p.handover, p.pulls = fifo.Queue[handover]{}, fifo.Queue[pull]{}
+	p.checkSealed()
+}
+
+// closeLink closes a detached link. If the peer is in the middle of a write to our memory, as a
+// frozen one can be, that is first brought to an end.
+func (p *peer) closeLink(r *rail, farewell transport.Farewell) {
+	if r.direct == nil || r.direct.Seal(farewell) {
+		r.link.Close(farewell)
+		return
+	}
+	patience := healthyPatience
+	if p.cause != 0 {
+		patience = convictPatience
+	}
+	e := p.e
+	p.sealing++
+	e.goroutines.Go(func() {
+		r.direct.AwaitSealed(patience)
+		e.Lock()
+		defer e.Unlock()
+		r.link.Close(farewell)
+		p.sealing--
+		p.checkSealed()
+	})
+}
+
+// checkSealed gives back the buffers that a peer which is gone could have written to.
+func (p *peer) checkSealed() {
+	if p.sealed = p.gone() && p.sealing == 0; !p.sealed {
+		return
+	}
+	for _, m := range p.offers {
+		if t := m.transfer; t != nil && t.err != nil {
+			t.end(t.err)
+		}
+	}
+}
+
+func (p *peer) farewell() transport.Farewell {
+	var fenced fault.Fenced
+	switch {
+	case p.cause != 0:
+		return farewellYouFailed | transport.Farewell(p.cause)
+	case errors.As(p.e.err, &fenced):
+		return farewellIFailed | transport.Farewell(fenced.Cause)
+	case errors.Is(p.e.err, fault.ErrAborted):
+		return farewellAborted
+	case errors.Is(p.e.err, ErrLeft):
+		return farewellIFailed | transport.Farewell(fault.Left)
+	}
+	return farewellFinished
+}
+
+func (p *peer) onFarewell(f transport.Farewell) {
+	cause := fault.Cause(f & farewellCause)
+	switch f &^ farewellCause {
+	case farewellIFailed:
+		if cause.Valid() {
+			p.e.Convict(fault.Verdict{Member: p.id, Cause: cause}, Relayed)
+		}
+	case farewellYouFailed:
+		p.e.End(fault.Fenced{Cause: cause})
+	case farewellAborted:
+		// The reason comes by relay, or from etcd.
+		p.silenced = true
+	case farewellFinished:
+		p.silenced = true
+		p.e.cfg.Owner.Finished()
+	}
+}
+
+// ErrLeft is the ErrClosed of a member that goes without waiting for the others.
+var ErrLeft error = left{}
+
+type left struct{}
+
+func (left) Error() string { return fault.ErrClosed.Error() + ": this rank has left" }
+func (left) Unwrap() error { return fault.ErrClosed }
+
+// End stops the engine. Every operation ends with cause, which also decides what peers are told:
+// it is a fault.Fenced, an ErrAborted, ErrLeft, or ErrClosed once the whole job has finished.
+func (e *Engine) End(cause error) {
+	if e.err != nil {
+		return
+	}
+	// Last words, such as the reason for an abort, go out before the links close.
+	for _, p := range e.peers {
+		if p != nil {
+			p.pump()
+		}
+	}
+	e.err, e.closing = cause, true
+	e.stopDials()
+	for _, p := range e.peers {
+		if p != nil {
+			p.disconnect()
+		}
+	}
+	for _, c := range e.contexts {
+		for r := range c.requests() {
+			r.abort(cause)
+		}
+		c.dropMessages(func(*Message) bool { return true })
+		e.Fire(&c.changed)
+	}
+	e.kick()
+	e.cfg.Owner.Ended(cause)
+}
