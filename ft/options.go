@@ -1,0 +1,78 @@
+package ft
+
+import (
+	"errors"
+	"strings"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+
+	"github.com/muster-ft/muster/internal/comm"
+	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/settings"
+)
+
+// An Option configures [Init]. It wins over the environment variable of the same meaning.
+type Option func(*comm.Config) error
+
+func option(name string, apply func(*comm.Config) error) Option {
+	return func(cfg *comm.Config) error {
+		if err := apply(cfg); err != nil {
+			return fault.Invalid("%s: %v", name, err)
+		}
+		return nil
+	}
+}
+
+// WithJob names the job and this process's place in it, like MUSTER_JOB, MUSTER_RANK and MUSTER_SIZE.
+func WithJob(name string, rank, size int) Option {
+	return option("WithJob", func(cfg *comm.Config) error {
+		cfg.Identity = settings.Identity{Job: name, Rank: rank, Size: size}
+		return cfg.Identity.Check()
+	})
+}
+
+// WithEtcd says how to reach etcd, like MUSTER_ETCD.
+func WithEtcd(etcd clientv3.Config) Option {
+	return option("WithEtcd", func(cfg *comm.Config) error {
+		if len(etcd.Endpoints) == 0 {
+			return errors.New("no endpoint is named")
+		}
+		cfg.Etcd = etcd
+		return nil
+	})
+}
+
+// WithLeaseTTL sets how long a silent rank goes unsuspected, like MUSTER_LEASE_TTL. The default is
+// 3 s. It is rounded up to whole seconds, and to etcd's minimum.
+func WithLeaseTTL(d time.Duration) Option {
+	return option("WithLeaseTTL", func(cfg *comm.Config) error {
+		cfg.LeaseTTL = d
+		return settings.CheckLeaseTTL(d)
+	})
+}
+
+// WithTransports allows only the named transports, "shm" and "tcp", like MUSTER_TRANSPORTS.
+func WithTransports(names ...string) Option {
+	return option("WithTransports", func(cfg *comm.Config) (err error) {
+		cfg.Transports, err = settings.ParseTransports(strings.Join(names, ","))
+		return err
+	})
+}
+
+// WithInterfaces chooses the TCP rails by interface name, address or CIDR range, like MUSTER_INTERFACES.
+func WithInterfaces(namesOrCIDRs ...string) Option {
+	return option("WithInterfaces", func(cfg *comm.Config) (err error) {
+		cfg.Interfaces, err = settings.ParseInterfaces(strings.Join(namesOrCIDRs, ","))
+		return err
+	})
+}
+
+// WithLogger has the library log to l. Without it, or MUSTER_LOG, nothing is logged.
+func WithLogger(l *zap.Logger) Option {
+	return func(cfg *comm.Config) error {
+		cfg.Logger = l
+		return nil
+	}
+}

@@ -1,0 +1,164 @@
+package comm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/pml"
+)
+
+// closure is the state of Close. A member first makes sure that its messages have arrived, then
+// says goodbye, and then enters an agreement of everyone, whose decision ends the job.
+type closure struct {
+	everyone  *Comm
+	closing   bool
+	unflushed map[int]bool
+	goodbye   []byte
+	// departed has, for each member that has said goodbye, the first agreement that it will not
+	// join on each context. It joins none on the others.
+	departed map[int]map[uint64]uint64
+	ended    pml.Signal
+}
+
+// Close returns when every live member has closed, and leaves if ctx ends first. The caller holds no lock.
+func (n *Node) Close(ctx context.Context) error {
+	e := n.Engine
+	e.Lock()
+	if !n.closing && e.Err() == nil {
+		n.beginClose()
+	}
+	err := e.Await(ctx, func() bool { return e.Err() != nil }, &n.ended)
+	if e.Err() == nil {
+		e.End(pml.ErrLeft)
+	} else if err = e.Err(); n.closedEarly(err) || errors.Is(err, fault.ErrClosed) && !errors.Is(err, pml.ErrLeft) {
+		err = nil
+	}
+	e.Unlock()
+	<-n.released
+	return err
+}
+
+// closedEarly reports that a closing member was convicted because others needed more of it.
+func (n *Node) closedEarly(cause error) bool {
+	return n.closing && errors.Is(cause, fault.Fenced{Cause: fault.Left})
+}
+
+func (n *Node) beginClose() {
+	n.closing, n.unflushed = true, map[int]bool{n.member: true}
+	n.Engine.BeginClose()
+	for _, member := range n.Engine.Contacts() {
+		n.unflushed[member] = true
+		n.Engine.Tell(member, serviceFlush, nil)
+	}
+	n.flushed(n.member)
+}
+
+func (n *Node) flushed(member int) {
+	if !n.unflushed[member] {
+		return
+	}
+	if delete(n.unflushed, member); len(n.unflushed) > 0 {
+		return
+	}
+	n.goodbye = []byte{}
+	for id, c := range n.comms {
+		if m := c.machines[serviceAgree]; m != nil {
+			n.goodbye = wire.AppendUint(wire.AppendUint(n.goodbye, id), m.Next())
+		}
+	}
+	n.Engine.Depart()
+	for _, member := range n.Engine.Contacts() {
+		n.Engine.Tell(member, serviceGoodbye, n.goodbye)
+	}
+	n.everyone.Begin(closeJob, 0)
+}
+
+func readGoodbye(body []byte) (map[uint64]uint64, error) {
+	limits := map[uint64]uint64{}
+	r := wire.NewReader(body)
+	for r.More() {
+		id := r.Uint()
+		limits[id] = r.Uint()
+	}
+	return limits, r.Err()
+}
+
+func (n *Node) onGoodbye(from int, body []byte) error {
+	limits, err := readGoodbye(body)
+	if err != nil {
+		return err
+	}
+	if n.departed == nil {
+		n.departed = map[int]map[uint64]uint64{}
+	}
+	n.departed[from] = limits
+	n.Engine.Departed(from)
+	for _, c := range n.comms {
+		c.convictDeparted()
+	}
+	return nil
+}
+
+// convictDeparted convicts a closed member that an agreement would wait for in vain.
+func (c *Comm) convictDeparted() {
+	n := c.node
+	if len(n.departed) == 0 || len(c.agreements) == 0 || c == n.everyone {
+		return
+	}
+	for rank, instance := range c.machine(serviceAgree).Awaited() {
+		if limits, ok := n.departed[c.Member(rank)]; ok && instance >= limits[c.ID()] {
+			// The verdict changes the machine, and brings us back here for the next.
+			n.Engine.Convict(fault.Verdict{Member: c.Member(rank), Cause: fault.Left}, pml.Witnessed)
+			return
+		}
+	}
+}
+
+// Leave goes at once, as a failed member. The caller holds no lock.
+func (n *Node) Leave() error {
+	n.Engine.Lock()
+	first := n.Engine.Err() == nil
+	n.Engine.End(pml.ErrLeft)
+	n.Engine.Unlock()
+	if <-n.released; first {
+		return n.releaseErr
+	}
+	return nil
+}
+
+// Abort ends the job for every member. The caller holds no lock.
+func (n *Node) Abort(ctx context.Context, reason string) error {
+	const maxReason = 4096
+	reason = strings.ToValidUTF8(reason[:min(len(reason), maxReason)], "?")
+	e := n.Engine
+	e.Lock()
+	err := e.Err()
+	e.Unlock()
+	if err != nil && !errors.Is(err, fault.ErrAborted) {
+		return err
+	}
+	// etcd hears first. Otherwise a member with no link to us could take our going for a failure.
+	if err = nil; n.detector != nil {
+		err = n.detector.Abort(ctx, reason)
+	}
+	e.Lock()
+	if errors.Is(err, fault.ErrFenced) {
+		e.End(err)
+	} else {
+		n.abort(fmt.Sprintf("by rank %d: %s", n.member, reason))
+	}
+	e.Unlock()
+	<-n.released
+	return err
+}
+
+func (n *Node) abort(text string) {
+	for _, member := range n.Engine.Contacts() {
+		n.Engine.Tell(member, serviceAbort, []byte(text))
+	}
+	n.Engine.End(fmt.Errorf("%w %s", fault.ErrAborted, text))
+}

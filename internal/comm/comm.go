@@ -1,0 +1,113 @@
+package comm
+
+import (
+	"slices"
+
+	"github.com/muster-ft/muster/internal/agree"
+	"github.com/muster-ft/muster/internal/coll"
+	"github.com/muster-ft/muster/pml"
+	"github.com/muster-ft/muster/revoke"
+)
+
+// Comm is a communicator.
+type Comm struct {
+	*pml.Context
+	node        *Node
+	collectives *coll.Group
+	broadcast   revoke.Broadcast
+	// absent are live ranks that do not have the communicator: making it failed there, or it has retired.
+	absent []int
+
+	// machines holds the agreements and the retirement, by service. Each is made on first use.
+	machines   [serviceRetire + 1]*agree.Machine
+	agreements map[uint64]*Agreement
+	decided    []*Agreement // and not yet concluded
+
+	quiet    bool // freed, with no request left
+	retiring bool
+	retired  bool
+
+	handlers map[int]Handler
+}
+
+// open makes a communicator, and delivers what came for it early.
+func (n *Node) open(id uint64, members []int) *Comm {
+	c := &Comm{Context: n.Engine.Open(id, members), node: n}
+	c.collectives = coll.NewGroup(c.Context, &n.runs, c.Revoke)
+	n.comms[id] = c
+	n.deliverHeld(c)
+	return c
+}
+
+// Engine returns the engine whose lock guards the communicator. It needs no lock.
+func (c *Comm) Engine() *pml.Engine { return c.node.Engine }
+
+// Collective begins a collective.
+func (c *Comm) Collective(call *coll.Call) pml.Request { return c.collectives.Start(call) }
+
+// Revoke ends the communicator's operations at every rank.
+func (c *Comm) Revoke() {
+	if !c.Revoked() {
+		c.Context.Revoke()
+		c.spreadRevoke()
+	}
+}
+
+func (c *Comm) spreadRevoke() {
+	gone := func(rank int) bool { return c.Failed(rank) || slices.Contains(c.absent, rank) }
+	for _, rank := range c.broadcast.Spread(c.Rank(), c.Size(), gone) {
+		c.node.Engine.Tell(c.Member(rank), serviceRevoke, c.header())
+	}
+}
+
+func (c *Comm) failed(rank int) {
+	c.exclude(rank, (*agree.Machine).Failed)
+	c.review()
+}
+
+func (c *Comm) noteAbsent(rank int) {
+	if rank == c.Rank() || slices.Contains(c.absent, rank) {
+		return
+	}
+	c.absent = append(c.absent, rank)
+	c.exclude(rank, (*agree.Machine).Absent)
+	// Nobody retires before all are retiring, so otherwise the rank never had the communicator.
+	if !c.retiring {
+		c.Revoke()
+	}
+}
+
+func (c *Comm) exclude(rank int, tell func(*agree.Machine, int)) {
+	for _, m := range c.machines {
+		if m != nil {
+			tell(m, rank)
+		}
+	}
+	if c.Revoked() {
+		c.spreadRevoke()
+	}
+}
+
+// review follows every input to a machine. It does what could lead back into one.
+func (c *Comm) review() {
+	for len(c.decided) > 0 {
+		a := c.decided[0]
+		c.decided = slices.Delete(c.decided, 0, 1)
+		a.conclude()
+	}
+	c.convictDeparted()
+	c.retireIfDone()
+}
+
+// retireIfDone forgets a communicator once no rank can need this one's answers or relays. That is
+// known from one last agreement, which each rank enters when it has freed and finished everything.
+func (c *Comm) retireIfDone() {
+	if c.quiet && !c.retiring && len(c.agreements) == 0 {
+		c.retiring = true
+		c.machine(serviceRetire).Start(0, 0, nil)
+	}
+	if c.retired {
+		delete(c.node.comms, c.ID())
+		c.node.Engine.Discard(c.ID())
+	}
+}

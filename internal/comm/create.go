@@ -1,0 +1,138 @@
+package comm
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"slices"
+
+	"github.com/muster-ft/muster/internal/coll"
+	"github.com/muster-ft/muster/internal/datatype"
+)
+
+// origin is the kind of call that made a context.
+type origin uint64
+
+const (
+	byDup origin = iota + 1
+	bySplit
+	byShrink
+)
+
+// deriveID names a new context without a word between the ranks. No id is ever used again.
+func deriveID(parent uint64, by origin, color int, sequence uint64) uint64 {
+	seed := make([]byte, 0, 32)
+	for _, n := range [...]uint64{parent, uint64(by), uint64(color), sequence} {
+		seed = binary.LittleEndian.AppendUint64(seed, n)
+	}
+	sum := sha256.Sum256(seed)
+	return binary.LittleEndian.Uint64(sum[:])
+}
+
+// Dup makes a communicator of the same ranks.
+func (c *Comm) Dup(ctx context.Context) (*Comm, error) {
+	defer c.node.endCreation(c.node.beginCreation())
+	id := deriveID(c.ID(), byDup, 0, c.collectives.Next())
+	if _, err := c.Collective(&coll.Call{Kind: coll.Dup, Name: "Dup"}).Finish(ctx); err != nil {
+		return nil, err
+	}
+	return c.node.open(id, c.Members()), nil
+}
+
+// Split makes a communicator of the ranks that pass the same color, or returns nil for a negative one.
+func (c *Comm) Split(ctx context.Context, color, key int) (*Comm, error) {
+	type wish struct{ color, key, rank int64 }
+	defer c.node.endCreation(c.node.beginCreation())
+	id := deriveID(c.ID(), bySplit, color, c.collectives.Next())
+	own, wishes := wish{int64(color), int64(key), int64(c.Rank())}, make([]wish, c.Size())
+	call := coll.Call{Kind: coll.Split, Name: "Split", Send: datatype.Value(&own), Recv: datatype.Slice(wishes)}
+	if _, err := c.Collective(&call).Finish(ctx); err != nil || color < 0 {
+		return nil, err
+	}
+	wishes = slices.DeleteFunc(wishes, func(w wish) bool { return w.color != own.color })
+	slices.SortStableFunc(wishes, func(a, b wish) int { return cmp.Compare(a.key, b.key) })
+	members := make([]int, len(wishes))
+	for rank, w := range wishes {
+		members[rank] = c.Member(int(w.rank))
+	}
+	return c.node.open(id, members), nil
+}
+
+// creations tells a context that is about to exist here from one that never will. No rank can finish
+// making one before all its members have begun to. So traffic for an unknown context is kept only as
+// long as the creations that were under way when it came.
+type creations struct {
+	tickets  uint64
+	underWay []uint64 // oldest first
+	held     map[uint64]*held
+}
+
+// held is what has come for an unknown context.
+type held struct {
+	before  uint64 // the first ticket that cannot be its creation
+	senders []int
+	notices []heldNotice
+}
+
+type heldNotice struct {
+	from int
+	*notice
+}
+
+func (n *Node) beginCreation() uint64 {
+	n.tickets++
+	n.underWay = append(n.underWay, n.tickets)
+	return n.tickets
+}
+
+func (n *Node) endCreation(ticket uint64) {
+	n.underWay = slices.DeleteFunc(n.underWay, func(t uint64) bool { return t == ticket })
+	n.refuseHeld()
+}
+
+// hold notes traffic for a context that was unknown when it came. The engine keeps the messages.
+func (n *Node) hold(id uint64, from int, m *notice) {
+	if n.comms[id] != nil {
+		return
+	}
+	h := n.held[id]
+	if h == nil {
+		if n.held == nil {
+			n.held = map[uint64]*held{}
+		}
+		h = &held{before: n.tickets + 1}
+		n.held[id] = h
+	}
+	if !slices.Contains(h.senders, from) {
+		h.senders = append(h.senders, from)
+	}
+	if m != nil {
+		h.notices = append(h.notices, heldNotice{from, m})
+	}
+	n.refuseHeld()
+}
+
+func (n *Node) refuseHeld() {
+	for id, h := range n.held {
+		if len(n.underWay) > 0 && n.underWay[0] < h.before {
+			continue
+		}
+		delete(n.held, id)
+		n.Engine.Discard(id)
+		for _, member := range h.senders {
+			n.Engine.Tell(member, serviceAbsent, absence(id))
+		}
+	}
+}
+
+func (n *Node) deliverHeld(c *Comm) {
+	h := n.held[c.ID()]
+	if h == nil {
+		return
+	}
+	delete(n.held, c.ID())
+	for _, m := range h.notices {
+		n.logMalformed(m.from, c.onNotice(m.from, m.notice))
+	}
+}

@@ -1,0 +1,41 @@
+package comm
+
+import (
+	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/transport/shm"
+)
+
+// Alloc returns zeroed memory that peers on this host can map. The caller holds no lock.
+func (n *Node) Alloc(size int) ([]byte, error) {
+	block, err := shm.NewBlock(size)
+	if err != nil {
+		return nil, err
+	}
+	n.Engine.Lock()
+	defer n.Engine.Unlock()
+	n.memory.Add(block)
+	if err := n.Engine.Err(); err != nil {
+		n.memory.Free(block)
+		return nil, err
+	}
+	return block.Bytes(), nil
+}
+
+// Free releases the allocation that starts where memory does. The caller holds no lock.
+func (n *Node) Free(memory []byte) error {
+	n.Engine.Lock()
+	defer n.Engine.Unlock()
+	block, ok := n.memory.Find(memory)
+	if !ok {
+		return fault.Invalid("the slice does not start an allocation of this job, or has been freed")
+	}
+	used := n.Engine.Uses(block.Bytes())
+	for _, c := range n.comms {
+		used = used || c.collectives.Uses(block.Bytes())
+	}
+	if used {
+		return fault.Invalid("an unfinished operation uses the memory")
+	}
+	n.Engine.Forget(n.memory.Free(block))
+	return nil
+}
