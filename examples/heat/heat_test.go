@@ -1,0 +1,174 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"image/png"
+	"log"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/muster-ft/muster/examples/internal/jobtest"
+)
+
+func TestMain(m *testing.M) {
+	if err := jobtest.Main(m); err != nil {
+		log.Fatal(err)
+	}
+}
+
+type problem struct{ width, height, steps, interval int }
+
+// chatty prints several pages of progress, so that a watched job cannot finish ahead of the test,
+// and is wide enough to be far from its steady state, so that a lost or repeated step shows.
+var chatty = problem{width: 61, height: 47, steps: os.Getpagesize()/4 + 1, interval: 2}
+
+func (p problem) args(picture string) []string {
+	return []string{
+		"-width", strconv.Itoa(p.width), "-height", strconv.Itoa(p.height),
+		"-steps", strconv.Itoa(p.steps), "-checkpoint", strconv.Itoa(p.interval), "-out", picture,
+	}
+}
+
+// output solves the problem serially, with no bands, halos or checkpoints.
+func (p problem) output() string {
+	grid := newPlate(p.width, p.height)
+	for range p.steps {
+		old := slices.Clone(grid.cells)
+		at := func(x, y int) float64 { return old[y*p.width+x] }
+		for i, fixed := range grid.fixed {
+			if x, y := i%p.width, i/p.width; !fixed {
+				grid.cells[i] = ((at(x, y-1) + at(x, y+1)) + (at(x-1, y) + at(x+1, y))) / 4
+			}
+		}
+	}
+	return fmt.Sprintf("checksum %x\n", grid.checksum())
+}
+
+func (p problem) check(t *testing.T, result jobtest.Result, picturePath string) {
+	t.Helper()
+	if want := p.output(); result.Stdout != want {
+		t.Errorf("printed %q, want %q", result.Stdout, want)
+	}
+	encoded, err := os.ReadFile(picturePath)
+	if err != nil {
+		t.Fatal(err)
+	}
+	picture, err := png.Decode(bytes.NewReader(encoded))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if size := picture.Bounds().Size(); size.X != p.width || size.Y != p.height {
+		t.Errorf("the picture is %v, want (%d,%d)", size, p.width, p.height)
+	}
+}
+
+// The constant is the same on every architecture, or the example's promise is broken.
+func TestChecksumIsPortable(t *testing.T) {
+	const want = "checksum e73c8010feeb70c1\n"
+	if got := (problem{width: 61, height: 47, steps: 300}).output(); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestChecksumTellsOneStepFromTheNext(t *testing.T) {
+	further := chatty
+	further.steps++
+	if chatty.output() == further.output() {
+		t.Error("the test problem has converged, so it cannot reveal a repeated step")
+	}
+}
+
+func TestAnyNumberOfRanks(t *testing.T) {
+	usual := problem{width: 61, height: 47, steps: 101, interval: 25}
+	threeRows := problem{width: 90, height: 5, steps: 11, interval: 4}
+	for _, test := range []struct {
+		ranks     int
+		transport string
+		problem   problem
+	}{{1, "shm", usual}, {2, "tcp", usual}, {7, "shm", usual}, {5, "shm", threeRows}, {5, "tcp", threeRows}} {
+		t.Run(fmt.Sprintf("%d on %s", test.ranks, test.transport), func(t *testing.T) {
+			t.Parallel()
+			picture := filepath.Join(t.TempDir(), "heat.png")
+			spec := jobtest.Spec{Ranks: test.ranks, Transport: test.transport, Args: test.problem.args(picture)}
+			test.problem.check(t, jobtest.Start(t, spec).MustSucceed(), picture)
+		})
+	}
+}
+
+func TestDeathsMidRun(t *testing.T) {
+	const ranks = 4
+	for name, waves := range map[string][][]int{
+		"rank 0":              {{0}},
+		"three at once":       {{0, 1, 3}},
+		"one after the other": {{2}, {0}},
+	} {
+		for _, transport := range jobtest.Transports {
+			t.Run(name+" on "+transport, func(t *testing.T) {
+				t.Parallel()
+				picture := filepath.Join(t.TempDir(), "heat.png")
+				job := jobtest.Start(t, jobtest.Spec{
+					Ranks: ranks, Transport: transport, Args: chatty.args(picture), Watch: jobtest.Stderr,
+				})
+				alive := ranks
+				job.Await(fmt.Sprintf("on %d ranks", alive))
+				for _, victims := range waves {
+					job.Kill(victims...)
+					alive -= len(victims)
+					// Progress both before and after shows that the deaths came mid-run.
+					job.Await("recovered from the loss of ranks")
+					job.Await(fmt.Sprintf("on %d ranks", alive))
+				}
+				chatty.check(t, job.MustSucceed(), picture)
+			})
+		}
+	}
+}
+
+func TestLeaderDiesWritingThePicture(t *testing.T) {
+	for _, transport := range jobtest.Transports {
+		t.Run(transport, func(t *testing.T) {
+			t.Parallel()
+			// Opening a FIFO blocks until it has a reader, which holds the leader at this point.
+			dir := t.TempDir()
+			fifo, picture := filepath.Join(dir, "fifo"), filepath.Join(dir, "heat.png")
+			if err := syscall.Mkfifo(fifo, 0o600); err != nil {
+				t.Fatal(err)
+			}
+			p := problem{width: 61, height: 47, steps: 20, interval: 10}
+			job := jobtest.Start(t, jobtest.Spec{Ranks: 3, Transport: transport, Args: p.args(fifo), Watch: jobtest.Stderr})
+			job.Await("step 20 of 20")
+			job.Kill(0)
+			job.Await("recovered from the loss of ranks [0]")
+
+			copied := make(chan error, 1)
+			go func() {
+				encoded, err := os.ReadFile(fifo)
+				if err == nil {
+					err = os.WriteFile(picture, encoded, 0o600)
+				}
+				copied <- err
+			}()
+			result := job.MustSucceed()
+			if err := <-copied; err != nil {
+				t.Fatal(err)
+			}
+			p.check(t, result, picture)
+		})
+	}
+}
+
+func TestUnwritablePictureFailsTheJob(t *testing.T) {
+	t.Parallel()
+	picture := filepath.Join(t.TempDir(), "missing", "heat.png")
+	p := problem{width: 9, height: 9, steps: 1, interval: 1}
+	result := jobtest.Start(t, jobtest.Spec{Ranks: 3, Args: p.args(picture)}).Wait()
+	if result.ExitCode == 0 || result.Stdout != "" || !strings.Contains(result.Stderr, picture) {
+		t.Errorf("want a failure that names the file, and no checksum; got %+v", result)
+	}
+}

@@ -1,0 +1,196 @@
+// Package jobtest runs the example under test as real processes under `muster run`.
+package jobtest
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const jobTimeout = 2 * time.Minute
+
+// Transports are those that every machine has.
+var Transports = []string{"shm", "tcp"}
+
+var launcher, example string
+
+// Main is the body of TestMain. It builds the launcher and the example in the current directory.
+func Main(m *testing.M) error {
+	dir, err := os.MkdirTemp("", "muster-example-")
+	if err != nil {
+		return err
+	}
+	launcher, example = filepath.Join(dir, "muster"), filepath.Join(dir, "example")
+	for program, pkg := range map[string]string{launcher: "github.com/muster-ft/muster/cmd/muster", example: "."} {
+		// Leaving out the debugging tables halves the time to link.
+		build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", program, pkg)
+		if output, err := build.CombinedOutput(); err != nil {
+			_ = os.RemoveAll(dir)
+			return fmt.Errorf("building %s: %w\n%s", pkg, err, output)
+		}
+	}
+	m.Run()
+	return os.RemoveAll(dir)
+}
+
+// A Stream is one of the example's outputs.
+type Stream int
+
+// The values are the descriptors.
+const (
+	Stdout Stream = 1
+	Stderr Stream = 2
+)
+
+// A Spec describes a job.
+type Spec struct {
+	Ranks     int
+	Transport string   // empty for the default
+	Flags     []string // for the launcher
+	Args      []string // for the example
+	// Watch sends this stream of every rank through a pipe of one page that only Await and Wait drain.
+	// A job with more than that left to print cannot end, so a Kill is certain to land mid-run.
+	Watch Stream
+}
+
+// A Result is what a job printed and how the launcher exited.
+type Result struct {
+	Stdout, Stderr string
+	ExitCode       int
+}
+
+// A Job is a running Spec.
+type Job struct {
+	t       *testing.T
+	dir     string
+	cmd     *exec.Cmd
+	exited  chan struct{}
+	printed map[Stream]*bytes.Buffer // through the launcher
+	watch   Stream
+	pipe    *bufio.Reader
+	watched strings.Builder
+}
+
+// Start launches the job and ends it, if need be, with the test.
+func Start(t *testing.T, spec Spec) *Job {
+	t.Helper()
+	j := &Job{t: t, dir: t.TempDir(), exited: make(chan struct{}), watch: spec.Watch,
+		printed: map[Stream]*bytes.Buffer{Stdout: {}, Stderr: {}}}
+	args := slices.Concat([]string{"run", "-n", strconv.Itoa(spec.Ranks)}, spec.Flags)
+	if spec.Transport != "" {
+		args = append(args, "--transport", spec.Transport)
+	}
+	closePipe := func() {}
+	if spec.Watch != 0 {
+		closePipe = j.openPipe()
+		wrapper := fmt.Sprintf(`echo $$ >"$0/$MUSTER_RANK.pid" && exec "$@" %d>"$0/pipe"`, spec.Watch)
+		args = append(args, "/bin/sh", "-c", wrapper, j.dir)
+	}
+
+	ctx, cancel := context.WithTimeout(t.Context(), jobTimeout)
+	j.cmd = exec.CommandContext(ctx, launcher, slices.Concat(args, []string{example}, spec.Args)...)
+	j.cmd.Stdout, j.cmd.Stderr = j.printed[Stdout], j.printed[Stderr]
+	j.cmd.WaitDelay = 5 * time.Second
+	j.check(j.cmd.Start())
+	go func() {
+		_ = j.cmd.Wait() // Wait reports the exit code
+		cancel()
+		closePipe()
+		close(j.exited)
+	}()
+	t.Cleanup(func() { <-j.exited })
+	return j
+}
+
+// openPipe holds a writing end open, until it is told to close it, so that the reader sees no end
+// of file before the ranks have started.
+func (j *Job) openPipe() (closeWriter func()) {
+	path := filepath.Join(j.dir, "pipe")
+	j.check(unix.Mkfifo(path, 0o600))
+	reader, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	j.check(err)
+	j.t.Cleanup(func() { _ = reader.Close() })
+	j.check(reader.SetReadDeadline(time.Now().Add(jobTimeout)))
+	writer, err := os.OpenFile(path, os.O_WRONLY, 0)
+	j.check(err)
+	_, err = unix.FcntlInt(writer.Fd(), unix.F_SETPIPE_SZ, os.Getpagesize())
+	j.check(err)
+	j.pipe = bufio.NewReaderSize(reader, 16) // the least, because reading ahead lets the job run ahead
+	return func() { _ = writer.Close() }
+}
+
+// Await reads the watched stream up to the next line that contains text.
+func (j *Job) Await(text string) {
+	j.t.Helper()
+	for {
+		line, err := j.pipe.ReadString('\n')
+		j.watched.WriteString(line)
+		if err != nil {
+			j.t.Fatalf("no line with %q (%v) from the job: %+v", text, err, j.Wait())
+		}
+		if strings.Contains(line, text) {
+			return
+		}
+	}
+}
+
+// Kill sends SIGKILL to ranks of a watched job that has formed.
+func (j *Job) Kill(ranks ...int) {
+	j.t.Helper()
+	for _, rank := range ranks {
+		text, err := os.ReadFile(filepath.Join(j.dir, strconv.Itoa(rank)+".pid"))
+		j.check(err)
+		pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
+		j.check(err)
+		j.check(syscall.Kill(pid, syscall.SIGKILL))
+	}
+}
+
+// Wait lets the job finish.
+func (j *Job) Wait() Result {
+	j.t.Helper()
+	if j.pipe != nil {
+		if _, err := io.Copy(&j.watched, j.pipe); err != nil {
+			j.t.Errorf("reading the job's output: %v", err)
+		}
+	}
+	<-j.exited
+	if j.pipe != nil {
+		j.printed[j.watch].WriteString(j.watched.String())
+	}
+	result := Result{j.printed[Stdout].String(), j.printed[Stderr].String(), j.cmd.ProcessState.ExitCode()}
+	if result.ExitCode < 0 {
+		j.t.Fatalf("the launcher hung or crashed (%v): %+v", j.cmd.ProcessState, result)
+	}
+	return result
+}
+
+// MustSucceed is Wait for a job that has to exit 0.
+func (j *Job) MustSucceed() Result {
+	j.t.Helper()
+	result := j.Wait()
+	if result.ExitCode != 0 {
+		j.t.Fatalf("exit code %d:\n%s", result.ExitCode, result.Stderr)
+	}
+	return result
+}
+
+func (j *Job) check(err error) {
+	j.t.Helper()
+	if err != nil {
+		j.t.Fatal(err)
+	}
+}
