@@ -1,0 +1,109 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	_ "embed"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+//go:embed isolate.sh
+var isolateScript []byte
+
+// A lab is the scratch directory in which contenders are built and run. Where the kernel allows,
+// each command gets namespaces of its own: loopback is then its only network, and nothing outlives it.
+type lab struct {
+	dir          string
+	module       string // the root of the checkout
+	timeout      time.Duration
+	verbose      bool
+	notIsolating error // why namespaces are not in use
+}
+
+// A command runs in the lab's directory.
+type command struct {
+	args []string
+	env  []string // added to this process's
+	tree string   // the root directory to run in, if not the machine's
+}
+
+func newLab(ctx context.Context, timeout time.Duration, verbose bool) (*lab, error) {
+	module, err := output(exec.CommandContext(ctx, "go", "list", "-f", "{{.Module.Dir}}", musterPackage))
+	if err != nil {
+		return nil, fmt.Errorf("run this inside Muster's checkout: %w", err)
+	}
+	dir, err := os.MkdirTemp("", "muster-compare-")
+	if err != nil {
+		return nil, err
+	}
+	l := &lab{dir: dir, module: strings.TrimSpace(module), timeout: timeout, verbose: verbose}
+	err = os.CopyFS(filepath.Join(dir, "twins"), os.DirFS(filepath.Join(l.module, "bench", "twins")))
+	if err == nil {
+		err = os.WriteFile(filepath.Join(dir, "isolate.sh"), isolateScript, 0o644)
+	}
+	if err != nil {
+		l.close()
+		return nil, err
+	}
+	if _, err := l.run(ctx, command{args: []string{"true"}}); err != nil {
+		l.notIsolating = err
+		log.Printf("running without namespaces: %v", err)
+	}
+	return l, nil
+}
+
+func (l *lab) close() {
+	if err := os.RemoveAll(l.dir); err != nil {
+		log.Print(err)
+	}
+}
+
+// run returns the command's standard output.
+func (l *lab) run(ctx context.Context, c command) (string, error) {
+	args := c.args
+	if l.notIsolating == nil {
+		unshare := []string{"unshare", "--mount", "--net", "--pid", "--mount-proc", "--kill-child"}
+		if os.Geteuid() != 0 {
+			unshare = append(unshare, "--map-root-user")
+		}
+		args = slices.Concat(unshare, []string{"sh", "isolate.sh", c.tree}, args)
+	} else if c.tree != "" {
+		return "", fmt.Errorf("entering %s needs namespaces: %w", c.tree, l.notIsolating)
+	}
+	if l.verbose {
+		log.Print(strings.Join(slices.Concat(c.env, c.args), " "))
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, l.timeout)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
+	cmd.Dir = l.dir
+	// A launcher that is killed cannot remove its files, so they go where close will.
+	cmd.Env = slices.Concat(os.Environ(), c.env, []string{"TMPDIR=" + l.dir})
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	cmd.WaitDelay = 3 * time.Second
+	stdout, err := output(cmd)
+	if err != nil && ctx.Err() == context.DeadlineExceeded {
+		return "", fmt.Errorf("not finished after %v: %w", l.timeout, err)
+	}
+	return stdout, err
+}
+
+// output is cmd.Output with the standard error in the error's text.
+func output(cmd *exec.Cmd) (string, error) {
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
+	stdout, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("%w: %s", err, bytes.TrimSpace(stderr.Bytes()))
+	}
+	return string(stdout), nil
+}

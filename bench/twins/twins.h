@@ -1,0 +1,40 @@
+/* MPI twins of `muster bench`. Each file follows the Go file of the same name in internal/bench. */
+#ifndef TWINS_H
+#define TWINS_H
+
+#include <stddef.h>
+
+#include <mpi.h>
+#ifdef OPEN_MPI
+#include <mpi-ext.h>
+#endif
+
+#ifdef MPIX_ERR_PROC_FAILED
+#define HAVE_ULFM 1
+#else
+#define HAVE_ULFM 0
+#endif
+
+enum { DATA_TAG, REPLY_TAG, KILL_TAG };
+
+/* The measurement of one row, as one rank sees it. */
+struct trial {
+    int rank, ranks;
+    int bytes;
+    int warmup, timed;
+};
+
+/* Each of these leaves a row's values in values, at rank 0. */
+void measure_latency(struct trial t, double *values);
+void measure_bandwidth(struct trial t, double *values);
+void measure_rate(struct trial t, double *values);
+void measure_allreduce(struct trial t, double *values);
+void measure_agree(struct trial t, double *values);
+void measure_recovery(struct trial t, double *values);
+
+/* Returns page-aligned memory whose every byte has been set to fill. */
+void *new_buffer(size_t bytes, int fill);
+double now_microseconds(void);
+_Noreturn void fail(const char *reason);
+
+#endif

@@ -1,0 +1,130 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/muster-ft/muster/ft"
+	"github.com/muster-ft/muster/internal/bench"
+	"github.com/muster-ft/muster/internal/launch"
+	"github.com/muster-ft/muster/internal/settings"
+)
+
+const benchExamples = `  muster bench latency
+  muster bench bandwidth -m 64K:4M --transport tcp
+  muster bench allreduce agree recovery -n 8`
+
+func benchHelp() string {
+	var help strings.Builder
+	help.WriteString("Bench measures Muster by the method of the OSU micro-benchmarks, and prints their tables. It starts\n" +
+		"its own ranks, unless it is itself a rank of a job. With no name it runs all of these:\n\n")
+	for _, b := range bench.All {
+		fmt.Fprintf(&help, "  %-10s %s (%d ranks)\n", b.Name, b.Summary, b.Ranks)
+	}
+	return strings.TrimSpace(help.String())
+}
+
+type benchFlags struct {
+	bench.Options
+	ranks, iterations, warmup int
+	transport                 string
+}
+
+func benchCommand() *cobra.Command {
+	var f benchFlags
+	cmd := &cobra.Command{
+		Use: "bench [NAME...]", Short: "Measure latency, bandwidth, collectives and recovery",
+		Long: benchHelp(), Example: benchExamples,
+		RunE: f.run,
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.IntVarP(&f.ranks, "np", "n", 0, "run `N` ranks (default: as listed above)")
+	flags.StringVar(&f.transport, "transport", "", "use only the transports in `LIST` (default: all that work)")
+	flags.VarP(&f.Sizes, "message-size", "m", "double the size from MIN to MAX bytes, such as 8:64K")
+	flags.IntVarP(&f.iterations, "iterations", "i", 0, "time `N` iterations of each size")
+	flags.IntVarP(&f.warmup, "warmup", "x", 0, "run `N` iterations before timing")
+	flags.IntVarP(&f.Decimals, "decimals", "d", 2, "print `N` decimals")
+	flags.BoolVar(&f.Alloc, "alloc", false, "take the buffers from ft.Alloc")
+	return cmd
+}
+
+func (f *benchFlags) run(cmd *cobra.Command, names []string) error {
+	given := cmd.Flags().Changed
+	if given("iterations") {
+		f.Iterations = &f.iterations
+	}
+	if given("warmup") {
+		f.Warmup = &f.warmup
+	}
+	selected, err := bench.Select(names)
+	if err != nil {
+		return usageError("%v", err)
+	}
+	var transports []string
+	if given("transport") {
+		if transports, err = settings.ParseTransports(f.transport); err != nil {
+			return usageError("--transport: %v", err)
+		}
+	}
+	if os.Getenv("MUSTER_RANK") != "" {
+		return f.runAsRank(cmd.Context(), selected, transports, cmd.OutOrStdout())
+	}
+
+	for i := range selected {
+		if given("np") {
+			selected[i].Ranks = f.ranks
+		}
+		if err := selected[i].Check(f.Options, selected[i].Ranks); err != nil {
+			return usageError("%v", err)
+		}
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	for _, b := range selected {
+		if err := runJob(cmd, launch.Config{Ranks: b.Ranks, Program: self, Args: f.arguments(b), Transports: transports}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// arguments is the command line of a rank that runs b.
+func (f *benchFlags) arguments(b bench.Benchmark) []string {
+	args := []string{"bench", b.Name, fmt.Sprint("--decimals=", f.Decimals), fmt.Sprint("--alloc=", f.Alloc)}
+	if sizes := f.Sizes.String(); sizes != "" {
+		args = append(args, "--message-size="+sizes)
+	}
+	if f.Iterations != nil {
+		args = append(args, fmt.Sprint("--iterations=", f.iterations))
+	}
+	if f.Warmup != nil {
+		args = append(args, fmt.Sprint("--warmup=", f.warmup))
+	}
+	return args
+}
+
+func (f *benchFlags) runAsRank(ctx context.Context, selected []bench.Benchmark, transports []string, out io.Writer) error {
+	var options []ft.Option
+	if transports != nil {
+		options = append(options, ft.WithTransports(transports...))
+	}
+	job, err := ft.Init(ctx, options...)
+	if err != nil {
+		return err
+	}
+	defer job.Leave(ctx)
+	for _, b := range selected {
+		if err := b.Run(ctx, job, f.Options, out); err != nil {
+			return err
+		}
+	}
+	return job.Close(ctx)
+}

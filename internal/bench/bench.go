@@ -1,0 +1,129 @@
+// Package bench measures Muster through its public API, by the method of the OSU micro-benchmarks.
+// The C programs in bench/twins do the same with MPI; a change of method belongs in both.
+package bench
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/muster-ft/muster/ft"
+)
+
+// A Benchmark is one kind of measurement. It prints one table.
+type Benchmark struct {
+	Name    string
+	Summary string
+	Ranks   int // how many to launch when the user does not say
+
+	title   string
+	columns []string
+	// sizes is the default range. Where it is zero there is one row, labelled with the number of ranks.
+	sizes        SizeRange
+	elementBytes int
+	small, large repeats // for messages up to smallMessageBytes, and for longer ones
+	// measure returns a row's values at rank 0.
+	measure func(ctx context.Context, t trial) ([]float64, error)
+}
+
+// All lists the benchmarks in the order in which they run. Recovery is last because it costs a rank.
+var All = []Benchmark{
+	{
+		Name: "latency", Summary: "half of a round trip between ranks 0 and 1", Ranks: 2,
+		title: "Latency", columns: []string{"Size", "Latency (us)"},
+		sizes: SizeRange{1, 4 << 20}, elementBytes: 1,
+		small: repeats{100, 10000}, large: repeats{10, 1000}, measure: measureLatency,
+	},
+	{
+		Name: "bandwidth", Summary: "bytes a second from rank 0 to rank 1, 64 messages in flight", Ranks: 2,
+		title: "Bandwidth", columns: []string{"Size", "Bandwidth (MB/s)"},
+		sizes: SizeRange{1, 4 << 20}, elementBytes: 1,
+		small: repeats{10, 100}, large: repeats{2, 20}, measure: measureBandwidth,
+	},
+	{
+		Name: "rate", Summary: "the same stream, in messages a second", Ranks: 2,
+		title: "Message Rate", columns: []string{"Size", "MB/s", "Messages/s"},
+		sizes: SizeRange{1, 4 << 20}, elementBytes: 1,
+		small: repeats{10, 100}, large: repeats{2, 20}, measure: measureRate,
+	},
+	{
+		Name: "allreduce", Summary: "a sum of float64 over all ranks", Ranks: 4,
+		title: "Allreduce Latency", columns: []string{"Size", "Avg Latency(us)"},
+		sizes: SizeRange{8, 1 << 20}, elementBytes: 8,
+		small: repeats{100, 1000}, large: repeats{10, 100}, measure: measureAllreduce,
+	},
+	{
+		Name: "agree", Summary: "a fault-tolerant agreement, with no failure", Ranks: 4,
+		title: "Agreement Latency", columns: []string{"Ranks", "Avg Latency(us)"},
+		small: repeats{100, 1000}, measure: measureAgree,
+	},
+	{
+		Name: "recovery", Summary: "from one SIGKILL to a working shrunk communicator", Ranks: 4,
+		title: "Recovery Time", columns: []string{"Ranks", "Recovery (us)"},
+		small: repeats{100, 1}, measure: measureRecovery,
+	},
+}
+
+// Select returns the named benchmarks in the order of All, or all of them when no name is given.
+func Select(names []string) ([]Benchmark, error) {
+	var known []string
+	var selected []Benchmark
+	for _, b := range All {
+		known = append(known, b.Name)
+		if len(names) == 0 || slices.Contains(names, b.Name) {
+			selected = append(selected, b)
+		}
+	}
+	for _, name := range names {
+		if !slices.Contains(known, name) {
+			return nil, fmt.Errorf("unknown benchmark %q: choose from %s", name, strings.Join(known, ", "))
+		}
+	}
+	return selected, nil
+}
+
+// Check reports why b cannot run with these options on this many ranks.
+func (b Benchmark) Check(opts Options, ranks int) error {
+	if ranks < 2 {
+		return fmt.Errorf("%s needs at least 2 ranks, not %d", b.Name, ranks)
+	}
+	if len(b.messageSizes(opts)) == 0 {
+		return fmt.Errorf("%s needs a multiple of %d bytes, and %s holds none", b.Name, b.elementBytes, &opts.Sizes)
+	}
+	return opts.check()
+}
+
+// Run is one rank's part in b. Rank 0 writes the table to out, a row at a time.
+func (b Benchmark) Run(ctx context.Context, job *ft.Job, opts Options, out io.Writer) error {
+	world := job.World()
+	if err := b.Check(opts, world.Size()); err != nil {
+		return err
+	}
+	leader := world.Rank() == 0
+	if leader {
+		if _, err := io.WriteString(out, formatHeader(b.title, b.columns)); err != nil {
+			return err
+		}
+	}
+	for _, size := range b.messageSizes(opts) {
+		values, err := b.measure(ctx, trial{job, world, size, b.repeatsFor(size, opts), opts.Alloc})
+		if err != nil {
+			return fmt.Errorf("%s: %w", b.Name, err)
+		}
+		if !leader {
+			continue
+		}
+		row := Row{Label: size, Values: values}
+		if !b.sized() {
+			row.Label = world.Size()
+		}
+		if _, err := io.WriteString(out, row.format(opts.Decimals)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b Benchmark) sized() bool { return b.sizes != SizeRange{} }

@@ -1,0 +1,116 @@
+package bench
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+const (
+	smallMessageBytes = 8192
+	maxMessageBytes   = 1 << 30
+	maxDecimals       = 6
+)
+
+// Options adjust a benchmark. Where one is nil or zero, the benchmark's own default holds.
+type Options struct {
+	Sizes      SizeRange
+	Iterations *int
+	Warmup     *int
+	Decimals   int  // zero means none
+	Alloc      bool // take buffers from ft.Alloc, not from the Go heap
+}
+
+func (o Options) check() error {
+	switch {
+	case o.Iterations != nil && *o.Iterations < 1:
+		return fmt.Errorf("iterations must be at least 1, not %d", *o.Iterations)
+	case o.Warmup != nil && *o.Warmup < 0:
+		return fmt.Errorf("warm-up iterations must be at least 0, not %d", *o.Warmup)
+	case o.Decimals < 0 || o.Decimals > maxDecimals:
+		return fmt.Errorf("decimals must be from 0 to %d, not %d", maxDecimals, o.Decimals)
+	}
+	return nil
+}
+
+// A SizeRange bounds message sizes, in bytes and inclusively. It is a flag value.
+type SizeRange struct{ Min, Max int }
+
+// Set parses MIN:MAX, or MAX alone. A size may end in K or M, for KiB or MiB.
+func (r *SizeRange) Set(text string) error {
+	low, high, found := strings.Cut(text, ":")
+	if !found {
+		low, high = "1", text
+	}
+	minimum, err := parseSize(low)
+	if err != nil {
+		return err
+	}
+	maximum, err := parseSize(high)
+	if err != nil {
+		return err
+	}
+	if maximum < max(minimum, 1) {
+		return errors.New("MAX must be at least 1 and at least MIN")
+	}
+	*r = SizeRange{minimum, maximum}
+	return nil
+}
+
+func (r *SizeRange) String() string {
+	if *r == (SizeRange{}) {
+		return ""
+	}
+	return fmt.Sprintf("%d:%d", r.Min, r.Max)
+}
+
+// Type names the value in a command's help.
+func (*SizeRange) Type() string { return "MIN:MAX" }
+
+func parseSize(text string) (int, error) {
+	digits, unit := text, 1
+	if rest, ok := strings.CutSuffix(text, "K"); ok {
+		digits, unit = rest, 1<<10
+	} else if rest, ok := strings.CutSuffix(text, "M"); ok {
+		digits, unit = rest, 1<<20
+	}
+	n, err := strconv.Atoi(digits)
+	if err != nil || n < 0 || n > maxMessageBytes/unit {
+		return 0, fmt.Errorf("%q is not a size from 0 to %dM", text, maxMessageBytes>>20)
+	}
+	return n * unit, nil
+}
+
+// messageSizes doubles from the least whole number of elements in range.
+func (b Benchmark) messageSizes(opts Options) []int {
+	if !b.sized() {
+		return []int{0}
+	}
+	bounds := opts.Sizes
+	if bounds == (SizeRange{}) {
+		bounds = b.sizes
+	}
+	var sizes []int
+	unit := b.elementBytes
+	for size := (bounds.Min + unit - 1) / unit * unit; size <= bounds.Max; size = max(2*size, unit) {
+		sizes = append(sizes, size)
+	}
+	return sizes
+}
+
+type repeats struct{ warmup, timed int }
+
+func (b Benchmark) repeatsFor(size int, opts Options) repeats {
+	r := b.small
+	if size > smallMessageBytes {
+		r = b.large
+	}
+	if opts.Warmup != nil {
+		r.warmup = *opts.Warmup
+	}
+	if opts.Iterations != nil {
+		r.timed = *opts.Iterations
+	}
+	return r
+}
