@@ -70,6 +70,7 @@ func (p *peer) connect() {
 			e.goroutines.Go(func() { p.dial(ctx, route, delay, first) })
 		}
 	}
+	p.reviewReach()
 }
 
 func (route *route) covers(r *rail) bool { return r.Tier == route.Tier && r.Remote == route.Rail }

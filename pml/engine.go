@@ -33,6 +33,8 @@ type Owner interface {
 	Received(from int, service uint8, body []byte)
 	// Connected follows the first link to a member.
 	Connected(member int)
+	// Reached reports each change in whether there is a working link to a live member that needs one.
+	Reached(member int, reach Reach)
 	// Convicted follows each new verdict, once the operations that involve the member have ended.
 	Convicted(v fault.Verdict, source Source)
 	// Unknown reports traffic for a context that is not open. It is kept until Open or Discard.

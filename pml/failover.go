@@ -67,6 +67,7 @@ func (e *Engine) attach(conn mesh.Conn) {
 		e.cfg.Logger.Debug("rail up", r.fields()...)
 	}
 	p.announce()
+	p.reviewReach()
 }
 
 // announce starts what was waiting for the first link.
@@ -162,6 +163,7 @@ func (p *peer) lose(r *rail, err error) {
 	if !p.silenced && !twin && r.proved {
 		p.countFailure(r, err)
 	}
+	p.severed = !errors.Is(err, errStalled)
 	p.remove(r)
 	p.elect()
 	p.redial(r)

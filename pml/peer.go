@@ -33,6 +33,8 @@ type peer struct {
 	resumed   bool // the primary knows where in the stream it is
 	connected bool // there has been a link
 
+	reach     Reach
+	severed   bool // the last rail to go was closed, and did not just fall silent
 	routes    []*route
 	dials     context.Context
 	stopDials context.CancelFunc

@@ -224,6 +224,7 @@ func (r *rail) sweep() {
 	waiting := r.flights.Len() > 0 || r == p.primary && p.out.acked != p.out.posted
 	if r.heard || !waiting {
 		r.silence, r.stalled = 0, false
+		p.reviewReach()
 	} else if r.silence++; r.silence >= stallSweeps && !r.stalled {
 		p.e.later(func() { p.stall(r) })
 	}

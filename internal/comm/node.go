@@ -54,6 +54,8 @@ func (n owner) Connected(member int) {
 	}
 }
 
+func (n owner) Reached(int, pml.Reach) {}
+
 func (n owner) Convicted(v fault.Verdict, source pml.Source) {
 	n.relay(v, source)
 	n.flushed(v.Member)

@@ -22,6 +22,10 @@ var (
 	ErrNoBuffer          = errors.New("no buffer space")
 )
 
+// ErrSlow says that a member's kernel took a connection, but its process did not answer in time.
+// It may be frozen or overloaded; the network is not at fault.
+var ErrSlow = errors.New("connected, but no answer came")
+
 // Invalid returns an ErrInvalid that explains itself.
 func Invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrInvalid, fmt.Sprintf(format, args...))

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"sync"
 	"time"
 
@@ -78,7 +79,7 @@ func readMessage(conn net.Conn, size int) ([]byte, error) {
 func greet(ctx context.Context, conn net.Conn, self Credentials, member int, rail string, probe bool) error {
 	greeting := wire.Hello{Probe: probe, Run: self.Run, From: int32(self.Member), To: int32(member), Nonce: nonce(), Rail: rail}
 	hello := greeting.Encode()
-	return within(ctx, conn, greetTimeout, func() error {
+	err := within(ctx, conn, greetTimeout, func() error {
 		if _, err := conn.Write(hello); err != nil {
 			return err
 		}
@@ -101,6 +102,10 @@ func greet(ctx context.Context, conn net.Conn, self Credentials, member int, rai
 		_, err = conn.Write(proof(self.Secret, "dial", hello, encoded))
 		return err
 	})
+	if err != nil && (ctx.Err() != nil || errors.Is(err, os.ErrDeadlineExceeded)) {
+		return fmt.Errorf("%w: %w", fault.ErrSlow, err)
+	}
+	return err
 }
 
 // admit starts the acceptor's half.
