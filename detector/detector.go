@@ -63,18 +63,22 @@ type Config struct {
 	// Card tells other members how to reach this one. The detector does not look inside.
 	Card []byte
 	// Probe returns nil if that very incarnation answered. It must return when ctx ends. It is called
-	// concurrently, and as early as during Join, for the members of an earlier run.
+	// concurrently, and as early as during Join, for the members of an earlier run. Its error wraps
+	// fault.ErrSlow if a connection was made.
 	Probe func(ctx context.Context, t Target) error
+	// Accused, if set, hears that a member cannot reach this one. Dialing it may work where it failed.
+	Accused func(by int)
 }
 
 // Detector is one member's view of its job. It is safe for concurrent use.
 type Detector struct {
-	self   int
-	ttl    time.Duration
-	probe  func(context.Context, Target) error
-	log    *zap.Logger
-	client *clientv3.Client
-	roster *roster.Roster
+	self    int
+	ttl     time.Duration
+	probe   func(context.Context, Target) error
+	accused func(int)
+	log     *zap.Logger
+	client  *clientv3.Client
+	roster  *roster.Roster
 
 	// background ends when the job has ended for this member, or the detector stops.
 	background context.Context
@@ -88,6 +92,7 @@ type Detector struct {
 
 	mu       sync.Mutex
 	judge    *judge
+	arbiter  *arbiter
 	cards    map[int][]byte
 	verdicts []fault.Verdict // of other members, in the order learnt
 	cause    error           // why the job ended for this member
@@ -106,13 +111,14 @@ func (s signal) raise() {
 // start runs the detector of a member that has been admitted. history precedes the feed.
 func start(a *admission, history []roster.Event) *Detector {
 	d := &Detector{
-		self: a.Rank, ttl: a.applicant.Slot.TTL, probe: a.Probe, log: a.Logger,
+		self: a.Rank, ttl: a.applicant.Slot.TTL, probe: a.Probe, accused: a.Accused, log: a.Logger,
 		client: a.client, roster: a.roster, lease: a.applicant.Lease,
 		formed:    make(chan struct{}),
 		wakeJudge: make(signal, 1), wakeRenewer: make(signal, 1), wakeNews: make(signal, 1),
 		cards: make(map[int][]byte),
 	}
 	d.judge = newJudge(d.self, a.Size, d.ttl, time.Now())
+	d.arbiter = newArbiter(d.judge)
 	d.background, d.halt = context.WithCancel(context.Background())
 	for _, event := range history {
 		d.learn(event)
@@ -126,6 +132,9 @@ func start(a *admission, history []roster.Event) *Detector {
 
 // Run identifies the run that this member belongs to.
 func (d *Detector) Run() Run { return runOf(d.roster) }
+
+// Supervised reports that a launcher watches the members' processes, and reports their deaths.
+func (d *Detector) Supervised() bool { return d.roster.Owned }
 
 func runOf(r *roster.Roster) Run { return Run{ID: [16]byte(r.Run), Secret: [32]byte(r.Secret)} }
 
@@ -207,6 +216,10 @@ func (d *Detector) learn(e roster.Event) {
 		d.judge.restored(e.Member, e.Revision)
 	case roster.Convicted:
 		d.learnVerdict(fault.Verdict{Member: e.Member, Cause: e.Cause})
+	case roster.Disputed:
+		if d.arbiter.disputed(time.Now(), e.Revision) {
+			d.workers.Go(func() { d.testify(e.Dispute, e.Revision) })
+		}
 	case roster.Ended:
 		d.end(causeOf(e.End))
 	case roster.Lost:
@@ -221,6 +234,7 @@ func (d *Detector) learnVerdict(v fault.Verdict) {
 	case d.judge.convicted(v.Member):
 		d.log.Info("member failed", zap.Int("peer", v.Member), zap.Stringer("cause", v.Cause))
 		d.verdicts = append(d.verdicts, v)
+		d.arbiter.floorFreed()
 		d.wakeNews.raise()
 	}
 }

@@ -59,6 +59,14 @@ type cluster struct {
 
 	mu      sync.Mutex
 	members []*member
+	// apart says which members the network keeps from each other. Nil means none.
+	apart func(a, b int) bool
+}
+
+func (c *cluster) cut(apart func(a, b int) bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.apart = apart
 }
 
 // member is a detector with its observer, and a connection to etcd that a test can cut.
@@ -138,12 +146,17 @@ func (c *cluster) form(size int) []*member {
 func (c *cluster) probe(ctx context.Context, target Target) error {
 	c.mu.Lock()
 	m := c.members[target.Card[0]]
+	apart := c.apart != nil && (c.apart(target.From, target.Member) || c.apart(target.Member, target.From))
 	c.mu.Unlock()
+	if apart {
+		<-ctx.Done()
+		return ctx.Err()
+	}
 	var silent bool
 	m.set(func() { m.probes, silent = m.probes+1, m.silent })
 	if silent {
 		<-ctx.Done()
-		return ctx.Err()
+		return fault.ErrSlow
 	}
 	return nil
 }

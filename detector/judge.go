@@ -54,13 +54,16 @@ const (
 	probeAccused   action = iota + 1 // answered by probed
 	convictAccused                   // answered by dismissed, or by the verdict
 	recordReport                     // answered by the verdict
+	disputeLink                      // answered by the arbiter's disputeEnded
+	lookForPeers                     // answered by the arbiter's looked
 )
 
 // order is a piece of work for the judge's caller.
 type order struct {
 	action   action
 	member   int
-	revision int64       // of the accusation
+	revision int64       // of the accusation, or of the last dispute
+	urgent   bool        // of the dispute
 	cause    fault.Cause // of the report
 }
 

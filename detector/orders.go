@@ -23,7 +23,7 @@ func (d *Detector) consult(inform func(*judge)) {
 func (d *Detector) serveJudge() {
 	for {
 		d.mu.Lock()
-		orders, wake := d.judge.next(time.Now())
+		orders, wake := d.arbiter.next(time.Now())
 		d.mu.Unlock()
 		for _, o := range orders {
 			d.workers.Go(func() { d.carryOut(o) })
@@ -46,6 +46,12 @@ func (d *Detector) carryOut(o order) {
 	switch o.action {
 	case recordReport:
 		d.record(fault.Verdict{Member: o.member, Cause: o.cause})
+	case lookForPeers:
+		d.lookForPeers()
+	case disputeLink:
+		opened, err := d.dispute(o)
+		d.log.Debug("looked into a broken link", zap.Int("peer", o.member), zap.Bool("disputed", opened), zap.Error(err))
+		d.consult(func(*judge) { d.arbiter.disputeEnded(time.Now(), o, opened) })
 	case probeAccused:
 		err = d.probeAccused(o)
 	case convictAccused:

@@ -24,6 +24,31 @@ type Config struct {
 	Wrap func(transport.Transport) transport.Transport
 	// FirstSequence starts the counters of frames and agreements. All members use the same.
 	FirstSequence uint64
+	// Enrol, if set, takes the place of etcd and the detector.
+	Enrol func(context.Context, detector.Config) (Membership, error)
+}
+
+// Membership is a detector.Detector, or what stands for one in a test.
+type Membership interface {
+	Run() detector.Run
+	Supervised() bool
+	Form(context.Context) (cards [][]byte, err error)
+	Observe(detector.Observer)
+	Report(v fault.Verdict, firsthand bool)
+	Suspect(member int, severed bool)
+	Clear(member int)
+	Finish(context.Context) error
+	Leave(context.Context) error
+	Abort(ctx context.Context, reason string) error
+	Stop()
+}
+
+func enrolInEtcd(ctx context.Context, cfg detector.Config) (Membership, error) {
+	d, err := detector.Join(ctx, cfg)
+	if err != nil {
+		return nil, err
+	}
+	return d, nil
 }
 
 // The contexts that every member has from the start.
@@ -35,7 +60,7 @@ const (
 // Join enters a job, and returns when it has formed. The caller holds no lock.
 func Join(ctx context.Context, cfg Config) (*Node, error) {
 	id := cfg.Identity
-	alone := cfg.Etcd.Endpoints == nil || id == settings.Identity{}
+	alone := cfg.Etcd.Endpoints == nil && cfg.Enrol == nil || id == settings.Identity{}
 	if alone && id.Size > 1 {
 		return nil, fault.Invalid("a job of %d ranks needs etcd: set MUSTER_ETCD, or start it with `muster run`", id.Size)
 	}
@@ -68,7 +93,9 @@ func Join(ctx context.Context, cfg Config) (*Node, error) {
 		n.Engine.End(pml.ErrLeft)
 	}
 	cause := n.Engine.Err()
-	n.joined = cause == nil
+	if n.joined = cause == nil; n.joined && !alone {
+		n.watchSuccessor()
+	}
 	n.Engine.Unlock()
 	if cause == nil {
 		return n, nil
@@ -133,9 +160,12 @@ func (n *Node) startEngine(cfg *Config) (err error) {
 }
 
 func (n *Node) enter(ctx context.Context, cfg *Config) (err error) {
-	n.detector, err = detector.Join(ctx, detector.Config{
+	if cfg.Enrol == nil {
+		cfg.Enrol = enrolInEtcd
+	}
+	n.detector, err = cfg.Enrol(ctx, detector.Config{
 		Job: cfg.Identity.Job, Rank: n.member, Size: n.size, Etcd: cfg.Etcd, LeaseTTL: cfg.LeaseTTL,
-		Logger: cfg.Logger, Card: n.mesh.Card(),
+		Logger: cfg.Logger, Card: n.mesh.Card(), Accused: observer{n}.accused,
 		Probe: func(ctx context.Context, t detector.Target) error {
 			return n.mesh.Probe(ctx, credentials(t.Run, t.From), t.Member, t.Card)
 		},

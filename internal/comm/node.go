@@ -31,7 +31,7 @@ type Node struct {
 	log           *zap.Logger
 	// mesh and detector are nil in a job that stands alone.
 	mesh     *mesh.Mesh
-	detector *detector.Detector
+	detector Membership
 	memory   *shm.Memory
 
 	comms map[uint64]*Comm
@@ -54,10 +54,17 @@ func (n owner) Connected(member int) {
 	}
 }
 
-func (n owner) Reached(int, pml.Reach) {}
+func (n owner) Reached(member int, reach pml.Reach) {
+	if reach == pml.Linked {
+		n.detector.Clear(member)
+	} else {
+		n.detector.Suspect(member, reach == pml.Severed)
+	}
+}
 
 func (n owner) Convicted(v fault.Verdict, source pml.Source) {
 	n.relay(v, source)
+	n.watchSuccessor()
 	n.flushed(v.Member)
 	delete(n.departed, v.Member)
 	for _, c := range n.comms {
@@ -67,17 +74,31 @@ func (n owner) Convicted(v fault.Verdict, source pml.Source) {
 	}
 }
 
+// successor returns the next live member round the ring, which may be this one.
+func (n *Node) successor() int {
+	next := (n.member + 1) % n.size
+	for n.World.Failed(next) {
+		next = (next + 1) % n.size
+	}
+	return next
+}
+
+// watchSuccessor keeps one link to every member, where no launcher would see it die. The end of
+// that link, or the pidfd that came with it, is much quicker than a lease.
+func (n *Node) watchSuccessor() {
+	if !n.detector.Supervised() {
+		n.Engine.Want(n.successor())
+	}
+}
+
 // relay spreads a verdict without waiting for etcd, which may be down.
 func (n *Node) relay(v fault.Verdict, source pml.Source) {
 	body := appendVerdict(wire.AppendUint(nil, 1), v)
 	if source != pml.Recorded {
 		n.detector.Report(v, source == pml.Witnessed)
 		// The ring reaches members that have no link to anyone who knows.
-		for step := 1; step < n.size; step++ {
-			if next := (n.member + step) % n.size; !n.World.Failed(next) {
-				n.Engine.Tell(next, serviceVerdicts, body)
-				break
-			}
+		if next := n.successor(); next != n.member {
+			n.Engine.Tell(next, serviceVerdicts, body)
 		}
 	}
 	for _, member := range n.Engine.Contacts() {
@@ -132,6 +153,14 @@ func (n observer) Convicted(v fault.Verdict) {
 	n.Engine.Lock()
 	defer n.Engine.Unlock()
 	n.Engine.Convict(v, pml.Recorded)
+}
+
+func (n observer) accused(by int) {
+	n.Engine.Lock()
+	defer n.Engine.Unlock()
+	if n.joined && by >= 0 && by < n.size {
+		n.Engine.Connect(by)
+	}
 }
 
 func (n observer) Ended(cause error) {

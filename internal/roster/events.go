@@ -22,6 +22,7 @@ const (
 	Expired                    // Member held no lease at Revision
 	Restored                   // Member took a new lease at Revision
 	Convicted                  // Member has a verdict, for Cause
+	Disputed                   // Dispute was opened at Revision
 	Ended                      // the run has its End
 	Lost                       // the record has gone, or belongs to another run
 )
@@ -34,6 +35,7 @@ type Event struct {
 	Cause    fault.Cause
 	Slot     Slot
 	End      End
+	Dispute  Dispute
 }
 
 // Snapshot reads the whole run, as the events that would lead to its present state.
@@ -87,6 +89,9 @@ func (r *Roster) written(kv *mvccpb.KeyValue) (Event, bool) {
 		event.Kind = Restored
 	case verdictsDir:
 		event.Kind, event.Cause = Convicted, parseCause(kv.Value)
+	case disputeName:
+		event.Kind = Disputed
+		event.Dispute, err = decode[Dispute](kv.Key, kv.Value)
 	case endName:
 		event.Kind = Ended
 		event.End, err = decode[End](kv.Key, kv.Value)

@@ -21,13 +21,15 @@ const (
 	rootPrefix = "/muster/"
 	recordName = ".record"
 
-	eventsDir   = "events/"
-	formedName  = eventsDir + "formed"
-	endName     = eventsDir + "end"
-	verdictsDir = eventsDir + "verdicts/"
-	restoredDir = eventsDir + "restored/"
-	leasesDir   = "leases/"
-	slotsDir    = "slots/"
+	eventsDir    = "events/"
+	formedName   = eventsDir + "formed"
+	endName      = eventsDir + "end"
+	verdictsDir  = eventsDir + "verdicts/"
+	restoredDir  = eventsDir + "restored/"
+	disputeName  = eventsDir + "dispute"
+	testimonyDir = "testimony/"
+	leasesDir    = "leases/"
+	slotsDir     = "slots/"
 )
 
 // Launcher stands for a writer that is not a member.
@@ -77,12 +79,14 @@ func keysOf(job string, run []byte) keys {
 	return keys{record: prefix + recordName, run: prefix + hex.EncodeToString(run) + "/"}
 }
 
-func (k keys) formed() string             { return k.run + formedName }
-func (k keys) end() string                { return k.run + endName }
-func (k keys) verdict(member int) string  { return k.run + verdictsDir + strconv.Itoa(member) }
-func (k keys) restored(member int) string { return k.run + restoredDir + strconv.Itoa(member) }
-func (k keys) lease(member int) string    { return k.run + leasesDir + strconv.Itoa(member) }
-func (k keys) slot(member int) string     { return k.run + slotsDir + strconv.Itoa(member) }
+func (k keys) formed() string              { return k.run + formedName }
+func (k keys) end() string                 { return k.run + endName }
+func (k keys) dispute() string             { return k.run + disputeName }
+func (k keys) testimony(member int) string { return k.run + testimonyDir + strconv.Itoa(member) }
+func (k keys) verdict(member int) string   { return k.run + verdictsDir + strconv.Itoa(member) }
+func (k keys) restored(member int) string  { return k.run + restoredDir + strconv.Itoa(member) }
+func (k keys) lease(member int) string     { return k.run + leasesDir + strconv.Itoa(member) }
+func (k keys) slot(member int) string      { return k.run + slotsDir + strconv.Itoa(member) }
 
 // splitMember divides a name such as "slots/3" into its directory and member.
 // Any other name comes back whole.
@@ -95,12 +99,16 @@ func splitMember(name string) (dir string, member int) {
 	return name[:cut], member
 }
 
-func encode[T Record | Slot | End](value T) string {
+type document interface {
+	Record | Slot | End | Dispute | Testimony
+}
+
+func encode[T document](value T) string {
 	text, _ := json.Marshal(value) // these types always encode
 	return string(text)
 }
 
-func decode[T Record | Slot | End](key, text []byte) (T, error) {
+func decode[T document](key, text []byte) (T, error) {
 	var value T
 	if err := json.Unmarshal(text, &value); err != nil {
 		return value, fmt.Errorf("etcd key %s is not Muster's: %w", key, err)

@@ -1,0 +1,127 @@
+package detector
+
+import (
+	"time"
+)
+
+// arbiter decides when a lack of links becomes a dispute, and when a member that is cut off from
+// everything gives up. Like the judge, whose knowledge it uses, it has no clock, socket or goroutine.
+type arbiter struct {
+	*judge
+	suspicions map[int]*suspicion
+	disputing  bool // an order is out
+
+	lastDispute int64     // its revision
+	floorFreeAt time.Time // when it will have been settled
+
+	looking     bool
+	lookAt      time.Time
+	lonelySince time.Time
+}
+
+// suspicion is a member to which this one wants a link, and has none.
+type suspicion struct {
+	since, due time.Time
+	severed    bool
+}
+
+func newArbiter(j *judge) *arbiter { return &arbiter{judge: j, suspicions: map[int]*suspicion{}} }
+
+// knockPeriod is the time between the connection attempts that make up a test of reach, of which a
+// witness makes witnessKnocks.
+func knockPeriod(ttl time.Duration) time.Duration { return max(50*time.Millisecond, ttl/36) }
+
+const witnessKnocks = 5
+
+// hearingTime is how long a dispute waits for testimony.
+func hearingTime(ttl time.Duration) time.Duration { return witnessKnocks*knockPeriod(ttl) + ttl/3 }
+
+// linkPatience is how long every rail between two live members may be down before one of them must go.
+func linkPatience(ttl time.Duration) time.Duration { return ttl * 2 / 3 }
+
+// suspected notes a lack of links. A severed one may mean a death, which need not wait for patience.
+func (a *arbiter) suspected(now time.Time, member int, severed bool) {
+	s := a.suspicions[member]
+	if s == nil {
+		s = &suspicion{since: now, due: now.Add(linkPatience(a.ttl))}
+		a.suspicions[member] = s
+	}
+	if soon := now.Add(knockPeriod(a.ttl) / 4); severed && soon.Before(s.due) {
+		s.due = soon
+	}
+	s.severed = severed
+}
+
+func (a *arbiter) cleared(member int) { delete(a.suspicions, member) }
+
+// disputed notes any member's dispute, and reports whether that is news.
+func (a *arbiter) disputed(now time.Time, revision int64) bool {
+	if revision <= a.lastDispute {
+		return false
+	}
+	a.lastDispute, a.floorFreeAt = revision, now.Add(hearingTime(a.ttl))
+	return true
+}
+
+// floorFreed follows a verdict, which ends the dispute that is being heard.
+func (a *arbiter) floorFreed() { a.floorFreeAt = time.Time{} }
+
+// disputeEnded takes the result of a disputeLink order. Having had the floor, we let others have it.
+func (a *arbiter) disputeEnded(now time.Time, o order, opened bool) {
+	a.disputing = false
+	s := a.suspicions[o.member]
+	if s == nil {
+		return
+	}
+	s.due = now.Add(knockPeriod(a.ttl))
+	if patient := s.since.Add(linkPatience(a.ttl)); opened && o.urgent {
+		s.due = patient
+	} else if opened {
+		s.due = now.Add(hearingTime(a.ttl) + knockPeriod(a.ttl))
+	}
+}
+
+// looked takes the result of a lookForPeers order, and reports whether to give up.
+func (a *arbiter) looked(now time.Time, found bool) bool {
+	a.looking, a.lookAt = false, now.Add(a.ttl)
+	switch {
+	case found || !a.outOfTouch(now):
+		a.lonelySince = time.Time{}
+	case a.lonelySince.IsZero() || a.lonelySince.Before(a.renewedAt):
+		a.lonelySince = now
+	default:
+		return now.Sub(a.lonelySince) >= leaseGrace
+	}
+	return false
+}
+
+// next adds to the judge's orders.
+func (a *arbiter) next(now time.Time) (orders []order, wake time.Time) {
+	orders, wake = a.judge.next(now)
+	reached := func(due time.Time) bool {
+		if due.After(now) && (wake.IsZero() || due.Before(wake)) {
+			wake = due
+		}
+		return !due.After(now)
+	}
+	if !a.looking && len(a.failed) < a.size-1 && reached(a.renewedAt.Add(a.ttl)) && reached(a.lookAt) {
+		a.looking = true
+		orders = append(orders, order{action: lookForPeers})
+	}
+
+	chosen := -1
+	for member, s := range a.suspicions {
+		if a.failed[member] || a.reports[member] != nil {
+			delete(a.suspicions, member)
+		} else if first := a.suspicions[chosen]; first == nil || s.due.Before(first.due) || s.due.Equal(first.due) && member < chosen {
+			chosen = member
+		}
+	}
+	if s := a.suspicions[chosen]; s != nil && !a.disputing && !a.outOfTouch(now) &&
+		reached(s.due) && reached(a.fitFrom) && reached(a.floorFreeAt) {
+		a.disputing = true
+		urgent := now.Sub(s.since) < linkPatience(a.ttl)
+		orders = append(orders, order{action: disputeLink, member: chosen, revision: a.lastDispute, urgent: urgent})
+	}
+	return orders, wake
+}

@@ -1,0 +1,160 @@
+package detector
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/roster"
+)
+
+// Suspect says that this member wants a link to another and has none, until Clear. It is severed if
+// the last one was closed or reset. Neither call blocks.
+func (d *Detector) Suspect(member int, severed bool) {
+	d.consult(func(*judge) { d.arbiter.suspected(time.Now(), member, severed) })
+}
+
+// Clear says that there is a working link to a member.
+func (d *Detector) Clear(member int) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.arbiter.cleared(member)
+}
+
+// reaches reports whether the network leads to a member. The kernel's answer is enough, so that a
+// frozen or overloaded process is never taken for a broken link; and attempts are counted, not timed,
+// so that it does no harm if this process is the overloaded one.
+func (d *Detector) reaches(member, knocks int) bool {
+	if member == d.self {
+		return true
+	}
+	card, err := d.cardOf(member)
+	if err != nil {
+		return false
+	}
+	ctx, cancel := context.WithCancel(d.background)
+	defer cancel()
+	answers := make(chan bool, knocks)
+	var attempts sync.WaitGroup
+	for i := 0; i < knocks && ctx.Err() == nil; i++ {
+		attempts.Go(func() {
+			err := d.probe(ctx, Target{Run: d.Run(), From: d.self, Member: member, Card: card})
+			if err == nil || errors.Is(err, fault.ErrSlow) {
+				answers <- true
+				cancel()
+			}
+		})
+		select {
+		case <-ctx.Done():
+		case <-time.After(knockPeriod(d.ttl)):
+		}
+	}
+	cancel()
+	attempts.Wait()
+	return len(answers) > 0
+}
+
+// dispute carries out a disputeLink order, and reports whether it came to a hearing.
+func (d *Detector) dispute(o order) (opened bool, err error) {
+	knocks := witnessKnocks
+	if o.urgent {
+		knocks = 1
+	}
+	if d.reaches(o.member, knocks) || !d.suspects(o.member) {
+		return false, nil
+	}
+	ctx, cancel := context.WithTimeout(d.background, 2*hearingTime(d.ttl))
+	defer cancel()
+	dispute := roster.Dispute{Accuser: d.self, Accused: o.member, Urgent: o.urgent}
+	revision, err := d.roster.OpenDispute(ctx, dispute, o.revision)
+	if err != nil {
+		return false, err
+	}
+	losers, hearing, err := d.hear(ctx, dispute, revision)
+	if len(losers) == 0 {
+		return true, err
+	}
+	// If the network healed meanwhile, the witnesses described two different ones.
+	if !o.urgent && d.reaches(o.member, witnessKnocks) || !d.suspects(o.member) {
+		return true, nil
+	}
+	d.log.Info("settled a dispute", zap.Int("peer", o.member), zap.Ints("losers", losers))
+	return true, d.roster.ConvictUnreachable(ctx, d.self, losers, hearing.Revision)
+}
+
+func (d *Detector) suspects(member int) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.arbiter.suspicions[member] != nil && d.background.Err() == nil
+}
+
+func (d *Detector) hear(ctx context.Context, dispute roster.Dispute, revision int64) ([]int, roster.Hearing, error) {
+	// Our own testimony is needed, and takes this long unless it is that we were wrong.
+	pause := witnessKnocks * knockPeriod(d.ttl)
+	for deadline := time.Now().Add(hearingTime(d.ttl)); ; pause = knockPeriod(d.ttl) / 2 {
+		select {
+		case <-ctx.Done():
+			return nil, roster.Hearing{}, ctx.Err()
+		case <-time.After(pause):
+		}
+		last := time.Now().After(deadline)
+		hearing, err := d.roster.Hear(ctx, revision)
+		if err != nil {
+			return nil, hearing, err
+		}
+		if losers, settled := rule(dispute, &hearing, d.roster.Size, last); settled {
+			return losers, hearing, nil
+		}
+	}
+}
+
+// testify answers a dispute.
+func (d *Detector) testify(dispute roster.Dispute, revision int64) {
+	t := roster.Testimony{Dispute: revision, Accused: true}
+	accused := dispute.Accused == d.self
+	if accused && d.accused != nil {
+		d.accused(dispute.Accuser)
+	}
+	// Being alive is the whole answer to an urgent accusation, and must come before the others' testimony.
+	if !accused || !dispute.Urgent {
+		var probes sync.WaitGroup
+		if !dispute.Urgent {
+			probes.Go(func() { t.Accuser = d.reaches(dispute.Accuser, witnessKnocks) })
+		}
+		t.Accused = d.reaches(dispute.Accused, witnessKnocks)
+		probes.Wait()
+	}
+	ctx, cancel := context.WithTimeout(d.background, hearingTime(d.ttl))
+	defer cancel()
+	if err := roster.Retry(ctx, func(ctx context.Context) error { return d.roster.Testify(ctx, d.self, t) }); err != nil {
+		d.log.Debug("could not testify", zap.Error(err))
+	}
+}
+
+// lookForPeers is what a member does while it has no etcd. It fences itself if it finds none for
+// the whole grace period: by then the others have convicted it, and have no way to say so.
+func (d *Detector) lookForPeers() {
+	const sample = 4
+	var peers []int
+	d.mu.Lock()
+	for _, member := range rand.Perm(d.roster.Size) {
+		if member != d.self && !d.judge.failed[member] && len(peers) < sample {
+			peers = append(peers, member)
+		}
+	}
+	d.mu.Unlock()
+	found := len(peers) == 0
+	for _, member := range peers {
+		found = found || d.reaches(member, witnessKnocks)
+	}
+	d.consult(func(*judge) {
+		if d.arbiter.looked(time.Now(), found) && d.background.Err() == nil {
+			d.end(fault.Fenced{Cause: fault.Unreachable})
+		}
+	})
+}

@@ -1,0 +1,63 @@
+package detector
+
+import (
+	"slices"
+
+	"github.com/muster-ft/muster/internal/roster"
+)
+
+// rule says who loses a dispute, which may be nobody. Until the last call it may instead ask for
+// more testimony.
+func rule(d roster.Dispute, h *roster.Hearing, size int, last bool) (losers []int, settled bool) {
+	accuser, heard := h.Testimonies[d.Accuser]
+	switch {
+	case h.Failed[d.Accuser] || h.Failed[d.Accused] || accuser.Accused || h.Testimonies[d.Accused].Accuser:
+		return nil, true
+	case !heard:
+		return nil, last
+	}
+
+	// Those that reach both parties, or neither, are on no side.
+	var ours, theirs []int
+	var witnesses, awaited, live int
+	reached := false
+	for member := range size {
+		t, heard := h.Testimonies[member]
+		switch {
+		case h.Failed[member]:
+			continue
+		case heard:
+			witnesses++
+		case h.Leased[member]:
+			awaited++
+		}
+		live++
+		reached = reached || t.Accused
+		if t.Accuser && !t.Accused {
+			ours = append(ours, member)
+		} else if t.Accused && !t.Accuser {
+			theirs = append(theirs, member)
+		}
+	}
+
+	if d.Urgent {
+		if !reached && 2*witnesses > live-1 {
+			return []int{d.Accused}, true
+		}
+		return nil, reached || last
+	}
+	// An accused that cannot reach etcd counts only where others speak for it.
+	weight := len(theirs)
+	if !slices.Contains(theirs, d.Accused) {
+		theirs = append(theirs, d.Accused)
+		weight += min(weight, 1)
+	}
+	margin := len(ours) - weight
+	switch {
+	case awaited > 0 && (!last || max(margin, -margin) <= awaited):
+		return nil, last
+	case margin > 0, margin == 0 && slices.Min(ours) < slices.Min(theirs):
+		return theirs, true
+	}
+	return ours, true
+}
