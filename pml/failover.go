@@ -101,7 +101,7 @@ func (r *rail) replaces(old *rail) bool {
 	return !old.Lossless && r.Path == old.Path && r.dialed == old.dialed
 }
 
-// elect chooses the primary rail. A change sends everything unacknowledged again.
+// elect chooses the primary rail.
 func (p *peer) elect() {
 	best := p.primary
 	for _, r := range p.rails {
@@ -110,12 +110,22 @@ func (p *peer) elect() {
 		}
 	}
 	if best != p.primary {
-		p.primary, p.express, p.resumed = best, nil, false
-		p.out.rewind()
-		p.eagerLimit = p.e.cfg.Protocols.EagerLimit(best.Cost)
-		p.markDirty()
+		p.lead(best)
 	}
 	p.resumeStriping()
+}
+
+// lead moves the stream to a rail, and sends everything unacknowledged again.
+func (p *peer) lead(r *rail) {
+	p.primary, p.express, p.resumed = r, nil, false
+	p.out.rewind()
+	p.eagerLimit = p.e.cfg.Protocols.EagerLimit(r.Cost)
+	p.markDirty()
+}
+
+// rivals reports that the stream could move from the primary to r, and that chunks may use both.
+func (p *peer) rivals(r *rail) bool {
+	return r != p.primary && !p.primary.Lossless && r.Tier == p.primary.Tier
 }
 
 // detach takes a rail out of the arrays, and moves its unfinished work. It does not close the link.
@@ -127,7 +137,7 @@ func (p *peer) detach(r *rail) {
 	e.memoryRails = slices.DeleteFunc(e.memoryRails, is)
 	e.socketRails = slices.DeleteFunc(e.socketRails, is)
 	if p.primary == r {
-		p.primary, p.express = nil, nil
+		p.primary, p.express, p.evacuated = nil, nil, true
 	}
 	if p.inbound == r {
 		p.inbound = nil
@@ -151,8 +161,8 @@ func (p *peer) lose(r *rail, err error) {
 		p.e.Convict(fault.Verdict{Member: p.id, Cause: fault.Exited}, Witnessed)
 	case errors.As(err, &farewell) && farewell != 0:
 		p.onFarewell(farewell)
-	case r.Lossless && errors.Is(err, transport.ErrCorrupt):
-		// Frames are lost for good, so the pair cannot go on, and a member may only give up itself.
+	case r.Lossless:
+		// Frames may be lost for good, so the pair cannot go on, and a member may only give up itself.
 		p.e.End(fmt.Errorf("%w: the link to member %d: %w", fault.Fenced{Cause: fault.Unreachable}, p.id, err))
 	}
 	if !slices.Contains(p.rails, r) {

@@ -19,6 +19,7 @@ type incoming struct {
 	missing int
 	got     int // bytes read directly
 	spans   span.Set
+	fetches bool // chunks have been asked for
 
 	get attempt
 	// putting is the range that the sender may be writing. The buffer is not ours until it has stopped.
@@ -108,7 +109,10 @@ func (t *incoming) askForPut(part span.Span) bool {
 }
 
 func (t *incoming) askForCopy(part span.Span) {
-	t.chosen = cost.Copy
+	if t.chosen = cost.Copy; !t.fetches {
+		t.fetches = true
+		t.m.from.fetching++
+	}
 	t.m.from.control(wire.Control{Kind: wire.KindWant, ID: t.m.id, Offset: part.Start, Length: part.Len()}, nil)
 }
 
@@ -227,6 +231,9 @@ func (t *incoming) abort(err error) {
 func (t *incoming) end(err error) {
 	m, r := t.m, t.r
 	t.get.stop()
+	if t.fetches {
+		m.from.fetching--
+	}
 	t.spans.Reset()
 	*t = incoming{get: t.get.reusable(), spans: t.spans}
 	r.e.pools.incomings.put(t)

@@ -1,6 +1,9 @@
 package pml
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"sync"
+)
 
 // outbox holds a peer's sequenced frames from when they are posted until they cannot be lost.
 // It is both the pending queue for a rail that is full and the log for one that fails.
@@ -11,16 +14,35 @@ type outbox struct {
 	acked, sent, posted uint64
 }
 
-const recordPrefix = 4
+const (
+	recordPrefix = 4
+	// keptRecords is the most memory that an empty outbox holds on to.
+	keptRecords = 256 << 10
+)
+
+// spareRecords has the larger buffers of empty outboxes. Growing a new one for every burst would
+// cost more than copying the burst.
+var spareRecords sync.Pool
 
 func (o *outbox) push(head, payload []byte) {
-	if o.start > len(o.records)/2 && len(o.records)+recordPrefix+len(head)+len(payload) > cap(o.records) {
-		o.records = o.records[:copy(o.records, o.records[o.start:])]
-		o.start, o.cursor = 0, o.cursor-o.start
+	if need := len(o.records) + recordPrefix + len(head) + len(payload); need > cap(o.records) {
+		o.makeRoom(need)
 	}
 	o.records = binary.LittleEndian.AppendUint32(o.records, uint32(len(head))|uint32(len(payload))<<8)
 	o.records = append(append(o.records, head...), payload...)
 	o.posted++
+}
+
+// makeRoom drops acknowledged records if they are many, or else moves to a spare buffer if there is one.
+func (o *outbox) makeRoom(need int) {
+	if o.start > len(o.records)/2 {
+		o.records = o.records[:copy(o.records, o.records[o.start:])]
+		o.start, o.cursor = 0, o.cursor-o.start
+	} else if need > keptRecords {
+		if spare, ok := spareRecords.Get().(*[]byte); ok && cap(*spare) >= need {
+			o.records = append(*spare, o.records...)
+		}
+	}
 }
 
 // bypass counts a frame that went straight to a lossless link. The outbox is empty.
@@ -53,13 +75,13 @@ func (o *outbox) unsentBytes() int { return len(o.records) - o.cursor }
 // acknowledge drops the frames before number upTo. Those due to be sent again are kept, so that the
 // link's numbering has no hole.
 func (o *outbox) acknowledge(upTo uint64) {
-	const keep = 256 << 10
 	for ; o.acked < min(upTo, o.sent); o.acked++ {
 		_, _, o.start = o.record(o.start)
 	}
 	if o.acked == o.posted {
 		o.records, o.start, o.cursor = o.records[:0], 0, 0
-		if cap(o.records) > keep {
+		if cap(o.records) > keptRecords {
+			spareRecords.Put(new(o.records))
 			o.records = nil
 		}
 	}

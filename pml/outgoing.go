@@ -89,7 +89,7 @@ func (p *peer) onPut(c *wire.Control, payload []byte) error {
 	var region wire.Region
 	t, err := p.running(c)
 	switch {
-	case err != nil || region.Decode(payload) != nil || t != nil && t.putting:
+	case err != nil || region.Decode(payload) != nil || c.Length == 0 || t != nil && t.putting:
 		return wire.ErrMalformed
 	case t == nil:
 		p.control(wire.Control{Kind: wire.KindPutDone, ID: c.ID, Offset: c.Offset}, nil)

@@ -31,6 +31,7 @@ type peer struct {
 	// express is the primary's link while a frame may skip the outbox.
 	express   transport.Link
 	resumed   bool // the primary knows where in the stream it is
+	evacuated bool // the last primary failed
 	connected bool // there has been a link
 
 	reach     Reach
@@ -60,6 +61,7 @@ type peer struct {
 	offers   map[uint64]*Message
 	pulls    fifo.Queue[pull]
 	striping bool // the peer is among the engine's tasks
+	fetching int  // incoming transfers that wait for its chunks
 }
 
 // handover is an eager send that is complete once the frames before end have left the process.
@@ -166,7 +168,7 @@ func (p *peer) pump() {
 		return
 	}
 	if !p.resumed {
-		p.resumed = r.sendControl(wire.Control{Kind: wire.KindResume, ID: p.out.sent})
+		p.resume()
 	}
 	if p.resumed {
 		p.out.drain(r.send)
@@ -184,6 +186,16 @@ func (p *peer) pump() {
 		fallthrough
 	default:
 		p.out.acknowledge(p.out.sent)
+	}
+}
+
+func (p *peer) resume() {
+	c := wire.Control{Kind: wire.KindResume, ID: p.out.sent}
+	if p.evacuated {
+		c.Code = wire.Evacuated
+	}
+	if p.resumed = p.primary.sendControl(c); p.resumed {
+		p.evacuated = false
 	}
 }
 

@@ -187,6 +187,10 @@ func (r *rail) onLinkFrame(head []byte) error {
 	if c.ID > p.received {
 		return fmt.Errorf("frames %d to %d are missing", p.received, c.ID-1)
 	}
+	// The peer has found that rail dead, and finding it out again here would take as long once more.
+	if c.Code == wire.Evacuated && p.inbound == p.primary && p.rivals(r) {
+		p.lead(r)
+	}
 	r.next, r.placed, p.inbound = c.ID, true, r
 	return nil
 }
@@ -221,6 +225,11 @@ func (r *rail) sweep() {
 	}
 	p := r.p
 	r.ackNow()
+	// A receiver has nothing to say until the last chunk, and should not learn only then that its stream is cut.
+	probing := r == p.primary && p.fetching > 0
+	if probing && !r.heard && p.out.acked == p.out.posted {
+		p.control(wire.Control{Kind: wire.KindCredit}, nil)
+	}
 	waiting := r.flights.Len() > 0 || r == p.primary && p.out.acked != p.out.posted
 	if r.heard || !waiting {
 		r.silence, r.stalled = 0, false
@@ -229,7 +238,7 @@ func (r *rail) sweep() {
 		p.e.later(func() { p.stall(r) })
 	}
 	r.heard = false
-	if waiting {
+	if waiting || probing {
 		p.e.needSweep()
 	}
 }

@@ -1,6 +1,7 @@
 package pml
 
 import (
+	"math"
 	"time"
 
 	"github.com/muster-ft/muster/internal/cost"
@@ -16,6 +17,10 @@ const (
 	minPipeline, maxPipeline = 4 * ackAfterBytes, 16 << 20
 	// stripeUnit is the chunk size when there are rails to choose from.
 	stripeUnit = 256 << 10
+	// A bandwidth that is older than this no longer keeps a rail idle.
+	measurementLife = 2 * time.Second
+	// The stream moves to a rail that is this many times as fast as the primary.
+	leadFactor = 4
 	// stepBytes is how much a task copies before the rails are polled again.
 	stepBytes = 1 << 20
 )
@@ -67,7 +72,7 @@ func (p *peer) step() bool {
 			}
 			return true
 		}
-		r := p.soonestRail()
+		r := p.soonestRail(next.Len())
 		if r == nil {
 			break
 		}
@@ -79,19 +84,24 @@ func (p *peer) step() bool {
 	return false
 }
 
-// soonestRail returns the rail with room that would deliver the next chunk first, or nil.
-func (p *peer) soonestRail() *rail {
+// soonestRail returns the rail with room that would deliver the next chunk of a range first. It
+// returns nil if there is none, or if a busy rail would have delivered all that is left by then.
+func (p *peer) soonestRail(left int) *rail {
 	var soonest *rail
-	var least float64
+	least, alone := math.Inf(1), math.Inf(1)
 	for _, r := range p.rails {
-		queued := r.sent - r.acked
-		eligible := r == p.primary || !p.primary.Lossless && r.Tier == p.primary.Tier
-		if !eligible || r.full || r.broken || queued >= r.pipeline() {
+		if r.broken || r != p.primary && !p.rivals(r) {
 			continue
 		}
-		if seconds := float64(queued+stripeUnit) / r.bandwidth; soonest == nil || seconds < least {
+		queued := r.sent - r.acked
+		if r.full || queued >= r.pipeline() {
+			alone = min(alone, float64(queued+left)/r.bandwidth)
+		} else if seconds := float64(queued+min(left, stripeUnit)) / r.bandwidth; seconds < least {
 			soonest, least = r, seconds
 		}
+	}
+	if soonest != nil && least > alone && p.e.now()-soonest.sampleAt < measurementLife {
+		return nil
 	}
 	return soonest
 }
@@ -165,6 +175,9 @@ func (r *rail) measure() {
 	}
 	r.bandwidth += weight * (sample - r.bandwidth)
 	r.sampleAt, r.sampleAcked = now, r.acked
+	if p := r.p; p.rivals(r) && p.primary.measured && r.bandwidth > leadFactor*p.primary.bandwidth {
+		p.lead(r)
+	}
 }
 
 // requeue gives a failed rail's unacknowledged chunks to the others.

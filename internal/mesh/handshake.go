@@ -75,11 +75,12 @@ func readMessage(conn net.Conn, size int) ([]byte, error) {
 	return message, err
 }
 
-// greet is the dialer's half of the handshake.
-func greet(ctx context.Context, conn net.Conn, self Credentials, member int, rail string, probe bool) error {
+// greet has the acceptor prove itself, and returns the dialer's own proof. The acceptor makes a link
+// only on getting that, so it is kept back from the addresses that lose a race.
+func greet(ctx context.Context, conn net.Conn, self Credentials, member int, rail string, probe bool) (own []byte, err error) {
 	greeting := wire.Hello{Probe: probe, Run: self.Run, From: int32(self.Member), To: int32(member), Nonce: nonce(), Rail: rail}
 	hello := greeting.Encode()
-	err := within(ctx, conn, greetTimeout, func() error {
+	err = within(ctx, conn, greetTimeout, func() error {
 		if _, err := conn.Write(hello); err != nil {
 			return err
 		}
@@ -99,13 +100,13 @@ func greet(ctx context.Context, conn net.Conn, self Credentials, member int, rai
 		case reply.Verdict != 0:
 			return fault.Fenced{Cause: fault.Cause(reply.Verdict)}
 		}
-		_, err = conn.Write(proof(self.Secret, "dial", hello, encoded))
-		return err
+		own = proof(self.Secret, "dial", hello, encoded)
+		return nil
 	})
 	if err != nil && (ctx.Err() != nil || errors.Is(err, os.ErrDeadlineExceeded)) {
-		return fmt.Errorf("%w: %w", fault.ErrSlow, err)
+		return nil, fmt.Errorf("%w: %w", fault.ErrSlow, err)
 	}
-	return err
+	return own, err
 }
 
 // admit starts the acceptor's half.

@@ -175,10 +175,14 @@ func (m *Mesh) Routes(member int) []Route {
 
 // Dial makes a link. The error is a fault.Fenced if the peer knows of a verdict on this member.
 func (m *Mesh) Dial(ctx context.Context, member int, route Route) (Conn, error) {
-	conn, err := first(ctx, route.Addresses, func(ctx context.Context, conn net.Conn) error {
+	conn, proof, err := first(ctx, route.Addresses, func(ctx context.Context, conn net.Conn) ([]byte, error) {
 		return greet(ctx, conn, m.self, member, route.Transport.Rail(conn), false)
 	})
 	if err != nil {
+		return Conn{}, err
+	}
+	if _, err := conn.Write(proof); err != nil {
+		hangUp(conn)
 		return Conn{}, err
 	}
 	path := Path{Transport: route.Transport.Name(), Tier: route.Tier, Local: route.Transport.Rail(conn), Remote: route.Rail}
@@ -196,7 +200,7 @@ func (m *Mesh) Probe(ctx context.Context, self Credentials, member int, card []b
 	for route := range slices.Values(routes) {
 		addresses = append(addresses, route.Addresses...)
 	}
-	conn, err := first(ctx, addresses, func(ctx context.Context, conn net.Conn) error {
+	conn, _, err := first(ctx, addresses, func(ctx context.Context, conn net.Conn) ([]byte, error) {
 		return greet(ctx, conn, self, member, "", true)
 	})
 	if err == nil {
@@ -205,16 +209,18 @@ func (m *Mesh) Probe(ctx context.Context, self Credentials, member int, card []b
 	return err
 }
 
-// first tries all the addresses at once, and returns the first connection that passes the check.
+// first tries all the addresses at once, and returns the first connection that passes the check,
+// with what the check returned.
 func first(ctx context.Context, addresses []func(context.Context) (net.Conn, error),
-	check func(context.Context, net.Conn) error,
-) (net.Conn, error) {
+	check func(context.Context, net.Conn) ([]byte, error),
+) (net.Conn, []byte, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var (
 		attempts sync.WaitGroup
 		decided  sync.Once
 		winner   net.Conn
+		result   []byte
 		errs     = make([]error, len(addresses))
 	)
 	for i, dial := range addresses {
@@ -224,8 +230,9 @@ func first(ctx context.Context, addresses []func(context.Context) (net.Conn, err
 				return
 			}
 			won := false
-			if errs[i] = check(ctx, conn); errs[i] == nil {
-				decided.Do(func() { winner, won = conn, true })
+			checked, err := check(ctx, conn)
+			if errs[i] = err; err == nil {
+				decided.Do(func() { winner, result, won = conn, checked, true })
 				cancel()
 			}
 			if !won {
@@ -235,12 +242,12 @@ func first(ctx context.Context, addresses []func(context.Context) (net.Conn, err
 	}
 	attempts.Wait()
 	if winner != nil {
-		return winner, nil
+		return winner, result, nil
 	}
 	if len(errs) == 0 {
-		return nil, errors.New("no rail leads there")
+		return nil, nil, errors.New("no rail leads there")
 	}
-	return nil, errors.Join(errs...)
+	return nil, nil, errors.Join(errs...)
 }
 
 // open has no timeout: the peer is a member by now, and if it is frozen its verdict ends ctx.

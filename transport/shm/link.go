@@ -29,8 +29,10 @@ type link struct {
 
 	written, freed position // freed is the peer's last report
 	read, reported position
-	full           bool
-	broken         bool
+	// full is set from a refusal until the sink has been told of room, whoever found it first.
+	full      bool
+	refusedAt position // freed, as it was then
+	broken    bool
 
 	segment        []byte
 	bell, peerBell int
@@ -84,20 +86,27 @@ func place(ring []byte, at uint64, n int) (start int, next uint64) {
 
 // hasRoom reports whether there is a free slot, and the data ring can advance to next.
 func (l *link) hasRoom(next uint64) bool {
-	if l.written.slots-l.freed.slots < slotCount && next-l.freed.bytes <= uint64(len(l.mine.data)) {
-		return true
-	}
-	l.freed = position{l.theirs.slotsRead.Load(), l.theirs.bytesRead.Load()}
-	l.full = l.written.slots-l.freed.slots >= slotCount || next-l.freed.bytes > uint64(len(l.mine.data))
-	return !l.full
+	return l.written.slots-l.freed.slots < slotCount && next-l.freed.bytes <= uint64(len(l.mine.data))
 }
 
-// starve asks for a wake-up when there is room, then checks that none came before the asking.
+func (l *link) peerProgress() position {
+	return position{l.theirs.slotsRead.Load(), l.theirs.bytesRead.Load()}
+}
+
+// starve looks for room that the peer has made. If there is none it asks for a wake-up, and then
+// checks that none came before the asking.
 func (l *link) starve(next uint64) bool {
+	if l.freed = l.peerProgress(); l.hasRoom(next) {
+		return false
+	}
 	if l.mine.starved.Load() == 0 {
 		l.mine.starved.Store(1)
 	}
-	return !l.hasRoom(next)
+	if l.freed = l.peerProgress(); l.hasRoom(next) {
+		return false
+	}
+	l.full, l.refusedAt = true, l.freed
+	return true
 }
 
 func (l *link) Send(head, payload []byte) bool {
@@ -195,7 +204,7 @@ func (l *link) pollState() bool {
 		}
 		return true
 	}
-	if l.freed == (position{l.theirs.slotsRead.Load(), l.theirs.bytesRead.Load()}) {
+	if l.refusedAt == l.peerProgress() {
 		return false
 	}
 	l.full = false

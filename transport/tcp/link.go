@@ -47,7 +47,9 @@ type link struct {
 	sent    int
 	held    []byte // the rest of a chunk, in the caller's memory
 	heldID  uint64
-	blocked bool // the socket was full, and is watched for room
+	blocked bool // the socket was full at the last write
+	// watched is set from a full socket until the sink has been told of room, whoever found it first.
+	watched bool
 
 	in     []byte // what has been read and not yet delivered
 	chunk  chunk  // the rest of the chunk that is arriving
@@ -67,7 +69,7 @@ func Cost() cost.Rail {
 }
 
 func (l *link) Start(watcher transport.Watcher, sink transport.Sink) error {
-	l.watcher, l.sink, l.ready = watcher, sink, sink.Ready
+	l.watcher, l.sink, l.ready = watcher, sink, l.onEvent
 	l.in = make([]byte, 0, smallInput)
 	return watcher.Watch(l.fd, transport.Readable, l.ready)
 }
@@ -127,7 +129,9 @@ func (l *link) write(extra []byte) []byte {
 	if len(extra) == 0 {
 		extra = nil
 	}
-	l.setBlocked(len(l.out) > 0 || extra != nil)
+	if l.blocked = len(l.out) > 0 || extra != nil; l.blocked && !l.watched {
+		l.watchForRoom(true)
+	}
 	return extra
 }
 
@@ -136,13 +140,20 @@ func (l *link) abandon() { _ = unix.Shutdown(l.fd, unix.SHUT_RDWR) }
 
 func retryable(err error) bool { return err == unix.EAGAIN || err == unix.EINTR } //nolint:errorlint // a bare errno
 
-func (l *link) setBlocked(blocked bool) {
-	if l.blocked == blocked || l.watcher == nil {
+func (l *link) onEvent() {
+	if l.watched && !l.blocked {
+		l.watchForRoom(false)
+	}
+	l.sink.Ready()
+}
+
+func (l *link) watchForRoom(watched bool) {
+	if l.watcher == nil {
 		return
 	}
-	l.blocked = blocked
+	l.watched = watched
 	interest := transport.Readable
-	if blocked {
+	if watched {
 		interest = transport.ReadableOrWritable
 	}
 	if l.watcher.Watch(l.fd, interest, l.ready) != nil {

@@ -1,0 +1,232 @@
+package btl
+
+import (
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/transport"
+)
+
+type fate int32
+
+const (
+	healthy fate = iota
+	swallowing
+	reset
+)
+
+var errReset = errors.New("the link was reset (injected)")
+
+// link is called by its owner only, except for fate and suffer.
+type link struct {
+	transport.Link
+	faults *Faults
+	rail   string
+	state  atomic.Int32
+	// alarm is a timerfd, by which other goroutines and the throttle get the owner's attention.
+	alarm int
+
+	sink    transport.Sink
+	watcher mutableWatcher
+	busyTo  time.Time // when the throttle will have paid for what was sent
+	broken  bool
+}
+
+func (f *Faults) wrapLink(inner transport.Link, rail string) (transport.Link, error) {
+	alarm, err := unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_CLOEXEC|unix.TFD_NONBLOCK)
+	if err != nil {
+		inner.Close(0)
+		return nil, fmt.Errorf("timerfd: %w", err)
+	}
+	l := &link{Link: inner, faults: f, rail: rail, alarm: alarm}
+	f.enroll(l)
+
+	parker, parks := inner.(transport.Parker)
+	reach, reaches := inner.(transport.Direct)
+	switch {
+	case parks && reaches:
+		return struct {
+			*link
+			transport.Parker
+			direct
+		}{l, parker, direct{reach, f}}, nil
+	case parks:
+		return struct {
+			*link
+			transport.Parker
+		}{l, parker}, nil
+	case reaches:
+		return struct {
+			*link
+			direct
+		}{l, direct{reach, f}}, nil
+	}
+	return l, nil
+}
+
+// enroll makes a link that can lose data subject to Reset and Cut.
+func (f *Faults) enroll(l *link) {
+	if l.Traits().Lossless {
+		return
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.links == nil {
+		f.links = map[*link]struct{}{}
+	}
+	f.links[l] = struct{}{}
+	if f.isCut(l.rail) {
+		l.suffer(swallowing)
+	}
+}
+
+func (l *link) fate() fate { return fate(l.state.Load()) }
+
+func (l *link) suffer(to fate) {
+	l.state.Store(int32(to))
+	l.ringIn(0)
+}
+
+func (l *link) ringIn(d time.Duration) {
+	// Zero would disarm it.
+	when := unix.ItimerSpec{Value: unix.NsecToTimespec(max(1, d.Nanoseconds()))}
+	_ = unix.TimerfdSettime(l.alarm, 0, &when, nil) // cannot fail for an open timer and a valid time
+}
+
+func (l *link) Start(watcher transport.Watcher, sink transport.Sink) error {
+	l.sink, l.watcher = sink, mutableWatcher{Watcher: watcher, fds: map[int]bool{}}
+	return errors.Join(watcher.Watch(l.alarm, transport.Signalled, sink.Ready), l.Link.Start(&l.watcher, sink))
+}
+
+// throttled reports whether the link is to claim that it is full.
+func (l *link) throttled() bool {
+	ahead := time.Until(l.busyTo)
+	if ahead > 0 {
+		l.ringIn(ahead)
+	}
+	return ahead > 0
+}
+
+func (l *link) charge(bytes int) {
+	// A late wake-up may be made up for, so that the rate does not depend on the scheduler.
+	const slack = 10 * time.Millisecond
+	if rate := l.faults.rate(l.rail); rate > 0 {
+		if earliest := time.Now().Add(-slack); l.busyTo.Before(earliest) {
+			l.busyTo = earliest
+		}
+		l.busyTo = l.busyTo.Add(time.Duration(bytes) * time.Second / time.Duration(rate))
+	}
+}
+
+func (l *link) Send(head, payload []byte) bool {
+	if l.fate() != healthy {
+		return true
+	}
+	if l.throttled() || !l.Link.Send(head, payload) {
+		return false
+	}
+	l.charge(len(head) + len(payload))
+	return true
+}
+
+func (l *link) SendChunk(id uint64, offset int, data []byte) int {
+	if l.fate() != healthy {
+		return min(len(data), l.Traits().Chunk)
+	}
+	if l.throttled() {
+		return 0
+	}
+	n := l.Link.SendChunk(id, offset, data)
+	l.charge(n)
+	return n
+}
+
+func (l *link) Flush() bool { return l.fate() != healthy || l.Link.Flush() }
+
+func (l *link) Poll() bool {
+	fate := l.fate()
+	if fate == healthy {
+		return l.Link.Poll()
+	}
+	l.watcher.mute()
+	if fate == swallowing || l.broken {
+		return false
+	}
+	l.broken = true
+	l.sink.Broken(errReset)
+	return true
+}
+
+func (l *link) Close(farewell transport.Farewell) {
+	f := l.faults
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	delete(f.links, l)
+	if l.sink != nil {
+		l.watcher.mute()
+		l.watcher.Watcher.Unwatch(l.alarm)
+	}
+	_ = unix.Close(l.alarm) // the descriptor is gone either way
+	switch l.fate() {
+	case healthy:
+		l.Link.Close(farewell)
+	case swallowing:
+		f.silent = append(f.silent, l)
+	case reset:
+		l.Link.Close(0)
+	}
+}
+
+// mutableWatcher can stop watching all of a link's descriptors, for good.
+type mutableWatcher struct {
+	transport.Watcher
+	fds map[int]bool // nil once muted
+}
+
+func (w *mutableWatcher) Watch(fd int, interest transport.Interest, ready func()) error {
+	if w.fds == nil {
+		return nil
+	}
+	w.fds[fd] = true
+	return w.Watcher.Watch(fd, interest, ready)
+}
+
+func (w *mutableWatcher) Unwatch(fd int) {
+	if w.fds[fd] {
+		delete(w.fds, fd)
+		w.Watcher.Unwatch(fd)
+	}
+}
+
+func (w *mutableWatcher) mute() {
+	for fd := range w.fds {
+		w.Unwatch(fd)
+	}
+	w.fds = nil
+}
+
+type direct struct {
+	transport.Direct
+	faults *Faults
+}
+
+func (d direct) Get(dst []byte, from wire.Region, offset int) (int, error) {
+	n, err := d.faults.allow(Access{Offset: offset, Length: len(dst)})
+	if n <= 0 || err != nil {
+		return 0, err
+	}
+	return d.Direct.Get(dst[:n], from, offset)
+}
+
+func (d direct) Put(src []byte, to wire.Region, offset int) (int, error) {
+	n, err := d.faults.allow(Access{Put: true, Offset: offset, Length: len(src)})
+	if n <= 0 || err != nil {
+		return 0, err
+	}
+	return d.Direct.Put(src[:n], to, offset)
+}
