@@ -33,6 +33,14 @@ func knockPeriod(ttl time.Duration) time.Duration { return max(50*time.Milliseco
 
 const witnessKnocks = 5
 
+// knocks is how many attempts an accuser makes before it troubles the others.
+func (o order) knocks() int {
+	if o.urgent {
+		return 1
+	}
+	return witnessKnocks
+}
+
 // hearingTime is how long a dispute waits for testimony.
 func hearingTime(ttl time.Duration) time.Duration { return witnessKnocks*knockPeriod(ttl) + ttl/3 }
 

@@ -61,11 +61,7 @@ func (d *Detector) reaches(member, knocks int) bool {
 
 // dispute carries out a disputeLink order, and reports whether it came to a hearing.
 func (d *Detector) dispute(o order) (opened bool, err error) {
-	knocks := witnessKnocks
-	if o.urgent {
-		knocks = 1
-	}
-	if d.reaches(o.member, knocks) || !d.suspects(o.member) {
+	if d.reaches(o.member, o.knocks()) || !d.suspects(o.member) {
 		return false, nil
 	}
 	ctx, cancel := context.WithTimeout(d.background, 2*hearingTime(d.ttl))

@@ -42,10 +42,10 @@ func run(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = job.Leave(ctx) }()
+	defer job.Leave(ctx)
 
 	if world := job.World(); world.Rank() == managerRank {
-		err = manage(ctx, world, dir)
+		err = manage(ctx, world, dir, os.Stdout)
 	} else {
 		err = work(ctx, world)
 	}

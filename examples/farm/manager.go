@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log"
 	"slices"
 
@@ -14,8 +15,9 @@ var errUnreadable = errors.New("not everything could be read")
 
 // A manager tracks tasks, which are indexes into paths. Each is queued, with one worker, or answered.
 type manager struct {
-	comm  *ft.Comm
-	paths []string
+	comm   *ft.Comm
+	output io.Writer
+	paths  []string
 
 	queued  []int
 	busy    map[int]int    // worker to task
@@ -27,8 +29,8 @@ type manager struct {
 	unreadable bool
 }
 
-func manage(ctx context.Context, c *ft.Comm, dir string) error {
-	m := &manager{comm: c, busy: map[int]int{}, answers: map[int]answer{}}
+func manage(ctx context.Context, c *ft.Comm, dir string, output io.Writer) error {
+	m := &manager{comm: c, output: output, busy: map[int]int{}, answers: map[int]answer{}}
 	m.paths = findFiles(dir, func(err error) { m.complain(err.Error()) })
 	for task := range m.paths {
 		m.queued = append(m.queued, task)
@@ -111,7 +113,7 @@ func (m *manager) printReady() error {
 		}
 		if next.tag == tagUnreadable {
 			m.complain(string(next.body))
-		} else if _, err := fmt.Println(checksumLine(next.body, m.paths[m.printed])); err != nil {
+		} else if _, err := fmt.Fprintln(m.output, checksumLine(next.body, m.paths[m.printed])); err != nil {
 			return err
 		}
 		delete(m.answers, m.printed)

@@ -10,7 +10,7 @@ import (
 	"github.com/muster-ft/muster/examples/internal/jobtest"
 )
 
-func TestMatchesSha256sumOnGoSourceTree(t *testing.T) {
+func TestSlowMatchesSha256sumOnGoSourceTree(t *testing.T) {
 	goroot, err := exec.Command("go", "env", "GOROOT").Output()
 	must(t, err)
 	dir := strings.TrimSpace(string(goroot)) + "/src/"

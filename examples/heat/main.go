@@ -12,6 +12,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"log"
 	"os"
 
@@ -46,9 +47,9 @@ func run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = job.Leave(ctx) }()
+	defer job.Leave(ctx)
 
-	err = solve(ctx, &team{world: job.World(), comm: job.World()})
+	err = solve(ctx, job.World(), os.Stdout)
 	if err == nil {
 		return job.Close(ctx)
 	}
@@ -59,7 +60,8 @@ func run(ctx context.Context) error {
 	return err
 }
 
-func solve(ctx context.Context, t *team) error {
+func solve(ctx context.Context, world *ft.Comm, output io.Writer) error {
+	t := &team{world: world, comm: world}
 	// A failed gather may spoil its destination, so it never writes to the checkpoint.
 	checkpoint, next := newPlate(*width, *height), newPlate(*width, *height)
 	for done := 0; done < *steps; {
@@ -80,7 +82,7 @@ func solve(ctx context.Context, t *team) error {
 	}
 	checksum := checkpoint.checksum()
 	return t.byLeader(ctx, func() error {
-		_, err := fmt.Fprintf(os.Stdout, "checksum %x\n", checksum)
+		_, err := fmt.Fprintf(output, "checksum %x\n", checksum)
 		return err
 	})
 }

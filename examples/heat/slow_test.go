@@ -10,7 +10,7 @@ import (
 	"github.com/muster-ft/muster/examples/internal/jobtest"
 )
 
-func TestSixtyFourRanks(t *testing.T) {
+func TestSlowSixtyFourRanks(t *testing.T) {
 	for _, transport := range jobtest.Transports {
 		t.Run(transport, func(t *testing.T) {
 			picture := filepath.Join(t.TempDir(), "heat.png")
@@ -26,7 +26,7 @@ func TestSixtyFourRanks(t *testing.T) {
 }
 
 // The job of the README, at its default size.
-func TestDefaultProblemWithTimedKill(t *testing.T) {
+func TestSlowDefaultProblemWithTimedKill(t *testing.T) {
 	picture := filepath.Join(t.TempDir(), "heat.png")
 	result := jobtest.Start(t, jobtest.Spec{
 		Ranks: 4, Flags: []string{"--kill", "2@100ms"}, Args: []string{"-out", picture},

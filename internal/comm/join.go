@@ -24,6 +24,8 @@ type Config struct {
 	Wrap func(transport.Transport) transport.Transport
 	// FirstSequence starts the counters of frames and agreements. All members use the same.
 	FirstSequence uint64
+	// Started, if set, is given the engine before it has any link.
+	Started func(*pml.Engine)
 	// Enrol, if set, takes the place of etcd and the detector.
 	Enrol func(context.Context, detector.Config) (Membership, error)
 }
@@ -148,6 +150,9 @@ func (n *Node) startEngine(cfg *Config) (err error) {
 	})
 	if err != nil {
 		return err
+	}
+	if cfg.Started != nil {
+		cfg.Started(n.Engine)
 	}
 	members := make([]int, n.size)
 	for i := range members {

@@ -50,7 +50,7 @@ type owner struct{ *Node }
 
 func (n owner) Connected(member int) {
 	if n.goodbye != nil {
-		n.Engine.Tell(member, serviceGoodbye, n.goodbye)
+		n.sayGoodbye(member)
 	}
 }
 

@@ -56,12 +56,29 @@ func readVerdicts(r *wire.Reader, members int) []fault.Verdict {
 // header begins a notice.
 func (c *Comm) header() []byte {
 	const typical = 64
-	failures := c.Failures()
-	b := wire.AppendUint(wire.AppendUint(make([]byte, 0, typical), c.ID()), uint64(len(failures)))
-	for _, f := range failures {
+	return wire.AppendInts(c.appendVerdicts(wire.AppendUint(make([]byte, 0, typical), c.ID())), c.absent)
+}
+
+func (c *Comm) appendVerdicts(b []byte) []byte {
+	b = wire.AppendUint(b, uint64(len(c.Failures())))
+	for _, f := range c.Failures() {
 		b = appendVerdict(b, fault.Verdict{Member: c.Member(f.Rank), Cause: f.Cause})
 	}
-	return wire.AppendInts(b, c.absent)
+	return b
+}
+
+// sayGoodbye first gives every reason for which this member may have stopped short. A member that is
+// waiting for it must fail for that reason, and not convict it.
+func (n *Node) sayGoodbye(member int) {
+	if failures := n.World.Failures(); len(failures) > 0 {
+		n.Engine.Tell(member, serviceVerdicts, n.World.appendVerdicts(nil))
+	}
+	for _, c := range n.comms {
+		if _, shared := c.RankOf(member); shared && c.Revoked() {
+			n.Engine.Tell(member, serviceRevoke, c.header())
+		}
+	}
+	n.Engine.Tell(member, serviceGoodbye, n.goodbye)
 }
 
 func absence(context uint64) []byte {
