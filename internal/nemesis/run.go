@@ -1,0 +1,202 @@
+package nemesis
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/muster-ft/muster/internal/cluster"
+	"github.com/muster-ft/muster/internal/history"
+)
+
+const (
+	// patience is how long the job gets for anything that it owes. Past that it counts as hung.
+	patience = 20 * time.Second
+	// joinTimeout allows for a Docker engine that is busy starting other clusters.
+	joinTimeout = time.Minute
+	pollPeriod  = 100 * time.Millisecond
+)
+
+// A Plan is all that decides a run, apart from the scheduling of its processes.
+type Plan struct {
+	Scenario Scenario
+	Seed     uint64
+}
+
+// Plans deals consecutive seeds out to the scenarios.
+func Plans(scenarios []Scenario, firstSeed uint64, runs int) []Plan {
+	plans := make([]Plan, runs)
+	for i := range plans {
+		plans[i] = Plan{Scenario: scenarios[i%len(scenarios)], Seed: firstSeed + uint64(i)}
+	}
+	return plans
+}
+
+// Replay returns the command that repeats the run.
+func (p Plan) Replay() string {
+	return fmt.Sprintf("muster chaos --fault %s --seed %d", p.Scenario.Name, p.Seed)
+}
+
+// A Result is a finished run.
+type Result struct {
+	Plan
+	History    *history.History
+	Violations []history.Violation
+	// Err is set if the run could not be played to its end.
+	Err error
+	// Logs has each rank's standard error.
+	Logs    []string
+	Elapsed time.Duration
+}
+
+// Problems lists why the run failed. It is empty if the run passed.
+func (r Result) Problems() []string {
+	var problems []string
+	if r.Err != nil {
+		problems = append(problems, r.Err.Error())
+	}
+	for _, v := range r.Violations {
+		problems = append(problems, v.String())
+	}
+	return problems
+}
+
+// Detection returns the time until all survivors knew of the loss that the last fault caused.
+func (r Result) Detection() (time.Duration, bool) {
+	if len(r.History.Faults) == 0 {
+		return 0, false
+	}
+	return r.History.Detection(r.History.Faults[len(r.History.Faults)-1])
+}
+
+// LongestPause returns the longest gap in the traffic between survivors since the first fault.
+func (r Result) LongestPause() time.Duration {
+	if len(r.History.Faults) == 0 {
+		return 0
+	}
+	return r.History.LongestPause(r.History.Faults[0])
+}
+
+// run is a scenario in progress.
+type run struct {
+	ctx     context.Context
+	cluster *cluster.Cluster
+	job     *cluster.Job
+	random  *rand.Rand
+	faults  []*injection
+}
+
+// execute leaves the cluster as the last fault left it.
+func execute(ctx context.Context, c *cluster.Cluster, plan Plan, jobName string) Result {
+	began := time.Now()
+	r := &run{ctx: ctx, cluster: c, random: rand.New(rand.NewPCG(plan.Seed, 0))}
+	var err error
+	if r.job, err = c.StartJob(ctx, jobName, plan.Seed); err == nil {
+		err = r.play(plan.Scenario)
+	}
+	logs, stopErr := r.job.Stop(ctx)
+	result := Result{Plan: plan, History: r.history(), Err: errors.Join(err, stopErr), Logs: logs, Elapsed: time.Since(began)}
+	result.Violations = result.History.Check()
+	return result
+}
+
+func (r *run) play(s Scenario) error {
+	if !r.await(joinTimeout, func(h *history.History) bool { return len(h.Stalled(0)) == 0 }) {
+		return errors.New("the job did not start")
+	}
+	// This spans a renewal of the leases, so that a fault can come at any point between two.
+	r.sleep(r.between(200*time.Millisecond, 1200*time.Millisecond))
+	return s.play(r)
+}
+
+func (r *run) history() *history.History {
+	h := &history.History{Size: cluster.Ranks, Events: r.job.Events()}
+	for _, in := range r.faults {
+		h.Faults = append(h.Faults, in.Fault)
+	}
+	return h
+}
+
+// alive lists the ranks that the faults so far should have spared.
+func (r *run) alive() []int {
+	h := r.history()
+	return history.Without(h.Ranks(), slices.Collect(maps.Keys(h.Doomed())))
+}
+
+// untilVerdict holds a fault until the survivors know of its victims, and a little longer.
+func (r *run) untilVerdict(f history.Fault) error {
+	in, err := r.inject(f)
+	if err != nil {
+		return err
+	}
+	if f.Action == history.CutEtcd {
+		r.awaitVerdicts(history.Grace + patience)
+	} else {
+		r.awaitVerdicts(patience)
+	}
+	r.sleep(r.between(0, time.Second))
+	if err := r.heal(in); err != nil {
+		return err
+	}
+	return r.watch(afterglow)
+}
+
+// endure holds a fault for a while, and then watches the job for another.
+func (r *run) endure(f history.Fault, hold, watch time.Duration) error {
+	in, err := r.inject(f)
+	if err != nil {
+		return err
+	}
+	r.sleep(hold)
+	if err := r.heal(in); err != nil {
+		return err
+	}
+	return r.watch(watch)
+}
+
+// watch lets the job run for at least a given time, and until it has recovered. If it never does, the
+// checkers will say so.
+func (r *run) watch(least time.Duration) error {
+	since := history.Now()
+	r.sleep(least)
+	r.await(patience, func(h *history.History) bool {
+		for _, rank := range h.Lost() {
+			if _, fenced := h.First(rank, history.Fenced); !fenced && r.cluster.Ranks[rank].State.Running {
+				return false
+			}
+		}
+		return len(h.Stalled(since)) == 0
+	})
+	return r.ctx.Err()
+}
+
+func (r *run) awaitVerdicts(limit time.Duration) {
+	r.await(limit, func(h *history.History) bool {
+		_, known := Result{History: h}.Detection()
+		return known
+	})
+}
+
+func (r *run) await(limit time.Duration, done func(*history.History) bool) bool {
+	for deadline := time.Now().Add(limit); !done(r.history()); r.sleep(pollPeriod) {
+		if r.ctx.Err() != nil || time.Now().After(deadline) {
+			return false
+		}
+	}
+	return true
+}
+
+func (r *run) sleep(d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-r.ctx.Done():
+	}
+}
+
+func (r *run) between(least, most time.Duration) time.Duration {
+	return least + time.Duration(r.random.Int64N(int64(most-least)))
+}

@@ -1,0 +1,241 @@
+// Package nemesis runs the workload on a cluster of containers, injects seeded faults, and has the
+// history judged.
+package nemesis
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/muster-ft/muster/internal/cluster"
+	"github.com/muster-ft/muster/internal/history"
+)
+
+// A Scenario is a kind of run. The seed chooses its victims and its timing.
+type Scenario struct {
+	Name, About string
+	// Long is set for those that are left out unless they are asked for.
+	Long bool
+	// Target is the time in which all survivors should know of the loss, if there is such a time.
+	Target time.Duration
+
+	play func(*run) error
+}
+
+const (
+	killTarget   = time.Second
+	silentTarget = 5 * time.Second
+
+	// verdictWindow outlasts every way to a verdict at the default settings: a lease period, etcd's
+	// half second, an election and a probe. A fault that must cost nobody is held or watched that long.
+	verdictWindow = 6 * time.Second
+	// afterglow is how long a job that has recovered is watched for a further loss.
+	afterglow = 1500 * time.Millisecond
+)
+
+// Scenarios lists them all.
+var Scenarios = []Scenario{
+	{Name: "kill", About: "SIGKILL a rank's container", Target: killTarget, play: kill},
+	{Name: "pause", About: "freeze a rank's container, and thaw it after its verdict", Target: silentTarget, play: pause},
+	{Name: "cut-rail", About: "cut one of the two data networks, at one rank or at all", play: cutRail},
+	{Name: "blip", About: "cut a rank from its peers for less than a second", play: blip},
+	{Name: "cut-pair", About: "cut two ranks from each other", Target: silentTarget, play: cutPair},
+	{Name: "isolate", About: "cut a rank from its peers, but not from etcd", Target: silentTarget, play: isolate},
+	{Name: "blackout", About: "cut a rank from its peers and from etcd", Target: silentTarget, play: blackout},
+	{Name: "one-way", About: "drop one direction: of a pair, into a rank or out of it", Target: silentTarget, play: oneWay},
+	{Name: "split", About: "split the job 3 to 2, with etcd on both sides", Target: silentTarget, play: split},
+	{Name: "split-etcd", About: "split the job, with etcd on the smaller side only", Target: silentTarget, play: splitEtcd},
+	{Name: "split-tie", About: "kill a rank, then split the rest 2 to 2", Target: silentTarget, play: splitTie},
+	{Name: "cut-etcd", About: "cut some or all ranks from etcd until their leases expire", play: cutEtcd},
+	{Name: "kill-leader", About: "SIGKILL etcd's leader, and restart it", play: killLeader},
+	{Name: "freeze-leader", About: "freeze etcd's leader past the lease period, and thaw it", play: freezeLeader},
+	{Name: "lose-quorum", About: "SIGKILL two members of etcd, and restart them", play: loseQuorum},
+	{Name: "revoke-leases", About: "revoke every rank's lease at once", play: revokeLeases},
+	{Name: "etcd-restarts", About: "kill a rank while all of etcd keeps restarting", Long: true, play: etcdRestarts},
+	{Name: "etcd-down", About: "SIGKILL all of etcd for a minute", Long: true, play: etcdDown},
+	{Name: "self-fence", About: "cut a rank from everything until it fences itself", Long: true, play: selfFence},
+	{Name: "lose-grace", About: "cut a rank from etcd until its grace period ends", Long: true, play: loseGrace},
+}
+
+// Select finds scenarios by name. "short" and "long" stand for those groups, and "all" for both.
+func Select(names []string) ([]Scenario, error) {
+	var chosen []Scenario
+	for _, name := range names {
+		matches := slices.DeleteFunc(slices.Clone(Scenarios), func(s Scenario) bool {
+			return name != s.Name && name != "all" && name != s.group()
+		})
+		if len(matches) == 0 {
+			var known []string
+			for _, s := range Scenarios {
+				known = append(known, s.Name)
+			}
+			return nil, fmt.Errorf("unknown fault %q: use short, long, all, %s", name, strings.Join(known, ", "))
+		}
+		chosen = append(chosen, matches...)
+	}
+	return chosen, nil
+}
+
+func (s Scenario) group() string {
+	if s.Long {
+		return "long"
+	}
+	return "short"
+}
+
+func kill(r *run) error {
+	victim, _ := r.divide(1)
+	return r.untilVerdict(history.Fault{Action: history.Kill, Ranks: victim})
+}
+
+func pause(r *run) error {
+	victim, _ := r.divide(1)
+	return r.untilVerdict(history.Fault{Action: history.Pause, Ranks: victim})
+}
+
+func cutRail(r *run) error {
+	ranks, peers := r.divide(1)
+	if r.random.IntN(2) == 0 {
+		ranks, peers = r.alive(), r.alive()
+	}
+	f := history.Fault{Action: history.CutRail, Ranks: ranks, Peers: peers, Rail: r.random.IntN(len(cluster.Rails))}
+	return r.endure(f, verdictWindow, afterglow)
+}
+
+func blip(r *run) error {
+	ranks, peers := r.divide(1)
+	return r.endure(history.Fault{Action: history.Blip, Ranks: ranks, Peers: peers}, blipLength, verdictWindow-blipLength)
+}
+
+func cutPair(r *run) error {
+	two, _ := r.divide(2)
+	return r.untilVerdict(history.Fault{Action: history.Cut, Ranks: two[:1], Peers: two[1:]})
+}
+
+func isolate(r *run) error { return r.untilVerdict(r.partition(1)) }
+
+func blackout(r *run) error { return r.untilVerdict(stranding(r.partition(1))) }
+
+func oneWay(r *run) error {
+	from, to := r.divide(1)
+	if r.random.IntN(2) == 0 {
+		to = to[r.random.IntN(len(to)):][:1]
+	}
+	if r.random.IntN(2) == 0 {
+		from, to = to, from
+	}
+	return r.untilVerdict(history.Fault{Action: history.OneWay, Ranks: from, Peers: to})
+}
+
+func split(r *run) error { return r.untilVerdict(r.partition(2)) }
+
+// splitEtcd strands the side that would win by its size.
+func splitEtcd(r *run) error { return r.untilVerdict(stranding(r.partition(3 + r.random.IntN(2)))) }
+
+func splitTie(r *run) error {
+	if err := kill(r); err != nil {
+		return err
+	}
+	return split(r)
+}
+
+func cutEtcd(r *run) error {
+	stranded, _ := r.divide(1 + r.random.IntN(cluster.Ranks))
+	return r.endure(history.Fault{Action: history.CutEtcd, Stranded: stranded}, verdictWindow, verdictWindow)
+}
+
+func killLeader(r *run) error { return r.strikeLeader(history.KillEtcd, 0) }
+
+func freezeLeader(r *run) error { return r.strikeLeader(history.FreezeEtcd, verdictWindow) }
+
+func (r *run) strikeLeader(action history.Action, hold time.Duration) error {
+	leader, err := r.cluster.Leader(r.ctx)
+	if err != nil {
+		return err
+	}
+	return r.endure(history.Fault{Action: action, Members: []int{leader}}, hold, verdictWindow)
+}
+
+func loseQuorum(r *run) error {
+	members := history.Without(allMembers(), []int{r.random.IntN(cluster.Members)})
+	return r.endure(history.Fault{Action: history.KillEtcd, Members: members}, verdictWindow, verdictWindow)
+}
+
+func revokeLeases(r *run) error {
+	return r.endure(history.Fault{Action: history.RevokeLeases}, 0, verdictWindow)
+}
+
+func etcdDown(r *run) error {
+	return r.endure(history.Fault{Action: history.KillEtcd, Members: allMembers()}, history.Grace, 2*verdictWindow)
+}
+
+// etcdRestarts kills the rank while etcd is down, and never lets etcd serve for a lease period.
+func etcdRestarts(r *run) error {
+	const restarts = 5
+	outage, err := r.inject(history.Fault{Action: history.RestartEtcd, Members: allMembers()})
+	if err != nil {
+		return err
+	}
+	victim, _ := r.divide(1)
+	if _, err := r.inject(history.Fault{Action: history.Kill, Ranks: victim}); err != nil {
+		return err
+	}
+	for range restarts - 1 {
+		for _, verb := range []cluster.Verb{cluster.Start, cluster.Kill} {
+			if err := r.cluster.Do(r.ctx, verb, r.cluster.Etcd...); err != nil {
+				return err
+			}
+			r.sleep(r.between(0, time.Second))
+		}
+	}
+	if err := r.heal(outage); err != nil {
+		return err
+	}
+	r.awaitVerdicts(patience)
+	return r.watch(verdictWindow)
+}
+
+func selfFence(r *run) error {
+	f := stranding(r.partition(1))
+	in, err := r.inject(f)
+	if err != nil {
+		return err
+	}
+	fenced := r.await(history.Grace+patience, func(h *history.History) bool {
+		_, ok := h.First(f.Ranks[0], history.Fenced)
+		return ok
+	})
+	if !fenced {
+		return fmt.Errorf("rank %d did not fence itself", f.Ranks[0])
+	}
+	if err := r.heal(in); err != nil {
+		return err
+	}
+	return r.watch(afterglow)
+}
+
+func loseGrace(r *run) error {
+	stranded, _ := r.divide(1)
+	return r.untilVerdict(history.Fault{Action: history.CutEtcd, Stranded: stranded})
+}
+
+// divide chooses n of the live ranks, and returns them and the rest.
+func (r *run) divide(n int) (chosen, rest []int) {
+	alive := r.alive()
+	r.random.Shuffle(len(alive), func(i, j int) { alive[i], alive[j] = alive[j], alive[i] })
+	return slices.Sorted(slices.Values(alive[:n])), slices.Sorted(slices.Values(alive[n:]))
+}
+
+// partition cuts n of the live ranks from the rest.
+func (r *run) partition(n int) history.Fault {
+	ranks, peers := r.divide(n)
+	return history.Fault{Action: history.Cut, Ranks: ranks, Peers: peers}
+}
+
+func stranding(f history.Fault) history.Fault {
+	f.Stranded = f.Ranks
+	return f
+}
+
+func allMembers() []int { return []int{0, 1, 2} }
