@@ -256,7 +256,7 @@ func (e *Engine) giveWay() {
 
 // pollRound makes one round of progress, and says what it cost.
 func (e *Engine) pollRound(hot *peer) (progressed bool, units int) {
-	if e.rounds++; hot == nil || hot.inbound == nil || e.crowded || e.rounds%fullPollEvery == 0 {
+	if e.rounds++; hot == nil || hot.inbound == nil || e.crowded || e.transfers > 0 && hot.striped() || e.rounds%fullPollEvery == 0 {
 		sockets := len(e.socketRails) > 0
 		if units = 1 + len(e.memoryRails); sockets {
 			units += syscallUnits

@@ -17,8 +17,8 @@ const (
 	minPipeline, maxPipeline = 4 * ackAfterBytes, 16 << 20
 	// stripeUnit is the chunk size when there are rails to choose from.
 	stripeUnit = 256 << 10
-	// A bandwidth that is older than this no longer keeps a rail idle.
-	measurementLife = 2 * time.Second
+	// A rail that is passed over as slow is measured again after this many times what a chunk takes on it.
+	remeasureAfter = 32
 	// The stream moves to a rail that is this many times as fast as the primary.
 	leadFactor = 4
 	// stepBytes is how much a task copies before the rails are polled again.
@@ -48,6 +48,10 @@ type stripe struct {
 	sampleAt    time.Duration
 	sampleAcked int
 }
+
+// striped reports that chunks have a choice of rails. All are then polled and acknowledged promptly:
+// a rail that waited for its turn would be measured as slow, and get ever less.
+func (p *peer) striped() bool { return len(p.rails) > 1 && !p.primary.Lossless }
 
 func (p *peer) resumeStriping() {
 	if !p.striping && p.pulls.Len() > 0 {
@@ -96,19 +100,25 @@ func (p *peer) soonestRail(left int) *rail {
 		queued := r.sent - r.acked
 		if r.full || queued >= r.pipeline() {
 			alone = min(alone, float64(queued+left)/r.bandwidth)
+		} else if queued == 0 && left > 2*stripeUnit && p.striped() && r.neglected() {
+			return r
 		} else if seconds := float64(queued+min(left, stripeUnit)) / r.bandwidth; seconds < least {
 			soonest, least = r, seconds
 		}
 	}
-	if soonest != nil && least > alone && p.e.now()-soonest.sampleAt < measurementLife {
+	if least > alone {
 		return nil
 	}
 	return soonest
 }
 
+func (r *rail) neglected() bool {
+	return (r.p.e.now()-r.sampleAt).Seconds() > remeasureAfter*stripeUnit/r.bandwidth
+}
+
 func (r *rail) pipeline() int {
 	switch {
-	case len(r.p.rails) == 1:
+	case !r.p.striped():
 		return maxPipeline
 	case !r.measured:
 		return minPipeline
@@ -120,7 +130,7 @@ func (r *rail) pipeline() int {
 func (r *rail) sendChunk(t *outgoing, want span.Span) int {
 	e := r.p.e
 	n := min(want.Len(), r.Traits.Chunk)
-	if len(r.p.rails) > 1 {
+	if r.p.striped() {
 		n = min(n, stripeUnit)
 	}
 	data, borrowed := t.bytes(want.Start, n)
@@ -205,7 +215,9 @@ func (r *rail) Chunk(id uint64, offset int, data []byte) {
 	r.traffic.countReceived(len(data))
 	if r.proved = true; !r.Lossless {
 		r.chunkBytes += len(data)
-		r.oweAck(len(data))
+		if r.oweAck(len(data)); r.p.striped() {
+			r.ackNow()
+		}
 	}
 	if t := r.transfer(id, offset, len(data)); t != nil {
 		// Where data is the target itself, copy sees that and moves nothing.

@@ -112,7 +112,7 @@ func (f *Faults) Intercept(decide func(Access) (int, error)) {
 
 func (f *Faults) doom(rail string, to fate) {
 	for l := range f.links {
-		if (rail == "" || rail == l.rail) && l.fate() == healthy {
+		if (rail == "" || rail == l.rail) && l.fate() < to {
 			l.suffer(to)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/muster-ft/muster/transport"
 )
 
+// A fate only gets worse.
 type fate int32
 
 const (

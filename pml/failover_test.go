@@ -1,0 +1,139 @@
+package pml_test
+
+import (
+	"bytes"
+	"slices"
+	"testing"
+
+	"github.com/muster-ft/muster/internal/datatype"
+	"github.com/muster-ft/muster/pml"
+)
+
+// duo is two members that have all their links.
+type duo struct {
+	t        *testing.T
+	members  []*member
+	contexts []*pml.Context
+}
+
+func startDuo(t *testing.T, rails []string) duo {
+	d := duo{t: t, members: setup{Members: 2, Rails: rails}.start(t)}
+	d.contexts = open(d.members, 1)
+	d.begin(0, 8)()
+	d.awaitLinks(len(rails))
+	d.begin(1, 8)()
+	return d
+}
+
+func (d duo) awaitLinks(n int) {
+	d.t.Helper()
+	eventually(d.t, "the links", func() bool { return d.members[0].metric("rail_links", "transport", "tcp") >= n })
+}
+
+// begin starts a message to the other member, and returns the function that awaits and checks it.
+func (d duo) begin(from, size int) (finish func()) {
+	to, got := 1-from, make([]byte, size)
+	var send, receive pml.Request
+	d.members[to].locked(func() { receive = d.contexts[to].Irecv(datatype.Slice(got), &pml.Op{Rank: from}) })
+	d.members[from].locked(func() { send = d.contexts[from].Isend(datatype.Slice(noise[:size]), &pml.Op{Rank: to}) })
+	return func() {
+		d.t.Helper()
+		for _, request := range []pml.Request{send, receive} {
+			_, err := wait(request)
+			check(d.t, err)
+		}
+		if !bytes.Equal(got, noise[:size]) {
+			d.t.Fatal("the message differs")
+		}
+	}
+}
+
+func (d duo) sent(member int, rail string) int {
+	return d.members[member].metric("rail_bytes_total", "rail", rail, "direction", "sent")
+}
+
+// streamRail finds the rail that a member's small messages take.
+func (d duo) streamRail(member int) string {
+	const size = 10_000
+	before := d.sent(member, twoRails[0])
+	if d.begin(member, size)(); d.sent(member, twoRails[0])-before >= size {
+		return twoRails[0]
+	}
+	return twoRails[1]
+}
+
+func (d duo) awaitReach(want pml.Reach) {
+	d.t.Helper()
+	eventually(d.t, "the reach", func() (holds bool) {
+		m := d.members[0]
+		m.locked(func() { holds = len(m.reaches) > 0 && m.reaches[len(m.reaches)-1] == want })
+		return holds
+	})
+}
+
+func TestAMessageOutlivesItsRailWhichThenRejoins(t *testing.T) {
+	for _, rail := range twoRails {
+		t.Run(rail, func(t *testing.T) {
+			d := startDuo(t, twoRails)
+			sender := d.members[0]
+			sender.faults.Throttle("", 8<<20)
+			finish := d.begin(0, len(noise))
+			eventually(t, "chunks on the rail", func() bool { return d.sent(0, rail) > 256<<10 })
+			sender.faults.Cut(rail)
+			sender.faults.Throttle("", 0)
+			finish()
+			eventually(t, "the failover", func() bool {
+				d.begin(0, 4<<20)()
+				return sender.metric("failovers_total", "rail", rail) > 0 && sender.metric("rail_links", "rail", rail) == 0
+			})
+
+			sender.faults.Repair()
+			before := d.sent(0, rail)
+			eventually(t, "chunks on the repaired rail", func() bool {
+				d.begin(0, 4<<20)()
+				return d.sent(0, rail) > before+1<<20
+			})
+		})
+	}
+}
+
+// Otherwise its answer would wait out a second stall after the sender's.
+func TestAReceiverFindsItsStreamCutWhileItWaitsForChunks(t *testing.T) {
+	d := startDuo(t, twoRails)
+	rail, receiver := d.streamRail(1), d.members[1]
+	// The sender owes its first chunk for long, and the rest of the message for minutes.
+	d.members[0].faults.Throttle("", 64<<10)
+	d.begin(0, len(noise))
+	eventually(t, "the request for chunks to be acknowledged", func() bool {
+		return d.members[0].metric("message_bytes_total", "protocol", "copy") > 0
+	})
+	receiver.faults.Cut(rail)
+	eventually(t, "the receiver's failover", func() bool { return receiver.metric("failovers_total", "rail", rail) > 0 })
+}
+
+func TestReachFollowsTheLastRail(t *testing.T) {
+	d := startDuo(t, twoRails)
+	m := d.members[0]
+	d.awaitReach(pml.Linked)
+
+	m.faults.Cut("")
+	finish := d.begin(0, 8)
+	d.awaitReach(pml.Silent)
+	m.faults.Repair()
+	finish()
+	d.awaitReach(pml.Linked)
+
+	d.awaitLinks(2)
+	m.faults.Cut("")
+	m.faults.Reset("")
+	d.awaitReach(pml.Severed)
+	m.faults.Repair()
+	d.begin(0, 8)()
+	d.awaitReach(pml.Linked)
+
+	m.locked(func() {
+		if len(slices.Compact(slices.Clone(m.reaches))) != len(m.reaches) {
+			t.Errorf("a reach was reported twice running: %v", m.reaches)
+		}
+	})
+}

@@ -1,0 +1,163 @@
+package pml_test
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/muster-ft/muster/chaos/btl"
+	"github.com/muster-ft/muster/internal/cost"
+	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/mesh"
+	"github.com/muster-ft/muster/pml"
+	"github.com/muster-ft/muster/transport"
+	"github.com/muster-ft/muster/transport/shm"
+	"github.com/muster-ft/muster/transport/tcp"
+)
+
+const patience = 30 * time.Second
+
+var twoRails = []string{"127.0.0.2", "127.0.0.3"}
+
+// tester is what the harness needs of a testing.T or a rapid.T.
+type tester interface {
+	Helper()
+	Fatalf(format string, args ...any)
+	Cleanup(func())
+}
+
+func check(t tester, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+}
+
+// owner records reaches, and takes no interest in the rest.
+type owner struct{ reaches []pml.Reach }
+
+func (o *owner) Reached(_ int, reach pml.Reach)    { o.reaches = append(o.reaches, reach) }
+func (*owner) Received(int, uint8, []byte)         {}
+func (*owner) Connected(int)                       {}
+func (*owner) Convicted(fault.Verdict, pml.Source) {}
+func (*owner) Unknown(uint64, int)                 {}
+func (*owner) Idle(*pml.Context)                   {}
+func (*owner) Mismatched(*pml.Context)             {}
+func (*owner) Finished()                           {}
+func (*owner) Ended(error)                         {}
+
+// member is an engine on real transports, with no detector above it.
+type member struct {
+	*pml.Engine
+	owner
+	faults btl.Faults
+	mesh   *mesh.Mesh
+}
+
+// setup describes some members in this process.
+type setup struct {
+	Members int
+	// Rails are loopback addresses for TCP. Without any, the members share memory.
+	Rails         []string
+	Protocols     string
+	FirstSequence uint64
+}
+
+func (s setup) start(t tester) []*member {
+	members, cards := make([]*member, s.Members), make([][]byte, s.Members)
+	for i := range members {
+		members[i] = s.member(t, i)
+		cards[i] = members[i].mesh.Card()
+	}
+	for _, m := range members {
+		check(t, m.mesh.Introduce(cards))
+	}
+	return members
+}
+
+func (s setup) member(t tester, number int) *member {
+	var base transport.Transport
+	protocols, err := cost.ParseOverride(s.Protocols)
+	check(t, err)
+	if s.Rails == nil {
+		base, err = shm.New(shm.Config{JobSize: s.Members})
+	} else {
+		base, err = tcp.New(tcp.Config{Interfaces: s.Rails})
+	}
+	check(t, err)
+	m := &member{}
+	m.mesh = mesh.New([]transport.Transport{m.faults.Wrap(base)}, zap.NewNop())
+	m.Engine, err = pml.New(pml.Config{
+		Member: number, Size: s.Members, Network: m.mesh, Owner: &m.owner,
+		Protocols: protocols, Logger: zap.NewNop(), FirstSequence: s.FirstSequence,
+	})
+	check(t, err)
+	t.Cleanup(func() {
+		m.locked(func() { m.End(fault.ErrClosed) })
+		check(t, m.mesh.Close())
+		check(t, m.Close())
+	})
+	check(t, m.mesh.Listen(mesh.Credentials{Member: number}, m.Engine))
+	return m
+}
+
+func (m *member) locked(f func()) {
+	m.Lock()
+	defer m.Unlock()
+	f()
+}
+
+// open makes one context of all the members, and returns each one's view of it.
+func open(members []*member, id uint64) []*pml.Context {
+	numbers, contexts := make([]int, len(members)), make([]*pml.Context, len(members))
+	for i := range numbers {
+		numbers[i] = i
+	}
+	for i, m := range members {
+		m.locked(func() { contexts[i] = m.Open(id, numbers) })
+	}
+	return contexts
+}
+
+func wait(r pml.Request) (pml.Status, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	r.Engine().Lock()
+	defer r.Engine().Unlock()
+	return r.Wait(ctx)
+}
+
+// metric sums the samples that have a name and these labels, given as name and value in turn.
+func (m *member) metric(name string, labels ...string) (sum int) {
+	m.Lock()
+	defer m.Unlock()
+	for _, sample := range m.Metrics() {
+		matches := sample.Name == "muster_"+name
+		for pair := range slices.Chunk(labels, 2) {
+			matches = matches && sample.Labels[pair[0]] == pair[1]
+		}
+		if matches {
+			sum += int(sample.Value)
+		}
+	}
+	return sum
+}
+
+func eventually(t tester, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("timed out waiting for %s", what)
+		}
+	}
+}
+
+// noise is the source of all test data. Nothing writes to it.
+var noise = func() []byte {
+	data := make([]byte, 16<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data) // never fails
+	return data
+}()
