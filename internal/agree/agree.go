@@ -2,9 +2,15 @@
 // clock, socket or goroutine.
 //
 // Contributions flow up a tree and the decision flows down. A rank returns as soon as it knows the
-// decision, and keeps it for those that a death leaves without. The caller must deliver messages in
-// order, drop those from ranks that it has excluded, and before each one exclude every rank that its
-// sender had excluded. Otherwise a dead root's late decision could split the outcome.
+// decision, and keeps it for those that a death leaves without.
+//
+// ERA assumes that the failed have stopped, but a rank that was only frozen or cut off runs on until
+// it hears of its verdict, and may even decide. So each root's reign is a ballot, as in Paxos: a new
+// root gathers afresh, takes over the latest decision that anyone reports, and messages of an earlier
+// ballot are ignored. Without a root's death this costs nothing.
+//
+// The caller must deliver messages in order, drop those from ranks that it has excluded, and before
+// each one exclude every rank that its sender had excluded.
 package agree
 
 import (
@@ -30,19 +36,32 @@ type Machine struct {
 	met []int
 
 	instances map[uint64]*instance
-	undecided []*instance // started here, oldest first
+	// active are the instances, started here, that wait for the present ballot's decision.
+	active []*instance
 	// Instances before floor are decided everywhere, and forgotten.
 	floor, next uint64
 }
 
+// A ballot is one more than its root's rank, so that zero can mean none.
+type ballot int
+
 type instance struct {
-	number  uint64
-	value   Value
-	heard   []int // the ranks whose subtrees are in value
-	asked   []int
-	sentTo  int // the last parent that got value, or noParent
-	counted bool
-	decided bool
+	number uint64
+	// value is the decision of the ballot decidedIn or, if there is none, the contributions so far.
+	value     Value
+	decidedIn ballot
+	counted   bool
+	sentUp    bool // in any ballot
+	returned  bool // the host has the decision
+
+	round
+}
+
+// round is an instance's progress in one ballot.
+type round struct {
+	ballot       ballot
+	heard, asked []int
+	sentTo       int // the last parent that got the subtree's value, or noParent
 }
 
 // New returns a Machine whose first instance has the given number.
@@ -54,39 +73,49 @@ func New(host Host, rank, size int, first uint64) *Machine {
 
 func (m *Machine) gone(rank int) bool { return has(m.dead, rank) || has(m.absent, rank) }
 
+func (m *Machine) ballot() ballot { return ballot(m.root + 1) }
+
 // Next returns the number of the instance that Start would begin.
 func (m *Machine) Next() uint64 { return m.next }
-
-// Idle reports that every instance started here has been decided.
-func (m *Machine) Idle() bool { return len(m.undecided) == 0 }
 
 // Start contributes to the next instance. acked are the failed ranks that this one has acknowledged.
 func (m *Machine) Start(flags, purpose uint64, acked []int) {
 	in := m.instance(m.next)
 	m.next++
-	m.undecided = append(m.undecided, in)
-	in.count(&Value{Flags: flags, Purposes: purpose, Acked: union(nil, acked), floor: m.undecided[0].number})
+	oldest := in.number
+	for _, other := range m.active {
+		if !other.returned {
+			oldest = min(oldest, other.number)
+		}
+	}
+	m.active = append(m.active, in)
+	in.count(&Value{Flags: flags, Purposes: purpose, Acked: union(nil, acked), floor: oldest}, 0)
 	m.advance(in)
 }
 
+// instance returns an instance, brought into the present ballot.
 func (m *Machine) instance(number uint64) *instance {
 	in := m.instances[number]
 	if in == nil {
-		in = &instance{number: number, sentTo: noParent}
+		in = &instance{number: number}
 		m.instances[number] = in
+	}
+	if in.ballot != m.ballot() {
+		in.round = round{ballot: m.ballot(), sentTo: noParent}
 	}
 	return in
 }
 
-func (in *instance) count(v *Value) {
-	if in.counted {
+func (in *instance) count(v *Value, decidedIn ballot) {
+	switch {
+	case !in.counted || decidedIn > in.decidedIn:
+		in.value, in.decidedIn, in.counted = *v, decidedIn, true
+	case in.decidedIn == 0:
 		in.value.merge(v)
-	} else {
-		in.value, in.counted = *v, true
 	}
 }
 
-// Failed excludes a rank that has died.
+// Failed excludes a rank that has been convicted.
 func (m *Machine) Failed(rank int) { m.exclude(&m.dead, rank) }
 
 // Absent excludes a live rank that will never take part.
@@ -98,8 +127,10 @@ func (m *Machine) exclude(set *[]int, rank int) {
 	}
 	*set = union(*set, []int{rank})
 	m.tree = treeOf(m.rank, m.size, m.gone)
-	for _, in := range slices.Clone(m.undecided) {
-		m.advance(in)
+	for _, in := range slices.Clone(m.active) {
+		if in.number >= m.floor {
+			m.advance(m.instance(in.number))
+		}
 	}
 }
 
@@ -108,50 +139,55 @@ func (m *Machine) Receive(from int, message *Message) {
 	if !slices.Contains(m.met, from) {
 		m.met = append(m.met, from)
 	}
-	if message.instance < m.floor || m.gone(from) {
-		return
-	}
 	started := message.instance < m.next
-	in := m.instances[message.instance]
+	if message.instance < m.floor || message.ballot != m.ballot() || m.gone(from) || !started && message.kind != up {
+		return
+	}
+	in := m.instance(message.instance)
 	switch {
-	case in != nil && in.decided:
-		if message.kind != down {
-			m.host.Send(from, Message{down, in.number, in.value})
+	case in.decidedIn == m.ballot():
+		if message.kind == up {
+			m.send(from, down, in)
 		}
-	case message.kind == down && started:
-		m.decide(in, message.value, from)
+		return
+	case message.kind == down:
+		in.value = message.value
+		m.decide(in)
+		return
 	case message.kind == up:
-		in = m.instance(message.instance)
-		in.count(&message.value)
-		if in.heard = append(in.heard, from); started {
-			m.advance(in)
+		in.count(&message.value, message.decidedIn)
+		in.heard = append(in.heard, from)
+	}
+	if started {
+		// A rank that has returned takes part again when a later ballot needs its word.
+		if !slices.Contains(m.active, in) {
+			m.active = append(m.active, in)
 		}
+		m.advance(in)
 	}
 }
 
-// advance takes the next step of an undecided instance that has started here.
+func (m *Machine) send(to int, k kind, in *instance) {
+	m.host.Send(to, Message{kind: k, instance: in.number, ballot: in.ballot, decidedIn: in.decidedIn, value: in.value})
+}
+
+// advance takes the next step of an active instance.
 func (m *Machine) advance(in *instance) {
-	// Once a contribution has gone up, a root that has since died may have decided and told anyone.
-	sentUp := in.sentTo != noParent
-	if !sentUp || m.parent == noParent {
-		if !m.gathered(in, sentUp) {
-			return
-		}
-	}
-	if m.parent == in.sentTo && sentUp {
+	if in.sentTo == noParent && !m.gathered(in) || in.sentTo != noParent && in.sentTo == m.parent {
 		return
 	}
-	in.value.merge(&Value{Flags: math.MaxUint64, Dead: m.dead, Absent: m.absent, Acked: in.value.Acked, floor: in.value.floor})
+	in.count(&Value{Flags: math.MaxUint64, Dead: m.dead, Absent: m.absent, Acked: in.value.Acked, floor: in.value.floor}, 0)
 	if m.parent == noParent {
-		m.decide(in, in.value, m.rank)
+		m.decide(in)
 		return
 	}
-	in.sentTo = m.parent
-	m.host.Send(m.parent, Message{up, in.number, in.value})
+	in.sentTo, in.sentUp = m.parent, true
+	m.send(m.parent, up, in)
 }
 
-// gathered reports whether every child has contributed, and asks those that might not by themselves.
-func (m *Machine) gathered(in *instance, mayHaveDecided bool) bool {
+// gathered reports whether every child has reported in this ballot, and asks those that might not by
+// themselves. Once this rank's value has gone up, any of them may have returned.
+func (m *Machine) gathered(in *instance) bool {
 	all := true
 	for _, child := range m.children {
 		if slices.Contains(in.heard, child) {
@@ -159,38 +195,39 @@ func (m *Machine) gathered(in *instance, mayHaveDecided bool) bool {
 		}
 		all = false
 		switch {
-		case mayHaveDecided && !slices.Contains(in.asked, child):
+		case in.sentUp && !slices.Contains(in.asked, child):
 			in.asked = append(in.asked, child)
 		case !slices.Contains(m.met, child):
 			m.met = append(m.met, child)
 		default:
 			continue
 		}
-		m.host.Send(child, Message{kind: inquiry, instance: in.number})
+		m.send(child, inquiry, in)
 	}
 	return all
 }
 
-func (m *Machine) decide(in *instance, v Value, source int) {
-	*in = instance{number: in.number, value: v, decided: true}
-	m.undecided = slices.DeleteFunc(m.undecided, func(other *instance) bool { return other == in })
+func (m *Machine) decide(in *instance) {
+	in.decidedIn, in.heard, in.asked = in.ballot, nil, nil
 	for _, child := range m.children {
-		if child != source {
-			m.host.Send(child, Message{down, in.number, v})
-		}
+		m.send(child, down, in)
 	}
-	for ; m.floor < min(v.floor, in.number); m.floor++ {
+	for ; m.floor < min(in.value.floor, in.number); m.floor++ {
 		delete(m.instances, m.floor)
 	}
-	m.host.Decided(in.number, v)
+	m.active = slices.DeleteFunc(m.active, func(other *instance) bool { return other == in || other.number < m.floor })
+	if !in.returned {
+		in.returned = true
+		m.host.Decided(in.number, in.value)
+	}
 }
 
 // Awaited yields each rank that an undecided instance is waiting for, with the instance.
 func (m *Machine) Awaited() iter.Seq2[int, uint64] {
 	return func(yield func(int, uint64) bool) {
-		for _, in := range m.undecided {
-			if m.parent != noParent && in.sentTo == m.parent {
-				if !yield(m.parent, in.number) {
+		for _, in := range m.active {
+			if in.sentTo != noParent {
+				if !yield(in.sentTo, in.number) {
 					return
 				}
 				continue

@@ -56,7 +56,7 @@ type kind uint8
 const (
 	up      kind = iota // a subtree's contribution
 	down                // the decision
-	inquiry             // asks for the decision, if there is one
+	inquiry             // asks for an up message
 	kinds
 )
 
@@ -64,13 +64,15 @@ const (
 type Message struct {
 	kind     kind
 	instance uint64
-	value    Value
+	// decidedIn is the ballot that decided value, if one has.
+	ballot, decidedIn ballot
+	value             Value
 }
 
 // Append encodes the message.
 func (m *Message) Append(b []byte) []byte {
 	v := &m.value
-	for _, n := range [...]uint64{uint64(m.kind), m.instance, v.Flags, v.Purposes, v.floor} {
+	for _, n := range [...]uint64{uint64(m.kind), m.instance, uint64(m.ballot), uint64(m.decidedIn), v.Flags, v.Purposes, v.floor} {
 		b = wire.AppendUint(b, n)
 	}
 	return wire.AppendInts(wire.AppendInts(wire.AppendInts(b, v.Dead), v.Absent), v.Acked)
@@ -80,6 +82,7 @@ func (m *Message) Append(b []byte) []byte {
 func (m *Message) Decode(b []byte, size int) error {
 	r := wire.NewReader(b)
 	m.kind, m.instance = kind(r.Below(int(kinds))), r.Uint()
+	m.ballot, m.decidedIn = ballot(r.Below(size+1)), ballot(r.Below(size+1))
 	m.value = Value{Flags: r.Uint(), Purposes: r.Uint(), floor: r.Uint(), Dead: r.Ints(), Absent: r.Ints(), Acked: r.Ints()}
 	for _, set := range [...][]int{m.value.Dead, m.value.Absent, m.value.Acked} {
 		if len(set) > 0 && (!slices.IsSorted(set) || set[len(set)-1] >= size) {

@@ -15,13 +15,14 @@ import (
 func TestSlowPlantedBugsAreCaught(t *testing.T) {
 	const agreement, value, revoke = "../agree/agree.go", "../agree/value.go", "../../revoke/revoke.go"
 	for name, bug := range map[string]struct{ file, right, wrong, symptom string }{
-		"a new root asks nobody":      {agreement, "m.gathered(in, sentUp)", "m.gathered(in, false)", "hangs"},
-		"a new root decides at once":  {agreement, "!sentUp || m.parent == noParent", "!sentUp", "agreement"},
-		"nothing is sent up twice":    {agreement, "m.parent == in.sentTo && sentUp", "m.parent != noParent && sentUp", "hangs"},
-		"decisions go too soon":       {agreement, "min(v.floor, in.number)", "in.number", "hangs"},
-		"acknowledgements are united": {value, "without(v.Acked, without(v.Acked, other.Acked))", "union(v.Acked, other.Acked)", "acknowledged"},
-		"the ring stops at the dead":  {revoke, "distance := 1; distance < size;", "distance := 1; distance < 2;", "revoke reached"},
-		"only the first spread sends": {revoke, "known := len(b.informed)", "known := len(b.informed)\nif known > 1 { return nil }", "revoke reached"},
+		"a new root asks nobody":        {agreement, "case in.sentUp && !slices", "case false && !slices", "hangs"},
+		"a new root decides afresh":     {agreement, "decidedIn > in.decidedIn:", "false:", "split"},
+		"a new root trusts old reports": {agreement, "round{ballot: m.ballot(), sentTo: noParent}", "round{ballot: m.ballot(), sentTo: noParent, heard: in.heard}", "split"},
+		"nothing is sent up twice":      {agreement, " && in.sentTo == m.parent {", " {", "hangs"},
+		"decisions go too soon":         {agreement, "min(in.value.floor, in.number)", "in.number", "hangs"},
+		"acknowledgements are united":   {value, "without(v.Acked, without(v.Acked, other.Acked))", "union(v.Acked, other.Acked)", "acknowledged"},
+		"the ring stops at the dead":    {revoke, "distance := 1; distance < size;", "distance := 1; distance < 2;", "revoke reached"},
+		"only the first spread sends":   {revoke, "known := len(b.informed)", "known := len(b.informed)\nif known > 1 { return nil }", "revoke reached"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			source, err := os.ReadFile(bug.file)
@@ -35,7 +36,7 @@ func TestSlowPlantedBugsAreCaught(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			output, err := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-run", "TestRandomScenarios", ".", "-seeds", "50000").CombinedOutput()
+			output, err := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-run", "TestRandomScenarios", ".", "-seeds", "100000").CombinedOutput()
 			if err == nil || !strings.Contains(string(output), bug.symptom) || !strings.Contains(string(output), "replay with") {
 				t.Errorf("want a failure with %q, got %v:\n%s", bug.symptom, err, output)
 			}
