@@ -15,14 +15,14 @@ import (
 
 const (
 	clientPort    = 2379
-	callTimeout   = time.Second
+	probeTimeout  = time.Second
 	settleTimeout = time.Minute
 	// rankTTL separates the ranks' leases from the long ones of their jobs.
 	rankTTL = 60
 )
 
 // call talks to one member, from the host. A member's address can change when it restarts.
-func (c *Container) call(ctx context.Context, use func(context.Context, *clientv3.Client) error) error {
+func (c *Container) call(ctx context.Context, timeout time.Duration, use func(context.Context, *clientv3.Client) error) error {
 	if !c.State.Running {
 		return fmt.Errorf("%s is not running", c.Service)
 	}
@@ -34,7 +34,7 @@ func (c *Container) call(ctx context.Context, use func(context.Context, *clientv
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	if err = errors.Join(use(ctx, client), client.Close()); err != nil {
 		return fmt.Errorf("%s: %w", c.Service, err)
@@ -50,7 +50,7 @@ func persist(ctx context.Context, try func() error) error {
 
 // Read makes a linearizable read at one member, which needs a quorum.
 func (c *Container) Read(ctx context.Context) error {
-	return c.call(ctx, func(ctx context.Context, client *clientv3.Client) error {
+	return c.call(ctx, probeTimeout, func(ctx context.Context, client *clientv3.Client) error {
 		_, err := client.Get(ctx, "health")
 		return err
 	})
@@ -74,7 +74,7 @@ func (c *Cluster) Leader(ctx context.Context) (leader int, err error) {
 	}
 	err = persist(ctx, func() error {
 		for i, member := range c.Etcd {
-			if !member.State.Paused && member.call(ctx, leads) == nil {
+			if !member.State.Paused && member.call(ctx, probeTimeout, leads) == nil {
 				leader = i
 				return nil
 			}
@@ -86,7 +86,7 @@ func (c *Cluster) Leader(ctx context.Context) (leader int, err error) {
 
 // RevokeLeases revokes the lease of every rank, as a stalled etcd may, and counts them.
 func (c *Cluster) RevokeLeases(ctx context.Context) (count int, err error) {
-	err = c.Etcd[0].call(ctx, func(ctx context.Context, client *clientv3.Client) error {
+	err = c.Etcd[0].call(ctx, settleTimeout, func(ctx context.Context, client *clientv3.Client) error {
 		all, err := client.Leases(ctx)
 		if err != nil {
 			return err

@@ -194,9 +194,9 @@ func checkFencing(h *History, fail complaint) {
 			fail("rank %d received message %d from rank %d after ErrProcFailed", m.to, m.seq, m.from)
 		}
 	}
-	proposals := h.turns(Proposing)
+	proposals, survivors := h.turns(Proposing), h.Survivors()
 	for e := range h.Of(Agreed) {
-		if known, ok := h.knownToAll(e.Rank, verdicts); ok && proposals[e.turn()].At > known {
+		if known, ok := knownToAll(e.Rank, survivors, verdicts); ok && proposals[e.turn()].At > known {
 			fail("rank %d carried on: it finished round %d, begun when all survivors had declared it failed", e.Rank, e.Seq)
 		}
 	}
@@ -208,16 +208,7 @@ func checkFencing(h *History, fail complaint) {
 }
 
 // knownToAll says when the last survivor learnt that a rank had failed.
-func (h *History) knownToAll(dead int, verdicts map[pair]Event) (last Time, ok bool) {
-	for _, rank := range h.Ranks() {
-		if _, convicted := verdicts[pair{rank, dead}]; convicted {
-			ok = true
-		}
-	}
-	if !ok {
-		return 0, false
-	}
-	survivors := h.Survivors()
+func knownToAll(dead int, survivors []int, verdicts map[pair]Event) (last Time, ok bool) {
 	for _, rank := range survivors {
 		v, knows := verdicts[pair{rank, dead}]
 		if !knows {

@@ -11,6 +11,9 @@ import (
 // Grace is how long the detector promises to wait for a rank that has no lease.
 const Grace = 60 * time.Second
 
+// BlipLength is short enough for TCP's second retransmission, 0.6 s after a loss, to get through.
+const BlipLength = 500 * time.Millisecond
+
 // Action is what a Fault does.
 type Action string
 
@@ -21,7 +24,7 @@ const (
 
 	Cut     Action = "cut"      // between Ranks and Peers; Stranded cannot reach etcd either
 	OneWay  Action = "one-way"  // from Ranks to Peers
-	Blip    Action = "blip"     // a Cut that is healed before anybody may be accused
+	Blip    Action = "blip"     // a Cut that lasts for BlipLength
 	CutRail Action = "cut-rail" // between Ranks and Peers, on Rail
 
 	CutEtcd      Action = "cut-etcd"      // Stranded
@@ -122,7 +125,7 @@ func (f Fault) String() string {
 	case OneWay:
 		return fmt.Sprintf("drop packets from %s to %s", ranks, peers)
 	case Blip:
-		return fmt.Sprintf("briefly cut %s from %s", ranks, peers)
+		return fmt.Sprintf("cut %s from %s for %v", ranks, peers, BlipLength)
 	case CutRail:
 		return fmt.Sprintf("cut rail %d of %s", f.Rail, ranks)
 	case CutEtcd:

@@ -111,22 +111,22 @@ func (h *History) Detection(f Fault) (time.Duration, bool) {
 		if cause.Began != f.Began {
 			continue
 		}
-		known, ok := h.knownToAll(rank, verdicts)
+		known, ok := knownToAll(rank, h.Survivors(), verdicts)
 		if !ok {
 			return 0, false
 		}
-		longest, found = max(longest, known-h.Onset(f, rank)), true
+		longest, found = max(longest, known-h.Onset(f)), true
 	}
 	return longest, found
 }
 
-// Onset returns the last moment at which a fault is known not to have struck a rank. Docker takes a
+// Onset returns the last moment at which a fault is known not to have struck. Docker takes a
 // while to act, and a rank that still writes events has been neither killed nor paused.
-func (h *History) Onset(f Fault, rank int) Time {
+func (h *History) Onset(f Fault) Time {
 	onset := f.Began
 	if f.Action == Kill || f.Action == Pause {
 		for _, e := range h.Events {
-			if e.Rank == rank && e.Kind != Verdict && e.At < f.Landed {
+			if e.At < f.Landed && slices.Contains(f.Ranks, e.Rank) {
 				onset = max(onset, e.At)
 			}
 		}

@@ -58,7 +58,7 @@ func (c Campaign) Run(ctx context.Context) error {
 		}
 		return clusters[i].Down(ctx)
 	})
-	return errors.Join(append(errs, images.Remove(ctx))...)
+	return errors.Join(errors.Join(errs...), images.Remove(ctx))
 }
 
 type queue struct {

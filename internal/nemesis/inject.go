@@ -11,9 +11,6 @@ import (
 	"github.com/muster-ft/muster/internal/history"
 )
 
-// blipLength is short enough for TCP's second retransmission, 0.6 s after a loss, to get through.
-const blipLength = 500 * time.Millisecond
-
 // killedStatus is how Docker reports SIGKILL.
 const killedStatus = 128 + 9
 
@@ -140,7 +137,7 @@ func (r *run) revoke(in *injection) error {
 func (r *run) cut(in *injection) error {
 	var limit time.Duration
 	if in.Action == history.Blip {
-		limit = blipLength
+		limit = history.BlipLength
 	}
 	cut, err := r.cluster.Cut(r.ctx, paths(r.cluster, in.Fault), limit)
 	in.undo = func() error { return cut.Heal(r.ctx) }

@@ -39,7 +39,7 @@ var Scenarios = []Scenario{
 	{Name: "kill", About: "SIGKILL a rank's container", Target: killTarget, play: kill},
 	{Name: "pause", About: "freeze a rank's container, and thaw it after its verdict", Target: silentTarget, play: pause},
 	{Name: "cut-rail", About: "cut one of the two data networks, at one rank or at all", play: cutRail},
-	{Name: "blip", About: "cut a rank from its peers for less than a second", play: blip},
+	{Name: "blip", About: "cut a rank from its peers for half a second", play: blip},
 	{Name: "cut-pair", About: "cut two ranks from each other", Target: silentTarget, play: cutPair},
 	{Name: "isolate", About: "cut a rank from its peers, but not from etcd", Target: silentTarget, play: isolate},
 	{Name: "blackout", About: "cut a rank from its peers and from etcd", Target: silentTarget, play: blackout},
@@ -105,7 +105,7 @@ func cutRail(r *run) error {
 
 func blip(r *run) error {
 	ranks, peers := r.divide(1)
-	return r.endure(history.Fault{Action: history.Blip, Ranks: ranks, Peers: peers}, blipLength, verdictWindow-blipLength)
+	return r.endure(history.Fault{Action: history.Blip, Ranks: ranks, Peers: peers}, history.BlipLength, verdictWindow)
 }
 
 func cutPair(r *run) error {

@@ -58,7 +58,7 @@ func draw(h *history.History) Timeline {
 	c := canvas{h: h}
 	c.first, c.last = h.Span()
 	if c.origin = c.first; len(h.Faults) > 0 {
-		c.origin = h.Faults[0].Began
+		c.origin = h.Onset(h.Faults[0])
 	}
 	if c.last <= c.first {
 		return Timeline{}
@@ -135,12 +135,15 @@ func (c canvas) faults(label func(history.Fault) string) []Bar {
 	var bars []Bar
 	for _, f := range c.h.Faults {
 		end := f.Healed
-		if f.Action == history.RevokeLeases {
+		switch {
+		case f.Action == history.RevokeLeases:
 			end = f.Landed
-		} else if end == 0 {
+		case f.Action == history.Blip:
+			end = f.Landed + history.BlipLength
+		case end == 0:
 			end = c.last
 		}
-		bar := c.bar(f.Began, end)
+		bar := c.bar(c.h.Onset(f), end)
 		if bar.Label, bar.Title = label(f), f.String(); bar.Label != "" {
 			bars = append(bars, bar)
 		}

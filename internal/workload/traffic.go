@@ -71,8 +71,12 @@ type inbox struct {
 	buf, expected []byte
 }
 
+func (r *rank) inbox(peer int) *inbox {
+	return &inbox{rank: r, peer: peer, buf: make([]byte, maxSize), expected: make([]byte, maxSize)}
+}
+
 func (r *rank) receive(ctx context.Context, peer int) error {
-	in := inbox{rank: r, peer: peer, buf: make([]byte, maxSize), expected: make([]byte, maxSize)}
+	in := r.inbox(peer)
 	for {
 		last, err := in.take(ctx, peer)
 		if errors.Is(err, ft.ErrProcFailed) {

@@ -3,6 +3,7 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,7 +51,7 @@ func Run(ctx context.Context, job *ft.Job, cfg Config) error {
 	last := history.Event{Kind: history.Closed, At: history.Now()}
 	switch {
 	case errors.Is(err, ft.ErrFenced):
-		last.Kind, last.Text = history.Fenced, context.Cause(job.Context()).Error()
+		last.Kind, last.Text = history.Fenced, cmp.Or(context.Cause(job.Context()), err).Error()
 	case err != nil:
 		last.Kind, last.Text = history.Crashed, err.Error()
 	}
