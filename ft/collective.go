@@ -22,8 +22,16 @@ var (
 	BitXor = Op{datatype.BitXor}
 )
 
+// enterCollective is enter for a call that the other ranks will be waiting in.
+func (c *Comm) enterCollective(ctx context.Context, op string) error {
+	if ctx == nil {
+		_ = c.Revoke() // fails only where no collective could begin
+	}
+	return c.enter(ctx, op)
+}
+
 func (c *Comm) run(ctx context.Context, call *coll.Call) error {
-	if err := c.enter(ctx, call.Name); err != nil {
+	if err := c.enterCollective(ctx, call.Name); err != nil {
 		return err
 	}
 	_, err := c.c.Collective(call).Finish(ctx)

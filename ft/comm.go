@@ -59,9 +59,9 @@ func (c *Comm) Size() int {
 }
 
 // Dup returns a new communicator of the same ranks. Like any collective it may fail at some ranks
-// only; using the new communicator with one of those revokes it.
+// only. Sending to one of those on the new communicator revokes it, and agreements leave them out.
 func (c *Comm) Dup(ctx context.Context) (*Comm, error) {
-	if err := c.enter(ctx, "Dup"); err != nil {
+	if err := c.enterCollective(ctx, "Dup"); err != nil {
 		return nil, err
 	}
 	dup, err := c.c.Dup(ctx)
@@ -71,7 +71,7 @@ func (c *Comm) Dup(ctx context.Context) (*Comm, error) {
 // Split returns a communicator of the ranks that pass the same color, ordered by key and then by
 // their old rank. A negative color gives nil. It fails as Dup does.
 func (c *Comm) Split(ctx context.Context, color, key int) (*Comm, error) {
-	if err := c.enter(ctx, "Split"); err != nil {
+	if err := c.enterCollective(ctx, "Split"); err != nil {
 		return nil, err
 	}
 	part, err := c.c.Split(ctx, color, key)

@@ -69,6 +69,9 @@ func encodeValue[T any](v *T) (_ []byte, err error) {
 	if mayBeNil[T]() && reflect.ValueOf(v).Elem().IsNil() {
 		return []byte(nilValue), nil
 	}
+	if cyclic(reflect.ValueOf(v), map[reference]bool{}) {
+		return nil, errors.New("it refers to itself")
+	}
 	encoded := bytes.NewBufferString(gobValue)
 	if err = gob.NewEncoder(encoded).Encode(v); err == nil && encoded.Len() > comm.MaxAllocated {
 		err = errors.New("it takes 2 GiB or more")

@@ -1,6 +1,26 @@
 package pml
 
-import "github.com/muster-ft/muster/internal/match"
+import (
+	"time"
+
+	"github.com/muster-ft/muster/internal/match"
+	"github.com/muster-ft/muster/internal/wire"
+)
+
+// collectives is what a context needs to see that its ranks are not in the same collective.
+type collectives struct {
+	// nextCollective is the tag of the oldest collective that may still receive.
+	nextCollective uint32
+	signature      uint32 // of that collective, if it is waiting
+	expecting      bool
+
+	auditor  *time.Timer
+	auditing bool   // the timer runs
+	audited  uint32 // nextCollective when it was set
+}
+
+// auditEvery is how long a collective waits before it asks whether it is waiting in vain.
+const auditEvery = 500 * time.Millisecond
 
 // CollectivesDone says that the collectives with tags before next have finished here. A message
 // that is left over from one shows that the ranks were not in the same collective.
@@ -19,12 +39,86 @@ func (c *Context) ExpectCollective(signature uint32) {
 	if m := c.unexpected[Collective].Find(match.Key{Source: match.Any, Tag: int32(c.nextCollective)}); m != nil {
 		c.checkCollective(m)
 	}
+	if !c.auditing {
+		c.scheduleAudit()
+	}
+}
+
+// isOver reports that the collective with this tag has finished here. Tags have 31 bits, and wrap.
+func (c *Context) isOver(tag uint32) bool { return int32((tag-c.nextCollective)<<1) < 0 }
+
+func (c *Context) contradicts(envelope *wire.Envelope) bool {
+	return c.expecting && envelope.Tag == c.nextCollective && envelope.Meta != c.signature
 }
 
 func (c *Context) checkCollective(m *Message) {
-	// Tags have 31 bits, and wrap.
-	age := int32((m.Tag - c.nextCollective) << 1)
-	if c.members != nil && (age < 0 || age == 0 && c.expecting && m.Meta != c.signature) {
+	if c.members != nil && (c.isOver(m.Tag) || c.contradicts(&m.Envelope)) {
 		c.e.later(func() { c.e.cfg.Owner.Mismatched(c) })
+	}
+}
+
+func (c *Context) scheduleAudit() {
+	c.auditing, c.audited = true, c.nextCollective
+	if c.auditor == nil {
+		c.auditor = time.AfterFunc(auditEvery, c.audit)
+	} else {
+		c.auditor.Reset(auditEvery)
+	}
+}
+
+func (c *Context) stopAudit() {
+	if c.auditor != nil {
+		c.auditor.Stop()
+	}
+}
+
+// audit deals with ranks that each wait to receive, so that no message shows their difference. A
+// collective that has stood still sends its signature, as an inquiry, to a rank that it is waiting
+// for. The caller holds no lock.
+func (c *Context) audit() {
+	c.e.Lock()
+	defer c.e.Unlock()
+	if c.auditing = false; !c.expecting || c.admit(Collective) != nil {
+		return
+	}
+	if c.audited == c.nextCollective {
+		for m := range c.unexpected[Collective].All() {
+			c.checkCollective(m)
+		}
+		for r := range c.posted[Collective].All() {
+			if uint32(r.Tag) == c.nextCollective {
+				c.hint(r.Rank, inquiry, c.nextCollective)
+				break
+			}
+		}
+	}
+	c.scheduleAudit()
+}
+
+// onInquiry also takes the answer of a rank that has finished the collective: a disclaimer. That
+// follows all that the rank sent in it, so a receive that is still posted can never match.
+func (c *Context) onInquiry(envelope *wire.Envelope) {
+	source := int(envelope.Source)
+	switch {
+	case source >= len(c.members) || c.admit(Collective) != nil:
+	case Space(envelope.Space) == disclaimer:
+		if c.posted[Collective].Find(match.Key{Source: int32(source), Tag: int32(envelope.Tag)}) != nil {
+			c.e.cfg.Owner.Mismatched(c)
+		}
+	case c.contradicts(envelope):
+		c.e.cfg.Owner.Mismatched(c)
+	case c.isOver(envelope.Tag):
+		c.hint(source, disclaimer, envelope.Tag)
+	}
+}
+
+// hint sends an empty message, which no metric counts, if it has the credit. The next audit makes up
+// for one that has not.
+func (c *Context) hint(rank int, space Space, tag uint32) {
+	if p := c.e.peer(c.members[rank]); p.connected && p.credit >= messageOverhead {
+		envelope := wire.Envelope{Context: c.id, Source: uint32(c.rank), Tag: tag, Meta: c.signature, Space: uint8(space)}
+		envelope.Encode(&c.e.envelopeHead, wire.KindEager)
+		p.credit -= messageOverhead
+		p.post(c.e.envelopeHead[:], nil)
 	}
 }

@@ -2,8 +2,8 @@ package pml
 
 import (
 	"context"
+	"errors"
 	"iter"
-	"time"
 
 	"github.com/muster-ft/muster/internal/fault"
 	"github.com/muster-ft/muster/internal/match"
@@ -18,6 +18,9 @@ const (
 	// Collective traffic fails as soon as any member has failed.
 	Collective
 	Active
+	// These carry no data, and match nothing: see audit.
+	inquiry
+	disclaimer
 
 	spaces
 )
@@ -41,13 +44,9 @@ type Context struct {
 	acked          int
 	// The members after this rank, up to so many, have departed or failed.
 	goneAhead int
-	// pollingSince is when a poll first found that only a departed member could satisfy it.
-	pollingSince time.Duration
-	// nextCollective is the tag of the oldest collective that may still receive.
-	nextCollective uint32
-	signature      uint32 // of that collective, if it is waiting
-	expecting      bool
-	lastActive     int // the sender of the last active message to pass a waiting one
+	vigils    map[int]vigil // by source
+	collectives
+	lastActive int // the sender of the last active message to pass a waiting one
 }
 
 var errFreed = fault.Invalid("the communicator has been freed")
@@ -72,6 +71,7 @@ func (e *Engine) Open(id uint64, members []int) *Context {
 func (e *Engine) Discard(id uint64) {
 	if c := e.contexts[id]; c != nil {
 		c.dropMessages(func(*Message) bool { return true })
+		c.stopAudit()
 		delete(e.contexts, id)
 		e.recent = nil
 	}
@@ -132,6 +132,9 @@ func (c *Context) RankOf(member int) (int, bool) {
 // Usable says why not even an agreement may begin, or returns nil.
 func (c *Context) Usable() error {
 	switch {
+	case c.e.departed && errors.Is(c.e.err, fault.Fenced{Cause: fault.Left}):
+		// Close has returned early, and that is no failure here.
+		return fault.ErrClosed
 	case c.e.err != nil:
 		return c.e.err
 	case c.e.closing:
@@ -246,7 +249,11 @@ func (c *Context) Failed(rank int) bool {
 
 // Acknowledge acknowledges the first n failures, and returns how many are acknowledged in all.
 func (c *Context) Acknowledge(n int) int {
-	c.acked = max(c.acked, min(n, len(c.failures)))
+	if n = min(n, len(c.failures)); n > c.acked {
+		c.acked = n
+		// A wildcard that is no longer pending may turn out to have no sender left.
+		c.e.later(c.e.reviewNeeds)
+	}
 	return c.acked
 }
 

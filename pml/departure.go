@@ -34,6 +34,17 @@ func (e *Engine) Depart() {
 			return true
 		})
 	}
+	// What is left was claimed by a probe, or is being received.
+	for _, p := range e.peers {
+		if p == nil {
+			continue
+		}
+		for _, m := range p.offers {
+			if m.transfer == nil {
+				m.answer(wire.Refused, 0)
+			}
+		}
+	}
 }
 
 // Departed notes that a member has sent its last message.
@@ -47,7 +58,7 @@ func (e *Engine) reviewNeeds() {
 	var needed []Request
 	for _, c := range e.contexts {
 		for r := range c.requests() {
-			if r.state == posted && r.needed {
+			if r.state == posted && r.needed() {
 				needed = append(needed, r.handle())
 			}
 		}
@@ -92,9 +103,12 @@ func (c *Context) giveUp(source int) {
 	}
 }
 
-// need notes that somebody depends on the request, and ends it if it can never match.
+// needed reports that somebody depends on the request now. A wait that has timed out does not count.
+func (r *request) needed() bool { return r.Listener != nil || r.waiting > 0 || r.signal.done != nil }
+
+// need ends a request that somebody depends on, if it can never match.
 func (r *request) need() {
-	if r.needed = true; !r.watch() {
+	if !r.watch() {
 		return
 	}
 	h := r.handle()
@@ -120,17 +134,29 @@ func (e *Engine) allHopeless(n int, at func(int) Request) bool {
 	return true
 }
 
-// poll is need for calls that do not block. One look at a departed member proves nothing, but a
-// loop of them is a wait, and has to end.
-func (c *Context) poll(source int) {
-	const patience = 100 * time.Millisecond
-	if !c.hopeless(source) {
-		return
-	}
-	if now := c.e.now(); c.pollingSince == 0 {
-		c.pollingSince = now
-	} else if now-c.pollingSince > patience {
-		c.pollingSince = 0
-		c.giveUp(source)
-	}
+// vigil is a run of polls for a source that can send nothing more.
+type vigil struct {
+	since  time.Duration
+	queued int // unexpected messages at its start
 }
+
+// persists reports whether polls for a hopeless source have become a wait, which has to end. One look
+// at a departed member proves nothing, and neither do looks between which messages are still received.
+func (c *Context) persists(source int) bool {
+	const patience = 100 * time.Millisecond
+	if c.deserted() {
+		return true
+	}
+	now, queued := c.e.now(), c.unexpected[User].Len()
+	if v, ok := c.vigils[source]; ok && queued >= v.queued {
+		return now-v.since > patience
+	}
+	if c.vigils == nil {
+		c.vigils = map[int]vigil{}
+	}
+	c.vigils[source] = vigil{now, queued}
+	return false
+}
+
+// deserted reports that there were other members, and that all have failed.
+func (c *Context) deserted() bool { return len(c.failures) > 0 && len(c.failures) == len(c.members)-1 }

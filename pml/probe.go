@@ -29,7 +29,7 @@ func (c *Context) peek(source, tag int) (*Message, error) {
 		return nil, c.failureOf(source)
 	case source != AnySource:
 		return nil, nil
-	case len(c.failures) > 0 && len(c.failures) == len(c.members)-1:
+	case c.deserted():
 		return nil, fault.ProcFailed(c.failures...)
 	}
 	return nil, c.unacknowledged(fault.ErrProcFailed)
@@ -47,9 +47,11 @@ func (c *Context) Probe(ctx context.Context, source, tag int, block bool) (*Mess
 	c.e.flush()
 	m, err := c.peek(source, tag)
 	if m == nil {
-		if c.e.pollOnce(); !block && c.unexpected[User].Find(key(source, tag)) == nil {
-			c.poll(source)
-		}
+		c.e.pollOnce()
+		m, err = c.peek(source, tag)
+	}
+	if !block && m == nil && err == nil && c.hopeless(source) && c.persists(source) {
+		c.giveUp(source)
 		m, err = c.peek(source, tag)
 	}
 	if block && m == nil && err == nil {

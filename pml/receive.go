@@ -85,7 +85,7 @@ func (c *Context) Irecv(b datatype.Buffer, op *Op) Request {
 	}
 	r.begin(posted)
 	c.posted[op.Space].Push(&r.entry, pattern, r)
-	if r.needed = op.Listener != nil; r.needed && r.watch() {
+	if op.Listener != nil && r.watch() {
 		c.e.later(c.e.reviewNeeds)
 	}
 	return h
@@ -170,6 +170,12 @@ func (m *Message) hold(payload []byte) {
 }
 
 func (c *Context) queue(m *Message) {
+	if space := Space(m.Space); space == inquiry || space == disclaimer {
+		envelope := m.Envelope
+		c.e.later(func() { c.onInquiry(&envelope) })
+		m.release()
+		return
+	}
 	if !c.keeps(m) {
 		m.release()
 		return

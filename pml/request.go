@@ -46,8 +46,8 @@ type request struct {
 	c *Context
 	Op
 	state state
-	// needed is set once somebody waits, which is what convicts a departed sender.
-	needed     bool
+	// waiting counts the goroutines in Wait, on whose behalf a departed sender is convicted.
+	waiting    int
 	entry      match.Entry[request]
 	prev, next *request
 	out        *outgoing
@@ -119,7 +119,7 @@ func (r *request) notify() {
 
 func (r *request) spend() {
 	r.gen++
-	r.c, r.err, r.needed, r.Listener, r.OnCancel = nil, nil, false, nil, nil
+	r.c, r.err, r.waiting, r.Listener, r.OnCancel = nil, nil, 0, nil, nil
 	r.e.pools.requests.put(r)
 }
 
@@ -211,8 +211,15 @@ func (h Request) await(ctx context.Context) error {
 		if h.ready() {
 			return nil
 		}
+		// The lock may have been released, and the failure acknowledged.
+		r.need()
 	}
-	return r.e.await(ctx, r.peer(), h.ready, []*Signal{&r.signal})
+	r.waiting++
+	err := r.e.await(ctx, r.peer(), h.ready, []*Signal{&r.signal})
+	if !h.Spent() {
+		r.waiting--
+	}
+	return err
 }
 
 // Wait returns the result. The request stays active after the context's error or ErrProcFailedPending.
@@ -259,8 +266,8 @@ func (h Request) Test() (Status, bool, error) {
 	}
 	r := h.r
 	if r.e.flush(); !h.Spent() && r.state != finished {
-		if r.state == posted {
-			r.c.poll(r.Rank)
+		if r.watch() && r.c.persists(r.Rank) {
+			r.need()
 		}
 		r.e.pollOnce()
 	}

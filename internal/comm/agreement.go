@@ -133,10 +133,10 @@ func (a *Agreement) shrink() {
 			members = append(members, c.Member(rank))
 		}
 	}
-	a.Shrunk = c.node.open(deriveID(c.ID(), byShrink, 0, a.instance), members)
-	if a.abandoned {
-		a.Shrunk.Revoke()
-		_ = a.Shrunk.Free() // fails only the second time
+	if id := deriveID(c.ID(), byShrink, 0, a.instance); a.abandoned {
+		c.node.renounce(id, members)
+	} else {
+		a.Shrunk = c.node.open(id, members)
 	}
 }
 

@@ -9,6 +9,8 @@ import (
 
 	"github.com/muster-ft/muster/internal/coll"
 	"github.com/muster-ft/muster/internal/datatype"
+	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/revoke"
 )
 
 // origin is the kind of call that made a context.
@@ -57,6 +59,17 @@ func (c *Comm) Split(ctx context.Context, color, key int) (*Comm, error) {
 		members[rank] = c.Member(int(w.rank))
 	}
 	return c.node.open(id, members), nil
+}
+
+// renounce revokes a communicator that nobody here wants, without opening it. To the other ranks this
+// one is absent, so that their agreements on it do not wait.
+func (n *Node) renounce(id uint64, members []int) {
+	rank := slices.Index(members, n.member)
+	body := wire.AppendInts(wire.AppendUint(wire.AppendUint(nil, id), 0), []int{rank})
+	gone := func(rank int) bool { return n.World.Failed(members[rank]) }
+	for _, neighbour := range new(revoke.Broadcast).Spread(rank, len(members), gone) {
+		n.Engine.Tell(members[neighbour], serviceRevoke, body)
+	}
 }
 
 // creations tells a context that is about to exist here from one that never will. No rank can finish

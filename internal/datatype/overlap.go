@@ -11,11 +11,19 @@ func Overlap(a, b []byte) bool {
 		Address(a) < Address(b)+uintptr(len(b)) && Address(b) < Address(a)+uintptr(len(a))
 }
 
-// Collide reports whether two contiguous buffers share memory. Layouts may interleave, and pass.
-func Collide(a, b Buffer) bool {
-	x, _ := a.Contiguous()
-	y, _ := b.Contiguous()
-	return Overlap(x, y)
+// Collide is a quick test for shared memory. It is exact for contiguous buffers; of a layout, which
+// may interleave with another, it looks at the first piece only.
+func Collide(a, b Buffer) bool { return Overlap(a.firstPiece(), b.firstPiece()) }
+
+func (b Buffer) firstPiece() []byte {
+	switch l := b.layout; {
+	case l == nil:
+		return b.Extent()
+	case l.runs == nil:
+		return l.memory[:l.block]
+	default:
+		return l.memory[l.runs[0].offset:][:l.runs[0].length]
+	}
 }
 
 // Relation says how two buffers lie in memory.
