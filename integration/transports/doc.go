@@ -1,0 +1,2 @@
+// Package transports tests rails, protocols, failover and flow control on whole jobs.
+package transports
