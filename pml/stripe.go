@@ -113,7 +113,7 @@ func (p *peer) soonestRail(left int) *rail {
 }
 
 func (r *rail) neglected() bool {
-	return (r.p.e.now()-r.sampleAt).Seconds() > remeasureAfter*stripeUnit/r.bandwidth
+	return (r.p.e.now() - r.sampleAt).Seconds() > remeasureAfter*stripeUnit/r.bandwidth
 }
 
 func (r *rail) pipeline() int {

@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster-ft/muster/ft"
 	"github.com/muster-ft/muster/internal/ranktest"
 )
 
@@ -93,7 +94,10 @@ func (l lab) enter() {
 }
 
 func (l lab) job(ranks int) ranktest.Spec {
-	return ranktest.Spec{Ranks: ranks, Env: []string{labVariable + "=" + l.name}, Options: withFaults(), Timeout: 3 * time.Minute}
+	return ranktest.Spec{
+		Ranks: ranks, Env: []string{labVariable + "=" + l.name},
+		Options: withFaults(ft.WithInterfaces(veths...)), Timeout: 3 * time.Minute,
+	}
 }
 
 // A cutter is a way to take a rail away, and to give it back.

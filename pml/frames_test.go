@@ -1,0 +1,168 @@
+package pml_test
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"testing"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/muster-ft/muster/internal/cost"
+	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/mesh"
+	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/pml"
+	"github.com/muster-ft/muster/transport"
+	"github.com/muster-ft/muster/transport/shm"
+)
+
+// puppet is a link with direct access, and the only way to its peer. The test speaks for that peer.
+type puppet struct {
+	t    *testing.T
+	sink transport.Sink
+}
+
+func (*puppet) Traits() transport.Traits { return transport.Traits{Cost: shm.Cost(), Chunk: 1 << 10} }
+
+func (p *puppet) Start(_ transport.Watcher, sink transport.Sink) error {
+	p.sink = sink
+	return nil
+}
+
+func (p *puppet) move(local []byte) (int, error) {
+	if len(local) == 0 {
+		p.t.Error("a get or put of nothing, which a real link cannot do")
+	}
+	return len(local), nil
+}
+
+func (p *puppet) Get(dst []byte, _ wire.Region, _ int) (int, error) { clear(dst); return p.move(dst) }
+func (p *puppet) Put(src []byte, _ wire.Region, _ int) (int, error) { return p.move(src) }
+func (*puppet) Send(_, _ []byte) bool                               { return true }
+func (*puppet) SendChunk(_ uint64, _ int, data []byte) int          { return len(data) }
+func (*puppet) Release(uint64)                                      {}
+func (*puppet) Flush() bool                                         { return true }
+func (*puppet) Poll() bool                                          { return false }
+func (*puppet) Close(transport.Farewell)                            {}
+func (*puppet) Expose([]byte, bool) (wire.Region, bool)             { return wire.Region{}, true }
+func (*puppet) Reaches(wire.Region) bool                            { return true }
+func (*puppet) Forget(uint64)                                       {}
+func (*puppet) Seal(transport.Farewell) bool                        { return true }
+func (*puppet) AwaitSealed(time.Duration)                           {}
+func (*puppet) Routes(int) []mesh.Route                             { return nil }
+
+func (*puppet) Dial(context.Context, int, mesh.Route) (mesh.Conn, error) {
+	return mesh.Conn{}, errors.ErrUnsupported
+}
+
+// A script is a series of records: the lengths of a head and a payload, a byte each, and then those.
+// A record with no head is a chunk, whose first two bytes are its transfer and its offset.
+func record(head, payload []byte) []byte {
+	return slices.Concat([]byte{byte(len(head)), byte(len(payload))}, head, payload)
+}
+
+func control(c wire.Control, payload int) []byte {
+	var head [wire.ControlSize]byte
+	c.Encode(&head)
+	return record(head[:], make([]byte, payload))
+}
+
+func offer(id uint64, tag uint32, size int, carries wire.Carries, payload int) []byte {
+	var head [wire.OfferSize]byte
+	o := wire.Offer{Envelope: wire.Envelope{Context: 1, Source: 1, Tag: tag}, ID: id, Size: size, Carries: carries}
+	o.Encode(&head)
+	return record(head[:], make([]byte, payload))
+}
+
+func (p *puppet) play(script []byte) (rest []byte) {
+	if len(script) < 2 || len(script) < 2+int(script[0])+int(script[1]) {
+		return nil
+	}
+	head, payload := script[2:][:script[0]], script[2+int(script[0]):][:script[1]]
+	if len(head) > 0 {
+		p.sink.Frame(head, payload)
+	} else if len(payload) > 2 {
+		id, offset, data := uint64(payload[0]), int(int8(payload[1])), payload[2:]
+		copy(p.sink.Target(id, offset, len(data)), data)
+		p.sink.Chunk(id, offset, data)
+	}
+	return script[2+len(head)+len(payload):]
+}
+
+func addScripts(f *testing.F) {
+	var eager [wire.EnvelopeSize]byte
+	(&wire.Envelope{Context: 1, Source: 1}).Encode(&eager, wire.KindEager)
+	for _, records := range [][][]byte{
+		{record(eager[:], make([]byte, 255)), offer(1, 1, 8, wire.CarriesData, 8), offer(2, 9, 8, wire.CarriesData, 8)},
+		{offer(1, 0, 100, wire.CarriesNothing, 0), control(wire.Control{Kind: wire.KindPutDone, ID: 1, Length: 50}, 0),
+			record(nil, append([]byte{1, 50}, make([]byte, 51)...)), record(nil, append([]byte{1, 50}, make([]byte, 50)...))},
+		{offer(1, 1, 1<<40, wire.CarriesRegion, wire.RegionSize), control(wire.Control{Kind: wire.KindWithdraw, ID: 1}, 0)},
+		{offer(1, 9, 1, wire.CarriesNothing, 0), control(wire.Control{Kind: wire.KindCancel, ID: 1}, 0)},
+		{control(wire.Control{Kind: wire.KindWant, Length: 200}, 0), control(wire.Control{Kind: wire.KindAck, ID: 1, Offset: 100}, 0),
+			control(wire.Control{Kind: wire.KindDone}, 0), control(wire.Control{Kind: wire.KindWant, ID: 1, Length: 201}, 0)},
+		{control(wire.Control{Kind: wire.KindPut, Length: 200}, wire.RegionSize), control(wire.Control{Kind: wire.KindHalt}, 0)},
+		{control(wire.Control{Kind: wire.KindPut}, wire.RegionSize)},
+		{control(wire.Control{Kind: wire.KindService, Length: 1}, 9), control(wire.Control{Kind: wire.KindService, Length: 1 << 40}, 9)},
+		{control(wire.Control{Kind: wire.KindCredit, Length: 1 << 62}, 0), control(wire.Control{Kind: wire.KindResume, ID: 9}, 0)},
+	} {
+		for mode := range uint8(len(overrides)) {
+			f.Add(slices.Concat(records...), mode)
+		}
+	}
+}
+
+var overrides = []cost.Protocol{cost.Copy, cost.Get, cost.Put, cost.Split}
+
+// FuzzFrames lets a peer say anything to an engine with sends and receives under way. Nothing may
+// be written outside the receive buffers, and the peer's verdict must end and free everything.
+func FuzzFrames(f *testing.F) {
+	addScripts(f)
+	f.Fuzz(func(t *testing.T, script []byte, mode uint8) {
+		const size = 200
+		peer, m := &puppet{t: t}, &member{}
+		var err error
+		m.Engine, err = pml.New(pml.Config{
+			Size: 2, Network: peer, Owner: &m.owner, Logger: zap.NewNop(),
+			Protocols: cost.Override{{Protocol: overrides[int(mode)%len(overrides)], Limit: size}},
+		})
+		check(t, err)
+		defer func() { m.locked(func() { m.End(fault.ErrClosed) }); check(t, m.Close()) }()
+		m.Accept(mesh.Conn{Link: peer, Peer: 1})
+
+		var requests []pml.Request
+		var guarded [][]byte
+		var c *pml.Context
+		m.locked(func() {
+			c = m.Open(1, []int{0, 1})
+			for l := range layouts {
+				memory, buffer := l.lay(make([]byte, size))
+				_, sent := l.lay(noise[:size])
+				guarded = append(guarded, memory)
+				requests = append(requests, c.Irecv(buffer, &pml.Op{Rank: 1, Tag: int(l)}), c.Isend(sent, &pml.Op{Rank: 1}))
+			}
+		})
+		for script = append(control(wire.Control{Kind: wire.KindResume}, 0), script...); script != nil; {
+			m.locked(func() {
+				script = peer.play(script)
+				_, _, _ = c.Probe(t.Context(), 1, pml.MaxTag, false) // only for its progress
+			})
+		}
+		m.locked(func() { m.Convict(fault.Verdict{Member: 1, Cause: fault.Unreachable}, pml.Recorded) })
+		for _, request := range requests {
+			if _, err := wait(request); errors.Is(err, context.DeadlineExceeded) {
+				t.Fatal(err)
+			}
+		}
+		for l, memory := range guarded {
+			before, _ := layout(l).lay(make([]byte, size))
+			if !slices.EqualFunc(before, memory, func(was, is byte) bool { return was != untouched || is == untouched }) {
+				t.Errorf("a gap in layout %d was written", l)
+			}
+		}
+		if n := m.metric("queue_length") - m.metric("queue_length", "queue", "unexpected"); n != 0 {
+			t.Errorf("%d things are still queued", n)
+		}
+	})
+}

@@ -1,0 +1,81 @@
+package tcp
+
+import (
+	"fmt"
+	"net/netip"
+	"strings"
+	"testing"
+)
+
+func prefixes(text string) (list []netip.Prefix) {
+	for field := range strings.FieldsSeq(text) {
+		list = append(list, netip.MustParsePrefix(field))
+	}
+	return list
+}
+
+func TestInterfacesAreJudged(t *testing.T) {
+	const dual = "10.1.0.5/16 fd00::5/64 fe80::5/64"
+	for _, c := range []struct {
+		up                         bool
+		addresses, selectors, want string
+	}{
+		{true, dual, "", "[10.1.0.5/16 fd00::5/64]"},
+		{true, dual, "eth1 eth0", "[10.1.0.5/16 fd00::5/64]"},
+		{true, dual, "10.0.0.0/8", "[10.1.0.5/16]"},
+		{true, dual, "fd00::/8", "[fd00::5/64]"},
+		{true, dual, "[fd00::5]", "[fd00::5/64]"},
+		{true, dual, "eth1 10.2.0.0/16", "[]it is not among eth1, 10.2.0.0/16"},
+		{false, dual, "", "[]it is down"},
+		{true, "", "", "[]it has no address"},
+		{true, "fe80::5/64", "", "[]it has only link-local addresses"},
+		{true, "127.0.0.1/8 ::1/128", "", "[127.0.0.1/8]"},
+	} {
+		rail := judge("eth0", c.up, prefixes(c.addresses), strings.Fields(c.selectors))
+		if got := fmt.Sprint(rail.Addresses) + rail.Refused; got != c.want {
+			t.Errorf("%+v: got %s", c, got)
+		}
+	}
+}
+
+var host = &tcp{rails: []Rail{
+	{Name: "lo", Addresses: prefixes("127.0.0.1/8")},
+	{Name: "eth0", Addresses: prefixes("10.1.0.5/16")},
+	{Name: "eth1", Addresses: prefixes("10.1.0.6/16")},
+	{Name: "docker0", Addresses: prefixes("172.17.0.1/16")},
+}}
+
+const peerCard = `[{"name":"lo","addresses":["127.0.0.1:1"]},{"name":"ib0","addresses":["10.1.0.7:1","[fd00::7]:1"]},
+	{"name":"docker0","addresses":["172.17.0.1:1"]},{"name":"empty"}]`
+
+func TestRoutesLeaveOutWhatCannotLeadToThePeer(t *testing.T) {
+	for sameHost, want := range map[bool]string{true: "lo", false: "ib0"} {
+		if routes, err := host.Routes([]byte(peerCard), sameHost); err != nil || len(routes) != 1 || routes[0].Rail != want {
+			t.Errorf("same host %v: got %v, %v", sameHost, routes, err)
+		}
+	}
+}
+
+func TestRailsOnOneSubnetUseDifferentSources(t *testing.T) {
+	near := netip.MustParseAddr("10.1.0.7")
+	if first, second := host.source(near, 0), host.source(near, 1); first == second || !first.IsValid() || !second.IsValid() {
+		t.Errorf("the sources are %v and %v", first, second)
+	}
+	if far := host.source(netip.MustParseAddr("10.9.0.1"), 0); far.IsValid() {
+		t.Errorf("the source for a routed address is %v", far)
+	}
+}
+
+// FuzzCard makes routes, and dials none.
+func FuzzCard(f *testing.F) {
+	f.Add([]byte(peerCard), false)
+	f.Add([]byte(`[{"addresses":[""]},null]`), true)
+	f.Fuzz(func(t *testing.T, card []byte, sameHost bool) {
+		routes, err := host.Routes(card, sameHost)
+		for _, route := range routes {
+			if err != nil || len(route.Addresses) == 0 {
+				t.Fatalf("a route with %d addresses, and error %v", len(route.Addresses), err)
+			}
+		}
+	})
+}
