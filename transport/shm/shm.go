@@ -42,11 +42,24 @@ type shm struct {
 
 // New returns the transport, with a Unix socket in the abstract namespace to set links up.
 func New(cfg Config) (transport.Transport, error) {
+	if err := Check(); err != nil {
+		return nil, err
+	}
 	listener, err := net.Listen("unix", "@muster-"+rand.Text())
 	if err != nil {
 		return nil, fmt.Errorf("shm: %w", err)
 	}
 	return &shm{cfg: cfg, listener: listener}, nil
+}
+
+// Check says why this host cannot make a link, or returns nil.
+func Check() error {
+	segment, err := createSegment(controlSize)
+	if err != nil {
+		return fmt.Errorf("shm: %w", err)
+	}
+	closeAll(segment)
+	return nil
 }
 
 func (t *shm) Name() string         { return name }

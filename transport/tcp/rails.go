@@ -17,9 +17,7 @@ type Rail struct {
 	Refused string
 }
 
-// Rails lists this host's interfaces. Each selector is an interface's name, a CIDR range or an
-// address; with none, every interface that is up is used.
-func Rails(selectors []string) ([]Rail, error) {
+func listRails(selectors []string) ([]Rail, error) {
 	interfaces, err := net.Interfaces()
 	if err != nil {
 		return nil, fmt.Errorf("listing network interfaces: %w", err)

@@ -79,3 +79,15 @@ func FuzzCard(f *testing.F) {
 		}
 	})
 }
+
+func TestAnAddressThatCannotBeBoundIsDropped(t *testing.T) {
+	var bound tcp
+	// Binding sends nothing, and no host has an address from the range kept for documentation.
+	partly, wholly := Rail{Addresses: prefixes("2001:db8::1/64 127.0.0.1/8")}, Rail{Addresses: prefixes("2001:db8::1/64")}
+	bound.bindRail(&partly)
+	bound.bindRail(&wholly)
+	if err := bound.Close(); err != nil || len(bound.card) != 1 ||
+		len(partly.Addresses) != 1 || partly.Refused != "" || !strings.Contains(wholly.Refused, "binding 2001:db8::1") {
+		t.Errorf("got %+v and %+v, card %v, error %v", partly, wholly, bound.card, err)
+	}
+}

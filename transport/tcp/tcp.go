@@ -49,32 +49,61 @@ type tcp struct {
 
 // New returns the transport, with a port on each address of each usable rail.
 func New(cfg Config) (transport.Transport, error) {
-	rails, err := Rails(cfg.Interfaces)
+	t, err := bindAll(cfg.Interfaces)
 	if err != nil {
-		return nil, fmt.Errorf("tcp: %w", err)
-	}
-	t := &tcp{restricted: len(cfg.Interfaces) > 0, rails: rails}
-	var reasons []string
-	for _, rail := range rails {
-		published := cardRail{Name: rail.Name}
-		for _, address := range rail.Addresses {
-			p, err := bind(address.Addr())
-			if err != nil {
-				rail.Refused = err.Error()
-				continue
-			}
-			t.ports = append(t.ports, p)
-			published.Addresses = append(published.Addresses, p.address)
-		}
-		if published.Addresses != nil {
-			t.card = append(t.card, published)
-		}
-		reasons = append(reasons, rail.Name+": "+rail.Refused)
+		return nil, err
 	}
 	if t.card == nil {
+		var reasons []string
+		for _, rail := range t.rails {
+			reasons = append(reasons, rail.Name+": "+rail.Refused)
+		}
 		return nil, fmt.Errorf("tcp: no usable interface (%s)", strings.Join(reasons, "; "))
 	}
 	return t, nil
+}
+
+// Rails lists this host's interfaces as New would find them. Each selector is an interface's name,
+// a CIDR range or an address; with none, every interface that is up is used.
+func Rails(selectors []string) ([]Rail, error) {
+	t, err := bindAll(selectors)
+	if err != nil {
+		return nil, err
+	}
+	return t.rails, t.Close()
+}
+
+func bindAll(selectors []string) (*tcp, error) {
+	rails, err := listRails(selectors)
+	if err != nil {
+		return nil, fmt.Errorf("tcp: %w", err)
+	}
+	t := &tcp{restricted: len(selectors) > 0, rails: rails}
+	for i := range rails {
+		t.bindRail(&rails[i])
+	}
+	return t, nil
+}
+
+// bindRail drops the addresses that cannot be bound, such as one that IPv6 has found to be a
+// duplicate. They could not be the source of a connection either.
+func (t *tcp) bindRail(rail *Rail) {
+	published, refused := cardRail{Name: rail.Name}, rail.Refused
+	rail.Addresses = slices.DeleteFunc(rail.Addresses, func(address netip.Prefix) bool {
+		p, err := bind(address.Addr())
+		if err != nil {
+			refused = fmt.Sprintf("binding %v: %v", address.Addr(), err)
+			return true
+		}
+		t.ports = append(t.ports, p)
+		published.Addresses = append(published.Addresses, p.address)
+		return false
+	})
+	if published.Addresses == nil {
+		rail.Refused = refused
+		return
+	}
+	t.card = append(t.card, published)
 }
 
 func (t *tcp) Name() string { return "tcp" }
