@@ -8,6 +8,7 @@ x-container: &container
   pull_policy: never
   cap_drop: [ALL]
   read_only: true
+  cgroup_parent: ${MUSTER_CGROUP_PARENT:-}
   # The name of a stopped container must fail at once, and never be asked of the host's resolver.
   dns: 127.0.0.1
   dns_search: .

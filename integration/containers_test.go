@@ -35,20 +35,24 @@ func higherSide(_, last history.Fault) []int {
 	return last.Ranks
 }
 
+// smallerSide is the victim of a pause too, which has no other side.
+func smallerSide(_, f history.Fault) []int {
+	switch {
+	case len(f.Ranks) == len(f.Peers):
+		return higherSide(f, f)
+	case len(f.Peers) == 0 || len(f.Ranks) < len(f.Peers):
+		return f.Ranks
+	}
+	return f.Peers
+}
+
 var outcomes = map[string]outcome{
-	"kill": struck, "pause": struck, "isolate": struck, "blackout": struck, "self-fence": struck, "etcd-restarts": struck,
+	"kill": struck, "kill-many": struck, "kill-both": struck, "near-miss": smallerSide,
+	"pause": struck, "isolate": struck, "blackout": struck, "self-fence": struck, "etcd-restarts": struck,
 	"split": struck, "split-etcd": stranded, "lose-grace": stranded, "cut-pair": higherSide,
 	"split-tie": func(kill, split history.Fault) []int { return slices.Concat(kill.Ranks, higherSide(kill, split)) },
-	"one-way": func(_, f history.Fault) []int {
-		switch {
-		case len(f.Ranks) > 1:
-			return f.Peers
-		case len(f.Peers) > 1:
-			return f.Ranks
-		}
-		return higherSide(f, f)
-	},
-	"cut-rail": nobody, "blip": nobody, "cut-etcd": nobody, "kill-leader": nobody, "freeze-leader": nobody,
+	"one-way":   smallerSide,
+	"cut-rail":  nobody, "swap-rails": nobody, "blip": nobody, "cut-etcd": nobody, "kill-leader": nobody, "freeze-leader": nobody,
 	"lose-quorum": nobody, "revoke-leases": nobody, "etcd-down": nobody,
 }
 
@@ -106,7 +110,7 @@ func judgeRun(t *testing.T, r nemesis.Result) {
 	for _, problem := range r.Problems() {
 		t.Error(problem)
 	}
-	if !t.Failed() {
+	if spared := len(h.Lost()) == 0 && r.Scenario.Name == "near-miss"; !t.Failed() && !spared {
 		want := outcomes[r.Scenario.Name](h.Faults[0], h.Faults[len(h.Faults)-1])
 		if !slices.Equal(h.Lost(), slices.Sorted(slices.Values(want))) {
 			t.Errorf("want the loss of %s", history.Name("rank", want))

@@ -241,7 +241,7 @@ func checkLoss(h *History, fail complaint) {
 		reported[rank] = true
 	}
 	for _, rank := range Without(h.Ranks(), lost) {
-		if f, ok := doomed[rank]; ok {
+		if f, ok := doomed[rank]; ok && !f.Brief {
 			fail("%q should have cost the job rank %d", f, rank)
 		}
 	}

@@ -118,6 +118,7 @@ var badHistories = map[string][]badHistory{
 		{"the wrong side", isolation, fault(func(f *Fault) { f.Stranded = f.Peers }), "rank 2 was lost"},
 		{"before the fault", isolation, fault(func(f *Fault) { f.Began = 4 * time.Second }), "before"},
 		{"nobody", outage, fault(func(f *Fault) { f.Action, f.Ranks = Pause, []int{1} }), "should have cost the job rank 1"},
+		{"another than a brief fault's victim", isolation, fault(func(f *Fault) { f.Brief, f.Ranks, f.Peers = true, []int{1}, []int{0, 2} }), "rank 2 was lost"},
 		{"in its grace period", isolation, fault(func(f *Fault) { f.Action, f.Stranded, f.Healing = CutEtcd, f.Ranks, 2*Grace }), "into its grace period"},
 		{"fences itself early", isolation, fault(func(f *Fault) { f.Stranded, f.Healing = f.Ranks, 2*Grace }), "into its grace period"},
 	},
@@ -169,6 +170,9 @@ func TestCheckersAllowWhatIsAllowed(t *testing.T) {
 		if oddity(h); h.Check() != nil {
 			t.Errorf("%s: %v", name, h.Check())
 		}
+	}
+	if found := historytest.Endured(Fault{Action: Pause, Ranks: []int{1}, Brief: true}).Check(); found != nil {
+		t.Errorf("a brief fault costs nobody: %v", found)
 	}
 }
 

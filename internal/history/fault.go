@@ -43,6 +43,8 @@ type Fault struct {
 	Rail     int    `json:"rail,omitempty"`
 	// Members are those of etcd.
 	Members []int `json:"members,omitempty"`
+	// Brief is set if it is healed at about the time of the verdict, so that its victims may be spared.
+	Brief bool `json:"brief,omitempty"`
 
 	// Began is before any of it took effect, Landed after all of it had, and Healed after all was
 	// undone. Healing is before the undoing began. A killed rank is never healed.
@@ -110,6 +112,13 @@ func (h *History) Doomed() map[int]Fault {
 }
 
 func (f Fault) String() string {
+	if f.Brief && f.Healing > 0 {
+		return fmt.Sprintf("%s for %.1f s", f.deed(), (f.Healing - f.Landed).Seconds())
+	}
+	return f.deed()
+}
+
+func (f Fault) deed() string {
 	ranks, peers, members := Name("rank", f.Ranks), Name("rank", f.Peers), Name("etcd member", f.Members)
 	switch f.Action {
 	case Kill, Pause:

@@ -123,13 +123,14 @@ func (h *History) Detection(f Fault) (time.Duration, bool) {
 // Onset returns the last moment at which a fault is known not to have struck. Docker takes a
 // while to act, and a rank that still writes events has been neither killed nor paused.
 func (h *History) Onset(f Fault) Time {
-	onset := f.Began
-	if f.Action == Kill || f.Action == Pause {
-		for _, e := range h.Events {
-			if e.At < f.Landed && slices.Contains(f.Ranks, e.Rank) {
-				onset = max(onset, e.At)
-			}
+	if f.Action != Kill && f.Action != Pause {
+		return f.Began
+	}
+	lastSigns := make([]Time, len(f.Ranks))
+	for _, e := range h.Events {
+		if i := slices.Index(f.Ranks, e.Rank); i >= 0 && e.At < f.Landed {
+			lastSigns[i] = max(lastSigns[i], e.At)
 		}
 	}
-	return onset
+	return max(f.Began, slices.Min(lastSigns))
 }

@@ -147,15 +147,19 @@ func (r *run) untilVerdict(f history.Fault) error {
 
 // endure holds a fault for a while, and then watches the job for another.
 func (r *run) endure(f history.Fault, hold, watch time.Duration) error {
+	if err := r.hold(f, hold); err != nil {
+		return err
+	}
+	return r.watch(watch)
+}
+
+func (r *run) hold(f history.Fault, d time.Duration) error {
 	in, err := r.inject(f)
 	if err != nil {
 		return err
 	}
-	r.sleep(hold)
-	if err := r.heal(in); err != nil {
-		return err
-	}
-	return r.watch(watch)
+	r.sleep(d)
+	return r.heal(in)
 }
 
 // watch lets the job run for at least a given time, and until it has recovered. If it never does, the

@@ -37,8 +37,10 @@ const (
 // Scenarios lists them all.
 var Scenarios = []Scenario{
 	{Name: "kill", About: "SIGKILL a rank's container", Target: killTarget, play: kill},
+	{Name: "kill-many", About: "SIGKILL two to four ranks at once", Target: silentTarget, play: killMany},
 	{Name: "pause", About: "freeze a rank's container, and thaw it after its verdict", Target: silentTarget, play: pause},
 	{Name: "cut-rail", About: "cut one of the two data networks, at one rank or at all", play: cutRail},
+	{Name: "swap-rails", About: "cut one data network, and the other as soon as it heals", play: swapRails},
 	{Name: "blip", About: "cut a rank from its peers for half a second", play: blip},
 	{Name: "cut-pair", About: "cut two ranks from each other", Target: silentTarget, play: cutPair},
 	{Name: "isolate", About: "cut a rank from its peers, but not from etcd", Target: silentTarget, play: isolate},
@@ -47,8 +49,10 @@ var Scenarios = []Scenario{
 	{Name: "split", About: "split the job 3 to 2, with etcd on both sides", Target: silentTarget, play: split},
 	{Name: "split-etcd", About: "split the job, with etcd on the smaller side only", Target: silentTarget, play: splitEtcd},
 	{Name: "split-tie", About: "kill a rank, then split the rest 2 to 2", Target: silentTarget, play: splitTie},
+	{Name: "near-miss", About: "heal a cut or a pause at about the time of its verdict", play: nearMiss},
 	{Name: "cut-etcd", About: "cut some or all ranks from etcd until their leases expire", play: cutEtcd},
 	{Name: "kill-leader", About: "SIGKILL etcd's leader, and restart it", play: killLeader},
+	{Name: "kill-both", About: "SIGKILL etcd's leader, and a rank during the election", play: killBoth},
 	{Name: "freeze-leader", About: "freeze etcd's leader past the lease period, and thaw it", play: freezeLeader},
 	{Name: "lose-quorum", About: "SIGKILL two members of etcd, and restart them", play: loseQuorum},
 	{Name: "revoke-leases", About: "revoke every rank's lease at once", play: revokeLeases},
@@ -84,15 +88,11 @@ func (s Scenario) group() string {
 	return "short"
 }
 
-func kill(r *run) error {
-	victim, _ := r.divide(1)
-	return r.untilVerdict(history.Fault{Action: history.Kill, Ranks: victim})
-}
+func kill(r *run) error { return r.untilVerdict(r.strike(history.Kill, 1)) }
 
-func pause(r *run) error {
-	victim, _ := r.divide(1)
-	return r.untilVerdict(history.Fault{Action: history.Pause, Ranks: victim})
-}
+func killMany(r *run) error { return r.untilVerdict(r.strike(history.Kill, 2+r.random.IntN(3))) }
+
+func pause(r *run) error { return r.untilVerdict(r.strike(history.Pause, 1)) }
 
 func cutRail(r *run) error {
 	ranks, peers := r.divide(1)
@@ -103,15 +103,23 @@ func cutRail(r *run) error {
 	return r.endure(f, verdictWindow, afterglow)
 }
 
+// swapRails needs each rail to rejoin by itself, since the other then goes.
+func swapRails(r *run) error {
+	const hold = verdictWindow / 2
+	f := history.Fault{Action: history.CutRail, Ranks: r.alive(), Peers: r.alive(), Rail: r.random.IntN(len(cluster.Rails))}
+	if err := r.hold(f, hold); err != nil {
+		return err
+	}
+	f.Rail = 1 - f.Rail
+	return r.endure(f, verdictWindow, afterglow)
+}
+
 func blip(r *run) error {
 	ranks, peers := r.divide(1)
 	return r.endure(history.Fault{Action: history.Blip, Ranks: ranks, Peers: peers}, history.BlipLength, verdictWindow)
 }
 
-func cutPair(r *run) error {
-	two, _ := r.divide(2)
-	return r.untilVerdict(history.Fault{Action: history.Cut, Ranks: two[:1], Peers: two[1:]})
-}
+func cutPair(r *run) error { return r.untilVerdict(r.pair()) }
 
 func isolate(r *run) error { return r.untilVerdict(r.partition(1)) }
 
@@ -140,12 +148,38 @@ func splitTie(r *run) error {
 	return split(r)
 }
 
+// nearMiss changes the network under the feet of the ranks that are judging it.
+func nearMiss(r *run) error {
+	choices := []history.Fault{r.pair(), r.partition(1), r.partition(2), stranding(r.partition(1)), r.strike(history.Pause, 1)}
+	f := choices[r.random.IntN(len(choices))]
+	f.Brief = true
+	return r.endure(f, r.between(2*time.Second, 4500*time.Millisecond), verdictWindow)
+}
+
 func cutEtcd(r *run) error {
 	stranded, _ := r.divide(1 + r.random.IntN(cluster.Ranks))
 	return r.endure(history.Fault{Action: history.CutEtcd, Stranded: stranded}, verdictWindow, verdictWindow)
 }
 
 func killLeader(r *run) error { return r.strikeLeader(history.KillEtcd, 0) }
+
+func killBoth(r *run) error {
+	leader, err := r.cluster.Leader(r.ctx)
+	if err != nil {
+		return err
+	}
+	election, err := r.inject(history.Fault{Action: history.KillEtcd, Members: []int{leader}})
+	if err != nil {
+		return err
+	}
+	if err := kill(r); err != nil {
+		return err
+	}
+	if err := r.heal(election); err != nil {
+		return err
+	}
+	return r.watch(afterglow)
+}
 
 func freezeLeader(r *run) error { return r.strikeLeader(history.FreezeEtcd, verdictWindow) }
 
@@ -170,23 +204,23 @@ func etcdDown(r *run) error {
 	return r.endure(history.Fault{Action: history.KillEtcd, Members: allMembers()}, history.Grace, 2*verdictWindow)
 }
 
-// etcdRestarts kills the rank while etcd is down, and never lets etcd serve for a lease period.
+// etcdRestarts kills the rank while etcd is down, and lets etcd serve for less than a lease period at a time.
 func etcdRestarts(r *run) error {
 	const restarts = 5
 	outage, err := r.inject(history.Fault{Action: history.RestartEtcd, Members: allMembers()})
 	if err != nil {
 		return err
 	}
-	victim, _ := r.divide(1)
-	if _, err := r.inject(history.Fault{Action: history.Kill, Ranks: victim}); err != nil {
+	if _, err := r.inject(r.strike(history.Kill, 1)); err != nil {
 		return err
 	}
 	for range restarts - 1 {
-		for _, verb := range []cluster.Verb{cluster.Start, cluster.Kill} {
-			if err := r.cluster.Do(r.ctx, verb, r.cluster.Etcd...); err != nil {
-				return err
-			}
-			r.sleep(r.between(0, time.Second))
+		if err := outage.undo(); err != nil {
+			return err
+		}
+		r.sleep(r.between(0, time.Second))
+		if err := r.cluster.Do(r.ctx, cluster.Kill, r.cluster.Etcd...); err != nil {
+			return err
 		}
 	}
 	if err := r.heal(outage); err != nil {
@@ -225,6 +259,17 @@ func (r *run) divide(n int) (chosen, rest []int) {
 	alive := r.alive()
 	r.random.Shuffle(len(alive), func(i, j int) { alive[i], alive[j] = alive[j], alive[i] })
 	return slices.Sorted(slices.Values(alive[:n])), slices.Sorted(slices.Values(alive[n:]))
+}
+
+func (r *run) strike(action history.Action, n int) history.Fault {
+	victims, _ := r.divide(n)
+	return history.Fault{Action: action, Ranks: victims}
+}
+
+// pair cuts two ranks from each other.
+func (r *run) pair() history.Fault {
+	two, _ := r.divide(2)
+	return history.Fault{Action: history.Cut, Ranks: two[:1], Peers: two[1:]}
 }
 
 // partition cuts n of the live ranks from the rest.
