@@ -219,12 +219,17 @@ func knownToAll(dead int, survivors []int, verdicts map[pair]Event) (last Time, 
 	return last, len(survivors) > 0
 }
 
-// checkLoss wants exactly the loss that the faults call for, and none of it early.
+// verdictInFlight is how long after a fault has healed a verdict may appear that was reached before.
+const verdictInFlight = time.Second
+
+// checkLoss wants exactly the loss that the faults call for, and none of it early or late.
 func checkLoss(h *History, fail complaint) {
-	doomed, lost := h.Doomed(), h.Lost()
-	reported := map[int]bool{}
+	doomed, earliest, reported := h.Doomed(), map[int]Time{}, map[int]bool{}
 	for _, e := range h.Events {
 		rank, condemned := e.condemns()
+		if at, seen := earliest[rank]; condemned && (!seen || e.At < at) {
+			earliest[rank] = e.At
+		}
 		if !condemned || reported[rank] {
 			continue
 		}
@@ -240,9 +245,13 @@ func checkLoss(h *History, fail complaint) {
 		}
 		reported[rank] = true
 	}
-	for _, rank := range Without(h.Ranks(), lost) {
-		if f, ok := doomed[rank]; ok && !f.Brief {
+	for _, rank := range h.Ranks() {
+		f, ok := doomed[rank]
+		switch at, lost := earliest[rank]; {
+		case ok && !lost && !f.Brief:
 			fail("%q should have cost the job rank %d", f, rank)
+		case ok && lost && f.Brief && at > f.Healed+verdictInFlight:
+			fail("rank %d was lost %.1f s after %q had healed", rank, (at - f.Healed).Seconds(), f)
 		}
 	}
 }

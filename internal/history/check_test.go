@@ -119,6 +119,7 @@ var badHistories = map[string][]badHistory{
 		{"before the fault", isolation, fault(func(f *Fault) { f.Began = 4 * time.Second }), "before"},
 		{"nobody", outage, fault(func(f *Fault) { f.Action, f.Ranks = Pause, []int{1} }), "should have cost the job rank 1"},
 		{"another than a brief fault's victim", isolation, fault(func(f *Fault) { f.Brief, f.Ranks, f.Peers = true, []int{1}, []int{0, 2} }), "rank 2 was lost"},
+		{"long after healing", isolation, fault(func(f *Fault) { f.Brief, f.Healed = true, 1700*time.Millisecond }), "had healed"},
 		{"in its grace period", isolation, fault(func(f *Fault) { f.Action, f.Stranded, f.Healing = CutEtcd, f.Ranks, 2*Grace }), "into its grace period"},
 		{"fences itself early", isolation, fault(func(f *Fault) { f.Stranded, f.Healing = f.Ranks, 2*Grace }), "into its grace period"},
 	},

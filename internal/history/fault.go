@@ -113,7 +113,7 @@ func (h *History) Doomed() map[int]Fault {
 
 func (f Fault) String() string {
 	if f.Brief && f.Healing > 0 {
-		return fmt.Sprintf("%s for %.1f s", f.deed(), (f.Healing - f.Landed).Seconds())
+		return fmt.Sprintf("%s for %.1f to %.1f s", f.deed(), (f.Healing - f.Landed).Seconds(), (f.Healed - f.Began).Seconds())
 	}
 	return f.deed()
 }
