@@ -44,8 +44,9 @@ func (o order) knocks() int {
 // hearingTime is how long a dispute waits for testimony.
 func hearingTime(ttl time.Duration) time.Duration { return witnessKnocks*knockPeriod(ttl) + ttl/3 }
 
-// linkPatience is how long every rail between two live members may be down before one of them must go.
-func linkPatience(ttl time.Duration) time.Duration { return ttl * 2 / 3 }
+// linkPatience is how long a lack of links goes unexamined. The tests of reach that follow take as
+// long again, and spare any cut that heals before they end.
+func linkPatience(ttl time.Duration) time.Duration { return ttl * 2 / 5 }
 
 // suspected notes a lack of links. A severed one may mean a death, which need not wait for patience.
 func (a *arbiter) suspected(now time.Time, member int, severed bool) {

@@ -175,7 +175,7 @@ func TestArbiterWaitsForSilentLinksButNotForSeveredOnes(t *testing.T) {
 	}
 	c.disputeEnded(c.now, o, true)
 	c.cleared(2)
-	if o, at = c.until(disputeLink, time.Minute); o.member != 1 || o.urgent || at != 2*time.Second {
+	if o, at = c.until(disputeLink, time.Minute); o.member != 1 || o.urgent || at != 1200*time.Millisecond {
 		t.Fatalf("then %+v at %v", o, at)
 	}
 	c.disputeEnded(c.now, o, true)
@@ -188,7 +188,7 @@ func TestArbiterWaitsForSilentLinksButNotForSeveredOnes(t *testing.T) {
 func TestArbiterDisputesOnlyATTLAfterRegainingEtcd(t *testing.T) {
 	c := newClock()
 	c.hasEtcd = false
-	c.suspected(c.now, 1, false)
+	c.suspected(c.now.Add(time.Second), 1, false)
 	if o, at := c.until(disputeLink, 10*time.Second); o != (order{}) {
 		t.Fatalf("without etcd: %+v at %v", o, at)
 	}

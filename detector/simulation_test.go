@@ -70,7 +70,7 @@ var modelFaults = []modelFault{
 	}},
 	{"a short cut", 0, func(m *model, some []int) []int {
 		m.apart = side(some[:1+m.random.IntN(len(some)-1)]...)
-		m.after(m.upTo(3*time.Second), func() { m.apart = side() })
+		m.after(m.upTo(2200*time.Millisecond), func() { m.apart = side() })
 		return nil
 	}},
 	{"lose etcd alone", 0, func(m *model, some []int) []int {
