@@ -130,7 +130,7 @@ func New(cfg Config) (*Engine, error) {
 		cfg: cfg, poller: poller, window: creditWindow(cfg.Size), burstEpoch: 1,
 		peers: make([]*peer, cfg.Size), contexts: map[uint64]*Context{},
 	}
-	e.progress.init()
+	e.initProgress()
 	e.dials, e.stopDials = context.WithCancel(context.Background())
 	e.Lock()
 	e.attach(mesh.Conn{Link: self.New(), Peer: cfg.Member, Path: mesh.Path{Transport: "self", Local: "self"}})

@@ -48,7 +48,7 @@ type progress struct {
 	ticking        bool          // the alarm is at most a standby period away
 }
 
-func (p *progress) init() {
+func (p *progress) initProgress() {
 	p.armed, p.started, p.oneThread = true, time.Now(), runtime.GOMAXPROCS(0) == 1
 }
 

@@ -2,6 +2,7 @@ package transport_test
 
 import (
 	"bytes"
+	"errors"
 	"net"
 	"testing"
 	"time"
@@ -121,17 +122,16 @@ func (s subject) connect(t *testing.T) pair {
 	dialer, acceptor := s.transport(t, &a.memory), s.transport(t, &b.memory)
 	accepted := make(chan transport.Link, 1)
 	check(t, acceptor.Listen(false, func(conn net.Conn) {
-		defer conn.Close()
 		link, err := acceptor.Open(conn, false)
-		if err != nil {
+		if err = errors.Join(err, conn.Close()); err != nil {
 			t.Error(err)
 		}
 		accepted <- link
 	}))
 	routes := must(dialer.Routes(acceptor.Card(), true))(t)
 	conn := must(routes[0].Addresses[0](t.Context()))(t)
-	defer conn.Close()
 	a.start(must(dialer.Open(conn, true))(t))
+	check(t, conn.Close())
 	b.start(<-accepted)
 	return pair{s, t, a, b}
 }

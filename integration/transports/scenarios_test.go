@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 	"unsafe"
@@ -219,22 +220,17 @@ func overload(t *testing.T, hogs int, acceptDelay time.Duration) {
 	ranktest.OnEachTransport(t, spec, func(r *ranktest.Rank) {
 		faults.DelayAccepts(acceptDelay)
 		var hogging sync.WaitGroup
-		stop := make(chan struct{})
+		var stop atomic.Bool
 		for range hogs {
 			hogging.Go(func() {
-				for {
-					select {
-					case <-stop:
-						return
-					default:
-					}
+				for !stop.Load() {
 				}
 			})
 		}
 		for round := range 3 {
 			allToAll(r, round)
 		}
-		close(stop)
+		stop.Store(true)
 		hogging.Wait()
 		nothingIsLeft(r)
 	})

@@ -28,7 +28,7 @@ type Block struct {
 func NewBlock(size int) (Block, error) {
 	// The kernel would reserve page after page until it had to kill something.
 	var info unix.Sysinfo_t
-	if unix.Sysinfo(&info) == nil && uint64(size)/uint64(info.Unit) > uint64(info.Totalram)+uint64(info.Totalswap) {
+	if unix.Sysinfo(&info) == nil && float64(size) > float64(info.Unit)*(float64(info.Totalram)+float64(info.Totalswap)) {
 		return Block{}, fmt.Errorf("%d bytes are more than this machine has: %w", size, unix.ENOMEM)
 	}
 	fd, err := createSegment(size)
