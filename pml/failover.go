@@ -36,7 +36,7 @@ func (e *Engine) attach(conn mesh.Conn) {
 	r.traffic = e.counters.trafficOf(conn.Path)
 	r.bandwidth = r.Cost.Copy.Bandwidth
 	if slices.ContainsFunc(p.rails, func(old *rail) bool { return old.outranks(r) && !old.stalled }) {
-		conn.Link.Close(0)
+		conn.Link.Close(farewellDuplicate)
 		return
 	}
 	p.rails = append(p.rails, r)
@@ -51,11 +51,12 @@ func (e *Engine) attach(conn mesh.Conn) {
 		r.Broken(err)
 	}
 	for _, old := range slices.Clone(p.rails) {
-		if old.stalled {
+		switch {
+		case old.stalled:
 			p.countFailure(old, errStalled)
-		}
-		if old != r && (old.stalled || r.outranks(old) || r.replaces(old)) {
-			p.remove(old)
+			p.remove(old, 0)
+		case old != r && (r.outranks(old) || r.replaces(old)):
+			p.remove(old, farewellDuplicate)
 		}
 	}
 	p.elect()
@@ -145,9 +146,9 @@ func (p *peer) detach(r *rail) {
 	r.requeue()
 }
 
-func (p *peer) remove(r *rail) {
+func (p *peer) remove(r *rail, farewell transport.Farewell) {
 	p.detach(r)
-	p.closeLink(r, 0)
+	p.closeLink(r, farewell)
 }
 
 // lose handles a rail that has broken. Losing a rail, even the last, condemns nobody.
@@ -168,13 +169,14 @@ func (p *peer) lose(r *rail, err error) {
 	if !slices.Contains(p.rails, r) {
 		return
 	}
-	twin := slices.ContainsFunc(p.rails, func(other *rail) bool { return other != r && (other.Path == r.Path || other.outranks(r)) })
-	// A link that never carried anything, or has a twin, was dropped as a duplicate.
-	if !p.silenced && !twin && r.proved {
+	// The peer may have the twin of a duplicate before this end does.
+	duplicate := farewell == farewellDuplicate ||
+		slices.ContainsFunc(p.rails, func(other *rail) bool { return other != r && (other.Path == r.Path || other.outranks(r)) })
+	if !p.silenced && !duplicate && r.proved {
 		p.countFailure(r, err)
 	}
-	p.severed = !errors.Is(err, errStalled)
-	p.remove(r)
+	p.severed = !errors.Is(err, errStalled) && farewell != farewellDuplicate
+	p.remove(r, 0)
 	p.elect()
 	p.redial(r)
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/muster-ft/muster/internal/datatype"
 	"github.com/muster-ft/muster/pml"
@@ -136,4 +137,21 @@ func TestReachFollowsTheLastRail(t *testing.T) {
 			t.Errorf("a reach was reported twice running: %v", m.reaches)
 		}
 	})
+}
+
+// Member 1's link carries messages, and member 0 drops it for its own before member 1 has that.
+func TestDialingEachOtherAtOnceIsNoFailover(t *testing.T) {
+	d := duo{t: t, members: setup{Members: 2, Rails: twoRails[:1]}.start(t)}
+	d.contexts = open(d.members, 1)
+	late := d.members[1]
+	late.faults.DelayAccepts(50 * time.Millisecond)
+	late.attachDelay.Store(int64(50 * time.Millisecond))
+	d.members[0].locked(func() { d.members[0].Connect(1) })
+	d.begin(1, 8)()
+	d.begin(0, 8)()
+	eventually(t, "member 0's link to arrive", func() bool { return late.accepted.Load() > 0 })
+	d.begin(1, 8)()
+	if n := d.members[0].metric("failovers_total") + late.metric("failovers_total"); n > 0 {
+		t.Errorf("%d failovers were counted", n)
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -55,6 +56,14 @@ type member struct {
 	owner
 	faults btl.Faults
 	mesh   *mesh.Mesh
+	// attachDelay keeps each accepted link from the engine for some nanoseconds.
+	attachDelay, accepted atomic.Int64
+}
+
+func (m *member) Accept(conn mesh.Conn) {
+	time.Sleep(time.Duration(m.attachDelay.Load()))
+	m.Engine.Accept(conn)
+	m.accepted.Add(1)
 }
 
 // setup describes some members in this process.
@@ -100,7 +109,7 @@ func (s setup) member(t tester, number int) *member {
 		check(t, m.mesh.Close())
 		check(t, m.Close())
 	})
-	check(t, m.mesh.Listen(mesh.Credentials{Member: number}, m.Engine))
+	check(t, m.mesh.Listen(mesh.Credentials{Member: number}, m))
 	return m
 }
 

@@ -31,6 +31,8 @@ const (
 	farewellYouFailed
 	farewellAborted
 	farewellFinished
+	// farewellDuplicate is about one link only: the sender has a better one.
+	farewellDuplicate
 
 	farewellCause = 0x0f
 )

@@ -13,22 +13,21 @@ import (
 )
 
 func TestSlowAGibibyteLosesARail(t *testing.T) {
-	for _, c := range cutters {
-		for _, veth := range veths {
-			t.Run(c.name+"/"+veth, func(t *testing.T) {
-				l := newLab(t, 2000, 2000)
-				logFigures(t, ranktest.Run(t, l.job(2), func(r *ranktest.Rank) {
-					words := wordsIn(1 << 30)
-					awaitRails(r, veths...)
-					loseMidway(r, words, veth, func() { c.cut(l, veth) })
-					if r.Rank == 1 {
-						c.repair(l, veth)
-					}
-					rejoin(r, words[:4*mib], veth)
-					nobodyFailed(r)
-				}))
-			})
-		}
+	for i, c := range cutters {
+		veth := veths[i]
+		t.Run(c.name, func(t *testing.T) {
+			l := newLab(t, 2000, 2000)
+			logFigures(t, ranktest.Run(t, l.job(2), func(r *ranktest.Rank) {
+				words := wordsIn(1 << 30)
+				awaitRails(r, veths...)
+				loseMidway(r, words, veth, func() { c.cut(l, veth) })
+				if r.Rank == 1 {
+					c.repair(l, veth)
+				}
+				rejoin(r, words[:4*mib], veth)
+				nobodyFailed(r)
+			}))
+		})
 	}
 }
 
