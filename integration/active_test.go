@@ -4,13 +4,16 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/muster-ft/muster/ft"
+	"github.com/muster-ft/muster/internal/ranktest"
 )
 
 func TestActiveMessagesWaitForTheirHandlerAndKeepEachSendersOrder(t *testing.T) {
@@ -97,5 +100,32 @@ func TestValuesOfAnySizeReachConcurrentReceivers(t *testing.T) {
 		for _, number := range ramp((p.me-1)*each, each) {
 			p.Must(ft.SendValue(p.Ctx, p.w, build(number), 0, number))
 		}
+	})
+}
+
+// Both handlers answer at once, with more than goes eagerly, so neither could wait for the other.
+func TestHandlersThatAnswerEachOtherDoNotDeadlock(t *testing.T) {
+	const request, answer = 0, 1
+	play(t, ranktest.Spec{Ranks: 2, Timeout: 30 * time.Second}, func(p *player) {
+		for _, load := range []struct{ requests, bytes int }{{10, 1 << 20}, {10000, 1000}} {
+			c, answers, done := p.dup(), 0, make(chan struct{})
+			p.Must(c.Handle(answer, func(_ int, _, data []byte) {
+				if answers++; len(data) == load.bytes && answers == load.requests {
+					close(done)
+				}
+			}))
+			for range load.requests {
+				p.Must(c.SendActive(p.Ctx, 1-p.me, request, nil, ft.Buffer{}))
+			}
+			p.meet(fmt.Sprint("asked", load.bytes))
+			reply := ft.Slice(make([]byte, load.bytes))
+			p.Must(c.Handle(request, func(src int, _, _ []byte) {
+				if err := c.SendActive(p.Ctx, src, answer, nil, reply); err != nil {
+					p.Error(err)
+				}
+			}))
+			p.await(done)
+		}
+		p.meet("answered")
 	})
 }

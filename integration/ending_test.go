@@ -206,3 +206,28 @@ func TestAbortEndsEveryRankWithItsReason(t *testing.T) {
 		aborted(p, closed())
 	}, func(p *player) { aborted(p) })
 }
+
+// Rank 3 is no neighbour of rank 0 in the revoke graph of 8, and only rank 0 has links. So the
+// goodbye has a shorter way to go than the revoke.
+func TestARankThatClosesAfterARevokeIsNotConvicted(t *testing.T) {
+	idle := func(p *player) {
+		p.put(p.w, p.me, 0, 0)
+		p.hear("over")
+	}
+	play(t, cast(8), func(p *player) {
+		for rank := 1; rank < 8; rank++ {
+			p.get(p.w, rank, rank, 0)
+		}
+		p.hear("waiting")
+		p.Must(errors.Join(p.w.Revoke(), p.Job.Close(p.Ctx)))
+	}, idle, idle, func(p *player) {
+		p.put(p.w, 3, 0, 0)
+		r := p.w.Irecv(ft.Buffer{}, 0, 0)
+		done := r.Done()
+		p.say("waiting")
+		p.await(done)
+		p.fails(p.wait(r), ft.ErrRevoked)
+		p.sameInts("the failed", p.w.Failed(), nil)
+		p.say("over")
+	}, idle)
+}

@@ -46,7 +46,9 @@ type Context struct {
 	goneAhead int
 	vigils    map[int]vigil // by source
 	collectives
-	lastActive int // the sender of the last active message to pass a waiting one
+	lastActive int  // the sender of the last active message to pass a waiting one
+	handling   bool // a handler has a message
+	replies    int  // bytes that SendActive has buffered
 }
 
 var errFreed = fault.Invalid("the communicator has been freed")

@@ -112,6 +112,7 @@ func (m *Message) Receive(b datatype.Buffer, op *Op) Request {
 // its tag is handled and none before it from its sender is waiting. Rouse makes it look again.
 func (c *Context) ClaimActive(handled func(tag int) bool) (*Message, error) {
 	var found *Message
+	c.handling = false
 	err := c.e.Doze(context.Background(), func() bool {
 		found = c.firstRunnable(handled)
 		return found != nil || c.Gate(Active) != nil
@@ -123,6 +124,7 @@ func (c *Context) ClaimActive(handled func(tag int) bool) (*Message, error) {
 		return nil, err
 	}
 	found.Claim()
+	c.handling = true
 	return found, nil
 }
 

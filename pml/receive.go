@@ -234,11 +234,16 @@ func (r *request) deliver(envelope *wire.Envelope, data []byte) {
 // matched fills in the status. It returns how much of the message fits, and the receive's error.
 func (r *request) matched(envelope *wire.Envelope, size int) (n int, err error) {
 	n = min(size, r.buffer.Size())
+	// A collective's buffers hold live data, which a message from a different one must not touch.
+	foreign := r.Space == Collective && (envelope.Meta != r.Meta || size != r.buffer.Size())
+	if foreign {
+		n = 0
+	}
 	element := r.buffer.ElementSize()
 	r.Rank, r.Meta = int(envelope.Source), envelope.Meta
 	r.status = Status{Source: r.Rank, Tag: int(envelope.Tag), Count: elements(n, element), Bytes: n}
 	switch {
-	case n < size:
+	case n < size, foreign:
 		err = fmt.Errorf("%w: rank %d sent %d bytes with tag %d, and the buffer holds %d",
 			fault.ErrTruncated, r.Rank, size, envelope.Tag, n)
 	case r.status.Count*element != n:

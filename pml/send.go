@@ -199,43 +199,64 @@ func (r *request) awaitHandover(p *peer) {
 	p.handover.Push(handover{r.handle(), p.out.posted})
 }
 
-// BufferBudget is how much Bsend may hold at once.
+// BufferBudget is how much Bsend may hold at once, and how much each context's replies may.
 const BufferBudget = 64 << 20
 
 // Bsend copies a message and sends it in the background.
 func (c *Context) Bsend(b datatype.Buffer, op *Op) error {
-	e := c.e
 	p, err := c.destination(b, op)
 	if p == nil {
 		_, err = c.Refuse(op, err).Finish(context.Background())
 		return err
 	}
-	held := b.Size() + messageOverhead
-	if held > BufferBudget-e.buffered {
+	if !c.detach(p, b, op, &c.e.buffered) {
 		return fmt.Errorf("%w: %d bytes do not fit beside the %d that wait for their receives; the limit is %d",
-			fault.ErrNoBuffer, b.Size(), e.buffered, BufferBudget)
+			fault.ErrNoBuffer, b.Size(), c.e.buffered, BufferBudget)
 	}
-	e.buffered += held
-	e.counters.sent[cost.Buffered].count(b.Size())
+	return nil
+}
+
+// SendActive is Send in the Active space. While a handler runs, it buffers what would have to wait
+// for the target's handler, which may itself be waiting to send here.
+func (c *Context) SendActive(ctx context.Context, b datatype.Buffer, op *Op) error {
+	if c.handling && ctx.Err() == nil {
+		p, _ := c.destination(b, op) // Send reports the error
+		if p != nil && !p.takesEagerly(b) && c.detach(p, b, op, &c.replies) {
+			return nil
+		}
+	}
+	return c.Send(ctx, b, op)
+}
+
+func (p *peer) takesEagerly(b datatype.Buffer) bool { return p.connected && p.affords(b.Size()) }
+
+// detach begins the send of a copy, and charges it to an account, unless that would pass BufferBudget.
+func (c *Context) detach(p *peer, b datatype.Buffer, op *Op, account *int) bool {
+	held := b.Size() + messageOverhead
+	if held > BufferBudget-*account {
+		return false
+	}
+	*account += held
+	c.e.counters.sent[cost.Buffered].count(b.Size())
 	detached := *op
-	detached.Meta, detached.Listener = c.envelope(b, op).Meta, &buffered{e, held}
+	detached.Meta, detached.Listener = c.envelope(b, op).Meta, &buffered{account, held}
 	// An eager send makes its own copy.
-	if !p.connected || !p.affords(b.Size()) {
+	if !p.takesEagerly(b) {
 		data := make([]byte, b.Size())
 		b.Pack(data, 0)
 		b = datatype.Bytes(data)
 	}
 	c.begin(p, nil, b, &detached)
-	return nil
+	return true
 }
 
-// buffered returns a Bsend's share of the budget. Its error has nobody to go to.
+// buffered returns a detached send's share of the budget. Its error has nobody to go to.
 type buffered struct {
-	e    *Engine
-	held int
+	account *int
+	held    int
 }
 
-func (b *buffered) Completed(Op, Status, uint32, error) { b.e.buffered -= b.held }
+func (b *buffered) Completed(Op, Status, uint32, error) { *b.account -= b.held }
 
 // Forget tells the peers that a shared segment has been freed.
 func (e *Engine) Forget(segment uint64) {

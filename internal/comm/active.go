@@ -50,7 +50,7 @@ func (c *Comm) SendActive(ctx context.Context, dst, id int, header []byte, data 
 	if message.Size() > MaxAllocated {
 		return fault.Invalid("an active message holds at most %d bytes, not %d", MaxAllocated, message.Size())
 	}
-	return c.Send(ctx, message, &pml.Op{
+	return c.Context.SendActive(ctx, message, &pml.Op{
 		Name: "SendActive", Rank: dst, Tag: id, Meta: uint32(len(header)), Space: pml.Active, Attended: true,
 	})
 }

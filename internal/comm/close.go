@@ -72,7 +72,7 @@ func (n *Node) flushed(member int) {
 	}
 	n.Engine.Depart()
 	for _, member := range n.Engine.Contacts() {
-		n.Engine.Tell(member, serviceGoodbye, n.goodbye)
+		n.sayGoodbye(member)
 	}
 	n.everyone.Begin(closeJob, 0)
 }
