@@ -55,7 +55,7 @@ func TestGoroutinesShareARank(t *testing.T) {
 }
 
 // compute has rank 0, which has one thread, and rank 1 make no call for some lease periods.
-func compute(t *testing.T, periods time.Duration) {
+func compute(t *testing.T, periods int) {
 	spec := ranktest.Spec{Ranks: 3, LeaseTTL: time.Second, Options: func(rank int) []ft.Option {
 		runtime.GOMAXPROCS(1 + rank)
 		return nil
@@ -64,7 +64,7 @@ func compute(t *testing.T, periods time.Duration) {
 		got := make([]int, bulkInts)
 		requests := []ft.Request{p.w.Irecv(ft.Slice(got), 2, 0), p.w.Ibarrier()}
 		agreement := p.w.Iagree(1)
-		for start := time.Now(); time.Since(start) < periods*spec.LeaseTTL; {
+		for start := time.Now(); time.Since(start) < time.Duration(periods)*spec.LeaseTTL; {
 		}
 		p.hear("served")
 		p.Must(errors.Join(ft.WaitAll(p.Ctx, requests...), errorOf(agreement.Wait(p.Ctx))))

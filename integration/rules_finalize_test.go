@@ -174,8 +174,8 @@ func TestAJobWithNoSurvivorFails(t *testing.T) {
 }
 
 func TestF6_InitSucceedsThoughARankDiesWhileJoining(t *testing.T) {
-	for i, delay := range []time.Duration{0, 5, 20, 50, 80} {
-		victim, delay := i%4, delay*time.Millisecond
+	for i, millis := range []int{0, 5, 20, 50, 80} {
+		victim, delay := i%4, time.Duration(millis)*time.Millisecond
 		t.Run(delay.String(), func(t *testing.T) {
 			spec := cast(4, victim)
 			spec.Options = func(rank int) []ft.Option {

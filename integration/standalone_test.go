@@ -59,7 +59,7 @@ func (s *site) checkEmpty(after string) {
 	if err != nil {
 		s.Fatal(err)
 	}
-	defer client.Close()
+	defer func() { _ = client.Close() }()
 	keys, err := client.Get(s.ctx, "", clientv3.WithPrefix(), clientv3.WithKeysOnly())
 	if err != nil || len(keys.Kvs) > 0 {
 		s.Fatalf("after %s etcd has %v, error %v", after, keys, err)

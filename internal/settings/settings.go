@@ -202,7 +202,7 @@ func EtcdConfig(endpoints string) (clientv3.Config, error) {
 }
 
 func parseEndpoint(item string) (string, error) {
-	if strings.HasPrefix(item, "unix:") || strings.HasPrefix(item, "unixs:") {
+	if kind, path, _ := strings.Cut(item, ":"); (kind == "unix" || kind == "unixs") && strings.Trim(path, "/") != "" {
 		return item, nil
 	}
 	bad := fmt.Errorf("%q is not an endpoint such as host:2379 or http://[::1]:2379", item)
@@ -214,7 +214,8 @@ func parseEndpoint(item string) (string, error) {
 	if err != nil || u.Hostname() == "" || u.User != nil || u.Scheme != "http" && u.Scheme != "https" {
 		return "", bad
 	}
-	if strings.Contains(u.Hostname(), ":") && !strings.HasPrefix(u.Host, "[") {
+	bareIPv6 := strings.Contains(u.Hostname(), ":") && !strings.HasPrefix(u.Host, "[")
+	if bareIPv6 || strings.HasSuffix(u.Host, ":") || u.RequestURI() != "/" {
 		return "", bad
 	}
 	port := u.Port()
