@@ -50,7 +50,7 @@ var Scenarios = []Scenario{
 	{Name: "split-etcd", About: "split the job, with etcd on the smaller side only", Target: silentTarget, play: splitEtcd},
 	{Name: "split-tie", About: "kill a rank, then split the rest 2 to 2", Target: silentTarget, play: splitTie},
 	{Name: "near-miss", About: "heal a cut or a pause at about the time of its verdict", play: nearMiss},
-	{Name: "cut-etcd", About: "cut some or all ranks from etcd until their leases expire", play: cutEtcd},
+	{Name: "cut-etcd", About: "cut some ranks from etcd until their leases expire", play: cutEtcd},
 	{Name: "kill-leader", About: "SIGKILL etcd's leader, and restart it", play: killLeader},
 	{Name: "kill-both", About: "SIGKILL etcd's leader, and a rank during the election", play: killBoth},
 	{Name: "freeze-leader", About: "freeze etcd's leader past the lease period, and thaw it", play: freezeLeader},
@@ -156,8 +156,9 @@ func nearMiss(r *run) error {
 	return r.endure(f, r.between(2*time.Second, 4500*time.Millisecond), verdictWindow)
 }
 
+// cutEtcd leaves at least one rank with etcd, where it could convict the others.
 func cutEtcd(r *run) error {
-	stranded, _ := r.divide(1 + r.random.IntN(cluster.Ranks))
+	stranded, _ := r.divide(1 + r.random.IntN(cluster.Ranks-1))
 	return r.endure(history.Fault{Action: history.CutEtcd, Stranded: stranded}, verdictWindow, verdictWindow)
 }
 

@@ -25,13 +25,26 @@ func TestTimelineShowsFaultVerdictAndRecoveryInOrder(t *testing.T) {
 	}
 	for rank, want := range map[int][]string{0: {"verdict", "recovered", "closed"}, 2: {"fenced"}} {
 		var got []string
-		for _, m := range slices.SortedFunc(slices.Values(lanes[rank].Marks), func(a, b Mark) int { return int(10 * (a.X - b.X)) }) {
+		for _, m := range lanes[rank].Marks {
 			if got = append(got, m.Class); m.X <= fault.X || m.X > plotLeft+plotWidth {
 				t.Errorf("%+v is out of place", m)
 			}
 		}
 		if !slices.Equal(got, want) {
 			t.Errorf("rank %d has the marks %v, want %v", rank, got, want)
+		}
+	}
+}
+
+func TestCrowdedMarksShareALabel(t *testing.T) {
+	marks := []Mark{
+		{X: 100, convicted: []int{3}}, {X: 101, convicted: []int{1}},
+		{X: 500, convicted: []int{2}}, {X: 510, Label: "fenced"},
+	}
+	label(marks)
+	for i, want := range []string{"", "ranks 1, 3 failed", "", "fenced"} {
+		if marks[i].Label != want {
+			t.Errorf("mark %d has the label %q, want %q", i, marks[i].Label, want)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -45,6 +46,10 @@ type Bar struct {
 type Mark struct {
 	X                   float64
 	Class, Label, Title string
+	// Flipped puts the label on the left.
+	Flipped bool
+
+	convicted []int
 }
 
 type canvas struct {
@@ -131,7 +136,7 @@ func (c canvas) traffic(rank int) []Bar {
 	return bars
 }
 
-func (c canvas) faults(label func(history.Fault) string) []Bar {
+func (c canvas) faults(describe func(history.Fault) string) []Bar {
 	var bars []Bar
 	for _, f := range c.h.Faults {
 		end := f.Healed
@@ -144,7 +149,7 @@ func (c canvas) faults(label func(history.Fault) string) []Bar {
 			end = c.last
 		}
 		bar := c.bar(c.h.Onset(f), end)
-		if bar.Label, bar.Title = label(f), f.String(); bar.Label != "" {
+		if bar.Label, bar.Title = describe(f), f.String(); bar.Label != "" {
 			bars = append(bars, bar)
 		}
 	}
@@ -188,8 +193,6 @@ func harmToEtcd(f history.Fault) string {
 
 func (c canvas) marks(rank int) []Mark {
 	var marks []Mark
-	var lastVerdict history.Event
-	var convicted []int
 	for _, e := range c.h.Events {
 		if e.Rank != rank {
 			continue
@@ -197,16 +200,11 @@ func (c canvas) marks(rank int) []Mark {
 		mark := Mark{X: c.x(e.At), Class: string(e.Kind), Title: fmt.Sprintf("%s: %s %s", c.clock(e.At), e.Kind, e.Text)}
 		switch e.Kind {
 		case history.Verdict:
-			// Verdicts that come together share one label.
-			const crowded = 30
-			if last := len(marks) - 1; last >= 0 && marks[last].Class == mark.Class && mark.X-marks[last].X < crowded {
-				marks[last].Label = ""
-			} else {
-				convicted = nil
-			}
-			lastVerdict, convicted = e, append(convicted, e.Peer)
-			mark.Label = history.Name("rank", convicted) + " failed"
+			mark.convicted = []int{e.Peer}
 			mark.Title = fmt.Sprintf("%s: learns that rank %d has failed (%s)", c.clock(e.At), e.Peer, e.Text)
+			if at, ok := c.h.Recovered(rank, e.At); ok {
+				marks = append(marks, Mark{X: c.x(at), Class: "recovered", Title: c.clock(at) + ": has shrunk, and agrees with all survivors"})
+			}
 		case history.Fenced, history.Crashed:
 			mark.Label = string(e.Kind)
 		case history.Closed:
@@ -215,8 +213,29 @@ func (c canvas) marks(rank int) []Mark {
 		}
 		marks = append(marks, mark)
 	}
-	if at, ok := c.h.Recovered(rank, lastVerdict.At); ok && convicted != nil {
-		marks = append(marks, Mark{X: c.x(at), Class: "recovered", Title: c.clock(at) + ": has shrunk, and agrees with all survivors"})
-	}
+	slices.SortStableFunc(marks, func(a, b Mark) int { return cmp.Compare(a.X, b.X) })
+	marks = slices.CompactFunc(marks, func(a, b Mark) bool { return a.Title == b.Title })
+	label(marks)
 	return marks
+}
+
+// label writes to the right of the marks, where there is room. Of those that crowd each other, the
+// last speaks for all.
+func label(marks []Mark) {
+	const room = 110
+	var previous *Mark
+	for i := range marks {
+		m := &marks[i]
+		if m.Label == "" && m.convicted == nil {
+			continue
+		}
+		m.Flipped = m.X > plotLeft+plotWidth-room
+		if previous != nil && (m.X-previous.X < room || m.Flipped && m.X-previous.X < 2*room) {
+			previous.Label, m.convicted = "", append(m.convicted, previous.convicted...)
+		}
+		if m.Label == "" {
+			m.Label = history.Name("rank", slices.Sorted(slices.Values(m.convicted))) + " failed"
+		}
+		previous = m
+	}
 }
