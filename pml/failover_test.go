@@ -3,6 +3,7 @@ package pml_test
 import (
 	"bytes"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -139,19 +140,28 @@ func TestReachFollowsTheLastRail(t *testing.T) {
 	})
 }
 
-// Member 1's link carries messages, and member 0 drops it for its own before member 1 has that.
+// Member 1's link carries messages, and is dropped for member 0's before member 0 has that.
 func TestDialingEachOtherAtOnceIsNoFailover(t *testing.T) {
 	d := duo{t: t, members: setup{Members: 2, Rails: twoRails[:1]}.start(t)}
 	d.contexts = open(d.members, 1)
-	late := d.members[1]
-	late.faults.DelayAccepts(50 * time.Millisecond)
-	late.attachDelay.Store(int64(50 * time.Millisecond))
-	d.members[0].locked(func() { d.members[0].Connect(1) })
-	d.begin(1, 8)()
+	late := d.members[0]
+	var dialed atomic.Bool
+	late.afterDial = func() { time.Sleep(50 * time.Millisecond); dialed.Store(true) }
+	d.members[1].faults.DelayAccepts(50 * time.Millisecond)
+	late.locked(func() { late.Connect(1) })
+	eventually(t, "member 0's link", func() bool { d.begin(1, 8)(); return dialed.Load() })
 	d.begin(0, 8)()
-	eventually(t, "member 0's link to arrive", func() bool { return late.accepted.Load() > 0 })
-	d.begin(1, 8)()
-	if n := d.members[0].metric("failovers_total") + late.metric("failovers_total"); n > 0 {
+	if n := late.metric("failovers_total") + d.members[1].metric("failovers_total"); n > 0 {
 		t.Errorf("%d failovers were counted", n)
 	}
+}
+
+func TestTheStreamLeavesARailThatProvesSlow(t *testing.T) {
+	d := startDuo(t, twoRails)
+	slow := d.streamRail(0)
+	d.members[0].faults.Throttle(slow, 10<<20)
+	eventually(t, "the stream to move", func() bool {
+		d.begin(0, len(noise))()
+		return d.streamRail(0) != slow
+	})
 }

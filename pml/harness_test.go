@@ -4,7 +4,6 @@ import (
 	"context"
 	"math/rand/v2"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -56,14 +55,18 @@ type member struct {
 	owner
 	faults btl.Faults
 	mesh   *mesh.Mesh
-	// attachDelay keeps each accepted link from the engine for some nanoseconds.
-	attachDelay, accepted atomic.Int64
+	// afterDial, if it is set before the first dial, runs before the engine gets each dialed link.
+	afterDial func()
 }
 
-func (m *member) Accept(conn mesh.Conn) {
-	time.Sleep(time.Duration(m.attachDelay.Load()))
-	m.Engine.Accept(conn)
-	m.accepted.Add(1)
+func (m *member) Routes(peer int) []mesh.Route { return m.mesh.Routes(peer) }
+
+func (m *member) Dial(ctx context.Context, peer int, route mesh.Route) (mesh.Conn, error) {
+	conn, err := m.mesh.Dial(ctx, peer, route)
+	if err == nil && m.afterDial != nil {
+		m.afterDial()
+	}
+	return conn, err
 }
 
 // setup describes some members in this process.
@@ -100,7 +103,7 @@ func (s setup) member(t tester, number int) *member {
 	m := &member{}
 	m.mesh = mesh.New([]transport.Transport{m.faults.Wrap(base)}, zap.NewNop())
 	m.Engine, err = pml.New(pml.Config{
-		Member: number, Size: s.Members, Network: m.mesh, Owner: &m.owner,
+		Member: number, Size: s.Members, Network: m, Owner: &m.owner,
 		Protocols: protocols, Logger: zap.NewNop(), FirstSequence: s.FirstSequence,
 	})
 	check(t, err)
@@ -109,7 +112,7 @@ func (s setup) member(t tester, number int) *member {
 		check(t, m.mesh.Close())
 		check(t, m.Close())
 	})
-	check(t, m.mesh.Listen(mesh.Credentials{Member: number}, m))
+	check(t, m.mesh.Listen(mesh.Credentials{Member: number}, m.Engine))
 	return m
 }
 

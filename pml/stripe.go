@@ -41,7 +41,8 @@ type flight struct {
 type stripe struct {
 	flights     fifo.Queue[flight]
 	sent, acked int
-	full        bool
+	full        bool // until the link is ready again
+	refused     bool // the last chunk that it was offered
 
 	bandwidth   float64 // bytes a second
 	measured    bool
@@ -97,13 +98,17 @@ func (p *peer) soonestRail(left int) *rail {
 		if r.broken || r != p.primary && !p.rivals(r) {
 			continue
 		}
-		queued := r.sent - r.acked
-		if r.full || queued >= r.pipeline() {
+		switch queued := r.sent - r.acked; {
+		case r.full && queued == 0:
+			// Nothing tells when it will have room.
+		case r.full || queued >= r.pipeline():
 			alone = min(alone, float64(queued+left)/r.bandwidth)
-		} else if queued == 0 && left > 2*stripeUnit && p.striped() && r.neglected() {
+		case queued == 0 && left > 2*stripeUnit && p.striped() && r.neglected():
 			return r
-		} else if seconds := float64(queued+min(left, stripeUnit)) / r.bandwidth; seconds < least {
-			soonest, least = r, seconds
+		default:
+			if seconds := float64(queued+min(left, stripeUnit)) / r.bandwidth; seconds < least {
+				soonest, least = r, seconds
+			}
 		}
 	}
 	if least > alone {
@@ -134,7 +139,12 @@ func (r *rail) sendChunk(t *outgoing, want span.Span) int {
 		n = min(n, stripeUnit)
 	}
 	data, borrowed := t.bytes(want.Start, n)
-	if n = r.link.SendChunk(t.id, want.Start, data); n == 0 {
+	// Time spent refusing counts against a rail, but not time without work.
+	if !r.Lossless && r.sent == r.acked && !r.refused {
+		r.sampleAt, r.sampleAcked = e.now(), r.acked
+	}
+	n = r.link.SendChunk(t.id, want.Start, data)
+	if r.refused = n == 0; r.refused {
 		r.full = true
 		return 0
 	}
@@ -145,9 +155,6 @@ func (r *rail) sendChunk(t *outgoing, want span.Span) int {
 	e.counters.sent[cost.Copy].bytes += n
 	r.loopBack()
 	if !r.Lossless {
-		if r.sent == r.acked {
-			r.sampleAt, r.sampleAcked = e.now(), r.acked
-		}
 		r.sent += n
 		r.flights.Push(flight{pull{t.id, span.Span{Start: want.Start, End: want.Start + n}}, r.sent})
 		e.needSweep()
