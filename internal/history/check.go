@@ -194,12 +194,7 @@ func checkFencing(h *History, fail complaint) {
 			fail("rank %d received message %d from rank %d after ErrProcFailed", m.to, m.seq, m.from)
 		}
 	}
-	proposals, survivors := h.turns(Proposing), h.Survivors()
-	for e := range h.Of(Agreed) {
-		if known, ok := knownToAll(e.Rank, survivors, verdicts); ok && proposals[e.turn()].At > known {
-			fail("rank %d carried on: it finished round %d, begun when all survivors had declared it failed", e.Rank, e.Seq)
-		}
-	}
+	checkCarryingOn(h, verdicts, fail)
 	for _, rank := range Without(h.Lost(), h.killed()) {
 		if _, ok := h.First(rank, Fenced); !ok {
 			fail("rank %d was declared failed and never got ErrFenced", rank)
@@ -207,16 +202,18 @@ func checkFencing(h *History, fail complaint) {
 	}
 }
 
-// knownToAll says when the last survivor learnt that a rank had failed.
-func knownToAll(dead int, survivors []int, verdicts map[pair]Event) (last Time, ok bool) {
-	for _, rank := range survivors {
-		v, knows := verdicts[pair{rank, dead}]
-		if !knows {
-			return 0, false
+// checkCarryingOn lets a convicted rank finish only agreements that every survivor had entered before
+// convicting it. Their contributions to those may be on the wire already, and cannot be called back.
+func checkCarryingOn(h *History, verdicts map[pair]Event, fail complaint) {
+	proposals, survivors := h.turns(Proposing), h.Survivors()
+	for e := range h.Of(Agreed) {
+		for _, rank := range survivors {
+			v, convicted := verdicts[pair{rank, e.Rank}]
+			if p, entered := proposals[turn{rank, e.Seq}]; convicted && (!entered || p.At > v.At) {
+				fail("rank %d carried on: it finished round %d, which rank %d had not entered when it declared it failed", e.Rank, e.Seq, rank)
+			}
 		}
-		last = max(last, v.At)
 	}
-	return last, len(survivors) > 0
 }
 
 // verdictInFlight is how long after a fault has healed a verdict may appear that was reached before.

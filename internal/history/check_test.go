@@ -107,7 +107,8 @@ var badHistories = map[string][]badHistory{
 	"fenced ranks silent": {
 		{"heard", isolation, add(Event{Rank: 1, Kind: Received, Peer: 2, Seq: 2}), "sent after it had been declared failed"},
 		{"heard after the error", isolation, add(Event{Kind: Broken, Peer: 2}, Event{Kind: Received, Peer: 2, Seq: 2}), "after ErrProcFailed"},
-		{"carries on", isolation, add(Event{Rank: 2, Kind: Proposing, Seq: 2}, Event{Rank: 2, Kind: Agreed, Seq: 2}), "rank 2 carried on"},
+		{"carries on alone", isolation, add(Event{Rank: 2, Kind: Agreed, Seq: 2}), "rank 2 carried on"},
+		{"carries on with the survivors", isolation, add(Event{Rank: 2, Kind: Agreed, Seq: 3}), "rank 2 carried on"},
 		{"never told", isolation, drop(at(2, Fenced)), "never got ErrFenced"},
 	},
 	"no needless death": {
@@ -162,6 +163,9 @@ func TestCheckersAllowWhatIsAllowed(t *testing.T) {
 	for name, oddity := range map[string]flaw{
 		"a message from before the verdict comes after it": add(Event{Kind: Received, Peer: 2, Seq: 2}),
 		"a lost rank saw another result":                   change(at(2, Agreed, 1), func(e *Event) { e.Failed = true }),
+		"a lost rank finishes late a round that all had entered": change(func(e Event) bool {
+			return e.Rank == 2 && (e.Kind == Proposing || e.Kind == Agreed)
+		}, func(e *Event) { e.At += 3800 * time.Millisecond }),
 		"a killed rank is never fenced": func(h *History) {
 			h.Faults[0].Action = Kill
 			drop(at(2, Fenced))(h)

@@ -120,6 +120,18 @@ func (h *History) Detection(f Fault) (time.Duration, bool) {
 	return longest, found
 }
 
+// knownToAll says when the last survivor learnt that a rank had failed.
+func knownToAll(dead int, survivors []int, verdicts map[pair]Event) (last Time, ok bool) {
+	for _, rank := range survivors {
+		v, knows := verdicts[pair{rank, dead}]
+		if !knows {
+			return 0, false
+		}
+		last = max(last, v.At)
+	}
+	return last, len(survivors) > 0
+}
+
 // Onset returns the last moment at which a fault is known not to have struck. Docker takes a
 // while to act, and a rank that still writes events has been neither killed nor paused.
 func (h *History) Onset(f Fault) Time {
