@@ -22,6 +22,7 @@ type config struct {
 	body      func(context.Context, *ft.Job) error
 	kills     map[int]int
 	protected []int
+	hosts     []int
 	checks    []func(killed []int) error
 	patience  time.Duration
 	problems  []string
@@ -50,6 +51,15 @@ func Protect(rank int) Option {
 	return func(c *config) {
 		c.require(rank >= 0 && rank < c.ranks, "Protect(%d) needs a rank below %d", rank, c.ranks)
 		c.protected = append(c.protected, rank)
+	}
+}
+
+// OnHosts has rank r take itself to be on hosts[r]. By default all are on one.
+func OnHosts(hosts ...int) Option {
+	return func(c *config) {
+		c.require(len(hosts) == c.ranks && !slices.ContainsFunc(hosts, func(host int) bool { return host < 0 }),
+			"OnHosts(%v) needs a number that is not negative for each of %d ranks", hosts, c.ranks)
+		c.hosts = hosts
 	}
 }
 

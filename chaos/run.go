@@ -24,6 +24,7 @@ type outcome struct {
 // process stands for one rank's process.
 type process struct {
 	number   int
+	hosts    []int
 	registry *registry
 	cancel   context.CancelCauseFunc
 	engine   atomic.Pointer[pml.Engine]
@@ -46,7 +47,7 @@ func (c *config) run() outcome {
 	for number := range processes {
 		ctx, cancel := context.WithCancelCause(context.Background())
 		defer cancel(nil)
-		p := &process{number: number, registry: registry, cancel: cancel, killAfter: -1}
+		p := &process{number: number, hosts: c.hosts, registry: registry, cancel: cancel, killAfter: -1}
 		if after, ok := c.kills[number]; ok {
 			p.killAfter = int64(after)
 		}
@@ -193,7 +194,7 @@ func (p *process) linkVictims(c *config) {
 }
 
 func (p *process) configure(cfg *comm.Config) error {
-	cfg.Enrol, cfg.Started, cfg.Wrap = p.registry.enrol, p.engine.Store, p.wrap
+	cfg.Enrol, cfg.Started, cfg.Wrap, cfg.Hosts = p.registry.enrol, p.engine.Store, p.wrap, p.hosts
 	return nil
 }
 

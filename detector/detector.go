@@ -232,7 +232,7 @@ func (d *Detector) learnVerdict(v fault.Verdict) {
 	case v.Member == d.self:
 		d.end(fault.Fenced{Cause: v.Cause})
 	case d.judge.convicted(v.Member):
-		d.log.Info("member failed", zap.Int("peer", v.Member), zap.Stringer("cause", v.Cause))
+		d.log.Debug("verdict recorded", zap.Int("peer", v.Member), zap.Stringer("cause", v.Cause))
 		d.verdicts = append(d.verdicts, v)
 		d.arbiter.floorFreed()
 		d.wakeNews.raise()

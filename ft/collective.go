@@ -4,22 +4,6 @@ import (
 	"context"
 
 	"github.com/muster-ft/muster/internal/coll"
-	"github.com/muster-ft/muster/internal/datatype"
-)
-
-// An Op is a reduction. Arrays are reduced number by number.
-type Op struct{ op datatype.Op }
-
-// The built-in reductions. Sum and Prod take any numbers, Min and Max any but complex ones, and the
-// bitwise ones integers.
-var (
-	Sum    = Op{datatype.Sum}
-	Prod   = Op{datatype.Prod}
-	Min    = Op{datatype.Min}
-	Max    = Op{datatype.Max}
-	BitAnd = Op{datatype.BitAnd}
-	BitOr  = Op{datatype.BitOr}
-	BitXor = Op{datatype.BitXor}
 )
 
 // enterCollective is enter for a call that the other ranks will be waiting in.
@@ -70,65 +54,12 @@ func (c *Comm) Ibcast(b Buffer, root int) Request {
 	return c.start(&coll.Call{Kind: coll.Bcast, Name: "Ibcast", Recv: b.b, Root: root})
 }
 
-// Reduce combines the ranks' send buffers, element by element, into the root's recv, which has the
-// same type and length and may be the same buffer. The other ranks' recv is ignored.
-func (c *Comm) Reduce(ctx context.Context, send, recv Buffer, op Op, root int) error {
-	return c.run(ctx, &coll.Call{Kind: coll.Reduce, Name: "Reduce", Send: send.b, Recv: recv.b, Op: op.op, Root: root})
-}
-
-// Ireduce begins a Reduce.
-func (c *Comm) Ireduce(send, recv Buffer, op Op, root int) Request {
-	return c.start(&coll.Call{Kind: coll.Reduce, Name: "Ireduce", Send: send.b, Recv: recv.b, Op: op.op, Root: root})
-}
-
-// Allreduce is a Reduce to every rank. It gives the same bits at each, and on every run.
-func (c *Comm) Allreduce(ctx context.Context, send, recv Buffer, op Op) error {
-	return c.run(ctx, &coll.Call{Kind: coll.Allreduce, Name: "Allreduce", Send: send.b, Recv: recv.b, Op: op.op})
-}
-
-// Iallreduce begins an Allreduce.
-func (c *Comm) Iallreduce(send, recv Buffer, op Op) Request {
-	return c.start(&coll.Call{Kind: coll.Allreduce, Name: "Iallreduce", Send: send.b, Recv: recv.b, Op: op.op})
-}
-
-// Gather puts the ranks' send buffers, which have one size, side by side in the root's recv, which
-// they fill exactly. The root's send may be its own part of recv. The other ranks' recv is ignored.
-func (c *Comm) Gather(ctx context.Context, send, recv Buffer, root int) error {
-	return c.run(ctx, &coll.Call{Kind: coll.Gather, Name: "Gather", Send: send.b, Recv: recv.b, Root: root})
-}
-
-// Igather begins a Gather.
-func (c *Comm) Igather(send, recv Buffer, root int) Request {
-	return c.start(&coll.Call{Kind: coll.Gather, Name: "Igather", Send: send.b, Recv: recv.b, Root: root})
-}
-
-// Gatherv is a Gather of counts[r] elements from each rank r. Only the root's counts are used, and
-// its recv may be longer than their sum.
-func (c *Comm) Gatherv(ctx context.Context, send, recv Buffer, counts []int, root int) error {
-	return c.run(ctx, &coll.Call{Kind: coll.Gatherv, Name: "Gatherv", Send: send.b, Recv: recv.b, Counts: counts, Root: root})
-}
-
-// Igatherv begins a Gatherv.
-func (c *Comm) Igatherv(send, recv Buffer, counts []int, root int) Request {
-	return c.start(&coll.Call{Kind: coll.Gatherv, Name: "Igatherv", Send: send.b, Recv: recv.b, Counts: counts, Root: root})
-}
-
-// Allgather is a Gather to every rank.
-func (c *Comm) Allgather(ctx context.Context, send, recv Buffer) error {
-	return c.run(ctx, &coll.Call{Kind: coll.Allgather, Name: "Allgather", Send: send.b, Recv: recv.b})
-}
-
-// Iallgather begins an Allgather.
-func (c *Comm) Iallgather(send, recv Buffer) Request {
-	return c.start(&coll.Call{Kind: coll.Allgather, Name: "Iallgather", Send: send.b, Recv: recv.b})
-}
-
-// Allgatherv is a Gatherv to every rank. All pass the same counts.
-func (c *Comm) Allgatherv(ctx context.Context, send, recv Buffer, counts []int) error {
-	return c.run(ctx, &coll.Call{Kind: coll.Allgatherv, Name: "Allgatherv", Send: send.b, Recv: recv.b, Counts: counts})
-}
-
-// Iallgatherv begins an Allgatherv.
-func (c *Comm) Iallgatherv(send, recv Buffer, counts []int) Request {
-	return c.start(&coll.Call{Kind: coll.Allgatherv, Name: "Iallgatherv", Send: send.b, Recv: recv.b, Counts: counts})
+// SplitByHost returns a communicator of the ranks that share this one's kernel and network namespace,
+// in their old order. It fails as Dup does.
+func (c *Comm) SplitByHost(ctx context.Context) (*Comm, error) {
+	if err := c.enterCollective(ctx, "SplitByHost"); err != nil {
+		return nil, err
+	}
+	part, err := c.c.SplitByHost(ctx)
+	return newComm(part), c.leave("SplitByHost", err)
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/muster-ft/muster/internal/agree"
 	"github.com/muster-ft/muster/internal/coll"
+	"github.com/muster-ft/muster/internal/osc"
 	"github.com/muster-ft/muster/pml"
 	"github.com/muster-ft/muster/revoke"
 )
@@ -27,15 +28,22 @@ type Comm struct {
 	retiring bool
 	retired  bool
 
+	hosts    []int // by rank, on first use
 	handlers map[int]Handler
+	window   *osc.Window // if this is its private communicator
 }
 
 // open makes a communicator, and delivers what came for it early.
 func (n *Node) open(id uint64, members []int) *Comm {
-	c := &Comm{Context: n.Engine.Open(id, members), node: n}
-	c.collectives = coll.NewGroup(c.Context, &n.runs, c.Revoke)
-	n.comms[id] = c
+	c := n.newComm(id, members)
 	n.deliverHeld(c)
+	return c
+}
+
+func (n *Node) newComm(id uint64, members []int) *Comm {
+	c := &Comm{Context: n.Engine.Open(id, members), node: n}
+	c.collectives = coll.NewGroup(c.Context, c, &n.runs)
+	n.comms[id] = c
 	return c
 }
 
@@ -62,6 +70,9 @@ func (c *Comm) spreadRevoke() {
 
 func (c *Comm) failed(rank int) {
 	c.exclude(rank, (*agree.Machine).Failed)
+	if c.window != nil {
+		c.window.Failed(rank)
+	}
 	c.review()
 }
 

@@ -24,6 +24,8 @@ type Config struct {
 	Wrap func(transport.Transport) transport.Transport
 	// FirstSequence starts the counters of frames and agreements. All members use the same.
 	FirstSequence uint64
+	// Hosts, if set, gives each member's host, in place of the true ones.
+	Hosts []int
 	// Started, if set, is given the engine before it has any link.
 	Started func(*pml.Engine)
 	// Enrol, if set, takes the place of etcd and the detector.
@@ -68,8 +70,8 @@ func Join(ctx context.Context, cfg Config) (*Node, error) {
 	}
 	n := &Node{
 		member: id.Rank, size: max(id.Size, 1), firstSequence: cfg.FirstSequence,
-		log:    cfg.Logger.With(zap.String("job", id.Job), zap.Int("rank", id.Rank)),
-		memory: &shm.Memory{}, comms: map[uint64]*Comm{}, released: make(chan struct{}),
+		log:   cfg.Logger.With(zap.String("job", id.Job), zap.Int("rank", id.Rank)),
+		hosts: []int{0}, memory: &shm.Memory{}, comms: map[uint64]*Comm{}, released: make(chan struct{}),
 	}
 	n.Lifetime, n.endLifetime = context.WithCancelCause(context.Background())
 	if !alone {
@@ -170,7 +172,7 @@ func (n *Node) enter(ctx context.Context, cfg *Config) (err error) {
 	}
 	n.detector, err = cfg.Enrol(ctx, detector.Config{
 		Job: cfg.Identity.Job, Rank: n.member, Size: n.size, Etcd: cfg.Etcd, LeaseTTL: cfg.LeaseTTL,
-		Logger: cfg.Logger, Card: n.mesh.Card(), Accused: observer{n}.accused,
+		Logger: n.log, Card: n.mesh.Card(), Accused: observer{n}.accused,
 		Probe: func(ctx context.Context, t detector.Target) error {
 			return n.mesh.Probe(ctx, credentials(t.Run, t.From), t.Member, t.Card)
 		},
@@ -184,6 +186,9 @@ func (n *Node) enter(ctx context.Context, cfg *Config) (err error) {
 	cards, err := n.detector.Form(ctx)
 	if err != nil {
 		return err
+	}
+	if n.hosts = cfg.Hosts; n.hosts == nil {
+		n.hosts = mesh.Hosts(cards)
 	}
 	if err := n.mesh.Introduce(cards); err != nil {
 		return err

@@ -31,10 +31,10 @@ func (n *Node) Free(memory []byte) error {
 	}
 	used := n.Engine.Uses(block.Bytes())
 	for _, c := range n.comms {
-		used = used || c.collectives.Uses(block.Bytes())
+		used = used || c.collectives.Uses(block.Bytes()) || c.window != nil && c.window.Uses(block.Bytes())
 	}
 	if used {
-		return fault.Invalid("an unfinished operation uses the memory")
+		return fault.Invalid("a window or an unfinished operation uses the memory")
 	}
 	n.Engine.Forget(n.memory.Free(block))
 	return nil

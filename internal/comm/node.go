@@ -27,6 +27,7 @@ type Node struct {
 	Lifetime context.Context
 
 	member, size  int
+	hosts         []int // by member
 	firstSequence uint64
 	log           *zap.Logger
 	// mesh and detector are nil in a job that stands alone.
@@ -133,6 +134,9 @@ func (n owner) Finished() {
 func (n owner) Ended(cause error) {
 	for _, c := range n.comms {
 		c.endAgreements(cause)
+		if c.window != nil {
+			c.window.Ended()
+		}
 	}
 	n.Engine.Fire(&n.ended)
 	if errors.Is(cause, fault.ErrClosed) || n.closedEarly(cause) {

@@ -25,6 +25,11 @@ const (
 	serviceFlush    // answered by serviceFlushed
 	serviceFlushed
 	serviceGoodbye // pairs of a context and the first agreement that the sender will not join
+
+	// These have a notice's form too.
+	serviceWindow // an osc message
+	serviceHalt   // a revoke that is answered by serviceHalted
+	serviceHalted
 )
 
 // notice is a message about one context. It carries all that its sender knows of who has gone.
@@ -94,7 +99,7 @@ func readNotice(service uint8, body []byte, members int) (notice, error) {
 func (n owner) Received(from int, service uint8, body []byte) {
 	var err error
 	switch service {
-	case serviceAgree, serviceRetire, serviceRevoke, serviceAbsent:
+	case serviceAgree, serviceRetire, serviceRevoke, serviceAbsent, serviceWindow, serviceHalt, serviceHalted:
 		err = n.onNotice(from, service, body)
 	case serviceVerdicts:
 		r := wire.NewReader(body)
@@ -161,6 +166,10 @@ func (c *Comm) onNotice(from int, m *notice) error {
 	switch m.service {
 	case serviceAbsent:
 		c.noteAbsent(rank)
+	case serviceWindow, serviceHalt, serviceHalted:
+		if err := c.onWindowNotice(rank, m); err != nil {
+			return err
+		}
 	case serviceRevoke:
 		c.broadcast.Heard(rank)
 		c.Revoke()

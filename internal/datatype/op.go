@@ -18,10 +18,12 @@ const (
 	BitAnd
 	BitOr
 	BitXor
+	// Overwrite takes the second operand, whatever its type.
+	Overwrite
 )
 
 func (op Op) String() string {
-	return [...]string{"the zero Op", "Sum", "Prod", "Min", "Max", "BitAnd", "BitOr", "BitXor"}[op]
+	return [...]string{"the zero Op", "Sum", "Prod", "Min", "Max", "BitAnd", "BitOr", "BitXor", "Overwrite"}[op]
 }
 
 // Kernel sets out[i] to low[i] op high[i]. out may be either operand.
@@ -29,6 +31,9 @@ type Kernel func(out, low, high []byte)
 
 // Kernel returns the code that applies op to elements of type t. Arrays are reduced number by number.
 func (op Op) Kernel(t *Type) (Kernel, error) {
+	if op == Overwrite {
+		return func(out, _, high []byte) { copy(out, high) }, nil
+	}
 	if kernel := kernels[t.scalar][op]; kernel != nil {
 		return kernel, nil
 	}

@@ -22,6 +22,9 @@ var (
 	ErrNoBuffer          = errors.New("no buffer space")
 )
 
+// ErrOwnerDied is the ErrProcFailed of a lock whose exclusive holder has died.
+var ErrOwnerDied = fmt.Errorf("%w while holding the lock", ErrProcFailed)
+
 // ErrSlow says that a member's kernel took a connection, but its process did not answer in time.
 // It may be frozen or overloaded; the network is not at fault.
 var ErrSlow = errors.New("connected, but no answer came")

@@ -1,0 +1,30 @@
+package ft
+
+import "github.com/muster-ft/muster/internal/datatype"
+
+// An Op is a reduction.
+type Op struct{ op datatype.Operator }
+
+// The built-in reductions, which take arrays number by number. Sum and Prod take any numbers, Min and
+// Max any but complex ones, and the bitwise ones integers. Overwrite takes any type, in windows only.
+var (
+	Sum       = builtin(datatype.Sum)
+	Prod      = builtin(datatype.Prod)
+	Min       = builtin(datatype.Min)
+	Max       = builtin(datatype.Max)
+	BitAnd    = builtin(datatype.BitAnd)
+	BitOr     = builtin(datatype.BitOr)
+	BitXor    = builtin(datatype.BitXor)
+	Overwrite = builtin(datatype.Overwrite)
+)
+
+func builtin(op datatype.Op) Op { return Op{datatype.Operator{Builtin: op}} }
+
+// NewOp makes a reduction for collectives. fn sets inout[i] to in[i] op inout[i], and must be
+// associative. Unless it is commutative, in comes from lower ranks than inout.
+//
+// fn is given any pieces of the buffers, perhaps on the library's goroutine. It must not change in,
+// keep its arguments or call the library. If it panics, the collective fails with [ErrInvalid].
+func NewOp[T any](fn func(in, inout []T), commutative bool) Op {
+	return Op{datatype.NewOperator(fn, commutative)}
+}

@@ -1,0 +1,2 @@
+// Package collectives tests every collective and algorithm on whole jobs.
+package collectives

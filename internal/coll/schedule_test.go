@@ -1,0 +1,62 @@
+package coll
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/muster-ft/muster/internal/datatype"
+)
+
+func TestBarrierHearsFromEveryRank(t *testing.T) {
+	for ranks := 1; ranks <= 33; ranks++ {
+		for _, p := range play(t, make([]int, ranks), func(int) Call { return Call{Kind: Barrier} }) {
+			if p.informed != 1<<ranks-1 {
+				t.Errorf("of %d ranks, rank %d heard from %b", ranks, p.rank, p.informed)
+			}
+		}
+	}
+}
+
+// traffic returns the bytes that each rank sends, and those that go between hosts.
+func traffic(t *testing.T, kind Kind, hosts []int, size int) (sent []int, crossing int) {
+	sent = make([]int, len(hosts))
+	for _, p := range play(t, hosts, func(int) Call {
+		return Call{Kind: kind, Send: datatype.Bytes(make([]byte, size)), Recv: datatype.Bytes(make([]byte, size)), Op: datatype.Operator{Builtin: datatype.Sum}}
+	}) {
+		for _, s := range p.steps {
+			if s.action == send {
+				sent[p.rank] += s.at.size()
+			}
+			if s.action == send && hosts[s.peer] != hosts[p.rank] {
+				crossing += s.at.size()
+			}
+		}
+	}
+	return sent, crossing
+}
+
+func TestLargeDataIsSentAboutTwiceWhateverTheNumberOfRanks(t *testing.T) {
+	const size = 1 << 20
+	for _, kind := range []Kind{Bcast, Reduce, Allreduce} {
+		if sent, _ := traffic(t, kind, make([]int, 16), size); slices.Max(sent) > 2*size {
+			t.Errorf("kind %d: the ranks send %v", kind, sent)
+		}
+	}
+}
+
+func TestDataCrossesBetweenTwoHostsOnce(t *testing.T) {
+	const size = 64
+	for kind, want := range map[Kind]int{Bcast: size, Reduce: size, Allreduce: 2 * size} {
+		if _, crossing := traffic(t, kind, []int{0, 1, 0, 1, 0, 1, 0, 1}, size); crossing != want {
+			t.Errorf("kind %d: %d bytes cross, want %d", kind, crossing, want)
+		}
+	}
+}
+
+func TestSmallAllreducePostsAllItsReceivesFirst(t *testing.T) {
+	p := plan{shape: shape{kind: Allreduce, size: 8, element: 8}}
+	steps := p.write(view{rank: 3, ranks: 8}, make([]int, 8)).steps
+	if slices.ContainsFunc(steps[3:], func(s step) bool { return s.action == receive }) {
+		t.Errorf("the schedule is %+v", steps)
+	}
+}

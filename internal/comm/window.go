@@ -1,0 +1,68 @@
+package comm
+
+import (
+	"context"
+
+	"github.com/muster-ft/muster/internal/coll"
+	"github.com/muster-ft/muster/internal/datatype"
+	"github.com/muster-ft/muster/internal/osc"
+)
+
+// Window is a window with its private communicator.
+type Window struct {
+	*osc.Window
+	Comm *Comm
+}
+
+// windowHost is a communicator as its window sees it.
+type windowHost struct{ *Comm }
+
+func (h windowHost) Header() []byte { return h.header() }
+
+func (h windowHost) Tell(rank int, message []byte) {
+	h.node.Engine.Tell(h.Member(rank), serviceWindow, message)
+}
+
+func (h windowHost) Halt(rank int) { h.node.Engine.Tell(h.Member(rank), serviceHalt, h.header()) }
+
+// NewWindow exposes memory to the communicator's ranks.
+func (c *Comm) NewWindow(ctx context.Context, memory datatype.Buffer) (*Window, error) {
+	defer c.node.endCreation(c.node.beginCreation())
+	id := deriveID(c.ID(), byDup, 1, c.collectives.Next())
+	own, err := osc.ExtentOf(memory)
+	extents := make([]osc.Extent, c.Size())
+	call := coll.Call{Kind: coll.NewWindow, Name: "NewWindow", Send: datatype.Value(&own), Recv: datatype.Slice(extents), Err: err}
+	if _, err := c.Collective(&call).Finish(ctx); err != nil {
+		return nil, err
+	}
+	private := c.node.newComm(id, c.Members())
+	private.window = osc.New(private.Context, windowHost{private}, memory, extents)
+	c.node.deliverHeld(private)
+	return &Window{private.window, private}, nil
+}
+
+// Free ends the window, whatever it returns.
+func (w *Window) Free(ctx context.Context) error {
+	first := !w.Freed()
+	err := w.Window.Free(ctx)
+	if first {
+		w.Comm.window = nil
+		_ = w.Comm.Free() // fails only the second time
+	}
+	return err
+}
+
+// onWindowNotice also answers for a window that has been freed.
+func (c *Comm) onWindowNotice(rank int, m *notice) error {
+	switch {
+	case m.service == serviceHalt:
+		c.Revoke()
+		c.node.Engine.Tell(c.Member(rank), serviceHalted, c.header())
+	case c.window == nil:
+	case m.service == serviceHalted:
+		c.window.Halted(rank)
+	default:
+		return c.window.Receive(rank, m.body)
+	}
+	return nil
+}

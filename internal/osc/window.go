@@ -1,0 +1,273 @@
+// Package osc is one-sided communication: windows, with their epochs and locks.
+//
+// Every rank is both an origin, which sends requests, and a target, whose progress engine carries
+// them out whatever the application is doing. The engine's lock guards everything here, and callers hold it.
+package osc
+
+import (
+	"context"
+	"hash/fnv"
+	"slices"
+
+	"github.com/muster-ft/muster/internal/coll"
+	"github.com/muster-ft/muster/internal/datatype"
+	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/fifo"
+	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/pml"
+)
+
+// Host is the window's private communicator.
+type Host interface {
+	Engine() *pml.Engine
+	Collective(*coll.Call) pml.Request
+	Revoke()
+	// Header begins a message, and Tell delivers it to a rank's Window.Receive, in order.
+	Header() []byte
+	Tell(rank int, message []byte)
+	// Halt revokes at a rank, which then answers with Window.Halted.
+	Halt(rank int)
+}
+
+// Extent is what every rank knows of each one's memory.
+type Extent struct {
+	Bytes, Element int
+	Type           uint64
+}
+
+// ExtentOf describes a window's memory, or says why it cannot be one.
+func ExtentOf(memory datatype.Buffer) (Extent, error) {
+	err := memory.Err()
+	if _, flat := memory.Contiguous(); !flat {
+		err = fault.Invalid("a window's memory must be contiguous")
+	}
+	name := fnv.New64a()
+	_, _ = name.Write([]byte(memory.Type().String())) // never fails
+	return Extent{memory.Size(), memory.ElementSize(), name.Sum64()}, err
+}
+
+// Window is one rank's part of a window.
+type Window struct {
+	context *pml.Context
+	host    Host
+	e       *pml.Engine
+	memory  []byte
+	element *datatype.Type
+	extents []Extent
+	peers   map[int]*peer
+	changed pml.Signal
+	// freeing is set when Free is called, and freed once the other ranks have been waited for.
+	freeing, freed bool
+
+	// As an origin.
+	nextID uint64
+	// checked is the last type that was compared with an extent, and its number there.
+	checked   *datatype.Type
+	checkedID uint64
+	epochs
+
+	// As a target.
+	locks lockTable
+	// staging is set while a large accumulate has its copy. They take turns, to bound that memory.
+	staging bool
+}
+
+// peer is another rank, or this one, in both its roles.
+type peer struct {
+	rank int
+
+	// As a target of this rank's operations. Those up to the id flushed are known to be complete.
+	issued, flushed uint64
+	calls           map[uint64]*call
+	holds           []uint64 // the ids of this rank's granted locks
+	posts           int      // exposure epochs that it has opened, and this rank has not started
+	described       bool     // its region has been asked for
+	region          wire.Region
+	writable        bool
+
+	// As an origin.
+	requests  fifo.Queue[message]
+	busy      bool // a request is waiting for its transfer
+	completes int  // access epochs that it has ended, and this rank has not waited for
+	sharing   bool // it may reach this rank's memory by itself
+}
+
+// New returns a window on a context that nothing else uses.
+func New(c *pml.Context, host Host, memory datatype.Buffer, extents []Extent) *Window {
+	w := &Window{context: c, host: host, e: host.Engine(), memory: memory.Extent(), element: memory.Type(), extents: extents, peers: map[int]*peer{}}
+	w.locks.answer = func(c claim, deadOwner int) {
+		w.tell(c.rank, &message{kind: answer, id: c.id, code: uint64(deadOwner)})
+	}
+	return w
+}
+
+func (w *Window) peer(rank int) *peer {
+	p := w.peers[rank]
+	if p == nil {
+		p = &peer{rank: rank, calls: map[uint64]*call{}}
+		w.peers[rank] = p
+	}
+	return p
+}
+
+func (w *Window) tell(rank int, m *message) { w.host.Tell(rank, m.appendTo(w.host.Header())) }
+
+var errFreed = fault.Invalid("the window has been freed")
+
+// Usable says why the window cannot be used at all, or returns nil.
+func (w *Window) Usable() error {
+	if w.freed {
+		return errFreed
+	}
+	return w.context.Usable()
+}
+
+// gate says why no synchronisation can succeed, or returns nil.
+func (w *Window) gate() error {
+	if err := w.Usable(); err != nil {
+		return err
+	}
+	return w.context.Gate(pml.User)
+}
+
+func (w *Window) checkRank(role string, rank int) error {
+	if rank < 0 || rank >= len(w.extents) {
+		return fault.Invalid("%s rank %d is not between 0 and %d", role, rank, len(w.extents)-1)
+	}
+	return nil
+}
+
+// await waits until no rank is left that has yet to do something and is alive to do it, or until the
+// gate closes. A rank that has closed its job never will, and is convicted.
+func (w *Window) await(ctx context.Context, gate func() error, ranks []int, owes func(*peer) bool) error {
+	c := w.context
+	for {
+		departed := -1
+		err := w.e.Await(ctx, func() bool {
+			for len(ranks) > 0 && (c.Failed(ranks[0]) || !owes(w.peer(ranks[0]))) {
+				ranks = ranks[1:]
+			}
+			if len(ranks) == 0 || gate() != nil {
+				return true
+			}
+			if c.HasDeparted(ranks[0]) {
+				departed = ranks[0]
+			}
+			return departed >= 0
+		}, &w.changed, c.Changed())
+		switch {
+		case err != nil || len(ranks) == 0:
+			return err
+		case departed < 0:
+			return gate()
+		}
+		c.GiveUp(departed)
+	}
+}
+
+// Receive takes a message from a rank. After an error the window is revoked.
+func (w *Window) Receive(rank int, body []byte) error {
+	var m message
+	err := m.decode(body, len(w.memory), w.extents[w.context.Rank()].Element)
+	switch p := w.peer(rank); {
+	case err != nil:
+		w.host.Revoke()
+	case w.context.Gate(pml.User) != nil:
+	case m.kind == answer:
+		w.answered(p, &m)
+	default:
+		p.requests.Push(m)
+		w.serve(p)
+	}
+	return err
+}
+
+// Failed follows a verdict on a rank.
+func (w *Window) Failed(rank int) {
+	if p := w.peers[rank]; p != nil {
+		p.requests = fifo.Queue[message]{}
+		w.outlive(p, func() { w.serve(p) })
+	}
+}
+
+// Ended follows the engine's end.
+func (w *Window) Ended() {
+	for _, p := range w.peers {
+		w.outlive(p, func() {})
+	}
+}
+
+// outlive waits for the last write of a rank that is gone.
+func (w *Window) outlive(p *peer, then func()) {
+	w.e.WhenSealed(w.context.Member(p.rank), func() {
+		w.Halted(p.rank)
+		then()
+	})
+}
+
+// Halted says that a rank will not reach this one's memory again.
+func (w *Window) Halted(rank int) {
+	w.peer(rank).sharing = false
+	w.e.Fire(&w.changed)
+}
+
+// Freed reports whether Free has been called.
+func (w *Window) Freed() bool { return w.freeing }
+
+// Free ends the window. Whatever it returns, nothing touches the memory afterwards.
+func (w *Window) Free(ctx context.Context) error {
+	if w.freeing {
+		return errFreed
+	}
+	w.freeing = true
+	err := w.collective(ctx, coll.FreeWindow, "Window.Free")
+	w.freed = true
+	if err != nil {
+		// Other ranks may still be using the window.
+		w.host.Revoke()
+	}
+	for _, p := range w.peers {
+		if p.sharing = p.sharing && err != nil; p.sharing {
+			w.host.Halt(p.rank)
+		}
+	}
+	w.drain(func(p *peer) bool { return p.sharing || p.busy || p.hasTransfer(w.nextID) })
+	w.memory, w.peers = nil, map[int]*peer{}
+	return err
+}
+
+// drain waits for what a revoke or a verdict is sure to end soon.
+func (w *Window) drain(busy func(*peer) bool) {
+	_ = w.e.Await(context.Background(), func() bool { // fails only when its context ends
+		for _, p := range w.peers {
+			if busy(p) {
+				return false
+			}
+		}
+		return true
+	}, &w.changed)
+}
+
+// Uses reports whether the window, or an operation on it, has a buffer in memory.
+func (w *Window) Uses(memory []byte) bool {
+	for _, p := range w.peers {
+		for _, c := range p.calls {
+			if datatype.Overlap(c.result.Extent(), memory) && w.e.Err() == nil {
+				return true
+			}
+		}
+	}
+	return datatype.Overlap(w.memory, memory) && w.e.Err() == nil
+}
+
+// ranks lists the ranks that pass a test, in rising order, among those that this one has dealt with.
+func (w *Window) ranks(test func(*peer) bool) []int {
+	var ranks []int
+	for rank, p := range w.peers {
+		if test(p) {
+			ranks = append(ranks, rank)
+		}
+	}
+	slices.Sort(ranks)
+	return ranks
+}
