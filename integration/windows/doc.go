@@ -1,0 +1,2 @@
+// Package windows tests one-sided communication on whole jobs.
+package windows
