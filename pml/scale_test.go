@@ -9,12 +9,13 @@ import (
 )
 
 // BenchmarkReverseMatching times n messages between two members, matched in the reverse of the order
-// in which they, or their receives, were queued.
+// in which they, or their receives, were queued. Credit covers the smaller run and not the larger, so
+// every message is made a rendezvous: otherwise the ratio would compare two protocols.
 func BenchmarkReverseMatching(b *testing.B) {
 	for _, queued := range []string{"posted", "unexpected"} {
 		for _, n := range []int{10_000, 100_000} {
 			b.Run(fmt.Sprint(queued, "/", n), func(b *testing.B) {
-				members := setup{Members: 2}.start(b)
+				members := setup{Members: 2, Protocols: "copy"}.start(b)
 				contexts, requests := open(members, 1), make([]pml.Request, 0, 2*n)
 				begin := func(rank int, call func(datatype.Buffer, *pml.Op) pml.Request, first, step int) {
 					for i := range n {
