@@ -61,9 +61,6 @@ func (muster) build(ctx context.Context, l *lab) (string, error) {
 
 func (muster) run(ctx context.Context, l *lab, r row, args []string) (string, error) {
 	launch := []string{"./muster", "bench", "-n", strconv.Itoa(r.ranks), "--transport", r.transport}
-	if r.alloc {
-		launch = append(launch, "--alloc")
-	}
 	return l.run(ctx, command{args: slices.Concat(launch, args)})
 }
 

@@ -70,7 +70,7 @@ func (s series) spread() float64 {
 // ratio is Muster's time for the row's work divided by a peer's, if both have figures.
 func (r result) ratio(peer int) (float64, bool) {
 	ours, theirs := r.series[0], r.series[peer]
-	if len(ours.figures) == 0 || len(theirs.figures) == 0 {
+	if len(ours.figures) == 0 || len(theirs.figures) == 0 || r.row.unit().name == percent {
 		return 0, false
 	}
 	if r.row.unit().isAmount {

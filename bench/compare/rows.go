@@ -17,7 +17,8 @@ type row struct {
 	ranks      int
 	bytes      int
 	iterations int
-	alloc      bool    // Muster uses ft.Alloc memory; its peers have nothing different to use
+	alloc      bool    // Muster uses ft.Alloc memory, and its peers MPI_Win_allocate for a window
+	column     int     // of the figure, counted back from the last
 	jobs       int     // per round, where one job gives too noisy a sample; zero means 1
 	target     float64 // the highest acceptable ratio; zero means none
 }
@@ -35,6 +36,21 @@ var allRows = []row{
 	{name: "allreduce-8B-n8", benchmark: "allreduce", transport: "shm", ranks: 8, bytes: 8, iterations: 10000},
 	{name: "allreduce-4M-n2", benchmark: "allreduce", transport: "shm", ranks: 2, bytes: 4 << 20, iterations: 600},
 	{name: "allreduce-4M-n8", benchmark: "allreduce", transport: "shm", ranks: 8, bytes: 4 << 20, iterations: 60},
+	{name: "bcast-8B-n8", benchmark: "bcast", transport: "shm", ranks: 8, bytes: 8, iterations: 5000},
+	{name: "bcast-1M-n8", benchmark: "bcast", transport: "shm", ranks: 8, bytes: 1 << 20, iterations: 400},
+	{name: "allgather-8B-n8", benchmark: "allgather", transport: "shm", ranks: 8, bytes: 8, iterations: 5000},
+	{name: "allgather-128K-n8", benchmark: "allgather", transport: "shm", ranks: 8, bytes: 128 << 10, iterations: 400},
+	{name: "alltoall-8B-n8", benchmark: "alltoall", transport: "shm", ranks: 8, bytes: 8, iterations: 5000},
+	{name: "alltoall-128K-n8", benchmark: "alltoall", transport: "shm", ranks: 8, bytes: 128 << 10, iterations: 400},
+	{name: "overlap-16M-computing", benchmark: "overlap", transport: "shm", ranks: 2, bytes: 16 << 20, iterations: 20, column: 2},
+	{name: "overlap-16M-sleeping", benchmark: "overlap", transport: "shm", ranks: 2, bytes: 16 << 20, iterations: 20, column: 1},
+	{name: "put-8B", benchmark: "put", transport: "shm", ranks: 2, bytes: 8, iterations: 200000},
+	{name: "put-8B-alloc", benchmark: "put", transport: "shm", ranks: 2, bytes: 8, iterations: 2000000, alloc: true},
+	{name: "put-1M", benchmark: "put", transport: "shm", ranks: 2, bytes: 1 << 20, iterations: 4000},
+	{name: "get-8B", benchmark: "get", transport: "shm", ranks: 2, bytes: 8, iterations: 200000},
+	{name: "get-1M-alloc", benchmark: "get", transport: "shm", ranks: 2, bytes: 1 << 20, iterations: 4000, alloc: true},
+	{name: "atomic", benchmark: "atomic", transport: "shm", ranks: 2, iterations: 200000},
+	{name: "atomic-alloc", benchmark: "atomic", transport: "shm", ranks: 2, iterations: 200000, alloc: true},
 	{name: "agree-n8", benchmark: "agree", transport: "shm", ranks: 8, iterations: 10000},
 	{name: "shm-recovery-n8", benchmark: "recovery", transport: "shm", ranks: 8, jobs: 3},
 	{name: "tcp-recovery-n8", benchmark: "recovery", transport: "tcp", ranks: 8, jobs: 3},
@@ -61,6 +77,9 @@ func selectRows(pattern string) ([]row, error) {
 func (r row) arguments(scale float64) []string {
 	// The usual two decimals would round a latency of 0.1 µs by up to 5%.
 	args := []string{r.benchmark, "-d", "4"}
+	if r.alloc {
+		args = append(args, "-a")
+	}
 	if r.bytes > 0 {
 		args = append(args, "-m", fmt.Sprintf("%d:%d", r.bytes, r.bytes))
 	}
@@ -80,29 +99,34 @@ type unit struct {
 	isAmount bool    // of work in a fixed time, so that more is better
 }
 
+// percent is the unit of a share, which may be zero and has no meaningful ratio.
+const percent = "%"
+
 func (r row) unit() unit {
 	switch r.benchmark {
 	case "bandwidth":
 		return unit{"GB/s", 1e3, true}
 	case "rate":
 		return unit{"M msg/s", 1e6, true}
+	case "overlap":
+		return unit{percent, 1, true}
 	case "recovery":
 		return unit{"ms", 1e3, false}
 	}
 	return unit{"µs", 1, false}
 }
 
-// parse takes the figure, in r's unit, from the last column of a one-row table.
+// parse takes the figure, in r's unit, from a column of a one-row table.
 func (r row) parse(output string) (float64, error) {
 	table, err := bench.ParseRows(output)
 	if err != nil {
 		return 0, err
 	}
-	if len(table) != 1 {
+	if len(table) != 1 || len(table[0].Values) <= r.column {
 		return 0, fmt.Errorf("want one row, got %q", output)
 	}
-	figure := table[0].Values[len(table[0].Values)-1]
-	if figure <= 0 || math.IsNaN(figure) || math.IsInf(figure, 0) {
+	figure := table[0].Values[len(table[0].Values)-1-r.column]
+	if figure < 0 || figure == 0 && r.unit().name != percent || math.IsNaN(figure) || math.IsInf(figure, 0) {
 		return 0, fmt.Errorf("%v is not a measurement", figure)
 	}
 	return figure / r.unit().per, nil

@@ -1,4 +1,4 @@
-/* twins BENCHMARK [-m MIN:MAX] [-i ITERATIONS] [-x WARMUP] [-d DECIMALS], with sizes in plain bytes. */
+/* twins BENCHMARK [-m MIN:MAX] [-i ITERATIONS] [-x WARMUP] [-d DECIMALS] [-a], with sizes in plain bytes. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -6,7 +6,7 @@
 
 #include "twins.h"
 
-enum { SMALL_MESSAGE_BYTES = 8192, MAX_MESSAGE_BYTES = 1 << 30, MAX_VALUES = 2, UNSET = -1 };
+enum { SMALL_MESSAGE_BYTES = 8192, MAX_MESSAGE_BYTES = 1 << 30, MAX_VALUES = 3, UNSET = -1 };
 
 struct repeats {
     int warmup, timed;
@@ -25,6 +25,13 @@ static const struct benchmark all[] = {
     {"bandwidth", "Bandwidth", {"Bandwidth (MB/s)"}, 1, 4 << 20, {10, 100}, {2, 20}, measure_bandwidth},
     {"rate", "Message Rate", {"MB/s", "Messages/s"}, 1, 4 << 20, {10, 100}, {2, 20}, measure_rate},
     {"allreduce", "Allreduce Latency", {"Avg Latency(us)"}, 8, 1 << 20, {100, 1000}, {10, 100}, measure_allreduce},
+    {"bcast", "Broadcast Latency", {"Avg Latency(us)"}, 1, 1 << 20, {100, 1000}, {10, 100}, measure_bcast},
+    {"allgather", "Allgather Latency", {"Avg Latency(us)"}, 1, 1 << 20, {100, 1000}, {10, 100}, measure_allgather},
+    {"alltoall", "All-to-All Latency", {"Avg Latency(us)"}, 1, 1 << 20, {100, 1000}, {10, 100}, measure_alltoall},
+    {"overlap", "Iallreduce Overlap", {"Computing (%)", "Sleeping (%)", "Alone (us)"}, 8, 16 << 20, {10, 100}, {3, 30}, measure_overlap},
+    {"put", "Put Latency", {"Latency (us)"}, 1, 4 << 20, {100, 10000}, {10, 1000}, measure_put},
+    {"get", "Get Latency", {"Latency (us)"}, 1, 4 << 20, {100, 10000}, {10, 1000}, measure_get},
+    {"atomic", "Fetch-and-Add Latency", {"Latency (us)"}, 0, 0, {100, 10000}, {0, 0}, measure_atomic},
 #if HAVE_ULFM
     {"agree", "Agreement Latency", {"Avg Latency(us)"}, 0, 0, {100, 1000}, {0, 0}, measure_agree},
     {"recovery", "Recovery Time", {"Recovery (us)"}, 0, 0, {100, 1}, {0, 0}, measure_recovery},
@@ -32,7 +39,7 @@ static const struct benchmark all[] = {
 };
 
 struct options {
-    int min_bytes, max_bytes, warmup, timed, decimals;
+    int min_bytes, max_bytes, warmup, timed, decimals, alloc;
 };
 
 static const struct benchmark *find_benchmark(const char *name)
@@ -40,7 +47,7 @@ static const struct benchmark *find_benchmark(const char *name)
     for (size_t i = 0; i < sizeof all / sizeof all[0]; i++)
         if (strcmp(all[i].name, name) == 0)
             return &all[i];
-    fail("choose latency, bandwidth, rate or allreduce, or with an MPI that has ULFM agree or recovery");
+    fail("choose a benchmark that `muster bench --help` lists; agree and recovery need an MPI that has ULFM");
 }
 
 static int parse_count(const char *text, int least)
@@ -54,8 +61,8 @@ static int parse_count(const char *text, int least)
 
 static struct options parse_options(const struct benchmark *b, int argc, char **argv)
 {
-    struct options o = {b->element_bytes, b->max_bytes, UNSET, UNSET, 2};
-    for (int flag; (flag = getopt(argc, argv, "m:i:x:d:")) != -1;) {
+    struct options o = {b->element_bytes, b->max_bytes, UNSET, UNSET, 2, 0};
+    for (int flag; (flag = getopt(argc, argv, "m:i:x:d:a")) != -1;) {
         if (flag == 'm') {
             char *colon = strchr(optarg, ':');
             if (colon != NULL) {
@@ -69,8 +76,10 @@ static struct options parse_options(const struct benchmark *b, int argc, char **
             o.warmup = parse_count(optarg, 0);
         } else if (flag == 'd') {
             o.decimals = parse_count(optarg, 0);
+        } else if (flag == 'a') {
+            o.alloc = 1;
         } else {
-            fail("the flags are -m MIN:MAX, -i ITERATIONS, -x WARMUP and -d DECIMALS");
+            fail("the flags are -m MIN:MAX, -i ITERATIONS, -x WARMUP, -d DECIMALS and -a");
         }
     }
     return o;
@@ -89,6 +98,7 @@ static void run_row(const struct benchmark *b, struct options o, struct trial t)
     struct repeats defaults = t.bytes > SMALL_MESSAGE_BYTES ? b->large : b->small;
     t.warmup = o.warmup != UNSET ? o.warmup : defaults.warmup;
     t.timed = o.timed != UNSET ? o.timed : defaults.timed;
+    t.alloc = o.alloc;
     double values[MAX_VALUES];
     b->measure(t, values);
     if (t.rank != 0)

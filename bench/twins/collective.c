@@ -2,13 +2,7 @@
 
 #include "twins.h"
 
-struct operands {
-    double *send, *recv;
-    int count;
-};
-
-/* Returns the mean, over calls and ranks, of the microseconds that call takes. */
-static double time_collective(struct trial t, void (*call)(struct operands), struct operands operands)
+double time_collective(struct trial t, void (*call)(struct operands), struct operands operands)
 {
     double total = 0;
     for (int i = -t.warmup; i < t.timed; i++) {
@@ -34,15 +28,58 @@ void measure_allreduce(struct trial t, double *values)
     size_t bytes = (size_t)t.bytes;
     struct operands o = {new_buffer(bytes, 0), new_buffer(bytes, 0), (int)(bytes / sizeof(double))};
     for (int i = 0; i < o.count; i++)
-        o.send[i] = 1;
+        ((double *)o.send)[i] = 1;
 
     values[0] = time_collective(t, allreduce, o);
 
     for (int i = 0; i < o.count; i++)
-        if (o.recv[i] != t.ranks)
+        if (((double *)o.recv)[i] != t.ranks)
             fail("an allreduce gave a wrong sum");
     free(o.send);
     free(o.recv);
+}
+
+static double time_bytes(struct trial t, int blocks, void (*call)(struct operands))
+{
+    size_t bytes = (size_t)blocks * (size_t)t.bytes;
+    struct operands o = {new_buffer(bytes, 1), new_buffer(bytes, t.rank == 0), t.bytes};
+    double mean = time_collective(t, call, o);
+    for (size_t i = 0; i < bytes; i++)
+        if (((char *)o.recv)[i] != 1)
+            fail("a collective lost data");
+    free(o.send);
+    free(o.recv);
+    return mean;
+}
+
+static void bcast(struct operands o)
+{
+    MPI_Bcast(o.recv, o.count, MPI_BYTE, 0, MPI_COMM_WORLD);
+}
+
+static void allgather(struct operands o)
+{
+    MPI_Allgather(o.send, o.count, MPI_BYTE, o.recv, o.count, MPI_BYTE, MPI_COMM_WORLD);
+}
+
+static void alltoall(struct operands o)
+{
+    MPI_Alltoall(o.send, o.count, MPI_BYTE, o.recv, o.count, MPI_BYTE, MPI_COMM_WORLD);
+}
+
+void measure_bcast(struct trial t, double *values)
+{
+    values[0] = time_bytes(t, 1, bcast);
+}
+
+void measure_allgather(struct trial t, double *values)
+{
+    values[0] = time_bytes(t, t.ranks, allgather);
+}
+
+void measure_alltoall(struct trial t, double *values)
+{
+    values[0] = time_bytes(t, t.ranks, alltoall);
 }
 
 #if HAVE_ULFM

@@ -22,13 +22,29 @@ struct trial {
     int rank, ranks;
     int bytes;
     int warmup, timed;
+    int alloc; /* MPI allocates a window's memory */
 };
+
+struct operands {
+    void *send, *recv;
+    int count;
+};
+
+/* Returns the mean, over calls and ranks, of the microseconds that call takes. */
+double time_collective(struct trial t, void (*call)(struct operands), struct operands operands);
 
 /* Each of these leaves a row's values in values, at rank 0. */
 void measure_latency(struct trial t, double *values);
 void measure_bandwidth(struct trial t, double *values);
 void measure_rate(struct trial t, double *values);
 void measure_allreduce(struct trial t, double *values);
+void measure_bcast(struct trial t, double *values);
+void measure_allgather(struct trial t, double *values);
+void measure_alltoall(struct trial t, double *values);
+void measure_overlap(struct trial t, double *values);
+void measure_put(struct trial t, double *values);
+void measure_get(struct trial t, double *values);
+void measure_atomic(struct trial t, double *values);
 void measure_agree(struct trial t, double *values);
 void measure_recovery(struct trial t, double *values);
 

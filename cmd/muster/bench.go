@@ -50,7 +50,7 @@ func benchCommand() *cobra.Command {
 	flags.IntVarP(&f.iterations, "iterations", "i", 0, "time `N` iterations of each size")
 	flags.IntVarP(&f.warmup, "warmup", "x", 0, "run `N` iterations before timing")
 	flags.IntVarP(&f.Decimals, "decimals", "d", 2, "print `N` decimals")
-	flags.BoolVar(&f.Alloc, "alloc", false, "take the buffers from ft.Alloc")
+	flags.BoolVarP(&f.Alloc, "alloc", "a", false, "take the buffers from ft.Alloc")
 	return cmd
 }
 

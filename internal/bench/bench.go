@@ -25,7 +25,28 @@ type Benchmark struct {
 	elementBytes int
 	small, large repeats // for messages up to smallMessageBytes, and for longer ones
 	// measure returns a row's values at rank 0.
-	measure func(ctx context.Context, t trial) ([]float64, error)
+	measure measurement
+}
+
+type measurement func(ctx context.Context, t trial) ([]float64, error)
+
+func collective(name, title, summary string, elementBytes int, measure measurement) Benchmark {
+	return Benchmark{
+		Name: name, Summary: summary, Ranks: 4, title: title + " Latency", columns: []string{"Size", "Avg Latency(us)"},
+		sizes: SizeRange{elementBytes, 1 << 20}, elementBytes: elementBytes,
+		small: repeats{100, 1000}, large: repeats{10, 100}, measure: measure,
+	}
+}
+
+func oneSided(name, title, summary string, sizes SizeRange, measure measurement) Benchmark {
+	b := Benchmark{
+		Name: name, Summary: summary, Ranks: 2, title: title + " Latency", columns: []string{"Size", "Latency (us)"},
+		sizes: sizes, elementBytes: 1, small: repeats{100, 10000}, large: repeats{10, 1000}, measure: measure,
+	}
+	if !b.sized() {
+		b.columns[0] = "Ranks"
+	}
+	return b
 }
 
 // All lists the benchmarks in the order in which they run. Recovery is last because it costs a rank.
@@ -48,12 +69,19 @@ var All = []Benchmark{
 		sizes: SizeRange{1, 4 << 20}, elementBytes: 1,
 		small: repeats{10, 100}, large: repeats{2, 20}, measure: measureRate,
 	},
+	collective("allreduce", "Allreduce", "a sum of float64 over all ranks", 8, measureAllreduce),
+	collective("bcast", "Broadcast", "from rank 0 to all", 1, measureBcast),
+	collective("allgather", "Allgather", "a block of each rank's to all", 1, measureAllgather),
+	collective("alltoall", "All-to-All", "a block from each rank to each", 1, measureAlltoall),
 	{
-		Name: "allreduce", Summary: "a sum of float64 over all ranks", Ranks: 4,
-		title: "Allreduce Latency", columns: []string{"Size", "Avg Latency(us)"},
-		sizes: SizeRange{8, 1 << 20}, elementBytes: 8,
-		small: repeats{100, 1000}, large: repeats{10, 100}, measure: measureAllreduce,
+		Name: "overlap", Summary: "how much of an Iallreduce hides behind computing, or behind sleep", Ranks: 2,
+		title: "Iallreduce Overlap", columns: []string{"Size", "Computing (%)", "Sleeping (%)", "Alone (us)"},
+		sizes: SizeRange{1 << 20, 16 << 20}, elementBytes: 8,
+		small: repeats{10, 100}, large: repeats{3, 30}, measure: measureOverlap,
 	},
+	oneSided("put", "Put", "a put and a flush, under a lock", SizeRange{1, 4 << 20}, measurePut),
+	oneSided("get", "Get", "a get and a flush", SizeRange{1, 4 << 20}, measureGet),
+	oneSided("atomic", "Fetch-and-Add", "a fetch-and-add of one int64 and a flush", SizeRange{}, measureAtomic),
 	{
 		Name: "agree", Summary: "a fault-tolerant agreement, with no failure", Ranks: 4,
 		title: "Agreement Latency", columns: []string{"Ranks", "Avg Latency(us)"},

@@ -23,6 +23,38 @@ func measureAllreduce(ctx context.Context, t trial) (values []float64, err error
 	return values, memory.verify(float64(t.comm.Size()))
 }
 
+// timeBytes times a collective whose buffers hold so many blocks, and which must fill recv with ones.
+func timeBytes(ctx context.Context, t trial, blocks int, call func(send, recv []byte) error) (values []float64, err error) {
+	memory, err := newBuffers[byte](t, blocks*t.bytes)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, memory.free()) }()
+	if values, err = timeCollective(ctx, t, func() error { return call(memory.send, memory.recv) }); err != nil {
+		return nil, err
+	}
+	return values, onlyAt(t, 1, memory.verify(1))
+}
+
+func measureBcast(ctx context.Context, t trial) ([]float64, error) {
+	return timeBytes(ctx, t, 1, func(send, recv []byte) error {
+		if t.comm.Rank() == 0 {
+			recv = send
+		}
+		return t.comm.Bcast(ctx, ft.Slice(recv), 0)
+	})
+}
+
+func measureAllgather(ctx context.Context, t trial) ([]float64, error) {
+	return timeBytes(ctx, t, t.comm.Size(), func(send, recv []byte) error {
+		return t.comm.Allgather(ctx, ft.Slice(send[:t.bytes]), ft.Slice(recv))
+	})
+}
+
+func measureAlltoall(ctx context.Context, t trial) ([]float64, error) {
+	return timeBytes(ctx, t, t.comm.Size(), func(send, recv []byte) error { return t.comm.Alltoall(ctx, ft.Slice(send), ft.Slice(recv)) })
+}
+
 func measureAgree(ctx context.Context, t trial) ([]float64, error) {
 	return timeCollective(ctx, t, func() error {
 		_, err := t.comm.Agree(ctx, 1)

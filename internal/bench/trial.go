@@ -17,7 +17,7 @@ type trial struct {
 	alloc bool
 }
 
-type element interface{ byte | float64 }
+type element interface{ byte | int64 | float64 }
 
 // buffers are a trial's memory. Every element of send is 1 and every element of recv starts as 0.
 type buffers[T element] struct {
