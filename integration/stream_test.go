@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"bytes"
 	"slices"
 	"syscall"
 	"testing"
@@ -12,11 +11,15 @@ import (
 // streams has rank 0 send large messages to ranks 1 and 2. Once rank 1 has a part of its second one,
 // it kills the victim: itself or rank 0.
 func streams(t *testing.T, victim, size int) {
-	message := func(round int) []byte { return bytes.Repeat([]byte{byte(round + 1), 7, 8, 9}, size/4) }
 	recovers := func(p *player) { p.works(p.shrink(p.w), slices.Delete(ramp(0, 3), victim, victim+1)...) }
 	play(t, cast(3, victim), func(p *player) {
+		message := make([]int, size/8)
 		for round, whole := 0, true; whole; round++ {
-			b := ft.Slice(message(round))
+			// A plain loop can be preempted. A long run of copies can hold up the collector, and with it the lease.
+			for i := range message {
+				message[i] = round + i
+			}
+			b := ft.Slice(message)
 			first, second := p.w.Isend(b, 1, 0), p.w.Isend(b, 2, 0)
 			whole = p.mayFail(p.wait(first))
 			p.Must(p.wait(second))
@@ -24,7 +27,7 @@ func streams(t *testing.T, victim, size int) {
 		p.Must(p.w.Send(p.Ctx, ft.Buffer{}, 2, 0))
 		recovers(p)
 	}, func(p *player) {
-		got, armed := make([]byte, size), p.me == 1
+		got, armed := make([]int, size/8), p.me == 1
 		for round := 0; ; round++ {
 			r := p.w.Irecv(ft.Slice(got), 0, 0)
 			for armed && round == 1 {
@@ -40,8 +43,10 @@ func streams(t *testing.T, victim, size int) {
 			if p.Must(err); status.Bytes == 0 {
 				break
 			}
-			if !bytes.Equal(got, message(round)) {
-				p.Fatalf("message %d is not whole", round)
+			for i, v := range got {
+				if v != round+i {
+					p.Fatalf("message %d is not whole", round)
+				}
 			}
 		}
 		recovers(p)
