@@ -20,6 +20,7 @@ const (
 	byDup origin = iota + 1
 	bySplit
 	byShrink
+	byWindow
 )
 
 // deriveID names a new context without a word between the ranks. No id is ever used again.

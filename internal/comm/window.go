@@ -28,7 +28,7 @@ func (h windowHost) Halt(rank int) { h.node.Engine.Tell(h.Member(rank), serviceH
 // NewWindow exposes memory to the communicator's ranks.
 func (c *Comm) NewWindow(ctx context.Context, memory datatype.Buffer) (*Window, error) {
 	defer c.node.endCreation(c.node.beginCreation())
-	id := deriveID(c.ID(), byDup, 1, c.collectives.Next())
+	id := deriveID(c.ID(), byWindow, 0, c.collectives.Next())
 	own, err := osc.ExtentOf(memory)
 	extents := make([]osc.Extent, c.Size())
 	call := coll.Call{Kind: coll.NewWindow, Name: "NewWindow", Send: datatype.Value(&own), Recv: datatype.Slice(extents), Err: err}
