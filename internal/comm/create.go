@@ -45,11 +45,15 @@ func (c *Comm) Dup(ctx context.Context) (*Comm, error) {
 
 // Split makes a communicator of the ranks that pass the same color, or returns nil for a negative one.
 func (c *Comm) Split(ctx context.Context, color, key int) (*Comm, error) {
+	return c.split(ctx, "Split", color, key)
+}
+
+func (c *Comm) split(ctx context.Context, name string, color, key int) (*Comm, error) {
 	type wish struct{ color, key, rank int64 }
 	defer c.node.endCreation(c.node.beginCreation())
 	id := deriveID(c.ID(), bySplit, color, c.collectives.Next())
 	own, wishes := wish{int64(color), int64(key), int64(c.Rank())}, make([]wish, c.Size())
-	call := coll.Call{Kind: coll.Split, Name: "Split", Send: datatype.Value(&own), Recv: datatype.Slice(wishes)}
+	call := coll.Call{Kind: coll.Split, Name: name, Send: datatype.Value(&own), Recv: datatype.Slice(wishes)}
 	if _, err := c.Collective(&call).Finish(ctx); err != nil || color < 0 {
 		return nil, err
 	}

@@ -15,5 +15,5 @@ func (c *Comm) Hosts() []int {
 
 // SplitByHost makes a communicator of the ranks on this host.
 func (c *Comm) SplitByHost(ctx context.Context) (*Comm, error) {
-	return c.Split(ctx, c.Hosts()[c.Rank()], 0)
+	return c.split(ctx, "SplitByHost", c.Hosts()[c.Rank()], 0)
 }
