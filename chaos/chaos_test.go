@@ -71,10 +71,15 @@ func TestExploreWithASecondDeath(t *testing.T) {
 }
 
 func TestExploreFindsAMissingFinalAgreement(t *testing.T) {
-	r := &recorder{TB: t}
-	chaos.Explore(r, 4, countSurvivors(false))
-	if !regexp.MustCompile(`chaos\.Kill\(\d, \d+\).*still needed it`).MatchString(r.report) {
-		t.Errorf("the report is %q", r.report)
+	closing := func(ctx context.Context, job *ft.Job) error {
+		return errors.Join(countSurvivors(false)(ctx, job), job.Close(ctx))
+	}
+	for _, body := range []func(context.Context, *ft.Job) error{countSurvivors(false), closing} {
+		r := &recorder{TB: t}
+		chaos.Explore(r, 4, body)
+		if !regexp.MustCompile(`chaos\.Kill\(\d, \d+\).*still needed it`).MatchString(r.report) {
+			t.Errorf("the report is %q", r.report)
+		}
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"net"
 
 	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/pml"
 	"github.com/muster-ft/muster/transport"
 )
 
@@ -50,11 +51,21 @@ func (l fusedLink) Send(head, payload []byte) bool {
 	if l.p.dead.Load() || !l.memoryLink.Send(head, payload) {
 		return false
 	}
-	// Credits come at moments that depend on timing alone.
-	if kind := wire.Kind(head[0]); kind.Sequenced() && kind != wire.KindCredit && l.p.sent.Add(1) == l.p.killAfter {
+	if counts(head) && l.p.sent.Add(1) == l.p.killAfter {
 		l.p.die()
 	}
 	return true
+}
+
+// counts leaves out the frames that depend on timing alone: credits, and the hints of a collective
+// that stands still.
+func counts(head []byte) bool {
+	var envelope wire.Envelope
+	kind := wire.Kind(head[0])
+	if kind == wire.KindEager && envelope.Decode(head) == nil {
+		return pml.Space(envelope.Space) <= pml.Active
+	}
+	return kind.Sequenced() && kind != wire.KindCredit
 }
 
 func (l fusedLink) SendChunk(id uint64, offset int, data []byte) int {

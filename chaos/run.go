@@ -165,16 +165,27 @@ func (p *process) main(ctx context.Context, c *config, failed func()) {
 		e.Unlock()
 	}
 	p.enter("the body")
-	if err = c.body(ctx, job); err != nil || job.Context().Err() != nil {
+	if err = c.body(ctx, job); err != nil {
 		return
 	}
-	p.enter("Close")
-	switch err = job.Close(ctx); {
-	case errors.Is(err, ft.ErrAborted):
-		err = nil // the bodies that saw it have judged it
-	case err == nil && p.registry.verdict(p.number) == fault.Left:
-		err = errors.New("it returned while another rank still needed it; does the body end with an agreement?")
+	endedItself := job.Context().Err() != nil
+	if !endedItself {
+		p.enter("Close")
+		if err = job.Close(ctx); errors.Is(err, ft.ErrAborted) {
+			err = nil // the bodies that saw it have judged it
+		}
 	}
+	// A body may close early on purpose, but hardly only when another rank has died.
+	if err == nil && p.wasStillNeeded() && (!endedItself || len(c.kills) > 0) {
+		err = errors.New("it finished while another rank still needed it; does the body end with an agreement?")
+	}
+}
+
+func (p *process) wasStillNeeded() bool {
+	e := p.engine.Load()
+	e.Lock()
+	defer e.Unlock()
+	return errors.Is(e.Err(), fault.Fenced{Cause: fault.Left})
 }
 
 // linkVictims links each doomed rank to all the others before any body starts. Whether a victim's

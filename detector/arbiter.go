@@ -61,6 +61,9 @@ func (a *arbiter) suspected(now time.Time, member int, severed bool) {
 	s.severed = severed
 }
 
+// isLost includes the members whose verdict is certain, but not yet in etcd.
+func (a *arbiter) isLost(member int) bool { return a.failed[member] || a.reports[member] != nil }
+
 func (a *arbiter) cleared(member int) { delete(a.suspicions, member) }
 
 // disputed notes any member's dispute, and reports whether that is news.
@@ -113,14 +116,14 @@ func (a *arbiter) next(now time.Time) (orders []order, wake time.Time) {
 		}
 		return !due.After(now)
 	}
-	if !a.looking && len(a.failed) < a.size-1 && reached(a.renewedAt.Add(a.ttl)) && reached(a.lookAt) {
+	if !a.looking && len(a.failed)+len(a.reports) < a.size-1 && reached(a.renewedAt.Add(a.ttl)) && reached(a.lookAt) {
 		a.looking = true
 		orders = append(orders, order{action: lookForPeers})
 	}
 
 	chosen := -1
 	for member, s := range a.suspicions {
-		if a.failed[member] || a.reports[member] != nil {
+		if a.isLost(member) {
 			delete(a.suspicions, member)
 		} else if first := a.suspicions[chosen]; first == nil || s.due.Before(first.due) || s.due.Equal(first.due) && member < chosen {
 			chosen = member
@@ -129,8 +132,10 @@ func (a *arbiter) next(now time.Time) (orders []order, wake time.Time) {
 	if s := a.suspicions[chosen]; s != nil && !a.disputing && !a.outOfTouch(now) &&
 		reached(s.due) && reached(a.fitFrom) && reached(a.floorFreeAt) {
 		a.disputing = true
-		urgent := now.Sub(s.since) < linkPatience(a.ttl)
-		orders = append(orders, order{action: disputeLink, member: chosen, revision: a.lastDispute, urgent: urgent})
+		age := now.Sub(s.since)
+		orders = append(orders, order{
+			action: disputeLink, member: chosen, revision: a.lastDispute, urgent: age < linkPatience(a.ttl), strict: age >= leaseGrace,
+		})
 	}
 	return orders, wake
 }

@@ -49,7 +49,7 @@ type Observer interface {
 // ErrFinished says that a member has called [Detector.Finish].
 var ErrFinished = errors.New("the job has finished")
 
-var errRecordLost = fmt.Errorf("%w: %v", fault.ErrAborted, roster.ErrGone)
+var errRecordLost = fmt.Errorf("%w: %s", fault.ErrAborted, roster.ErrGone.Error())
 
 // Config describes a process that wants to join a job.
 type Config struct {

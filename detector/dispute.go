@@ -28,8 +28,9 @@ func (d *Detector) Clear(member int) {
 
 // reaches reports whether the network leads to a member. The kernel's answer is enough, so that a
 // frozen or overloaded process is never taken for a broken link; and attempts are counted, not timed,
-// so that it does no harm if this process is the overloaded one.
-func (d *Detector) reaches(member, knocks int) bool {
+// so that it does no harm if this process is the overloaded one. A strict test needs the member's
+// own answer, since a proxy can take connections that lead nowhere.
+func (d *Detector) reaches(member, knocks int, strict bool) bool {
 	if member == d.self {
 		return true
 	}
@@ -44,7 +45,7 @@ func (d *Detector) reaches(member, knocks int) bool {
 	for i := 0; i < knocks && ctx.Err() == nil; i++ {
 		attempts.Go(func() {
 			err := d.probe(ctx, Target{Run: d.Run(), From: d.self, Member: member, Card: card})
-			if err == nil || errors.Is(err, fault.ErrSlow) {
+			if err == nil || errors.Is(err, fault.ErrSlow) && !strict {
 				answers <- true
 				cancel()
 			}
@@ -61,12 +62,12 @@ func (d *Detector) reaches(member, knocks int) bool {
 
 // dispute carries out a disputeLink order, and reports whether it came to a hearing.
 func (d *Detector) dispute(o order) (opened bool, err error) {
-	if d.reaches(o.member, o.knocks()) || !d.suspects(o.member) {
+	if d.reaches(o.member, o.knocks(), o.strict) || !d.suspects(o.member) {
 		return false, nil
 	}
 	ctx, cancel := context.WithTimeout(d.background, 2*hearingTime(d.ttl))
 	defer cancel()
-	dispute := roster.Dispute{Accuser: d.self, Accused: o.member, Urgent: o.urgent}
+	dispute := roster.Dispute{Accuser: d.self, Accused: o.member, Urgent: o.urgent, Strict: o.strict}
 	revision, err := d.roster.OpenDispute(ctx, dispute, o.revision)
 	if err != nil {
 		return false, err
@@ -76,7 +77,7 @@ func (d *Detector) dispute(o order) (opened bool, err error) {
 		return true, err
 	}
 	// If the network healed meanwhile, the witnesses described two different ones.
-	if !o.urgent && d.reaches(o.member, witnessKnocks) || !d.suspects(o.member) {
+	if !o.urgent && d.reaches(o.member, witnessKnocks, o.strict) || !d.suspects(o.member) {
 		return true, nil
 	}
 	d.log.Info("settled a dispute", zap.Int("peer", o.member), zap.Ints("losers", losers))
@@ -118,11 +119,12 @@ func (d *Detector) testify(dispute roster.Dispute, revision int64) {
 	}
 	// Being alive is the whole answer to an urgent accusation, and must come before the others' testimony.
 	if !accused || !dispute.Urgent {
+		strict := dispute.Strict && (accused || dispute.Accuser == d.self)
 		var probes sync.WaitGroup
 		if !dispute.Urgent {
-			probes.Go(func() { t.Accuser = d.reaches(dispute.Accuser, witnessKnocks) })
+			probes.Go(func() { t.Accuser = d.reaches(dispute.Accuser, witnessKnocks, strict) })
 		}
-		t.Accused = d.reaches(dispute.Accused, witnessKnocks)
+		t.Accused = d.reaches(dispute.Accused, witnessKnocks, strict)
 		probes.Wait()
 	}
 	ctx, cancel := context.WithTimeout(d.background, hearingTime(d.ttl))
@@ -139,14 +141,14 @@ func (d *Detector) lookForPeers() {
 	var peers []int
 	d.mu.Lock()
 	for _, member := range rand.Perm(d.roster.Size) {
-		if member != d.self && !d.judge.failed[member] && len(peers) < sample {
+		if member != d.self && !d.arbiter.isLost(member) && len(peers) < sample {
 			peers = append(peers, member)
 		}
 	}
 	d.mu.Unlock()
 	found := len(peers) == 0
 	for _, member := range peers {
-		found = found || d.reaches(member, witnessKnocks)
+		found = found || d.reaches(member, witnessKnocks, false)
 	}
 	d.consult(func(*judge) {
 		if d.arbiter.looked(time.Now(), found) && d.background.Err() == nil {

@@ -95,6 +95,26 @@ func TestSlowMemberIsNotDisputed(t *testing.T) {
 	}
 }
 
+func TestLinksThatConnectButNeverAnswerAreDisputedAfterTheGrace(t *testing.T) {
+	c := newCluster(t)
+	members := c.form(3)
+	for _, m := range members {
+		m.set(func() { m.silent = true })
+	}
+	members[0].consult(func(*judge) { members[0].arbiter.suspected(time.Now().Add(-leaseGrace), 2, false) })
+	members[1].wantVerdicts(t, fault.Verdict{Member: 2, Cause: fault.Unreachable})
+}
+
+func TestLastSurvivorDoesNotLookForPeers(t *testing.T) {
+	c := newClock()
+	c.hasEtcd = false
+	c.convicted(1)
+	c.reported(exited(2), c.now)
+	if o, at := c.until(lookForPeers, 2*leaseGrace); o != (order{}) {
+		t.Fatalf("it looked at %v", at)
+	}
+}
+
 func TestRuling(t *testing.T) {
 	// Each member's testimony: it reaches the accuse(r), the accuse(d), (b)oth or (n)either; or it
 	// is (s)ilent, silent and (e)xpired, or has (f)ailed. Member 0 accuses the last.

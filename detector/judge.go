@@ -60,11 +60,11 @@ const (
 
 // order is a piece of work for the judge's caller.
 type order struct {
-	action   action
-	member   int
-	revision int64       // of the accusation, or of the last dispute
-	urgent   bool        // of the dispute
-	cause    fault.Cause // of the report
+	action         action
+	member         int
+	revision       int64       // of the accusation, or of the last dispute
+	urgent, strict bool        // of the dispute
+	cause          fault.Cause // of the report
 }
 
 func newJudge(self, size int, ttl time.Duration, now time.Time) *judge {

@@ -101,8 +101,8 @@ func (w *Window) Post(origins []int) error {
 	return w.begin("Post", func() error { return w.w.Post(origins) })
 }
 
-// Start opens an epoch on these targets, once each has called Post. Like Wait and Fence, it stops
-// waiting when any rank of the window is known to have failed.
+// Start opens an epoch on these targets, once each has called Post. Like Post, Wait and Fence, it
+// fails once any rank of the window is known to have failed.
 func (w *Window) Start(ctx context.Context, targets []int) error {
 	return w.do(ctx, "Start", func() error { return w.w.Start(ctx, targets) })
 }

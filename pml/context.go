@@ -42,6 +42,7 @@ type Context struct {
 	revoked, freed bool
 	failures       []fault.Failure
 	acked          int
+	purged         map[int]bool // the failed ranks whose messages have been dropped
 	// The members after this rank, up to so many, have departed or failed.
 	goneAhead int
 	vigils    map[int]vigil // by source

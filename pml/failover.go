@@ -202,8 +202,12 @@ func (r *rail) fields() []zap.Field {
 	return []zap.Field{zap.Int("peer", r.p.id), zap.String("transport", r.Transport), zap.String("rail", r.Local)}
 }
 
-// directRail returns the first of the RDMA array, or nil.
+// directRail returns a rail of the RDMA array, or nil. The one that the peer sends on comes first: a
+// second link may not have reached its engine yet, and then would not be sealed with the others.
 func (p *peer) directRail() *rail {
+	if r := p.inbound; r != nil && r.direct != nil && !r.broken {
+		return r
+	}
 	for _, r := range p.rails {
 		if r.direct != nil && !r.broken {
 			return r

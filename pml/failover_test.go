@@ -159,7 +159,7 @@ func TestDialingEachOtherAtOnceIsNoFailover(t *testing.T) {
 func TestTheStreamLeavesARailThatProvesSlow(t *testing.T) {
 	d := startDuo(t, twoRails)
 	slow := d.streamRail(0)
-	d.members[0].faults.Throttle(slow, 10<<20)
+	d.members[0].faults.Throttle(slow, 2<<20)
 	eventually(t, "the stream to move", func() bool {
 		d.begin(0, len(noise))()
 		return d.streamRail(0) != slow

@@ -99,7 +99,10 @@ func (m *Message) Receive(b datatype.Buffer, op *Op) Request {
 		err = c.failureOf(op.Rank)
 	}
 	if err != nil {
-		m.release()
+		// Depart has yet to refuse an offer that Close has overtaken.
+		if e := c.e; !m.offered || !e.closing || e.departed || e.err != nil {
+			m.release()
+		}
 		r.finish(err)
 		return h
 	}

@@ -254,6 +254,14 @@ func (r *request) matched(envelope *wire.Envelope, size int) (n int, err error) 
 
 // reported makes a failure sticky: what the rank sent before it failed is no longer delivered.
 func (c *Context) reported(rank int) {
+	// Nothing more can come from it, and the search is long when many requests fail together.
+	if c.purged[rank] {
+		return
+	}
+	if c.purged == nil {
+		c.purged = map[int]bool{}
+	}
+	c.purged[rank] = true
 	c.dropMessages(func(m *Message) bool { return int(m.Source) == rank && Space(m.Space) == User })
 }
 

@@ -62,6 +62,13 @@ func TestMismatchedCollectivesChangeNoMemory(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) { untouched(t, "not in the same collective", allreduce(4, ft.Sum), other) })
 	}
+	t.Run("type of a broadcast", func(t *testing.T) {
+		untouched(t, "not in the same collective",
+			func(ctx context.Context, c *ft.Comm, _, _ []int) error {
+				return c.Bcast(ctx, ft.Slice([]float64{1.5}), 0)
+			},
+			func(ctx context.Context, c *ft.Comm, _, recv []int) error { return c.Bcast(ctx, ft.Slice(recv[:1]), 0) })
+	})
 	t.Run("counts", func(t *testing.T) {
 		untouched(t, "not in the same collective", alltoallv([]int{0, 2}, []int{0, 2}), alltoallv([]int{1, 0}, []int{3, 0}))
 	})

@@ -9,6 +9,7 @@ import (
 	"github.com/muster-ft/muster/ft"
 	"github.com/muster-ft/muster/internal/coll"
 	"github.com/muster-ft/muster/internal/coll/colltest"
+	"github.com/muster-ft/muster/internal/comm"
 	"github.com/muster-ft/muster/internal/ranktest"
 )
 
@@ -78,8 +79,14 @@ func perform(ctx context.Context, w *ft.Comm, c colltest.Case, blocking bool) er
 
 // sweep tries every form and root on small data. On more, which is so many elements in all, it takes
 // turns with the roots.
-func sweep(t *testing.T, ranks int, totals []int) {
-	ranktest.OnEachTransport(t, ranktest.Spec{Ranks: ranks, Timeout: 10 * time.Minute}, func(r *ranktest.Rank) {
+func sweep(t *testing.T, ranks int, totals []int, hosts ...int) {
+	options := func(int) []ft.Option {
+		return []ft.Option{func(cfg *comm.Config) error {
+			cfg.Hosts = hosts
+			return nil
+		}}
+	}
+	ranktest.OnEachTransport(t, ranktest.Spec{Ranks: ranks, Options: options, Timeout: 10 * time.Minute}, func(r *ranktest.Rank) {
 		turn := int(ranktest.Seed % 1000)
 		for c := range colltest.Variants(ranks) {
 			turn++
@@ -102,6 +109,8 @@ func TestEveryCollectiveEqualsTheSerialAnswer(t *testing.T) {
 		t.Run(fmt.Sprint(ranks), func(t *testing.T) { sweep(t, ranks, []int{1500, 41003}) })
 	}
 }
+
+func TestEveryCollectiveAcrossHosts(t *testing.T) { sweep(t, 5, []int{5001}, 0, 1, 0, 2, 1) }
 
 func TestCollectivesAdvanceWhileTheCallerComputes(t *testing.T) {
 	ranktest.OnEachTransport(t, ranktest.Spec{Ranks: 4}, func(r *ranktest.Rank) {

@@ -256,8 +256,8 @@ func TestLockThatIsGivenUpIsNotHeld(t *testing.T) {
 func TestTargetThatHasClosedIsConvicted(t *testing.T) {
 	ranktest.OnEachTransport(t, ranktest.Spec{Ranks: 2, Lost: []int{1}}, func(r *ranktest.Rank) {
 		x := expose(r, 1, false)
-		for err := error(nil); r.Rank == 0; {
-			if err = inTurn(func() error { return x.Lock(r.Ctx, 1, ft.Shared) }, func() error { return x.Unlock(r.Ctx, 1) }); err != nil {
+		for r.Rank == 0 {
+			if err := inTurn(func() error { return x.Lock(r.Ctx, 1, ft.Shared) }, func() error { return x.Unlock(r.Ctx, 1) }); err != nil {
 				r.Want(err, ft.ErrProcFailed)
 				return
 			}

@@ -154,22 +154,28 @@ func TestAtomicsAndLocksAreLinearizable(t *testing.T) {
 	}
 }
 
+var rails = []string{"127.0.0.2", "127.0.0.3"}
+
+func twoRails(ranks int, faults *btl.Faults) ranktest.Spec {
+	return ranktest.Spec{Ranks: ranks, Transport: "tcp", Options: func(int) []ft.Option {
+		return []ft.Option{faults.Option(), ft.WithInterfaces(rails...)}
+	}}
+}
+
+func requireFailovers(r *ranktest.Rank) {
+	if r.Rank > 0 && r.Metric("muster_failovers_total") == 0 {
+		r.Fatal("no rail failed")
+	}
+}
+
 // A reset has everything that is unacknowledged sent again, accumulates that were applied included.
 func TestAtomicsAndLocksAreLinearizableWhileRailsFail(t *testing.T) {
 	var faults btl.Faults
-	rails := []string{"127.0.0.2", "127.0.0.3"}
-	spec := ranktest.Spec{Ranks: 3, Transport: "tcp", Options: func(int) []ft.Option {
-		return []ft.Option{faults.Option(), ft.WithInterfaces(rails...)}
-	}}
-	record(t, spec, func(_ *ranktest.Rank, random *rand.Rand) {
+	record(t, twoRails(3, &faults), func(_ *ranktest.Rank, random *rand.Rand) {
 		if random.IntN(25) == 0 {
 			faults.Reset(rails[random.IntN(len(rails))])
 		}
-	}, func(r *ranktest.Rank) {
-		if r.Rank > 0 && r.Metric("muster_failovers_total") == 0 {
-			r.Fatal("no rail failed")
-		}
-	})
+	}, requireFailovers)
 }
 
 func TestCheckerRejectsAnAccumulateThatIsAppliedTwice(t *testing.T) {

@@ -31,8 +31,8 @@ type Machine struct {
 	rank, size int
 	tree
 	dead, absent []int
-	// met are the ranks that are known to have the group, or have been asked. One that is absent says
-	// so only when it is spoken to.
+	// met are the ranks that are known to be in this ballot, or have been asked. Nobody announces an
+	// absence: the absent rank tells those that speak to it, and they tell those that they speak to.
 	met []int
 
 	instances map[uint64]*instance
@@ -126,7 +126,10 @@ func (m *Machine) exclude(set *[]int, rank int) {
 		return
 	}
 	*set = union(*set, []int{rank})
-	m.tree = treeOf(m.rank, m.size, m.gone)
+	root := m.root
+	if m.tree = treeOf(m.rank, m.size, m.gone); m.root != root {
+		m.met = nil
+	}
 	for _, in := range slices.Clone(m.active) {
 		if in.number >= m.floor {
 			m.advance(m.instance(in.number))
@@ -136,7 +139,7 @@ func (m *Machine) exclude(set *[]int, rank int) {
 
 // Receive takes a message from another rank.
 func (m *Machine) Receive(from int, message *Message) {
-	if !slices.Contains(m.met, from) {
+	if message.ballot == m.ballot() && !slices.Contains(m.met, from) {
 		m.met = append(m.met, from)
 	}
 	started := message.instance < m.next

@@ -71,5 +71,5 @@ func dieOnRequest(ctx context.Context, c *ft.Comm) error {
 	if _, err := c.Recv(ctx, ft.Buffer{}, 0, killTag); err != nil {
 		return err
 	}
-	return fmt.Errorf("the last rank could not kill itself: %v", syscall.Kill(os.Getpid(), syscall.SIGKILL))
+	return fmt.Errorf("the last rank could not kill itself: %w", syscall.Kill(os.Getpid(), syscall.SIGKILL))
 }

@@ -61,7 +61,22 @@ func (p *plan) check(call *Call) (err error) {
 	if !p.kind.varies() {
 		p.signature.add(p.size)
 	}
-	return cmp.Or(call.Err, err)
+	return cmp.Or(call.Err, err, p.checkTypes())
+}
+
+// checkTypes compares the kinds of number in the buffers, and has the ranks compare theirs where
+// each is sure to have some.
+func (p *plan) checkTypes() error {
+	source, target := p.source.Type(), p.target.Type()
+	switch {
+	case p.source.Size() > 0 && p.target.Size() > 0 && source.Scalar() != target.Scalar():
+		return fault.Invalid("the send buffer holds %v, and the receive buffer %v", source, target)
+	case p.kind == Allgatherv && p.results > 0, !p.kind.varies() && p.target.Size() > 0:
+		p.signature.add(target.Scalar())
+	case !p.kind.varies() && p.source.Size() > 0:
+		p.signature.add(source.Scalar())
+	}
+	return nil
 }
 
 // use takes the buffers that this rank needs, and reports one that cannot serve.

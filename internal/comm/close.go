@@ -99,6 +99,9 @@ func (n *Node) onGoodbye(from int, body []byte) error {
 	n.Engine.Departed(from)
 	for _, c := range n.comms {
 		c.convictDeparted()
+		if c.window != nil {
+			c.window.ConvictDepartedHolders()
+		}
 	}
 	return nil
 }

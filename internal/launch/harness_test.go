@@ -95,7 +95,7 @@ func joinAsActor() (*actor, error) {
 		return nil, err
 	}
 	a := &actor{Detector: d, rank: s.Identity.Rank, verdicts: make(chan fault.Verdict, s.Identity.Size), ended: make(chan error, 1)}
-	if _, err := d.Form(context.Background()); err != nil && !errors.Is(err, fault.ErrAborted) && err != detector.ErrFinished {
+	if _, err := d.Form(context.Background()); err != nil && !errors.Is(err, fault.ErrAborted) && !errors.Is(err, detector.ErrFinished) {
 		return nil, err
 	}
 	d.Observe(a)

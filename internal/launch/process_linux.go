@@ -3,6 +3,7 @@ package launch
 import (
 	"bytes"
 	"context"
+	"errors"
 	"os"
 	"slices"
 	"strconv"
@@ -37,7 +38,7 @@ func awaitExit(ctx context.Context, p roster.Process) bool {
 	}
 	fd, err := unix.PidfdOpen(p.PID, 0)
 	if err != nil {
-		return err == unix.ESRCH
+		return errors.Is(err, unix.ESRCH)
 	}
 	_ = unix.SetNonblock(fd, true) // so that the runtime's poller takes it
 	pidfd := os.NewFile(uintptr(fd), "pidfd")

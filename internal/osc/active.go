@@ -17,6 +17,7 @@ type epochs struct {
 	// started and posted are the targets of Start and the origins of Post, or nil.
 	started, posted []int
 	lockedAll       []map[int]uint64 // the ids of each LockAll's locks
+	lockedAllSince  uint64           // the last id before the oldest of them
 }
 
 func errNoEpoch(target int) error {
@@ -83,7 +84,7 @@ func (w *Window) group(role string, ranks, open []int) ([]int, error) {
 			return nil, fault.Invalid("%s rank %d is listed twice", role, rank)
 		}
 	}
-	if err := w.Usable(); err != nil {
+	if err := w.admit(); err != nil {
 		return nil, err
 	}
 	return group, w.leaveFence()
@@ -92,7 +93,7 @@ func (w *Window) group(role string, ranks, open []int) ([]int, error) {
 // Post opens this rank's memory to some origins.
 func (w *Window) Post(origins []int) error {
 	group, err := w.group("origin", origins, w.posted)
-	if err = cmp.Or(w.gate(), err); err != nil {
+	if err = cmp.Or(w.intact(), err); err != nil {
 		return err
 	}
 	w.posted = group
@@ -105,7 +106,7 @@ func (w *Window) Post(origins []int) error {
 // Start waits for the targets' Post.
 func (w *Window) Start(ctx context.Context, targets []int) error {
 	group, err := w.group("target", targets, w.started)
-	if err = cmp.Or(w.gate(), err); err != nil {
+	if err = cmp.Or(w.intact(), err); err != nil {
 		return err
 	}
 	for _, rank := range group {
@@ -118,14 +119,12 @@ func (w *Window) Start(ctx context.Context, targets []int) error {
 	return nil
 }
 
-// collect waits for one notice from each rank, and uses them up.
+// collect waits for one notice from each rank, and uses them up. After a failure it never succeeds
+// again, because a notice may then be left over from an epoch that this rank gave up.
 func (w *Window) collect(ctx context.Context, ranks []int, notices func(*peer) *int) error {
-	missing := func(p *peer) bool { return *notices(p) == 0 }
-	if err := w.await(ctx, w.intact, ranks, missing); err != nil {
+	err := w.await(ctx, w.intact, ranks, func(p *peer) bool { return *notices(p) == 0 })
+	if err = cmp.Or(w.intact(), err); err != nil {
 		return err
-	}
-	if slices.ContainsFunc(ranks, func(rank int) bool { return missing(w.peer(rank)) }) {
-		return w.intact()
 	}
 	for _, rank := range ranks {
 		*notices(w.peer(rank))--
@@ -147,10 +146,7 @@ func (w *Window) Wait(ctx context.Context) error {
 	if w.posted == nil {
 		return cmp.Or(w.intact(), fault.Invalid("this rank has not called Post"))
 	}
-	err := w.gate()
-	if err == nil {
-		err = w.collect(ctx, w.posted, func(p *peer) *int { return &p.completes })
-	}
+	err := w.collect(ctx, w.posted, func(p *peer) *int { return &p.completes })
 	if err == nil || err != ctx.Err() { //nolint:errorlint // the very value
 		w.posted = nil
 	}

@@ -1,7 +1,7 @@
 package osc
 
 import (
-	"errors"
+	"cmp"
 	"slices"
 
 	"github.com/muster-ft/muster/internal/datatype"
@@ -81,7 +81,7 @@ func (w *Window) sameType(b datatype.Buffer, e Extent) bool {
 // aim checks an operation, and fills in its range. It returns no peer if there is nothing to do. A
 // failure or a revoke is for the call that ends the epoch to report.
 func (w *Window) aim(m *message, b datatype.Buffer, target, offset int) (*peer, error) {
-	if err := errors.Join(w.Usable(), b.Err()); err != nil || target == pml.ProcNull {
+	if err := cmp.Or(w.admit(), b.Err()); err != nil || target == pml.ProcNull {
 		return nil, err
 	}
 	if err := w.checkRank("target", target); err != nil {
@@ -221,7 +221,7 @@ const maxFetch = 1 << 20
 
 func (w *Window) fetch(m *message, result datatype.Buffer, target, offset int, operands ...datatype.Buffer) error {
 	for _, b := range operands {
-		switch err := errors.Join(b.Err(), result.WriteErr()); {
+		switch err := cmp.Or(b.Err(), result.WriteErr()); {
 		case err != nil:
 			return err
 		case b.Type() != result.Type() || b.Size() != result.Size():

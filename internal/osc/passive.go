@@ -15,7 +15,7 @@ func (w *Window) Lock(ctx context.Context, target int, mode Mode) error {
 	if target == pml.ProcNull {
 		return w.Usable()
 	}
-	if err := cmp.Or(w.checkRank("target", target), w.gate()); err != nil {
+	if err := cmp.Or(w.checkRank("target", target), w.admit(), w.gate()); err != nil {
 		return err
 	}
 	if err := w.leaveFence(); err != nil {
@@ -55,7 +55,7 @@ func (w *Window) Unlock(ctx context.Context, target int) error {
 	if target == pml.ProcNull {
 		return w.Usable()
 	}
-	if err := cmp.Or(w.Usable(), w.checkRank("target", target)); err != nil {
+	if err := w.checkRank("target", target); err != nil {
 		return err
 	}
 	p := w.peer(target)
@@ -78,7 +78,7 @@ func (w *Window) misuse(target int, err error) error {
 // LockAll takes a shared lock on every live rank. It goes in rank order, so that it cannot deadlock
 // with others that do.
 func (w *Window) LockAll(ctx context.Context) error {
-	if err := cmp.Or(w.gate(), w.leaveFence()); err != nil {
+	if err := cmp.Or(w.admit(), w.gate(), w.leaveFence()); err != nil {
 		return err
 	}
 	ids := map[int]uint64{}
@@ -93,6 +93,9 @@ func (w *Window) LockAll(ctx context.Context) error {
 			return err
 		}
 	}
+	if len(w.lockedAll) == 0 {
+		w.lockedAllSince = w.nextID
+	}
 	w.lockedAll = append(w.lockedAll, ids)
 	return nil
 }
@@ -105,7 +108,7 @@ func (w *Window) UnlockAll(ctx context.Context) error {
 	ids := w.lockedAll[0]
 	w.lockedAll = w.lockedAll[1:]
 	return w.settle(ctx, w.ranks(func(p *peer) bool {
-		return p.issued > p.flushed || ids[p.rank] != 0 && !w.context.Failed(p.rank)
+		return p.issued > max(p.flushed, w.lockedAllSince) || ids[p.rank] != 0 && !w.context.Failed(p.rank)
 	}), func(p *peer) message { return message{kind: unlock, code: ids[p.rank]} })
 }
 
@@ -114,7 +117,7 @@ func (w *Window) Flush(ctx context.Context, target int) error {
 	if target == pml.ProcNull {
 		return w.Usable()
 	}
-	if err := cmp.Or(w.Usable(), w.checkRank("target", target)); err != nil {
+	if err := w.checkRank("target", target); err != nil {
 		return err
 	}
 	switch p := w.peer(target); {

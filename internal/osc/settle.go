@@ -59,7 +59,4 @@ func (w *Window) reclaim(p *peer, end uint64, cutShort bool) {
 			delete(p.calls, id)
 		}
 	}
-	if failed && p.issued <= end {
-		p.issued = 0 // the loss is being reported
-	}
 }

@@ -130,4 +130,5 @@ func (s *service) Completed(_ pml.Op, _ pml.Status, _ uint32, err error) {
 		}
 	}
 	w.serve(s.p)
+	w.ConvictDepartedHolders()
 }

@@ -122,6 +122,15 @@ func (w *Window) Usable() error {
 	return w.context.Usable()
 }
 
+// admit says why no operation or epoch may begin, or returns nil. Once Free has begun, the other
+// ranks may stop serving at any moment.
+func (w *Window) admit() error {
+	if w.freeing {
+		return errFreed
+	}
+	return w.context.Usable()
+}
+
 // gate says why no synchronisation can succeed, or returns nil.
 func (w *Window) gate() error {
 	if err := w.Usable(); err != nil {
@@ -178,8 +187,21 @@ func (w *Window) Receive(rank int, body []byte) error {
 	default:
 		p.requests.Push(m)
 		w.serve(p)
+		w.ConvictDepartedHolders()
 	}
 	return err
+}
+
+// ConvictDepartedHolders deals with a rank that has closed its job with a lock that others wait for.
+func (w *Window) ConvictDepartedHolders() {
+	if len(w.locks.waiting) == 0 || w.gate() != nil {
+		return
+	}
+	for _, holder := range slices.Clone(w.locks.holders) {
+		if p := w.peer(holder.rank); !p.busy && p.requests.Len() == 0 && w.context.HasDeparted(p.rank) {
+			w.context.GiveUp(p.rank)
+		}
+	}
 }
 
 // Failed follows a verdict on a rank.

@@ -15,6 +15,8 @@ type Dispute struct {
 	Accused int `json:"accused"`
 	// Urgent disputes ask only whether the accused has died.
 	Urgent bool `json:"urgent,omitempty"`
+	// Strict ones follow a long time without a link. The parties then need each other's own answer.
+	Strict bool `json:"strict,omitempty"`
 }
 
 // Testimony says which of a dispute's parties a member can reach.

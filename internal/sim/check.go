@@ -12,7 +12,7 @@ func subset(small, large []int) bool {
 
 // check judges a finished run from outside.
 func (w *world) check() {
-	survivors := slices.DeleteFunc(slices.Clone(w.ranks), func(r *rank) bool { return r.convicted })
+	survivors := slices.DeleteFunc(slices.Clone(w.ranks), func(r *rank) bool { return r.convicted || r.isAbsent() })
 	for _, r := range survivors {
 		first := survivors[0]
 		if r.revoked != first.revoked || !r.revoked && slices.Contains(w.Revokers, r.number) {
@@ -36,7 +36,7 @@ func (w *world) check() {
 func (w *world) checkCall(r *rank, instance int, common *agree.Value) {
 	c := &r.calls[instance]
 	switch v := &c.value; {
-	case v.Flags != common.Flags || !slices.Equal(v.Dead, common.Dead) || !slices.Equal(v.Acked, common.Acked):
+	case v.Flags != common.Flags || !slices.Equal(v.Dead, common.Dead) || !slices.Equal(v.Acked, common.Acked) || !slices.Equal(v.Absent, common.Absent):
 		w.fail("agreement %d is split: rank %d decided %+v, and another %+v", instance, r.number, *v, *common)
 	case v.Flags&flagOf(r.number) != 0:
 		w.fail("agreement %d left out the flags of rank %d", instance, r.number)

@@ -24,8 +24,10 @@ type Scenario struct {
 	Ranks, Agreements int
 	// Revokers start a revoke.
 	Revokers []int
-	Deaths   []Death
-	Seed     uint64
+	// Absent ranks have no such communicator, and say so to whoever speaks to them.
+	Absent []int
+	Deaths []Death
+	Seed   uint64
 	// Lockstep makes every message and verdict take one step, and every rank start at once.
 	Lockstep bool
 	// DropVerdicts is a fault to plant: messages do not carry their sender's verdicts.
@@ -61,7 +63,7 @@ type rank struct {
 
 	convicted, stopped bool
 	lostFrom           int // the first of its messages that a death took with it
-	known              []int
+	known, absent      []int
 
 	machine   *agree.Machine
 	calls     []call
@@ -85,10 +87,12 @@ func Run(s Scenario) (Result, error) {
 		r := &rank{w: w, number: number, lostFrom: math.MaxInt}
 		r.machine = agree.New(r, number, s.Ranks, 0)
 		w.ranks = append(w.ranks, r)
-		r.soon(r.startAgreement)
-	}
-	for _, number := range s.Revokers {
-		w.ranks[number].soon(w.ranks[number].revoke)
+		if r.isAbsent() {
+			continue
+		}
+		if r.soon(r.startAgreement); slices.Contains(s.Revokers, number) {
+			r.soon(r.revoke)
+		}
 	}
 	for _, d := range s.Deaths {
 		w.ranks[d.Rank].death = &d
@@ -154,12 +158,23 @@ func (r *rank) learn(dead int) {
 	}
 }
 
+func (r *rank) isAbsent() bool { return slices.Contains(r.w.Absent, r.number) }
+
+func (r *rank) learnAbsent(other int) {
+	if !slices.Contains(r.absent, other) {
+		r.absent = append(r.absent, other)
+		r.machine.Absent(other)
+		r.revoked = true
+		r.spread()
+	}
+}
+
 // transmit does what the layers below promise: order, verdicts first, and nothing from the convicted.
 func (r *rank) transmit(to int, deliver func(*rank)) {
 	if r.stopped {
 		return
 	}
-	w, receiver, verdicts, number := r.w, r.w.ranks[to], r.known, r.w.Sent[r.number]
+	w, receiver, verdicts, absent, number := r.w, r.w.ranks[to], r.known, r.absent, r.w.Sent[r.number]
 	if w.DropVerdicts {
 		verdicts = nil
 	}
@@ -171,6 +186,13 @@ func (r *rank) transmit(to int, deliver func(*rank)) {
 		}
 		for _, dead := range verdicts {
 			receiver.learn(dead)
+		}
+		if receiver.isAbsent() {
+			receiver.transmit(r.number, func(sender *rank) { sender.learnAbsent(to) })
+			return
+		}
+		for _, other := range absent {
+			receiver.learnAbsent(other)
 		}
 		if !receiver.stopped {
 			deliver(receiver)
@@ -231,7 +253,7 @@ func (r *rank) revoke() {
 }
 
 func (r *rank) spread() {
-	for _, to := range r.broadcast.Spread(r.number, r.w.Ranks, r.knowsDead) {
+	for _, to := range r.broadcast.Spread(r.number, r.w.Ranks, func(other int) bool { return r.knowsDead(other) || slices.Contains(r.absent, other) }) {
 		r.transmit(to, func(receiver *rank) {
 			receiver.broadcast.Heard(r.number)
 			receiver.revoke()

@@ -30,6 +30,10 @@ func randomScenario(seed uint64) Scenario {
 	for range random.IntN(3) {
 		s.Revokers = append(s.Revokers, random.IntN(s.Ranks))
 	}
+	if random.IntN(4) == 0 {
+		s.Absent = random.Perm(min(s.Ranks, 2<<random.IntN(3)))
+		s.Absent = s.Absent[:random.IntN(len(s.Absent)+1)]
+	}
 	pool := min(s.Ranks, 2<<random.IntN(6))
 	for _, victim := range random.Perm(pool)[:random.IntN(pool+1)] {
 		s.Deaths = append(s.Deaths, Death{Rank: victim, After: random.IntN(4 << random.IntN(3)), Lingers: random.IntN(4) == 0})

@@ -1,0 +1,94 @@
+package transports
+
+import (
+	"errors"
+	"net"
+	"syscall"
+	"testing"
+
+	"github.com/muster-ft/muster/chaos/btl"
+	"github.com/muster-ft/muster/ft"
+	"github.com/muster-ft/muster/internal/comm"
+	"github.com/muster-ft/muster/internal/ranktest"
+	"github.com/muster-ft/muster/transport"
+)
+
+// The sender is stopped so that the receiver's Close stays in its first stage.
+func TestClaimedMessageThatCloseOvertakesIsRefused(t *testing.T) {
+	ranktest.Run(t, ranktest.Spec{Ranks: 2, Transport: "shm"}, func(r *ranktest.Rank) {
+		words := wordsIn(mib)
+		if r.Rank == 0 {
+			r.Want(r.World.Send(r.Ctx, ft.Slice(words), 1, 0), ft.ErrProcFailed)
+			return
+		}
+		m, err := r.World.Mprobe(r.Ctx, 0, 0)
+		r.Must(err)
+		other, closed := r.World.Irecv(ft.Buffer{}, 0, 1), make(chan error)
+		r.Signal(0, syscall.SIGSTOP)
+		go func() { closed <- r.Job.Close(r.Ctx) }()
+		r.Want(ft.WaitAll(r.Ctx, other), ft.ErrClosed)
+		_, err = m.Recv(r.Ctx, ft.Slice(words))
+		r.Want(err, ft.ErrClosed)
+		r.Signal(0, syscall.SIGCONT)
+		r.Must(<-closed)
+	})
+}
+
+// lateAcceptor keeps an accepted link from its engine until released.
+type lateAcceptor struct {
+	transport.Transport
+	opened, release chan struct{}
+}
+
+func (l lateAcceptor) Open(conn net.Conn, dialed bool) (transport.Link, error) {
+	link, err := l.Transport.Open(conn, dialed)
+	if !dialed {
+		close(l.opened)
+		<-l.release
+	}
+	return link, err
+}
+
+// When both ranks dial, the sender may end before it has the receiver's link, which it then cannot seal.
+func TestGetIsValidatedOnALinkThatTheSenderHas(t *testing.T) {
+	opened, release := make(chan struct{}), make(chan struct{})
+	spec := path{"shm", "get"}.pair()
+	usual := spec.Options
+	spec.Lost, spec.Options = []int{0}, func(rank int) []ft.Option {
+		if rank == 1 {
+			return usual(rank)
+		}
+		return append(usual(rank), func(cfg *comm.Config) error {
+			cfg.Wrap = func(t transport.Transport) transport.Transport { return lateAcceptor{t, opened, release} }
+			return nil
+		})
+	}
+	ranktest.Run(t, spec, func(r *ranktest.Rank) {
+		words := wordsIn(mib)
+		if r.Rank == 0 {
+			<-opened
+			r.AwaitNote("linked")
+			request, left := begin(r, words), make(chan error)
+			r.AwaitNote("reading")
+			go func() { left <- r.Job.Leave(r.Ctx) }()
+			r.Want(ft.WaitAll(r.Ctx, request), ft.ErrClosed)
+			fill(words, pattern)
+			r.Note("rewritten", "")
+			r.AwaitNote("judged")
+			close(release)
+			r.Must(<-left)
+			return
+		}
+		faults.Intercept(func(a btl.Access) (int, error) {
+			r.Note("reading", "")
+			r.AwaitNote("rewritten")
+			return a.Length, nil
+		})
+		r.Must(r.World.Send(r.Ctx, ft.Buffer{}, 0, 5))
+		r.Note("linked", "")
+		err := ft.WaitAll(r.Ctx, begin(r, words))
+		if r.Note("judged", ""); !errors.Is(err, ft.ErrProcFailed) {
+			r.Fatalf("a receive of a buffer that was rewritten gave %v", err)
+		}
+	})
+}
