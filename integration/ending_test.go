@@ -189,7 +189,8 @@ func TestAbortEndsEveryRankWithItsReason(t *testing.T) {
 			}
 		}
 	}
-	play(t, cast(4), func(p *player) {
+	// Among five, rank 0's barrier waits for nothing from rank 2, which would be convicted for closing.
+	play(t, cast(5), func(p *player) {
 		var errs []error
 		for _, result := range blockEverywhere(p, p.w) {
 			errs = append(errs, result())

@@ -150,7 +150,7 @@ func TestC2_C10_ADupSucceedsAtSomeRanksOnly(t *testing.T) {
 	play(t, cast(4, 3), func(p *player) {
 		if p.works(p.w, 0, 1, 2, 3); p.me == 3 {
 			dup := p.aside(func() error { return errorOf(p.w.Dup(p.Ctx)) })
-			p.awaitQueue("posted", 1)
+			p.awaitQueue("posted", 2)
 			p.say("entered")
 			p.Fatal(dup())
 		}

@@ -3,6 +3,7 @@ package integration
 import (
 	"context"
 	"errors"
+	"math/bits"
 	"testing"
 
 	"github.com/muster-ft/muster/ft"
@@ -133,7 +134,7 @@ func blockEverywhere(p *player, c *ft.Comm) (results []func() error) {
 	} {
 		results = append(results, p.aside(call))
 	}
-	p.awaitQueue("posted", 7)
+	p.awaitQueue("posted", 6+bits.Len(uint(c.Size()-1))) // a barrier posts the receives of all its rounds at once
 	p.awaitQueue("rendezvous", 2)
 	p.say("blocked")
 	return results
