@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster-ft/muster/ft"
 	"github.com/muster-ft/muster/internal/cluster"
 	"github.com/muster-ft/muster/internal/history"
 	"github.com/muster-ft/muster/internal/nemesis"
@@ -114,6 +115,12 @@ func judgeRun(t *testing.T, r nemesis.Result) {
 		want := outcomes[r.Scenario.Name](h.Faults[0], h.Faults[len(h.Faults)-1])
 		if !slices.Equal(h.Lost(), slices.Sorted(slices.Values(want))) {
 			t.Errorf("want the loss of %s", history.Name("rank", want))
+		}
+	}
+	for e := range h.Of(history.Verdict) {
+		// Waiting for the lease would give the right verdict too, but seconds late.
+		if r.Scenario.Name == "kill" && e.Text != ft.CauseUnreachable.String() {
+			t.Errorf("rank %d learnt of the kill as %q, and not from the reset links", e.Rank, e.Text)
 		}
 	}
 	if t.Failed() {
