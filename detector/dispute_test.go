@@ -81,7 +81,7 @@ func TestBrokenLinksLoseExactlyTheWeakerSide(t *testing.T) {
 	}
 }
 
-func TestSlowMemberIsNotDisputed(t *testing.T) {
+func TestMemberThatIsOnlySlowIsNotDisputed(t *testing.T) {
 	c := newCluster(t)
 	members := c.form(2)
 	members[1].set(func() { members[1].silent = true })

@@ -40,7 +40,7 @@ func TestTheCheapestPossibleProtocolWins(t *testing.T) {
 	}
 }
 
-func TestSlowCopiesLowerTheEagerLimit(t *testing.T) {
+func TestCostlyCopiesLowerTheEagerLimit(t *testing.T) {
 	slow := memory
 	slow.Copy.Bandwidth = 2e9
 	if low, high := slow.EagerLimit(MaxEager), network.EagerLimit(MaxEager); low < 1<<10 || low > 4<<10 || high != MaxEager {
