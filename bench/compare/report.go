@@ -39,7 +39,10 @@ A ratio is Muster's time divided by the peer's: below 1, Muster is faster. Targe
 func formatSeries(s series) string {
 	cell := noFigure
 	if len(s.figures) > 0 {
-		cell = fmt.Sprintf("%s (%.0f%%)", formatFigure(s.median()), 100*s.spread())
+		cell = "0"
+		if s.median() > 0 {
+			cell = fmt.Sprintf("%s (%.0f%%)", formatFigure(s.median()), 100*s.spread())
+		}
 	}
 	if s.failures > 0 {
 		cell += fmt.Sprintf(", %d failed", s.failures)
