@@ -51,10 +51,11 @@ func TestABlockedRankUsesAlmostNoCPU(t *testing.T) {
 		blocked(func(p *player) error { return errorOf(p.w.Agree(p.Ctx, 1)) }))
 }
 
-// The lease is long because each renewal allocates. Pools fill at first, so one clean batch is enough.
+// The lease is long because each renewal allocates. TCP's log of unacknowledged frames reaches its size
+// only after some thousands of messages, so the early batches may allocate.
 func TestSteadySmallMessagesAllocateNothing(t *testing.T) {
-	const batches, rounds = 6, 100
-	play(t, ranktest.Spec{Ranks: 2, LeaseTTL: time.Hour}, func(p *player) {
+	const batches, rounds = 10, 700
+	play(t, ranktest.Spec{Ranks: 2, LeaseTTL: time.Hour, Timeout: 5 * time.Minute}, func(p *player) {
 		out, in, other := make([]float64, 4), make([]float64, 4), 1-p.me
 		ways := []func() error{
 			func() error {
