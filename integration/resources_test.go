@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -51,11 +52,35 @@ func TestABlockedRankUsesAlmostNoCPU(t *testing.T) {
 		blocked(func(p *player) error { return errorOf(p.w.Agree(p.Ctx, 1)) }))
 }
 
+// libraryAllocations counts the profiled allocations under the library's code, on any goroutine. It
+// leaves out the records of blocked goroutines, which the runtime makes until each P has a stock.
+func libraryAllocations() (total int64) {
+	runtime.GC() // publishes the profile
+	n, _ := runtime.MemProfile(nil, true)
+	records := make([]runtime.MemProfileRecord, 2*n+100)
+	n, _ = runtime.MemProfile(records, true)
+	for _, record := range records[:n] {
+		for frames, more := runtime.CallersFrames(record.Stack()), true; more; {
+			var frame runtime.Frame
+			frame, more = frames.Next()
+			if frame.Function == "runtime.acquireSudog" || strings.HasSuffix(frame.Function, ".libraryAllocations") {
+				break
+			}
+			if strings.HasPrefix(frame.Function, "github.com/muster-ft/muster/") {
+				total += record.AllocObjects
+				break
+			}
+		}
+	}
+	return total
+}
+
 // The lease is long because each renewal allocates. TCP's log of unacknowledged frames reaches its size
 // only after some thousands of messages, so the early batches may allocate.
 func TestSteadySmallMessagesAllocateNothing(t *testing.T) {
-	const batches, rounds = 10, 700
+	const batches, rounds = 6, 700
 	play(t, ranktest.Spec{Ranks: 2, LeaseTTL: time.Hour, Timeout: 5 * time.Minute}, func(p *player) {
+		runtime.MemProfileRate = 1
 		out, in, other := make([]float64, 4), make([]float64, 4), 1-p.me
 		ways := []func() error{
 			func() error {
@@ -69,18 +94,20 @@ func TestSteadySmallMessagesAllocateNothing(t *testing.T) {
 			},
 			func() error { return errorOf(p.w.Sendrecv(p.Ctx, ft.Slice(out), other, 0, ft.Slice(in), other, 0)) },
 		}
+		before := libraryAllocations()
+		if p.Must(ft.SendValue(p.Ctx, p.w, "text", ft.ProcNull, 0)); libraryAllocations() == before {
+			p.Fatal("the count misses a call that allocates")
+		}
 		for i, exchange := range ways {
-			var counts []uint64
-			var before, after runtime.MemStats
+			var counts []int64
 			for range batches {
-				runtime.ReadMemStats(&before)
+				before := libraryAllocations()
 				for range rounds {
 					if err := exchange(); err != nil {
 						p.Fatal(err)
 					}
 				}
-				runtime.ReadMemStats(&after)
-				counts = append(counts, after.Mallocs-before.Mallocs)
+				counts = append(counts, libraryAllocations()-before)
 			}
 			if p.Logf("way %d: allocations in each %d exchanges: %v", i, rounds, counts); slices.Min(counts) > 0 {
 				p.Fail()
