@@ -1,0 +1,177 @@
+package datatype
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"testing"
+)
+
+var levelNames = [...]string{portable: "portable", avx2: "AVX2", avx512: "AVX-512"}
+
+// eachKernel visits every kernel of every level that this CPU has.
+func eachKernel(visit func(name string, kind reflect.Kind, kernel, reference Kernel, grain int)) {
+	references := kernelsAt(portable)
+	for l := range bestLevel() + 1 {
+		for kind, set := range kernelsAt(l) {
+			for op, kernel := range set.byOp {
+				if kernel != nil {
+					name := fmt.Sprintf("%s/%v/%v", levelNames[l], reflect.Kind(kind), Op(op))
+					visit(name, reflect.Kind(kind), kernel, references[kind].byOp[op], set.grain)
+				}
+			}
+		}
+	}
+}
+
+// specialValues lists awkward numbers of a kind, or parts of complex ones, each with either sign bit.
+func specialValues(kind reflect.Kind, grain int) [][]byte {
+	var bits []uint64
+	switch kind {
+	case reflect.Float32, reflect.Complex64:
+		grain, bits = 4, []uint64{0, 1, 0x007fffff, 0x3f800000, 0x7f7fffff, 0x7f800000, 0x7f800001, 0x7fa00002, 0x7fc00000, 0x7fc00004}
+	case reflect.Float64, reflect.Complex128:
+		grain, bits = 8, []uint64{0, 1, 1<<52 - 1, 0x3ff << 52, 0x7ff<<52 - 1, 0x7ff << 52, 0x7ff<<52 | 1, 0x7ff4<<48 | 2, 0x7ff8 << 48, 0x7ff8<<48 | 4}
+	default:
+		bits = []uint64{0, 1, 2, 1<<(4*grain) - 1, 1 << (4 * grain), 1<<(8*grain-1) - 1}
+	}
+	var values [][]byte
+	for _, b := range bits {
+		for sign := range uint64(2) {
+			values = append(values, binary.LittleEndian.AppendUint64(nil, b|sign<<(8*grain-1))[:grain])
+		}
+	}
+	return values
+}
+
+func TestLevelsAgreeOnEveryPairOfSpecialValues(t *testing.T) {
+	eachKernel(func(name string, kind reflect.Kind, kernel, reference Kernel, grain int) {
+		values := specialValues(kind, grain)
+		for _, a := range values {
+			for _, b := range values {
+				const size = 64 + 32 + 16 // a vector of each width, and a tail
+				low, high := bytes.Repeat(a, size/len(a)), bytes.Repeat(b, size/len(b))
+				got, want := make([]byte, size), make([]byte, size)
+				kernel(got, low, high)
+				reference(want, low, high)
+				if !bytes.Equal(got, want) {
+					t.Fatalf("%s of %x and %x:\n got %x\nwant %x", name, a, b, got, want)
+				}
+			}
+		}
+	})
+}
+
+func TestLevelsAgreeAtEveryLengthAndAlignment(t *testing.T) {
+	seed := rand.Uint64()
+	t.Logf("seed %d, levels up to %s", seed, levelNames[bestLevel()])
+	random := rand.New(rand.NewPCG(seed, 0))
+	const longest, margin = 4*64 + 48, 64
+	eachKernel(func(name string, kind reflect.Kind, kernel, reference Kernel, grain int) {
+		values := specialValues(kind, grain)
+		var pool []byte
+		for len(pool) < 8*longest {
+			value := values[random.IntN(len(values))]
+			if random.IntN(2) == 0 {
+				value = binary.LittleEndian.AppendUint64(nil, random.Uint64())[:len(value)]
+			}
+			pool = append(pool, value...)
+		}
+		for size := 0; size <= longest; size += grain {
+			for out := range 3 { // into low, into high, and apart
+				// The operands lie in one arena, so that a stray store anywhere shows.
+				got := bytes.Repeat([]byte{0xa5}, 3*(size+2*margin))
+				var at [3]int
+				for i := range at {
+					at[i] = i*(size+2*margin) + random.IntN(margin)
+					copy(got[at[i]:][:size], pool[grain*random.IntN(4*longest/grain):])
+				}
+				want, result := slices.Clone(got), make([]byte, size)
+				reference(result, slices.Clone(got[at[0]:][:size]), slices.Clone(got[at[1]:][:size]))
+				copy(want[at[out]:], result)
+				kernel(got[at[out]:][:size], got[at[0]:][:size], got[at[1]:][:size])
+				if !bytes.Equal(got, want) {
+					t.Fatalf("%s of %d bytes at %v into operand %d:\n got %x\nwant %x", name, size, at, out, got, want)
+				}
+			}
+		}
+	})
+}
+
+// The bits are spelt out, so that a CPU with no vector kernels is held to them too.
+func TestNaNsAndZerosHaveFixedBits(t *testing.T) {
+	type bits struct {
+		single uint32
+		double uint64
+	}
+	var (
+		zero, minusZero = bits{}, bits{1 << 31, 1 << 63}
+		inf, minusInf   = bits{0x7f8 << 20, 0x7ff << 52}, bits{0xff8 << 20, 0xfff << 52}
+		quiet, invalid  = bits{0xffc<<20 | 2, 0xfff8<<48 | 2}, bits{0xffc << 20, 0xfff8 << 48}
+		loud, quietened = bits{0x7f8<<20 | 5, 0x7ff<<52 | 5}, bits{0x7fc<<20 | 5, 0x7ff8<<48 | 5}
+	)
+	check := func(op Op, low, high, want bits) {
+		t.Helper()
+		var got bits
+		kernels[reflect.Float32].byOp[op](Value(&got.single).Extent(), Value(&low.single).Extent(), Value(&high.single).Extent())
+		kernels[reflect.Float64].byOp[op](Value(&got.double).Extent(), Value(&low.double).Extent(), Value(&high.double).Extent())
+		if got != want {
+			t.Errorf("%v of %x and %x is %x, want %x", op, low, high, got, want)
+		}
+	}
+	for _, op := range []Op{Sum, Prod, Min, Max} {
+		check(op, quiet, loud, quiet)
+		check(op, loud, quiet, quietened)
+		check(op, inf, loud, quietened)
+		check(op, quiet, minusInf, quiet)
+	}
+	check(Sum, inf, minusInf, invalid)
+	check(Prod, zero, inf, invalid)
+	check(Sum, minusZero, minusZero, minusZero)
+	check(Min, zero, minusZero, minusZero)
+	check(Min, minusZero, zero, minusZero)
+	check(Max, zero, minusZero, zero)
+	check(Max, minusZero, zero, zero)
+}
+
+func TestComplexProductIsNotFused(t *testing.T) {
+	x := 1 + math.Ldexp(1, -30) // its square is inexact, so a fused x*x - x*x is not zero
+	z := complex(x, x)
+	kernels[reflect.Complex128].byOp[Prod](Value(&z).Extent(), Value(&z).Extent(), Value(&z).Extent())
+	if real(z) != 0 {
+		t.Errorf("the square is %v, want no real part", z)
+	}
+}
+
+func TestDirectTakesPartOfAnArrayFromAnOddAddress(t *testing.T) {
+	mine := [][3]float64{{1, 2, 3}}
+	ring := append([]byte{0}, Slice([]float64{10, 20}).Extent()...)
+	kernel, grain := Operator{Builtin: Sum}.Direct(Slice(mine))
+	part := Slice(mine).Extent()[:2*grain]
+	kernel(part, ring[1:], part)
+	if want := [3]float64{11, 22, 3}; mine[0] != want {
+		t.Errorf("got %v, want %v", mine[0], want)
+	}
+	for _, o := range []Operator{{}, {Builtin: Overwrite}, {Builtin: BitOr}, NewOperator(func(_, _ [][3]float64) {}, true)} {
+		if kernel, _ := o.Direct(Slice(mine)); kernel != nil {
+			t.Errorf("%+v has a direct kernel", o)
+		}
+	}
+}
+
+func BenchmarkKernels(b *testing.B) {
+	const size = 32 << 10
+	out, low, high := make([]byte, size), make([]byte, size), make([]byte, size)
+	eachKernel(func(name string, _ reflect.Kind, kernel, _ Kernel, _ int) {
+		b.Run(name, func(b *testing.B) {
+			b.SetBytes(size)
+			for b.Loop() {
+				kernel(out, low, high)
+			}
+		})
+	})
+}
