@@ -3,8 +3,9 @@
 #
 #   bench/setup.sh [DIR]
 #
-# Open MPI 4.1 comes from the system's packages. Open MPI 5, which has ULFM, comes from Debian 13 and
-# lives in a tree of its own (1 GB) at DIR: by default $MUSTER_OMPI5, or else /var/cache/muster/ompi5.
+# Open MPI 4.1 and MPICH come from the system's packages. Open MPI 5, which has ULFM, comes with UCX from
+# Debian 13 and lives in a tree of its own (1 GB) at DIR: by default $MUSTER_OMPI5, or else
+# /var/cache/muster/ompi5.
 set -eu
 
 tree=${1:-${MUSTER_OMPI5:-/var/cache/muster/ompi5}}
@@ -18,7 +19,7 @@ die() {
 
 apt-get update
 DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
-	openmpi-bin libopenmpi-dev gcc libc6-dev debootstrap iproute2
+	openmpi-bin libopenmpi-dev mpich libmpich-dev gcc libc6-dev debootstrap iproute2
 
 # debootstrap removes its working directory only when it has succeeded.
 if [ -x "$tree/usr/bin/ompi_info" ] && [ ! -d "$tree/debootstrap" ]; then

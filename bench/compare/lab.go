@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	_ "embed"
 	"fmt"
@@ -14,6 +15,8 @@ import (
 	"syscall"
 	"time"
 )
+
+const modulePath = "github.com/muster-ft/muster"
 
 //go:embed isolate.sh
 var isolateScript []byte
@@ -36,7 +39,7 @@ type command struct {
 }
 
 func newLab(ctx context.Context, timeout time.Duration, verbose bool) (*lab, error) {
-	module, err := output(exec.CommandContext(ctx, "go", "list", "-f", "{{.Module.Dir}}", musterPackage))
+	module, err := output(exec.CommandContext(ctx, "go", "list", "-f", "{{.Module.Dir}}", modulePath+"/ft"))
 	if err != nil {
 		return nil, fmt.Errorf("run this inside Muster's checkout: %w", err)
 	}
@@ -48,6 +51,9 @@ func newLab(ctx context.Context, timeout time.Duration, verbose bool) (*lab, err
 	err = os.CopyFS(filepath.Join(dir, "twins"), os.DirFS(filepath.Join(l.module, "bench", "twins")))
 	if err == nil {
 		err = os.WriteFile(filepath.Join(dir, "isolate.sh"), isolateScript, 0o644)
+	}
+	if err == nil {
+		err = l.buildGo(ctx, "bench/stopwatch")
 	}
 	if err != nil {
 		l.close()
@@ -64,6 +70,32 @@ func (l *lab) close() {
 	if err := os.RemoveAll(l.dir); err != nil {
 		log.Print(err)
 	}
+}
+
+// buildGo leaves the module's programs in the lab. They are static, so they run in any tree.
+func (l *lab) buildGo(ctx context.Context, packages ...string) error {
+	build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-o", l.dir)
+	for _, name := range packages {
+		build.Args = append(build.Args, modulePath+"/"+name)
+	}
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if _, err := output(build); err != nil {
+		return fmt.Errorf("building %s: %w", strings.Join(packages, " and "), err)
+	}
+	return nil
+}
+
+// measure runs a row once on a contender.
+func (l *lab) measure(ctx context.Context, r row, c contender, scale float64) ([]float64, error) {
+	job := c.command(r, scale)
+	if r.benchmark == emptyJob {
+		job.args = slices.Insert(job.args, 0, "./stopwatch")
+	}
+	table, err := l.run(ctx, job)
+	if err != nil {
+		return nil, cmp.Or(ctx.Err(), err)
+	}
+	return r.parse(table)
 }
 
 // run returns the command's standard output.

@@ -1,9 +1,11 @@
-// Compare runs `muster bench` and its C twins on Open MPI in turn, and prints how their times compare.
+// Compare runs `muster bench` and its twins on Open MPI, MPICH and a plain net.Conn in turn, and prints
+// how their times compare.
 //
 //	sudo bench/setup.sh
-//	go run ./bench/compare [-rows REGEXP] [-rounds N] [-peers ompi4,ompi5]
+//	go run ./bench/compare -plots docs/plots
+//	go run ./bench/compare -peers ob1 -rows shm-latency -rounds 3
 //
-// The table goes to standard output as Markdown, and progress to standard error. The exit status
+// The report goes to standard output as Markdown, and progress to standard error. The exit status
 // says whether every run worked, not whether the targets were met.
 package main
 
@@ -16,16 +18,21 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
 )
 
 var (
+	setNames = flag.String("sets", "", "comma-separated `list` from targets, scaling, sweep and others, or all\n"+
+		"(default: all with -rows, and else the first three)")
 	rowPattern = flag.String("rows", "", "run only the rows whose names match this `regexp`")
+	peerNames  = flag.String("peers", "ob1,ucx,mpich,netconn", "comma-separated `list` of peers; ob1 means ompi4,ompi5; empty for none")
 	rounds     = flag.Int("rounds", 5, "how many times each row runs on each contender")
-	peerNames  = flag.String("peers", "ompi4,ompi5", "comma-separated `list` of peers; empty for none")
 	scale      = flag.Float64("scale", 1, "multiply the iterations of every row by this")
+	plotDir    = flag.String("plots", "", "write SVG plots into this `directory`")
+	profileDir = flag.String("cpuprofile", "", "write the CPU profiles of Muster's ranks in the last round to `directory`/ROW")
 	timeout    = flag.Duration("timeout", time.Minute, "limit for one run")
 	list       = flag.Bool("list", false, "print the rows and their arguments, and run nothing")
 	verbose    = flag.Bool("v", false, "print every command")
@@ -52,42 +59,66 @@ func run(ctx context.Context) error {
 	if *rounds < 1 || *scale <= 0 || *timeout <= 0 {
 		return errors.New("-rounds, -scale and -timeout must be positive")
 	}
-	rows, err := selectRows(*rowPattern)
+	defaultSets := "targets,scaling,sweep"
+	if *rowPattern != "" {
+		defaultSets = "all"
+	}
+	rows, err := selectRows(cmp.Or(*setNames, defaultSets), *rowPattern)
 	if err != nil {
 		return err
 	}
 	if *list {
 		for _, r := range rows {
-			fmt.Printf("%-22s %d ranks  %s\n", r.name, r.ranks, strings.Join(r.arguments(*scale), " "))
+			fmt.Printf("%-8s %-22s %2d ranks  %s\n", r.set, r.name, r.ranks, strings.Join(r.arguments(*scale), " "))
 		}
 		return nil
 	}
-	contenders, err := selectContenders(*peerNames, *ompi5Tree)
+	if err := errors.Join(prepareDirectory(plotDir), prepareDirectory(profileDir)); err != nil {
+		return err
+	}
+	contenders, err := selectContenders(muster{profiles: *profileDir}, *peerNames, *ompi5Tree)
 	if err != nil {
 		return err
 	}
+	return compare(ctx, rows, contenders)
+}
 
+// prepareDirectory makes the one that a flag names, before minutes are spent, and makes the name absolute.
+func prepareDirectory(name *string) (err error) {
+	if *name == "" {
+		return nil
+	}
+	if *name, err = filepath.Abs(*name); err != nil {
+		return err
+	}
+	return os.MkdirAll(*name, 0o755)
+}
+
+func compare(ctx context.Context, rows []row, contenders []contender) error {
 	l, err := newLab(ctx, *timeout, *verbose)
 	if err != nil {
 		return err
 	}
 	defer l.close()
-	var titles []string
+	var p report
 	for _, c := range contenders {
 		title, err := c.build(ctx, l)
 		if err != nil {
 			return err
 		}
-		titles = append(titles, title)
+		p.columns = append(p.columns, column{c.name(), title})
 	}
+	description := describeRun(ctx, l, p.columns, *rounds)
 
-	results, err := measure(rows, contenders, *rounds, func(r row, c contender) (float64, error) {
-		output, err := c.run(ctx, l, r, r.arguments(*scale))
-		if err != nil {
-			return 0, cmp.Or(ctx.Err(), err)
-		}
-		return r.parse(output)
+	start := time.Now()
+	var runErr error
+	p.results, runErr = measure(rows, contenders, *rounds, func(r row, c contender) ([]float64, error) {
+		return l.measure(ctx, r, c, *scale)
 	})
-	fmt.Print(formatTable(titles, results), formatLegend(*rounds))
-	return err
+	log.Printf("measured for %v", time.Since(start).Round(time.Second))
+	if *plotDir != "" {
+		p.images, err = p.writePlots(*plotDir, filepath.Join(l.module, "docs"))
+	}
+	fmt.Print(description, p.markdown())
+	return errors.Join(runErr, err)
 }

@@ -15,13 +15,13 @@ type result struct {
 }
 
 type series struct {
-	figures  []float64
+	runs     [][]float64 // each has a figure for every size of the row
 	failures int
 }
 
 // measure runs the contenders back to back on each row, so that a change in the machine's speed
 // reaches all alike, and rotates who goes first. A failed run does not stop the rest.
-func measure(rows []row, contenders []contender, rounds int, run func(row, contender) (float64, error)) ([]result, error) {
+func measure(rows []row, contenders []contender, rounds int, run func(row, contender) ([]float64, error)) ([]result, error) {
 	results := make([]result, len(rows))
 	for i, r := range rows {
 		results[i] = result{r, make([]series, len(contenders))}
@@ -32,22 +32,22 @@ func measure(rows []row, contenders []contender, rounds int, run func(row, conte
 			for turn := range len(contenders) * max(r.jobs, 1) {
 				which := (round + turn) % len(contenders)
 				c, s := contenders[which], &results[i].series[which]
-				if !c.supports(r) {
+				if !c.supports(r) || which > 0 && sitsOut(c, r, round) {
 					continue
 				}
-				figure, err := run(r, c)
+				figures, err := run(r, c)
 				if errors.Is(err, context.Canceled) {
 					return results, errors.New("interrupted")
 				}
-				heading := fmt.Sprintf("round %d/%d  %-20s  %-6s", round+1, rounds, r.name, c.name())
+				heading := fmt.Sprintf("round %d/%d  %-21s  %-7s", round+1, rounds, r.name, c.name())
 				if err != nil {
 					log.Printf("%s  failed: %v", heading, err)
 					s.failures++
 					failures++
 					continue
 				}
-				log.Printf("%s  %s %s", heading, formatFigure(figure), r.unit().name)
-				s.figures = append(s.figures, figure)
+				log.Printf("%s  %s %s", heading, formatFigure(figures[0]), r.unit().name)
+				s.runs = append(s.runs, figures)
 			}
 		}
 	}
@@ -57,24 +57,38 @@ func measure(rows []row, contenders []contender, rounds int, run func(row, conte
 	return results, nil
 }
 
-func (s series) median() float64 {
-	sorted := slices.Sorted(slices.Values(s.figures))
+// sitsOut saves time: a peer's figures that decide no verdict come from every other round.
+func sitsOut(peer contender, r row, round int) bool {
+	return r.musterOnly() || round%2 == 1 && (r.set == sweep || !slices.Contains(ob1Peers, peer.name()))
+}
+
+// at returns each run's figure for one of the row's sizes.
+func (s series) at(size int) []float64 {
+	figures := make([]float64, len(s.runs))
+	for i, run := range s.runs {
+		figures[i] = run[size]
+	}
+	return figures
+}
+
+func median(figures []float64) float64 {
+	sorted := slices.Sorted(slices.Values(figures))
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }
 
 // spread is the range of the figures as a share of their median.
-func (s series) spread() float64 {
-	return (slices.Max(s.figures) - slices.Min(s.figures)) / s.median()
+func spread(figures []float64) float64 {
+	return (slices.Max(figures) - slices.Min(figures)) / median(figures)
 }
 
-// ratio is Muster's time for the row's work divided by a peer's, if both have figures.
-func (r result) ratio(peer int) (float64, bool) {
-	ours, theirs := r.series[0], r.series[peer]
-	if len(ours.figures) == 0 || len(theirs.figures) == 0 || r.row.unit().name == percent {
-		return 0, false
+// ratio is Muster's time for the row's work divided by the time in theirs, or zero if either is missing.
+func (r result) ratio(theirs series) float64 {
+	ours := r.series[0]
+	if len(ours.runs) == 0 || len(theirs.runs) == 0 || r.row.unit().name == percent {
+		return 0
 	}
 	if r.row.unit().isAmount {
-		return theirs.median() / ours.median(), true
+		return median(theirs.at(0)) / median(ours.at(0))
 	}
-	return ours.median() / theirs.median(), true
+	return median(ours.at(0)) / median(theirs.at(0))
 }

@@ -2,102 +2,160 @@ package main
 
 import (
 	"fmt"
-	"runtime"
+	"slices"
 	"strings"
-	"unicode/utf8"
 )
 
-const noFigure = "-"
+// A report is everything that a run measured.
+type report struct {
+	columns []column // one for each contender; Muster is the first
+	results []result
+	images  map[string]string // where the Markdown finds each plot that was written
+}
 
-func formatTable(titles []string, results []result) string {
-	header := []string{"Row", "Unit", titles[0]}
-	for _, title := range titles[1:] {
-		header = append(header, title, "Ratio")
-	}
-	lines := [][]string{append(header, "Target")}
-	for _, r := range results {
-		line := []string{r.row.name, r.row.unit().name, formatSeries(r.series[0])}
-		for peer := 1; peer < len(r.series); peer++ {
-			cell := noFigure
-			if ratio, ok := r.ratio(peer); ok {
-				cell = fmt.Sprintf("%.2f", ratio)
-			}
-			line = append(line, formatSeries(r.series[peer]), cell)
+type column struct{ name, title string }
+
+func (c column) isOB1() bool { return slices.Contains(ob1Peers, c.name) }
+
+func (p report) of(s set) []result {
+	return slices.DeleteFunc(slices.Clone(p.results), func(r result) bool { return r.row.set != s || r.row.onlyBaseline })
+}
+
+// peers lists the columns of ob1, or those of the other peers.
+func (p report) peers(ob1 bool) []int {
+	var peers []int
+	for i, c := range p.columns {
+		if i > 0 && c.isOB1() == ob1 {
+			peers = append(peers, i)
 		}
-		lines = append(lines, append(line, formatVerdict(r)))
+	}
+	return peers
+}
+
+func (p report) baseline(r result) series {
+	return p.results[slices.IndexFunc(p.results, func(b result) bool { return b.row.name == r.row.baseline })].series[0]
+}
+
+// judgedRatio is the one that r's target bounds: to its baseline, or else to the faster ob1.
+func (p report) judgedRatio(r result) float64 {
+	if r.row.baseline != "" {
+		return r.ratio(p.baseline(r))
+	}
+	worst := 0.0
+	for _, peer := range p.peers(true) {
+		worst = max(worst, r.ratio(r.series[peer]))
+	}
+	return worst
+}
+
+const (
+	holds     = "yes"
+	missed    = "**no**"
+	notJudged = "not judged"
+)
+
+func (p report) verdict(r result) string {
+	switch ratio := p.judgedRatio(r); {
+	case r.series[0].failures > 0 || ratio > r.row.target:
+		return missed
+	case ratio == 0:
+		return notJudged
+	}
+	return holds
+}
+
+// markdown gives a section for each set that has results.
+func (p report) markdown() string {
+	var text strings.Builder
+	section := func(title string, parts ...string) {
+		fmt.Fprintf(&text, "\n### %s\n", title)
+		for _, part := range parts {
+			if part != "" {
+				fmt.Fprintf(&text, "\n%s\n", strings.TrimSpace(part))
+			}
+		}
+	}
+	if results := p.of(targets); len(results) > 0 {
+		section("Targets", "The ratio is to the faster Open MPI with ob1. "+p.tally(results),
+			p.targetTable(results), p.image(ratioPlotName, "Muster's time divided by each peer's"))
+		if peers := p.peers(false); len(peers) > 0 {
+			section("Other libraries", p.peerTable(results, peers))
+		}
+	}
+	if results := p.of(scaling); len(results) > 0 {
+		section("Goroutines and idle ranks", "The ratio is to Muster's own plain row. `g8` has 8 goroutines in each rank, "+
+			"and `n64` has 62 idle ranks.\n"+p.tally(results), p.scalingTable(results))
+	}
+	for _, r := range p.of(sweep) {
+		section(sweepTitle(r.row), p.cliffSummary(r), p.image(r.row.name, sweepTitle(r.row)), p.sweepTable(r))
+	}
+	if results := p.of(others); len(results) > 0 {
+		section("Rows with no target", p.peerTable(results, append(p.peers(true), p.peers(false)...)))
+	}
+	return text.String()
+}
+
+func (p report) image(name, description string) string {
+	if p.images[name] == "" {
+		return ""
+	}
+	return fmt.Sprintf("![%s](%s)", description, p.images[name])
+}
+
+func (p report) tally(results []result) string {
+	held := 0
+	for _, r := range results {
+		if p.verdict(r) == holds {
+			held++
+		}
+	}
+	return fmt.Sprintf("Rows that hold: %d of %d.", held, len(results))
+}
+
+// table gives each result a line that starts with Muster's figure and goes on with its cells.
+func (p report) table(results []result, headings []string, cells func(result) []string) string {
+	lines := [][]string{append([]string{"Row", "Unit", p.columns[0].title}, headings...)}
+	for _, r := range results {
+		lines = append(lines, append([]string{r.row.name, r.row.unit().name, formatSeries(r.series[0], 0)}, cells(r)...))
 	}
 	return markdownTable(lines)
 }
 
-func formatLegend(rounds int) string {
-	return fmt.Sprintf(`
-Medians of %d interleaved rounds on %d CPUs (%s, %s), with (max - min) / median in brackets.
-A ratio is Muster's time divided by the peer's: below 1, Muster is faster. Targets are judged against the fastest peer.
-`, rounds, runtime.NumCPU(), runtime.GOARCH, runtime.Version())
+// judgedTable ends each line with the ratio, the target and the verdict.
+func (p report) judgedTable(results []result, headings []string, cells func(result) []string) string {
+	return p.table(results, append(headings, "Ratio", "At most", "Holds"), func(r result) []string {
+		return append(cells(r), formatRatio(p.judgedRatio(r)), fmt.Sprint(r.row.target), p.verdict(r))
+	})
 }
 
-func formatSeries(s series) string {
-	cell := noFigure
-	if len(s.figures) > 0 {
-		cell = "0"
-		if s.median() > 0 {
-			cell = fmt.Sprintf("%s (%.0f%%)", formatFigure(s.median()), 100*s.spread())
+func (p report) targetTable(results []result) string {
+	var headings []string
+	for _, peer := range p.peers(true) {
+		headings = append(headings, p.columns[peer].title)
+	}
+	return p.judgedTable(results, headings, func(r result) (cells []string) {
+		for _, peer := range p.peers(true) {
+			cells = append(cells, formatSeries(r.series[peer], 0))
 		}
-	}
-	if s.failures > 0 {
-		cell += fmt.Sprintf(", %d failed", s.failures)
-	}
-	return cell
+		return cells
+	})
 }
 
-// formatFigure keeps three significant digits without resorting to an exponent.
-func formatFigure(figure float64) string {
-	decimals := 0
-	for limit := 100.0; figure < limit && decimals < 6; limit /= 10 {
-		decimals++
-	}
-	return fmt.Sprintf("%.*f", decimals, figure)
+func (p report) scalingTable(results []result) string {
+	return p.judgedTable(results, []string{"Plain row"}, func(r result) []string {
+		return []string{formatSeries(p.baseline(r), 0)}
+	})
 }
 
-func formatVerdict(r result) string {
-	if r.row.target == 0 {
-		return ""
+func (p report) peerTable(results []result, peers []int) string {
+	var headings []string
+	for _, peer := range peers {
+		headings = append(headings, p.columns[peer].title, "Ratio")
 	}
-	worst := 0.0
-	for peer := 1; peer < len(r.series); peer++ {
-		if ratio, ok := r.ratio(peer); ok {
-			worst = max(worst, ratio)
+	return p.table(results, headings, func(r result) (cells []string) {
+		for _, peer := range peers {
+			cells = append(cells, formatSeries(r.series[peer], 0), formatRatio(r.ratio(r.series[peer])))
 		}
-	}
-	verdict := "met"
-	if worst == 0 {
-		verdict = "not judged"
-	} else if worst > r.row.target {
-		verdict = "MISSED"
-	}
-	return fmt.Sprintf("≤ %g %s", r.row.target, verdict)
-}
-
-// markdownTable pads the cells, so that the table also reads well in a terminal.
-func markdownTable(lines [][]string) string {
-	widths := make([]int, len(lines[0]))
-	for _, line := range lines {
-		for i, cell := range line {
-			widths[i] = max(widths[i], utf8.RuneCountInString(cell))
-		}
-	}
-	var table strings.Builder
-	for n, line := range lines {
-		for i, cell := range line {
-			fmt.Fprintf(&table, "| %-*s ", widths[i], cell)
-		}
-		table.WriteString("|\n")
-		if n == 0 {
-			for _, width := range widths {
-				table.WriteString("|" + strings.Repeat("-", width+2))
-			}
-			table.WriteString("|\n")
-		}
-	}
-	return table.String()
+		return cells
+	})
 }

@@ -1,4 +1,5 @@
-/* twins BENCHMARK [-m MIN:MAX] [-i ITERATIONS] [-x WARMUP] [-d DECIMALS] [-a], with sizes in plain bytes. */
+/* twins BENCHMARK [-m MIN:MAX] [-i ITERATIONS] [-x WARMUP] [-d DECIMALS] [-t TAPER] [-H] [-a], with sizes in plain bytes.
+ * `twins empty` only starts and ends, like bench/empty. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -6,7 +7,7 @@
 
 #include "twins.h"
 
-enum { SMALL_MESSAGE_BYTES = 8192, MAX_MESSAGE_BYTES = 1 << 30, MAX_VALUES = 3, UNSET = -1 };
+enum { SMALL_MESSAGE_BYTES = 8192, MAX_MESSAGE_BYTES = 1 << 30, MAX_VALUES = 3, FEWEST_TAPERED = 4, UNSET = -1 };
 
 struct repeats {
     int warmup, timed;
@@ -39,7 +40,7 @@ static const struct benchmark all[] = {
 };
 
 struct options {
-    int min_bytes, max_bytes, warmup, timed, decimals, alloc;
+    int min_bytes, max_bytes, warmup, timed, decimals, alloc, taper, halfway;
 };
 
 static const struct benchmark *find_benchmark(const char *name)
@@ -61,8 +62,8 @@ static int parse_count(const char *text, int least)
 
 static struct options parse_options(const struct benchmark *b, int argc, char **argv)
 {
-    struct options o = {b->element_bytes, b->max_bytes, UNSET, UNSET, 2, 0};
-    for (int flag; (flag = getopt(argc, argv, "m:i:x:d:a")) != -1;) {
+    struct options o = {b->element_bytes, b->max_bytes, UNSET, UNSET, 2, 0, 0, 0};
+    for (int flag; (flag = getopt(argc, argv, "m:i:x:d:t:Ha")) != -1;) {
         if (flag == 'm') {
             char *colon = strchr(optarg, ':');
             if (colon != NULL) {
@@ -76,10 +77,14 @@ static struct options parse_options(const struct benchmark *b, int argc, char **
             o.warmup = parse_count(optarg, 0);
         } else if (flag == 'd') {
             o.decimals = parse_count(optarg, 0);
+        } else if (flag == 't') {
+            o.taper = parse_count(optarg, 0);
+        } else if (flag == 'H') {
+            o.halfway = 1;
         } else if (flag == 'a') {
             o.alloc = 1;
         } else {
-            fail("the flags are -m MIN:MAX, -i ITERATIONS, -x WARMUP, -d DECIMALS and -a");
+            fail("the flags are -m MIN:MAX, -i ITERATIONS, -x WARMUP, -d DECIMALS, -t TAPER, -H and -a");
         }
     }
     return o;
@@ -93,11 +98,20 @@ static void print_header(const struct benchmark *b)
     printf("\n");
 }
 
+static int taper(struct options o, int iterations, int bytes)
+{
+    if (o.taper == 0)
+        return iterations;
+    int fewest = iterations < FEWEST_TAPERED ? iterations : FEWEST_TAPERED;
+    int tapered = (int)((long long)iterations * o.taper / ((long long)o.taper + bytes));
+    return tapered > fewest ? tapered : fewest;
+}
+
 static void run_row(const struct benchmark *b, struct options o, struct trial t)
 {
     struct repeats defaults = t.bytes > SMALL_MESSAGE_BYTES ? b->large : b->small;
-    t.warmup = o.warmup != UNSET ? o.warmup : defaults.warmup;
-    t.timed = o.timed != UNSET ? o.timed : defaults.timed;
+    t.warmup = taper(o, o.warmup != UNSET ? o.warmup : defaults.warmup, t.bytes);
+    t.timed = taper(o, o.timed != UNSET ? o.timed : defaults.timed, t.bytes);
     t.alloc = o.alloc;
     double values[MAX_VALUES];
     b->measure(t, values);
@@ -113,6 +127,8 @@ static void run_row(const struct benchmark *b, struct options o, struct trial t)
 int main(int argc, char **argv)
 {
     MPI_Init(&argc, &argv);
+    if (argc > 1 && strcmp(argv[1], "empty") == 0)
+        return MPI_Finalize();
     struct trial t = {0};
     MPI_Comm_rank(MPI_COMM_WORLD, &t.rank);
     MPI_Comm_size(MPI_COMM_WORLD, &t.ranks);
@@ -131,6 +147,9 @@ int main(int argc, char **argv)
         for (; size <= o.max_bytes; size = size > 0 ? 2 * size : unit) {
             t.bytes = (int)size;
             run_row(b, o, t);
+            t.bytes = (int)(size + size / 2);
+            if (o.halfway && size > 0 && size % (2 * unit) == 0 && t.bytes <= o.max_bytes)
+                run_row(b, o, t);
         }
     }
     MPI_Finalize();

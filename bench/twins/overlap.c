@@ -46,6 +46,9 @@ void measure_overlap(struct trial t, double *values)
 {
     size_t bytes = (size_t)t.bytes;
     struct operands o = {new_buffer(bytes, 0), new_buffer(bytes, 0), (int)(bytes / sizeof(double))};
+    for (int i = 0; i < o.count; i++)
+        ((double *)o.send)[i] = 1;
+
     pastime = nothing;
     double alone = values[2] = time_collective(t, around, o);
 

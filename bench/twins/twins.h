@@ -9,7 +9,8 @@
 #include <mpi-ext.h>
 #endif
 
-#ifdef MPIX_ERR_PROC_FAILED
+/* MPICH declares the same names, but does not survive a death. */
+#if defined(OPEN_MPI) && defined(MPIX_ERR_PROC_FAILED)
 #define HAVE_ULFM 1
 #else
 #define HAVE_ULFM 0

@@ -2,9 +2,12 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"runtime/pprof"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -32,7 +35,7 @@ func benchHelp() string {
 type benchFlags struct {
 	bench.Options
 	ranks, iterations, warmup int
-	transport                 string
+	transport, profiles       string
 }
 
 func benchCommand() *cobra.Command {
@@ -51,6 +54,10 @@ func benchCommand() *cobra.Command {
 	flags.IntVarP(&f.warmup, "warmup", "x", 0, "run `N` iterations before timing")
 	flags.IntVarP(&f.Decimals, "decimals", "d", 2, "print `N` decimals")
 	flags.BoolVarP(&f.Alloc, "alloc", "a", false, "take the buffers from ft.Alloc")
+	flags.BoolVarP(&f.Halfway, "halfway", "H", false, "also measure at 1.5 times each size")
+	flags.IntVarP(&f.Taper, "taper", "t", 0, "run fewer iterations as the size grows: half as many at `BYTES`")
+	flags.IntVarP(&f.Goroutines, "goroutines", "g", 1, "stream from `N` goroutines of each rank, in bandwidth and rate")
+	flags.StringVar(&f.profiles, "cpuprofile", "", "write each rank's CPU profile to `DIR`/NAME-RANK.pprof")
 	return cmd
 }
 
@@ -98,7 +105,10 @@ func (f *benchFlags) run(cmd *cobra.Command, names []string) error {
 
 // arguments is the command line of a rank that runs b.
 func (f *benchFlags) arguments(b bench.Benchmark) []string {
-	args := []string{"bench", b.Name, fmt.Sprint("--decimals=", f.Decimals), fmt.Sprint("--alloc=", f.Alloc)}
+	args := []string{
+		"bench", b.Name, fmt.Sprint("--decimals=", f.Decimals), fmt.Sprint("--alloc=", f.Alloc), fmt.Sprint("--halfway=", f.Halfway),
+		fmt.Sprint("--taper=", f.Taper), fmt.Sprint("--goroutines=", f.Goroutines), "--cpuprofile=" + f.profiles,
+	}
 	if sizes := f.Sizes.String(); sizes != "" {
 		args = append(args, "--message-size="+sizes)
 	}
@@ -122,9 +132,28 @@ func (f *benchFlags) runAsRank(ctx context.Context, selected []bench.Benchmark, 
 	}
 	defer job.Leave(ctx)
 	for _, b := range selected {
-		if err := b.Run(ctx, job, f.Options, out); err != nil {
+		if err := f.runProfiled(ctx, b, job, out); err != nil {
 			return err
 		}
 	}
 	return job.Close(ctx)
+}
+
+func (f *benchFlags) runProfiled(ctx context.Context, b bench.Benchmark, job *ft.Job, out io.Writer) (err error) {
+	if f.profiles == "" {
+		return b.Run(ctx, job, f.Options, out)
+	}
+	if err := os.MkdirAll(f.profiles, 0o755); err != nil {
+		return err
+	}
+	file, err := os.Create(filepath.Join(f.profiles, fmt.Sprintf("%s-%d.pprof", b.Name, job.World().Rank())))
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, file.Close()) }()
+	if err := pprof.StartCPUProfile(file); err != nil {
+		return err
+	}
+	defer pprof.StopCPUProfile()
+	return b.Run(ctx, job, f.Options, out)
 }

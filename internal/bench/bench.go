@@ -129,14 +129,21 @@ func (b Benchmark) Run(ctx context.Context, job *ft.Job, opts Options, out io.Wr
 	if err := b.Check(opts, world.Size()); err != nil {
 		return err
 	}
-	leader := world.Rank() == 0
+	return b.tabulate(opts, world.Rank(), world.Size(), out, func(t trial) ([]float64, error) {
+		t.job, t.comm = job, world
+		return b.measure(ctx, t)
+	})
+}
+
+func (b Benchmark) tabulate(opts Options, rank, ranks int, out io.Writer, measure func(trial) ([]float64, error)) error {
+	leader := rank == 0
 	if leader {
 		if _, err := io.WriteString(out, formatHeader(b.title, b.columns)); err != nil {
 			return err
 		}
 	}
 	for _, size := range b.messageSizes(opts) {
-		values, err := b.measure(ctx, trial{job, world, size, b.repeatsFor(size, opts), opts.Alloc})
+		values, err := measure(trial{bytes: size, repeats: b.repeatsFor(size, opts), alloc: opts.Alloc, goroutines: max(1, opts.Goroutines)})
 		if err != nil {
 			return fmt.Errorf("%s: %w", b.Name, err)
 		}
@@ -145,7 +152,7 @@ func (b Benchmark) Run(ctx context.Context, job *ft.Job, opts Options, out io.Wr
 		}
 		row := Row{Label: size, Values: values}
 		if !b.sized() {
-			row.Label = world.Size()
+			row.Label = ranks
 		}
 		if _, err := io.WriteString(out, row.format(opts.Decimals)); err != nil {
 			return err

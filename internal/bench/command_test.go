@@ -3,6 +3,7 @@ package bench
 import (
 	"bytes"
 	"context"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -17,6 +18,19 @@ func TestCommand(t *testing.T) {
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
+
+	t.Run("profiles", func(t *testing.T) {
+		t.Parallel()
+		dir := filepath.Join(t.TempDir(), "new")
+		if rows := runTables(t, muster, append(strings.Fields("bench rate -g 8 -m 8:16 -H -t 8 -i 10 --cpuprofile"), dir)); len(rows) != 3 {
+			t.Errorf("got %v, want rows for 8, 12 and 16 bytes", rows)
+		}
+		for _, name := range []string{"rate-0.pprof", "rate-1.pprof"} {
+			if profile, err := os.ReadFile(filepath.Join(dir, name)); len(profile) == 0 {
+				t.Errorf("%s is empty: %v", name, err)
+			}
+		}
+	})
 
 	// The labels are message sizes, and for atomic, agree and recovery the number of ranks.
 	for line, want := range map[string][]int{

@@ -11,6 +11,8 @@ const (
 	smallMessageBytes = 8192
 	maxMessageBytes   = 1 << 30
 	maxDecimals       = 6
+	maxGoroutines     = 1024
+	fewestTapered     = 4 // iterations
 )
 
 // Options adjust a benchmark. Where one is nil or zero, the benchmark's own default holds.
@@ -20,6 +22,10 @@ type Options struct {
 	Warmup     *int
 	Decimals   int  // zero means none
 	Alloc      bool // take buffers from ft.Alloc, not from the Go heap
+	Halfway    bool // also measure at one and a half times each size
+	// Taper multiplies the iterations by Taper/(Taper+size), so that every size takes about as long.
+	Taper      int
+	Goroutines int // that stream at once in each rank, for bandwidth and rate
 }
 
 func (o Options) check() error {
@@ -30,6 +36,10 @@ func (o Options) check() error {
 		return fmt.Errorf("warm-up iterations must be at least 0, not %d", *o.Warmup)
 	case o.Decimals < 0 || o.Decimals > maxDecimals:
 		return fmt.Errorf("decimals must be from 0 to %d, not %d", maxDecimals, o.Decimals)
+	case o.Taper < 0 || o.Taper > maxMessageBytes:
+		return fmt.Errorf("the taper must be from 0 to %d bytes, not %d", maxMessageBytes, o.Taper)
+	case o.Goroutines < 0 || o.Goroutines > maxGoroutines:
+		return fmt.Errorf("goroutines must be from 1 to %d, not %d", maxGoroutines, o.Goroutines)
 	}
 	return nil
 }
@@ -95,6 +105,9 @@ func (b Benchmark) messageSizes(opts Options) []int {
 	unit := b.elementBytes
 	for size := (bounds.Min + unit - 1) / unit * unit; size <= bounds.Max; size = max(2*size, unit) {
 		sizes = append(sizes, size)
+		if between := size + size/2; opts.Halfway && size > 0 && size%(2*unit) == 0 && between <= bounds.Max {
+			sizes = append(sizes, between)
+		}
 	}
 	return sizes
 }
@@ -112,5 +125,12 @@ func (b Benchmark) repeatsFor(size int, opts Options) repeats {
 	if opts.Iterations != nil {
 		r.timed = *opts.Iterations
 	}
-	return r
+	return repeats{opts.taper(r.warmup, size), opts.taper(r.timed, size)}
+}
+
+func (o Options) taper(iterations, size int) int {
+	if o.Taper == 0 {
+		return iterations
+	}
+	return max(min(iterations, fewestTapered), iterations*o.Taper/(o.Taper+size))
 }

@@ -48,6 +48,9 @@ func TestMessageSizes(t *testing.T) {
 			t.Errorf("%s over %v: got %v, want %v", test.benchmark, test.bounds, got, test.want)
 		}
 	}
+	if got := named(t, "allreduce").messageSizes(Options{Sizes: SizeRange{0, 64}, Halfway: true}); !slices.Equal(got, []int{0, 8, 16, 24, 32, 48, 64}) {
+		t.Errorf("with halfway sizes: got %v", got)
+	}
 	if got := named(t, "latency").messageSizes(Options{}); got[0] != 1 || got[len(got)-1] != 4<<20 {
 		t.Errorf("the default sizes are %v", got)
 	}
@@ -63,6 +66,8 @@ func TestRepeats(t *testing.T) {
 		{8193, Options{}, repeats{10, 1000}},
 		{8193, Options{Iterations: new(7)}, repeats{10, 7}},
 		{8, Options{Warmup: new(0)}, repeats{0, 10000}},
+		{4096, Options{Taper: 4096}, repeats{50, 5000}},
+		{1 << 30, Options{Taper: 4096, Warmup: new(1)}, repeats{1, 4}},
 	} {
 		if got := named(t, "latency").repeatsFor(test.size, test.opts); got != test.want {
 			t.Errorf("%d bytes: got %+v, want %+v", test.size, got, test.want)
@@ -77,6 +82,8 @@ func TestCheckNamesTheProblem(t *testing.T) {
 		"multiple of 8 bytes": allreduce.Check(Options{Sizes: SizeRange{1, 4}}, 2),
 		"at least 1":          allreduce.Check(Options{Iterations: new(0)}, 2),
 		"warm-up":             allreduce.Check(Options{Warmup: new(-1)}, 2),
+		"taper":               allreduce.Check(Options{Taper: -1}, 2),
+		"goroutines":          allreduce.Check(Options{Goroutines: -1}, 2),
 		"decimals":            allreduce.Check(Options{Decimals: -1}, 2),
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {

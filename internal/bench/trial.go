@@ -3,6 +3,7 @@ package bench
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"time"
 
 	"github.com/muster-ft/muster/ft"
@@ -14,7 +15,8 @@ type trial struct {
 	comm  *ft.Comm
 	bytes int
 	repeats
-	alloc bool
+	alloc      bool
+	goroutines int
 }
 
 type element interface{ byte | int64 | float64 }
@@ -37,12 +39,16 @@ func newBuffers[T element](t trial, n int) (*buffers[T], error) {
 		}
 		b.owner = t.job
 	} else {
-		b.send, b.recv = make([]T, n), make([]T, n)
+		// Tiny buffers of different goroutines would share a cache line.
+		const fewest = 128
+		b.send, b.recv = make([]T, n, max(n, fewest)), make([]T, n, max(n, fewest))
 	}
 	// Writing to both also keeps page faults out of the timed part.
 	for i := range n {
 		b.send[i], b.recv[i] = 1, 0
 	}
+	// Otherwise the collection that large buffers set off would run while the clock does.
+	runtime.GC()
 	return b, nil
 }
 

@@ -1,0 +1,174 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+)
+
+const (
+	ratioPlotName = "ratios"
+	plotWidth     = 820
+	heldColor     = "#8fb8de"
+	missedColor   = "#f0a58f"
+)
+
+var contenderColors = map[string]string{
+	"muster": "#0060a8", "ompi4": "#e69f00", "ompi5": "#d55e00", "ucx": "#009e73", "mpich": "#b5589a", "netconn": "#777777",
+}
+
+// writePlots returns the path of each plot as a page in docs would link it.
+func (p report) writePlots(dir, docs string) (map[string]string, error) {
+	plots := map[string]string{}
+	if results := p.of(targets); len(results) > 0 {
+		plots[ratioPlotName] = p.ratioPlot(results)
+	}
+	for _, r := range p.of(sweep) {
+		if len(r.series[0].runs) > 0 {
+			plots[r.row.name] = p.sweepPlot(r)
+		}
+	}
+	links := map[string]string{}
+	for name, svg := range plots {
+		path := filepath.Join(dir, name+".svg")
+		if err := os.WriteFile(path, []byte(svg), 0o644); err != nil {
+			return nil, err
+		}
+		links[name] = path
+		if relative, err := filepath.Rel(docs, path); err == nil && filepath.IsLocal(relative) {
+			links[name] = relative
+		}
+	}
+	return links, nil
+}
+
+// ratioPlot draws a bar from 1 to each row's judged ratio, a tick at its target and a dot for each other peer.
+func (p report) ratioPlot(results []result) string {
+	const top, pitch, left, right = 96.0, 24.0, 170.0, plotWidth - 70.0
+	bottom := top + pitch*float64(len(results))
+	c := &canvas{width: plotWidth, height: bottom + 52}
+	c.title("Muster's time divided by the peer's")
+	x := logAxis{1.0 / 16, 4, left, right}
+	for i, label := range []string{"≤ 1/16", "1/8", "1/4", "1/2", "1", "2", "≥ 4"} {
+		at := x.at(math.Ldexp(x.low, i))
+		c.line(gridColor, 1, at, top, at, bottom)
+		c.text(at, bottom+14, "middle", label)
+	}
+	c.text(x.at(1)-12, bottom+36, "end", "← Muster is faster")
+	c.text(x.at(1)+12, bottom+36, "start", "slower →")
+	c.line("#888888", 1, x.at(1), top, x.at(1), bottom)
+	c.text(plotWidth-16, top-6, "end", "to ob1")
+
+	for i, r := range results {
+		y := top + pitch*(float64(i)+0.5)
+		c.text(left-14, y, "end", r.row.name)
+		ratio, color := p.judgedRatio(r), missedColor
+		if p.verdict(r) == holds {
+			color = heldColor
+		}
+		if ratio > 0 {
+			c.line(color, 14, x.at(1), y, x.at(ratio), y)
+		}
+		c.text(plotWidth-16, y, "end", formatRatio(ratio))
+		c.line(ink, 2, x.at(r.row.target), y-10, x.at(r.row.target), y+10)
+		for _, peer := range p.peers(false) {
+			if ratio := r.ratio(r.series[peer]); ratio > 0 {
+				c.circle(x.at(ratio), y, 4.5, contenderColors[p.columns[peer].name], "white")
+			}
+		}
+	}
+	p.ratioLegend(c, left)
+	return c.svg()
+}
+
+func (p report) ratioLegend(c *canvas, left float64) {
+	const pitch, upper, lower = 220.0, 52.0, 74.0
+	c.line(heldColor, 12, left, upper, left+14, upper)
+	c.line(missedColor, 12, left+pitch, upper, left+pitch+14, upper)
+	c.line(ink, 2, left+2*pitch+7, upper-8, left+2*pitch+7, upper+8)
+	for i, label := range []string{"Open MPI ob1, target held", "Open MPI ob1, target missed", "target"} {
+		c.text(left+pitch*float64(i)+20, upper, "start", label)
+	}
+	for i, peer := range p.peers(false) {
+		c.circle(left+pitch*float64(i)+7, lower, 4.5, contenderColors[p.columns[peer].name], "white")
+		c.text(left+pitch*float64(i)+20, lower, "start", p.columns[peer].title)
+	}
+}
+
+// sweepPlot draws each contender's medians on logarithmic axes, and rings Muster's cliffs.
+func (p report) sweepPlot(r result) string {
+	const top, bottom, left, right = 48.0, 430.0, 76.0, plotWidth - 36.0
+	c := &canvas{width: plotWidth, height: bottom + 52}
+	c.title(sweepTitle(r.row) + " (half of a round trip)")
+	sizes := r.row.sizes()
+	curves := make([][]float64, len(r.series))
+	for i, s := range r.series {
+		for size := 0; size < len(sizes) && len(s.runs) > 0; size++ {
+			curves[i] = append(curves[i], median(s.at(size)))
+		}
+	}
+	all := slices.Concat(curves...)
+	lowest, highest := int(math.Floor(math.Log10(slices.Min(all)))), int(math.Floor(math.Log10(slices.Max(all))))+1
+	x, y := logAxis{1, float64(r.row.bytes), left, right}, logAxis{math.Pow10(lowest), math.Pow10(highest), bottom, top}
+	for size := 1; size <= r.row.bytes; size *= 4 {
+		at := x.at(float64(size))
+		c.line(gridColor, 1, at, top, at, bottom)
+		c.text(at, bottom+14, "middle", formatBytes(size))
+	}
+	c.text((left+right)/2, bottom+36, "middle", "Message size")
+	for power := lowest; power <= highest; power++ {
+		at := y.at(math.Pow10(power))
+		c.line(gridColor, 1, left, at, right, at)
+		c.text(left-8, at, "end", formatDecade(power))
+	}
+
+	// Backwards, so that Muster's curve lies on top.
+	for i, curve := range slices.Backward(curves) {
+		var points []float64
+		for size, figure := range curve {
+			points = append(points, x.at(float64(sizes[size])), y.at(figure))
+		}
+		if points != nil {
+			c.line(contenderColors[p.columns[i].name], curveWidth(i), points...)
+		}
+	}
+	cliffs := r.series[0].cliffs(sizes)
+	for _, step := range cliffs {
+		c.circle(x.at(float64(step.to)), y.at(curves[0][slices.Index(sizes, step.to)]), 7, "none", ink)
+	}
+	p.sweepLegend(c, left+16, top+18, curves, len(cliffs) > 0)
+	return c.svg()
+}
+
+func (p report) sweepLegend(c *canvas, x, y float64, curves [][]float64, hasCliff bool) {
+	for i, curve := range curves {
+		if curve != nil {
+			c.line(contenderColors[p.columns[i].name], curveWidth(i), x, y, x+24, y)
+			c.text(x+32, y, "start", p.columns[i].title)
+			y += 18
+		}
+	}
+	if hasCliff {
+		c.circle(x+12, y, 7, "none", ink)
+		c.text(x+32, y, "start", "a cliff of Muster's")
+	}
+}
+
+func curveWidth(column int) float64 {
+	if column == 0 {
+		return 3
+	}
+	return 1.5
+}
+
+// formatDecade names a power of ten of microseconds.
+func formatDecade(power int) string {
+	unit := "µs"
+	if power >= 3 {
+		unit, power = "ms", power-3
+	}
+	return fmt.Sprint(strconv.FormatFloat(math.Pow10(power), 'f', -1, 64), " ", unit)
+}
