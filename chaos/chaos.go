@@ -18,14 +18,14 @@ import (
 type Option func(*config)
 
 type config struct {
-	ranks     int
-	body      func(context.Context, *ft.Job) error
-	kills     map[int]int
-	protected []int
-	hosts     []int
-	checks    []func(killed []int) error
-	patience  time.Duration
-	problems  []string
+	ranks, spares int
+	body          func(context.Context, *ft.Job) error
+	kills         map[int]int
+	protected     []int
+	hosts         []int
+	checks        []func(killed []int) error
+	patience      time.Duration
+	problems      []string
 }
 
 func (c *config) require(ok bool, format string, args ...any) {
@@ -38,28 +38,50 @@ func (c *config) require(ok bool, format string, args ...any) {
 // own messages count too: those of collectives, agreements, revokes, rendezvous and Close.
 func Kill(rank, afterMessages int) Option {
 	return func(c *config) {
-		c.require(rank >= 0 && rank < c.ranks && afterMessages >= 0,
-			"Kill(%d, %d) needs a rank below %d and a count that is not negative", rank, afterMessages, c.ranks)
 		if earlier, ok := c.kills[rank]; !ok || afterMessages < earlier {
 			c.kills[rank] = afterMessages
 		}
 	}
 }
 
+// Spares adds k processes that wait in Init. One that is admitted runs the body too. For [Kill], [Protect]
+// and [After] they follow the ranks. Explore can kill a spare only where it is needed: by a Grow, or
+// because a Kill is given.
+func Spares(k int) Option {
+	return func(c *config) {
+		c.require(k >= 0, "Spares(%d) is negative", k)
+		c.spares = k
+	}
+}
+
+func (c *config) processes() int { return c.ranks + c.spares }
+
+// checkRanks follows the options, whose order does not matter.
+func (c *config) checkRanks() {
+	exists := func(rank int) bool { return rank >= 0 && rank < c.processes() }
+	for rank, after := range c.kills {
+		c.require(exists(rank) && after >= 0,
+			"Kill(%d, %d) needs a rank below %d and a count that is not negative", rank, after, c.processes())
+	}
+	for _, rank := range c.protected {
+		c.require(exists(rank), "Protect(%d) needs a rank below %d", rank, c.processes())
+	}
+	c.require(c.hosts == nil || len(c.hosts) >= c.ranks && len(c.hosts) <= c.processes() &&
+		!slices.ContainsFunc(c.hosts, func(host int) bool { return host < 0 }),
+		"OnHosts(%v) needs a number that is not negative for each of %d ranks", c.hosts, c.ranks)
+}
+
 // Protect keeps Explore from killing a rank.
 func Protect(rank int) Option {
 	return func(c *config) {
-		c.require(rank >= 0 && rank < c.ranks, "Protect(%d) needs a rank below %d", rank, c.ranks)
 		c.protected = append(c.protected, rank)
 	}
 }
 
-// OnHosts has rank r take itself to be on hosts[r]. By default all are on one.
+// OnHosts has rank r take itself to be on hosts[r]. Spares may follow the ranks. By default all are on one.
 func OnHosts(hosts ...int) Option {
 	return func(c *config) {
-		c.require(len(hosts) == c.ranks && !slices.ContainsFunc(hosts, func(host int) bool { return host < 0 }),
-			"OnHosts(%v) needs a number that is not negative for each of %d ranks", hosts, c.ranks)
-		c.hosts = hosts
+		c.hosts = append([]int{}, hosts...)
 	}
 }
 
@@ -90,7 +112,7 @@ func configure(t testing.TB, n int, body func(context.Context, *ft.Job) error, o
 			apply(&c)
 		}
 	}
-	if c.problems != nil {
+	if c.checkRanks(); c.problems != nil {
 		t.Errorf("chaos: %s", strings.Join(c.problems, "; "))
 	}
 	return c, c.problems == nil
@@ -140,7 +162,7 @@ func Explore(t testing.TB, n int, body func(ctx context.Context, job *ft.Job) er
 		return result, result.err == nil
 	}
 	calm, ok := try(base)
-	for rank := 0; ok && rank < n; rank++ {
+	for rank := 0; ok && rank < base.processes(); rank++ {
 		if _, doomed := base.kills[rank]; doomed || slices.Contains(base.protected, rank) {
 			continue
 		}

@@ -14,18 +14,22 @@ import (
 
 // registry does for a run in one process what etcd and a launcher do for a real one.
 type registry struct {
-	run detector.Run
+	run   detector.Run
+	ranks int
 
-	mu       sync.Mutex
-	changed  sync.Cond
-	cards    [][]byte
-	linkEnds int
-	verdicts []fault.Verdict
-	cause    error // why the job has ended
+	mu         sync.Mutex
+	changed    sync.Cond
+	cards      [][]byte
+	linkEnds   int
+	verdicts   []fault.Verdict
+	news       []func(detector.Observer) // all that there has been
+	poolEvents int
+	claimed    []uint64 // contexts
+	cause      error    // why the job has ended
 }
 
-func newRegistry(size int) *registry {
-	r := &registry{cards: make([][]byte, size)}
+func newRegistry(ranks, spares int) *registry {
+	r := &registry{ranks: ranks, cards: make([][]byte, ranks+spares), run: detector.Run{Spares: spares}}
 	r.changed.L = &r.mu
 	_, _ = rand.Read(r.run.ID[:]) // never fails
 	_, _ = rand.Read(r.run.Secret[:])
@@ -68,6 +72,7 @@ func (r *registry) convict(writer int, v fault.Verdict) {
 	r.update(func() {
 		if r.cause == nil && r.causeOf(writer) == 0 && r.causeOf(v.Member) == 0 {
 			r.verdicts = append(r.verdicts, v)
+			r.news = append(r.news, func(o detector.Observer) { o.Convicted(v) })
 		}
 	})
 }
@@ -90,6 +95,7 @@ type membership struct {
 }
 
 func (m *membership) Run() detector.Run { return m.run }
+func (m *membership) Member() int       { return m.member }
 func (m *membership) Supervised() bool  { return true }
 
 // Suspect and Clear have nothing to do: links in memory break only when a rank ends.
@@ -99,7 +105,12 @@ func (m *membership) Clear(int)         {}
 func (m *membership) Report(v fault.Verdict, _ bool) { m.convict(m.member, v) }
 
 func (m *membership) Form(context.Context) ([][]byte, error) {
-	m.update(func() { m.cards[m.member] = m.card })
+	m.update(func() {
+		if m.cards[m.member] = m.card; m.member >= m.ranks {
+			m.poolEvents++
+			m.news = append(m.news, func(o detector.Observer) { o.Arrived(detector.Spare{Member: m.member, Asked: m.member, Card: m.card}) })
+		}
+	})
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for slices.ContainsFunc(m.cards, func(card []byte) bool { return card == nil }) {
@@ -108,38 +119,56 @@ func (m *membership) Form(context.Context) ([][]byte, error) {
 		}
 		m.changed.Wait()
 	}
-	return m.cards, nil
+	return m.cards[:m.ranks], nil
+}
+
+func (m *membership) Claim(_ context.Context, c detector.Claim, known int) (err error) {
+	m.update(func() {
+		switch cause := m.causeOf(m.member); {
+		case cause != 0:
+			err = fault.Fenced{Cause: cause}
+		case m.cause != nil || slices.Contains(m.claimed, c.Context):
+		case known != m.poolEvents:
+			err = detector.ErrStale
+		default:
+			m.poolEvents++
+			m.claimed = append(m.claimed, c.Context)
+			m.news = append(m.news, func(o detector.Observer) { o.Claimed(c) })
+		}
+	})
+	return err
 }
 
 func (m *membership) Observe(o detector.Observer) {
+	m.mu.Lock()
+	past := m.news
+	m.mu.Unlock()
+	for _, tell := range past {
+		tell(o)
+	}
 	m.observing.Go(func() {
-		for told := 0; ; told++ {
-			switch v, cause := m.news(told); {
-			case v.Cause != 0:
-				o.Convicted(v)
-			case cause != nil:
-				o.Ended(cause)
-				return
-			default:
+		for told := len(past); ; told++ {
+			tell, last := m.next(told)
+			if tell(o); last {
 				return
 			}
 		}
 	})
 }
 
-// news waits for the verdict after those told, or for the end. It returns neither once stopped.
-func (m *membership) news(told int) (fault.Verdict, error) {
+// next waits for the news after that already told, for the end, or for Stop.
+func (m *membership) next(told int) (tell func(detector.Observer), last bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for ; !m.stopped; m.changed.Wait() {
-		if told < len(m.verdicts) {
-			return m.verdicts[told], nil
+		if told < len(m.news) {
+			return m.news[told], false
 		}
-		if m.cause != nil {
-			return fault.Verdict{}, m.cause
+		if cause := m.cause; cause != nil {
+			return func(o detector.Observer) { o.Ended(cause) }, true
 		}
 	}
-	return fault.Verdict{}, nil
+	return func(detector.Observer) {}, true
 }
 
 func (m *membership) Stop() {

@@ -40,8 +40,8 @@ type process struct {
 var errHung = fmt.Errorf("%w: the run hung", fault.ErrAborted)
 
 func (c *config) run() outcome {
-	registry := newRegistry(c.ranks)
-	processes := make([]*process, c.ranks)
+	registry := newRegistry(c.ranks, c.spares)
+	processes := make([]*process, c.processes())
 	var running sync.WaitGroup
 	var firstFailure atomic.Pointer[process]
 	for number := range processes {
@@ -146,19 +146,23 @@ func (p *process) main(ctx context.Context, c *config, failed func()) {
 			p.err = fmt.Errorf("rank %d: %w", p.number, err)
 			failed()
 		}
-		if job == nil {
-			p.registry.end(errHung) // or the others would wait in Init
-		} else {
+		if job != nil {
 			_ = job.Leave(ctx) // the registry cannot fail
+		} else if p.err != nil {
+			p.registry.end(errHung) // or the others would wait in Init
 		}
 	}()
 
 	job, initErr := ft.Init(ctx, ft.WithJob("chaos", p.number, c.ranks), ft.WithTransports("shm"), p.configure)
 	if initErr != nil {
-		err = initErr
+		if err = initErr; errors.Is(err, ft.ErrJobDone) {
+			err = nil
+		}
 		return
 	}
-	p.linkVictims(c)
+	if p.number < c.ranks {
+		p.linkVictims(c)
+	}
 	if e := p.engine.Load(); p.killAfter == 0 {
 		e.Lock()
 		p.die()
@@ -200,7 +204,12 @@ func (p *process) linkVictims(c *config) {
 		}
 		e.Unlock()
 	}
-	spared := c.ranks - len(c.kills)
+	spared := c.ranks
+	for rank := range c.kills {
+		if rank < c.ranks {
+			spared--
+		}
+	}
 	p.registry.awaitLinkEnds(c.ranks*(c.ranks-1) - spared*(spared-1))
 }
 

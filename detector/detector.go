@@ -25,6 +25,8 @@ type Run struct {
 	ID [16]byte
 	// Secret is what members prove to each other that they know.
 	Secret [32]byte
+	// A launcher starts Spares with the ranks, and up to Respawns more after failures.
+	Spares, Respawns int
 }
 
 // Target is an incarnation to probe.
@@ -41,6 +43,9 @@ type Target struct {
 type Observer interface {
 	// Convicted gives another member's verdict.
 	Convicted(fault.Verdict)
+	// Arrived and Claimed come in one order at every member, and begin with the run's first.
+	Arrived(Spare)
+	Claimed(Claim)
 	// Ended is the last call. The cause is a fault.Fenced for this member's own verdict, wraps
 	// fault.ErrAborted if the job was aborted or its record lost, and is otherwise ErrFinished.
 	Ended(cause error)
@@ -55,7 +60,9 @@ var errRecordLost = fmt.Errorf("%w: %s", fault.ErrAborted, roster.ErrGone.Error(
 type Config struct {
 	Job        string
 	Rank, Size int
-	Etcd       clientv3.Config
+	// Spare asks to be one even if the rank is free. A rank that is taken or past the size always is.
+	Spare bool
+	Etcd  clientv3.Config
 	// LeaseTTL is rounded up to whole seconds, and to etcd's minimum. Zero means 3 s.
 	LeaseTTL time.Duration
 	// Logger may be nil.
@@ -90,12 +97,16 @@ type Detector struct {
 	formed                           chan struct{}
 	wakeJudge, wakeRenewer, wakeNews signal
 
-	mu       sync.Mutex
-	judge    *judge
-	arbiter  *arbiter
-	cards    map[int][]byte
-	verdicts []fault.Verdict // of other members, in the order learnt
-	cause    error           // why the job ended for this member
+	mu      sync.Mutex
+	judge   *judge
+	arbiter *arbiter
+	cards   map[int][]byte
+	news    []func(Observer) // what the observer has yet to hear
+	cause   error            // why the job ended for this member
+
+	waiting      map[int]bool // the spares that nobody has claimed
+	poolEvents   int
+	poolRevision int64
 }
 
 // signal wakes one goroutine without ever blocking the sender.
@@ -111,11 +122,11 @@ func (s signal) raise() {
 // start runs the detector of a member that has been admitted. history precedes the feed.
 func start(a *admission, history []roster.Event) *Detector {
 	d := &Detector{
-		self: a.Rank, ttl: a.applicant.Slot.TTL, probe: a.Probe, accused: a.Accused, log: a.Logger,
+		self: a.applicant.Member, ttl: a.applicant.Slot.TTL, probe: a.Probe, accused: a.Accused, log: a.Logger,
 		client: a.client, roster: a.roster, lease: a.applicant.Lease,
 		formed:    make(chan struct{}),
 		wakeJudge: make(signal, 1), wakeRenewer: make(signal, 1), wakeNews: make(signal, 1),
-		cards: make(map[int][]byte),
+		cards: make(map[int][]byte), waiting: make(map[int]bool),
 	}
 	d.judge = newJudge(d.self, a.Size, d.ttl, time.Now())
 	d.arbiter = newArbiter(d.judge)
@@ -133,14 +144,19 @@ func start(a *admission, history []roster.Event) *Detector {
 // Run identifies the run that this member belongs to.
 func (d *Detector) Run() Run { return runOf(d.roster) }
 
+// Member returns this process's number in the run: its rank or, for a spare, one past the job's size.
+func (d *Detector) Member() int { return d.self }
+
 // Supervised reports that a launcher watches the members' processes, and reports their deaths.
 func (d *Detector) Supervised() bool { return d.roster.Owned }
 
-func runOf(r *roster.Roster) Run { return Run{ID: [16]byte(r.Run), Secret: [32]byte(r.Secret)} }
+func runOf(r *roster.Roster) Run {
+	return Run{ID: [16]byte(r.Run), Secret: [32]byte(r.Secret), Spares: r.Spares, Respawns: r.Respawns}
+}
 
 // Observe tells o all that is known before it returns, and the rest as it is learnt. Call it once.
 func (d *Detector) Observe(o Observer) {
-	told, ended := d.tell(o, 0)
+	ended := d.tell(o)
 	if ended {
 		return
 	}
@@ -156,23 +172,29 @@ func (d *Detector) Observe(o Observer) {
 			case <-d.background.Done():
 				halted = true
 			}
-			told, ended = d.tell(o, told)
+			ended = d.tell(o)
 		}
 	})
 }
 
-// tell gives o the verdicts after the first few that it already has, and then the end, if any.
-func (d *Detector) tell(o Observer, already int) (told int, ended bool) {
+func (d *Detector) announce(news func(Observer)) {
+	d.news = append(d.news, news)
+	d.wakeNews.raise()
+}
+
+// tell gives o the news, and then the end, if any.
+func (d *Detector) tell(o Observer) (ended bool) {
 	d.mu.Lock()
-	verdicts, cause := d.verdicts, d.cause
+	news, cause := d.news, d.cause
+	d.news = nil
 	d.mu.Unlock()
-	for _, v := range verdicts[already:] {
-		o.Convicted(v)
+	for _, tell := range news {
+		tell(o)
 	}
 	if cause != nil {
 		o.Ended(cause)
 	}
-	return len(verdicts), cause != nil
+	return cause != nil
 }
 
 // Report has a verdict written to etcd, however long that takes. It never blocks. A firsthand
@@ -180,7 +202,7 @@ func (d *Detector) tell(o Observer, already int) (told int, ended bool) {
 // only if it has not appeared after a short wait.
 func (d *Detector) Report(v fault.Verdict, firsthand bool) {
 	const relayWait = 200 * time.Millisecond
-	if v.Member < 0 || v.Member >= d.roster.Size || !v.Cause.Valid() {
+	if v.Member < 0 || v.Member >= roster.MaxMembers || !v.Cause.Valid() {
 		return
 	}
 	due := time.Now()
@@ -217,9 +239,11 @@ func (d *Detector) learn(e roster.Event) {
 	case roster.Convicted:
 		d.learnVerdict(fault.Verdict{Member: e.Member, Cause: e.Cause})
 	case roster.Disputed:
-		if d.arbiter.disputed(time.Now(), e.Revision) {
+		if d.arbiter.disputed(time.Now(), e.Revision) && !d.waiting[d.self] {
 			d.workers.Go(func() { d.testify(e.Dispute, e.Revision) })
 		}
+	case roster.Arrived, roster.Claimed:
+		d.learnOfPool(e)
 	case roster.Ended:
 		d.end(causeOf(e.End))
 	case roster.Lost:
@@ -233,9 +257,12 @@ func (d *Detector) learnVerdict(v fault.Verdict) {
 		d.end(fault.Fenced{Cause: v.Cause})
 	case d.judge.convicted(v.Member):
 		d.log.Debug("verdict recorded", zap.Int("peer", v.Member), zap.Stringer("cause", v.Cause))
-		d.verdicts = append(d.verdicts, v)
+		if v.Member >= d.roster.Size {
+			delete(d.cards, v.Member)
+			delete(d.waiting, v.Member)
+		}
 		d.arbiter.floorFreed()
-		d.wakeNews.raise()
+		d.announce(func(o Observer) { o.Convicted(v) })
 	}
 }
 

@@ -104,7 +104,7 @@ func (d *Detector) hear(ctx context.Context, dispute roster.Dispute, revision in
 		if err != nil {
 			return nil, hearing, err
 		}
-		if losers, settled := rule(dispute, &hearing, d.roster.Size, last); settled {
+		if losers, settled := rule(dispute, &hearing, d.benchWaiting(&hearing), last); settled {
 			return losers, hearing, nil
 		}
 	}
@@ -140,8 +140,8 @@ func (d *Detector) lookForPeers() {
 	const sample = 4
 	var peers []int
 	d.mu.Lock()
-	for _, member := range rand.Perm(d.roster.Size) {
-		if member != d.self && !d.arbiter.isLost(member) && len(peers) < sample {
+	for _, member := range rand.Perm(d.judge.size) {
+		if member != d.self && !d.arbiter.isLost(member) && !d.waiting[member] && len(peers) < sample {
 			peers = append(peers, member)
 		}
 	}

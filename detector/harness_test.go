@@ -268,3 +268,6 @@ func expired(member int) fault.Verdict {
 	return fault.Verdict{Member: member, Cause: fault.LeaseExpired}
 }
 func left(member int) fault.Verdict { return fault.Verdict{Member: member, Cause: fault.Left} }
+
+func (m *member) Arrived(Spare) {}
+func (m *member) Claimed(Claim) {}

@@ -22,12 +22,12 @@ import (
 const (
 	defaultLeaseTTL = 3 * time.Second
 	// stepTimeout bounds each step of joining and forming, once etcd has been seen to answer.
-	stepTimeout = 15 * time.Second
+	stepTimeout = 30 * time.Second
 )
 
 // Join registers this process in the job, creating the job if need be, and does not wait for the
 // other ranks. It replaces an earlier run of the same name that has ended or whose members are all
-// gone. ctx bounds only this call.
+// gone. A spare creates no job, but waits for one. ctx bounds only this call.
 func Join(ctx context.Context, cfg Config) (*Detector, error) {
 	if err := cfg.validate(); err != nil {
 		return nil, err
@@ -43,7 +43,12 @@ func Join(ctx context.Context, cfg Config) (*Detector, error) {
 		Slot:   roster.Slot{Card: cfg.Card, Process: roster.Identify(os.Getpid()), Nonce: rand.Text()},
 	}}
 	var history []roster.Event
-	if err = a.admit(ctx, current); err == nil {
+	if cfg.Spare || cfg.Rank >= cfg.Size {
+		err = a.awaitJob(ctx)
+	} else {
+		err = a.admit(ctx, current)
+	}
+	if err == nil {
 		history, err = a.history(ctx)
 	}
 	if err != nil {
@@ -60,7 +65,7 @@ func (c Config) validate() error {
 		return fault.Invalid("the job has no name")
 	case c.Size < 1:
 		return fault.Invalid("a job of size %d", c.Size)
-	case c.Rank < 0 || c.Rank >= c.Size:
+	case c.Rank < 0:
 		return fault.Invalid("rank %d in a job of size %d", c.Rank, c.Size)
 	case c.LeaseTTL < 0:
 		return fault.Invalid("a lease TTL of %v", c.LeaseTTL)
@@ -125,19 +130,22 @@ func (a *admission) enter(ctx context.Context, current *roster.Roster) error {
 		}
 		return a.found(ctx, nil)
 	case !run.live:
-		return a.found(ctx, current)
+		return a.found(ctx, &roster.Deserted{Roster: current, Revision: run.revision})
 	}
 	if err := run.objection(a.Rank, a.Size); err != nil {
 		return err
+	}
+	if _, taken := run.slots[a.Rank]; taken {
+		return a.registerSpare(ctx, current)
 	}
 	return a.register(ctx, current, true)
 }
 
 // found starts a new run in place of old, which may be nil.
-func (a *admission) found(ctx context.Context, old *roster.Roster) error {
+func (a *admission) found(ctx context.Context, old *roster.Deserted) error {
 	var draft *roster.Roster
 	err := step(ctx, a.client, func(ctx context.Context) (err error) {
-		draft, err = roster.Draft(ctx, a.client, a.Job, a.Size, false)
+		draft, err = roster.Draft(ctx, a.client, a.Job, roster.Record{Size: a.Size})
 		return err
 	})
 	if err != nil {

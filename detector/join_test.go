@@ -166,7 +166,7 @@ func TestRankThatDiesBeforeFormingIsAFailedMember(t *testing.T) {
 
 func TestLaunchersRun(t *testing.T) {
 	c := newCluster(t)
-	run, err := roster.Draft(t.Context(), c.admin, "a/job", 2, true)
+	run, err := roster.Draft(t.Context(), c.admin, "a/job", roster.Record{Size: 2, Owned: true})
 	must(t, err)
 	must(t, run.Publish(t.Context(), nil, nil))
 	survivor := c.join(0, 2)

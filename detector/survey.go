@@ -2,7 +2,6 @@ package detector
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -21,6 +20,7 @@ type survey struct {
 	longestTTL time.Duration
 	end        *roster.End
 	live       bool
+	revision   int64 // of the latest write
 }
 
 func newSurvey(run *roster.Roster, snapshot []roster.Event) *survey {
@@ -30,11 +30,19 @@ func newSurvey(run *roster.Roster, snapshot []roster.Event) *survey {
 		verdicts: make(map[int]fault.Cause),
 		leased:   make(map[int]bool),
 	}
+	// A spare that nobody has claimed keeps no run alive.
+	spares := make(map[int]roster.Slot)
 	for _, e := range snapshot {
+		s.revision = max(s.revision, e.Revision)
 		switch e.Kind {
 		case roster.Registered:
-			s.slots[e.Member], s.leased[e.Member] = e.Slot, true
-			s.longestTTL = max(s.longestTTL, e.Slot.TTL)
+			s.seat(e.Member, e.Slot)
+		case roster.Arrived:
+			spares[e.Member] = e.Slot
+		case roster.Claimed:
+			for _, member := range e.Claim.Spares {
+				s.seat(member, spares[member])
+			}
 		case roster.Convicted:
 			s.verdicts[e.Member] = e.Cause
 			delete(s.leased, e.Member)
@@ -45,6 +53,14 @@ func newSurvey(run *roster.Roster, snapshot []roster.Event) *survey {
 		}
 	}
 	return s
+}
+
+func (s *survey) seat(member int, slot roster.Slot) {
+	s.slots[member] = slot
+	s.longestTTL = max(s.longestTTL, slot.TTL)
+	if !s.verdicts[member].Valid() {
+		s.leased[member] = true
+	}
 }
 
 // anyAnswers probes the members that have no verdict, a bounded number at a time.
@@ -76,18 +92,15 @@ func (s *survey) anyAnswers(ctx context.Context, probe func(context.Context, Tar
 
 // objection says why a process cannot join this live run, if it cannot.
 func (s *survey) objection(rank, size int) error {
-	slot, taken := s.slots[rank]
 	switch {
 	case size != s.roster.Size:
 		return fault.Invalid("size %d, but the job is running with size %d", size, s.roster.Size)
-	case slot.Vacant:
+	case s.slots[rank].Vacant:
 		return fault.Fenced{Cause: s.verdicts[rank]}
 	case s.end != nil && s.end.Aborted:
 		return causeOf(*s.end)
 	case s.end != nil:
-		return errors.New("the job has already finished, and a launcher runs it only once")
-	case taken:
-		return fmt.Errorf("that rank is already taken, by process %d, and the job is still running", slot.Process.PID)
+		return fmt.Errorf("%w: it has already finished, and a launcher runs it only once", fault.ErrJobDone)
 	}
 	return nil
 }

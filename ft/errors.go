@@ -26,6 +26,11 @@ var (
 	// ErrCanceled is the result of a request that [Request.Cancel] stopped.
 	ErrCanceled = fault.ErrCanceled
 
+	// ErrNoSpare says that [Comm.Replace] found fewer spares than failed ranks.
+	ErrNoSpare = fault.ErrNoSpare
+	// ErrJobDone is what [Init] returns in a spare that was never needed.
+	ErrJobDone = fault.ErrJobDone
+
 	// ErrTruncated says that a message was longer than the buffer, which holds its start.
 	ErrTruncated = fault.ErrTruncated
 	// ErrInvalid reports a bad argument or setting.

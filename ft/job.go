@@ -26,6 +26,9 @@ type Job struct {
 // of one rank, and needs no etcd. A rank that is known to have died while joining is a failed member
 // of World. Ranks that never appear make Init fail with their numbers: when ctx ends or, if it has
 // no deadline, after a minute in which none arrives. ctx bounds only Init.
+//
+// A process whose rank has already joined, is past the size or has MUSTER_SPARE=1 is a spare. Its Init
+// waits until [Comm.Replace] or [Comm.Grow] admits it, or returns [ErrJobDone].
 func Init(ctx context.Context, opts ...Option) (*Job, error) {
 	cfg, err := configure(opts)
 	if ctx == nil {
@@ -68,7 +71,7 @@ func (j *Job) check(ctx context.Context) error {
 
 func (j *Job) wrap(op string, err error) error { return wrap(op, j.World().Rank(), err) }
 
-// World returns the communicator of all the ranks.
+// World returns the communicator of all the ranks or, in a spare, the one that admitted it.
 func (j *Job) World() *Comm {
 	if !j.valid() {
 		return nil

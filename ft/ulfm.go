@@ -41,7 +41,8 @@ func (c *Comm) Agree(ctx context.Context, flags uint64) (uint64, error) {
 	}
 	a := c.c.Begin(comm.Agree, flags)
 	err := a.Wait(ctx)
-	return a.Flags, c.leave("Agree", err)
+	flags = a.Flags // an abandoned agreement writes them once the lock is free
+	return flags, c.leave("Agree", err)
 }
 
 // Shrink returns a new communicator of the ranks that are not known to have failed, in their old
@@ -51,10 +52,13 @@ func (c *Comm) Shrink(ctx context.Context) (*Comm, error) {
 	if err := c.enter(ctx, "Shrink"); err != nil {
 		return nil, err
 	}
-	a := c.c.Begin(comm.Shrink, 0)
+	return c.regroup(ctx, "Shrink", c.c.Begin(comm.Shrink, 0))
+}
+
+func (c *Comm) regroup(ctx context.Context, op string, a *comm.Agreement) (*Comm, error) {
 	err := a.Wait(ctx)
 	a.Abandon()
-	return newComm(a.Shrunk), c.leave("Shrink", err)
+	return newComm(a.Comm()), c.leave(op, err)
 }
 
 // A Future is the result of an agreement that has begun.
@@ -86,7 +90,7 @@ func (c *Comm) Ishrink() *Future[*Comm] {
 	var shrunk *Comm
 	return beginFuture(c, "Ishrink", comm.Shrink, 0, func(a *comm.Agreement) *Comm {
 		if shrunk == nil {
-			shrunk = newComm(a.Shrunk)
+			shrunk = newComm(a.Comm())
 		}
 		return shrunk
 	})

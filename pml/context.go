@@ -245,10 +245,7 @@ func (c *Context) requests() iter.Seq[*request] {
 func (c *Context) Failures() []fault.Failure { return c.failures }
 
 // Failed reports whether a rank is known to have failed.
-func (c *Context) Failed(rank int) bool {
-	p := c.e.peers[c.members[rank]]
-	return p != nil && p.cause != 0
-}
+func (c *Context) Failed(rank int) bool { return c.e.Failed(c.members[rank]) }
 
 // Acknowledge acknowledges the first n failures, and returns how many are acknowledged in all.
 func (c *Context) Acknowledge(n int) int {

@@ -51,7 +51,7 @@ type Owner interface {
 
 // Config configures an Engine.
 type Config struct {
-	// Member is this process's number among the job's Size members.
+	// Member is this process's number. The job begins with Size members, and spares have higher numbers.
 	Member, Size int
 	// Network may be nil when Size is 1.
 	Network   Network

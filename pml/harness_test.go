@@ -85,7 +85,7 @@ func (s setup) start(t tester) []*member {
 		cards[i] = members[i].mesh.Card()
 	}
 	for _, m := range members {
-		check(t, m.mesh.Introduce(cards))
+		check(t, m.mesh.Introduce(0, cards...))
 	}
 	return members
 }

@@ -77,10 +77,18 @@ const messageOverhead = 256
 func creditWindow(size int) int { return min(max(64<<20/size, 128<<10), 4<<20) }
 
 func (e *Engine) peer(member int) *peer {
-	if p := e.peers[member]; p != nil {
+	if p := e.known(member); p != nil {
 		return p
 	}
 	return e.newPeer(member)
+}
+
+// known returns nil for a member that nothing has been about yet.
+func (e *Engine) known(member int) *peer {
+	if uint(member) < uint(len(e.peers)) {
+		return e.peers[member]
+	}
+	return nil
 }
 
 func (e *Engine) newPeer(member int) *peer {
@@ -89,6 +97,9 @@ func (e *Engine) newPeer(member int) *peer {
 		e: e, id: member, credit: e.window, received: first, nextID: first,
 		out:   outbox{acked: first, sent: first, posted: first},
 		sends: map[uint64]*outgoing{}, offers: map[uint64]*Message{},
+	}
+	if more := member + 1 - len(e.peers); more > 0 {
+		e.peers = append(e.peers, make([]*peer, more)...)
 	}
 	e.peers[member] = p
 	return p

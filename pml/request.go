@@ -163,7 +163,7 @@ func (r *request) peer() *peer {
 	if r.Rank < 0 || r.state == orchestrated || r.state == finished {
 		return nil
 	}
-	return r.e.peers[r.c.members[r.Rank]]
+	return r.e.known(r.c.members[r.Rank])
 }
 
 // result returns the outcome of a request that is finished, and spends it, or of one that is pending.

@@ -47,10 +47,25 @@ const (
 func (e *Engine) Verdict(member int) fault.Cause {
 	e.Lock()
 	defer e.Unlock()
-	if member < 0 || member >= len(e.peers) || e.peers[member] == nil {
-		return 0
+	if p := e.known(member); p != nil {
+		return p.cause
 	}
-	return e.peers[member].cause
+	return 0
+}
+
+// Failed reports whether a member is known to have failed.
+func (e *Engine) Failed(member int) bool {
+	p := e.known(member)
+	return p != nil && p.cause != 0
+}
+
+// Verdicts returns all that are known, in the order learnt.
+func (e *Engine) Verdicts() []fault.Verdict {
+	verdicts := make([]fault.Verdict, len(e.failed))
+	for i, p := range e.failed {
+		verdicts[i] = fault.Verdict{Member: p.id, Cause: p.cause}
+	}
+	return verdicts
 }
 
 // Convict applies a verdict: it ends every operation that involves the member, and frees what it held.
@@ -138,7 +153,7 @@ func (p *peer) disconnect() {
 		p.detach(r)
 		p.closeLink(r, p.farewell())
 	}
-	p.out = outbox{}
+	p.out, p.dials, p.stopDials = outbox{}, nil, nil
 	p.unconnected, p.fragment, p.routes = nil, nil, nil
 	p.handover, p.pulls = fifo.Queue[handover]{}, fifo.Queue[pull]{}
 	p.checkSealed()

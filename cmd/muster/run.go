@@ -21,15 +21,16 @@ running whatever happens to the others. PROGRAM is an executable, or a Go packag
 built first. Everything after PROGRAM is passed to it.
 
 The exit status is 0 when at least one rank exited 0 and none exited non-zero of its own accord.
-Ranks that were killed by a signal or fenced do not count.`
+Ranks that were killed by a signal or fenced, and spares that were never needed, do not count.`
 
 const runExamples = `  muster run -n 4 ./examples/heat
   muster run -n 4 --kill 2@1s ./examples/heat -out heat.png
+  muster run -n 4 --spares 1 --respawn 10 --kill 2@1s ./examples/heat
   muster run -n 8 --transport tcp --tag-output -x MUSTER_LOG=info ./solver`
 
 // runFlags holds the flags as they were typed.
 type runFlags struct {
-	ranks                              int
+	ranks, spares, respawns            int
 	kills, stops, exports              []string
 	etcd, transport, leaseTTL, timeout string
 	tagOutput                          bool
@@ -55,6 +56,8 @@ func runCommand() *cobra.Command {
 	flags.SetInterspersed(false)
 	flags.SortFlags = false
 	flags.IntVarP(&f.ranks, "np", "n", 0, "run `N` ranks (also -np)")
+	flags.IntVar(&f.spares, "spares", 0, "start `K` more processes, which wait to replace failed ranks")
+	flags.IntVar(&f.respawns, "respawn", 0, "start a new spare after each failure, at most `K` times")
 	flags.StringArrayVar(&f.kills, "kill", nil, "SIGKILL a rank after the job has formed, as `RANK@DELAY`; repeatable")
 	flags.StringArrayVar(&f.stops, "stop", nil, "SIGSTOP a rank after the job has formed, as `RANK@DELAY`; repeatable")
 	flags.StringVar(&f.etcd, "etcd", "", "use the etcd at these comma-separated `ENDPOINTS` (default: a private one)")
@@ -82,7 +85,7 @@ func runJob(cmd *cobra.Command, cfg launch.Config) error {
 }
 
 func (f runFlags) config(given func(flag string) bool, args []string) (launch.Config, error) {
-	cfg := launch.Config{Ranks: f.ranks, Etcd: f.etcd, TagOutput: f.tagOutput}
+	cfg := launch.Config{Ranks: f.ranks, Spares: f.spares, Respawns: f.respawns, Etcd: f.etcd, TagOutput: f.tagOutput}
 	if len(args) == 0 {
 		return cfg, usageError("no program to run: try muster run -n N PROGRAM")
 	}

@@ -78,8 +78,8 @@ func (m *Machine) ballot() ballot { return ballot(m.root + 1) }
 // Next returns the number of the instance that Start would begin.
 func (m *Machine) Next() uint64 { return m.next }
 
-// Start contributes to the next instance. acked are the failed ranks that this one has acknowledged.
-func (m *Machine) Start(flags, purpose uint64, acked []int) {
+// Start contributes to the next instance. It takes the flags, purposes, note and acknowledged ranks of own.
+func (m *Machine) Start(own Value) {
 	in := m.instance(m.next)
 	m.next++
 	oldest := in.number
@@ -89,7 +89,7 @@ func (m *Machine) Start(flags, purpose uint64, acked []int) {
 		}
 	}
 	m.active = append(m.active, in)
-	in.count(&Value{Flags: flags, Purposes: purpose, Acked: union(nil, acked), floor: oldest}, 0)
+	in.count(&Value{Flags: own.Flags, Purposes: own.Purposes, Note: own.Note, Acked: union(nil, own.Acked), floor: oldest}, 0)
 	m.advance(in)
 }
 

@@ -51,7 +51,7 @@ func newGroup(size int, first uint64, absent ...int) *group {
 func (g *group) agree() {
 	for rank, m := range g.machines {
 		if m != nil {
-			m.Start(^(uint64(1) << rank), 1, nil)
+			m.Start(Value{Flags: ^(uint64(1) << rank), Purposes: 1})
 		}
 	}
 	for ; len(g.queue) > 0; g.queue = g.queue[1:] {
@@ -97,7 +97,7 @@ func FuzzMessage(f *testing.F) {
 			t.Fatalf("%+v came back as %+v (%v)", first, second, err)
 		}
 		g := newGroup(size, 0)
-		g.machines[1].Start(0, 1, nil)
+		g.machines[1].Start(Value{Purposes: 1})
 		g.machines[1].Receive(0, &first)
 	})
 }

@@ -15,6 +15,8 @@ type Value struct {
 	Dead, Absent []int
 	// Acked is the intersection of the failures that the contributors had acknowledged.
 	Acked []int
+	// Note is the least that any contributor had, among those that are not empty.
+	Note string
 	// floor is an instance before which every contributor has decided them all.
 	floor uint64
 }
@@ -25,6 +27,9 @@ func (v *Value) merge(other *Value) {
 	v.Dead, v.Absent = union(v.Dead, other.Dead), union(v.Absent, other.Absent)
 	v.Acked = without(v.Acked, without(v.Acked, other.Acked))
 	v.floor = min(v.floor, other.floor)
+	if v.Note == "" || other.Note != "" && other.Note < v.Note {
+		v.Note = other.Note
+	}
 }
 
 // Unacknowledged returns the dead that some contributor had not acknowledged.
@@ -75,7 +80,7 @@ func (m *Message) Append(b []byte) []byte {
 	for _, n := range [...]uint64{uint64(m.kind), m.instance, uint64(m.ballot), uint64(m.decidedIn), v.Flags, v.Purposes, v.floor} {
 		b = wire.AppendUint(b, n)
 	}
-	return wire.AppendInts(wire.AppendInts(wire.AppendInts(b, v.Dead), v.Absent), v.Acked)
+	return wire.AppendText(wire.AppendInts(wire.AppendInts(wire.AppendInts(b, v.Dead), v.Absent), v.Acked), v.Note)
 }
 
 // Decode reads a message for a group of the given size.
@@ -83,7 +88,7 @@ func (m *Message) Decode(b []byte, size int) error {
 	r := wire.NewReader(b)
 	m.kind, m.instance = kind(r.Below(int(kinds))), r.Uint()
 	m.ballot, m.decidedIn = ballot(r.Below(size+1)), ballot(r.Below(size+1))
-	m.value = Value{Flags: r.Uint(), Purposes: r.Uint(), floor: r.Uint(), Dead: r.Ints(), Absent: r.Ints(), Acked: r.Ints()}
+	m.value = Value{Flags: r.Uint(), Purposes: r.Uint(), floor: r.Uint(), Dead: r.Ints(), Absent: r.Ints(), Acked: r.Ints(), Note: r.Text()}
 	for _, set := range [...][]int{m.value.Dead, m.value.Absent, m.value.Acked} {
 		if len(set) > 0 && (!slices.IsSorted(set) || set[len(set)-1] >= size) {
 			r.Fail()

@@ -3,6 +3,7 @@ package comm
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/muster-ft/muster/internal/agree"
 	"github.com/muster-ft/muster/internal/fault"
@@ -17,23 +18,36 @@ const (
 	Agree Purpose = 1 << iota
 	Shrink
 	closeJob
+	Replace
+	Grow
+	// Mend is a Replace that makes do with too few spares, and waits for them only if some may come.
+	Mend
+	// Fork makes copies of the communicator, with its failed ranks.
+	Fork
+	// Settle gives the decision as it is, with no error for a failure.
+	Settle
+
+	creating = Shrink | Replace | Grow | Mend | Fork
 )
 
 // Agreement is an agreement that this rank has entered.
 type Agreement struct {
-	// Flags and Shrunk are the results, once Wait has returned.
-	Flags  uint64
-	Shrunk *Comm
+	// Flags and Made are the results, once Wait has returned.
+	Flags uint64
+	Made  []*Comm
 
-	c         *Comm
-	purpose   Purpose
-	instance  uint64
-	ticket    uint64 // of a Shrink's creation
-	value     agree.Value
-	done      bool
-	abandoned bool
-	err       error
-	signal    pml.Signal
+	c           *Comm
+	purpose     Purpose
+	instance    uint64
+	ticket      uint64 // of its creation
+	copies      int    // for Fork
+	recruitment *recruitment
+	decidedAt   time.Time
+	value       agree.Value
+	done        bool
+	abandoned   bool
+	err         error
+	signal      pml.Signal
 }
 
 // host is the agree.Host of one of a communicator's machines.
@@ -72,26 +86,47 @@ func (c *Comm) machine(service uint8) *agree.Machine {
 
 // Begin enters the communicator's next agreement.
 func (c *Comm) Begin(purpose Purpose, flags uint64) *Agreement {
+	return c.newAgreement(purpose).start(agree.Value{Flags: flags})
+}
+
+// Settle begins an agreement on flags and on the least of the ranks' notes.
+func (c *Comm) Settle(flags uint64, note string) *Agreement {
+	return c.newAgreement(Settle).start(agree.Value{Flags: flags, Note: note})
+}
+
+// Fork begins an agreement on flags that also makes so many communicators of the same ranks.
+func (c *Comm) Fork(flags uint64, copies int) *Agreement {
+	a := c.newAgreement(Fork)
+	a.copies = copies
+	return a.start(agree.Value{Flags: flags})
+}
+
+func (c *Comm) newAgreement(purpose Purpose) *Agreement {
 	a := &Agreement{c: c, purpose: purpose}
 	if a.err = c.Usable(); a.err != nil && purpose != closeJob {
 		a.done = true
 		return a
 	}
-	if purpose == Shrink {
+	if purpose&creating != 0 {
 		a.ticket = c.node.beginCreation()
 	}
 	if c.agreements == nil {
 		c.agreements = map[uint64]*Agreement{}
 	}
-	var acked []int
-	for _, f := range c.Failures()[:c.Acknowledge(0)] {
-		acked = append(acked, f.Rank)
-	}
-	m := c.machine(serviceAgree)
-	a.instance = m.Next()
+	a.instance = c.machine(serviceAgree).Next()
 	c.agreements[a.instance] = a
-	m.Start(flags, uint64(purpose), acked)
-	c.review()
+	return a
+}
+
+func (a *Agreement) start(own agree.Value) *Agreement {
+	if c := a.c; !a.done {
+		own.Purposes = uint64(a.purpose)
+		for _, f := range c.Failures()[:c.Acknowledge(0)] {
+			own.Acked = append(own.Acked, f.Rank)
+		}
+		c.machine(serviceAgree).Start(own)
+		c.review()
+	}
 	return a
 }
 
@@ -102,20 +137,38 @@ func (a *Agreement) conclude() {
 		return
 	}
 	var err error
-	switch {
+	switch a.Flags = v.Flags; {
 	case Purpose(v.Purposes) != a.purpose:
-		err = fault.Invalid("some ranks called Agree and others Shrink")
+		a.Flags, err = 0, fault.Invalid("the ranks did not all call the same one of Agree, Shrink, Replace, Grow and Run")
+	case a.recruitment != nil:
+		a.decidedAt = time.Now()
+		a.recruitment.decided()
+		return
 	case a.purpose == closeJob:
 		defer c.node.Engine.End(fault.ErrClosed)
 	case a.purpose == Shrink:
-		a.shrink()
-	default:
-		a.Flags = v.Flags
+		a.create(deriveID(c.ID(), byShrink, 0, a.instance), a.survivors())
+	case a.purpose == Fork:
+		for i := range a.copies {
+			a.create(deriveID(c.ID(), byShrink, i, a.instance), c.Members())
+		}
+	case a.purpose == Agree:
 		if ranks := v.Unacknowledged(); len(ranks) > 0 {
 			err = fault.ProcFailed(c.failuresOf(ranks)...)
 		}
 	}
 	a.finish(err)
+}
+
+// Decision returns all that was agreed, once Wait has returned nil.
+func (a *Agreement) Decision() *agree.Value { return &a.value }
+
+// Comm returns the communicator that the agreement has made, or nil.
+func (a *Agreement) Comm() *Comm {
+	if len(a.Made) == 0 {
+		return nil
+	}
+	return a.Made[0]
 }
 
 // failuresOf keeps the order of ranks, so that the error is the same everywhere.
@@ -125,25 +178,32 @@ func (c *Comm) failuresOf(ranks []int) []fault.Failure {
 	return failures
 }
 
-func (a *Agreement) shrink() {
-	c := a.c
-	members := make([]int, 0, c.Size())
-	for rank := range c.Size() {
+func (a *Agreement) survivors() []int {
+	members := make([]int, 0, a.c.Size())
+	for rank, member := range a.c.Members() {
 		if !a.value.Excludes(rank) {
-			members = append(members, c.Member(rank))
+			members = append(members, member)
 		}
 	}
-	if id := deriveID(c.ID(), byShrink, 0, a.instance); a.abandoned {
-		c.node.renounce(id, members)
+	return members
+}
+
+func (a *Agreement) create(id uint64, members []int) {
+	if a.abandoned {
+		a.c.node.renounce(id, members)
 	} else {
-		a.Shrunk = c.node.open(id, members)
+		a.Made = append(a.Made, a.c.derive(id, members))
 	}
 }
 
 func (a *Agreement) finish(err error) {
 	a.done, a.err = true, err
 	delete(a.c.agreements, a.instance)
-	if a.purpose == Shrink {
+	if a.recruitment != nil {
+		delete(a.c.node.recruiting, a.recruitment.id)
+		a.c.node.Engine.Fire(&a.c.node.changed)
+	}
+	if a.purpose&creating != 0 {
 		a.c.node.endCreation(a.ticket)
 	}
 	a.c.node.Engine.Fire(&a.signal)

@@ -7,12 +7,14 @@ import (
 	"strings"
 
 	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/roster"
 	"github.com/muster-ft/muster/internal/wire"
 	"github.com/muster-ft/muster/pml"
 )
 
 // closure is the state of Close. A member first makes sure that its messages have arrived, then
-// says goodbye, and then enters an agreement of everyone, whose decision ends the job.
+// says goodbye, and then enters an agreement of everyone, whose decision ends the job. Each
+// admission of spares makes a new everyone, and those that are closing start again in it.
 type closure struct {
 	everyone  *Comm
 	closing   bool
@@ -74,7 +76,29 @@ func (n *Node) flushed(member int) {
 	for _, member := range n.Engine.Contacts() {
 		n.sayGoodbye(member)
 	}
+	n.joinClosure()
+}
+
+// Traffic for a closing context is kept until this member closes too, or the context is out of date.
+func isClosing(id uint64) bool { return id-firstClosingID < roster.MaxMembers }
+
+func (n *Node) closingID() uint64 { return firstClosingID + uint64(n.admissions) }
+
+func (n *Node) joinClosure() {
+	n.everyone = n.open(n.closingID(), n.admitted())
 	n.everyone.Begin(closeJob, 0)
+}
+
+// widenClosure follows an admission. The last closure can still succeed only if no live member knew of that.
+func (n *Node) widenClosure() {
+	old := n.closingID()
+	n.admissions++
+	delete(n.held, old)
+	delete(n.comms, old)
+	n.Engine.Discard(old)
+	if n.everyone != nil {
+		n.joinClosure()
+	}
 }
 
 func readGoodbye(body []byte) (map[uint64]uint64, error) {

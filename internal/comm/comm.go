@@ -28,6 +28,9 @@ type Comm struct {
 	retiring bool
 	retired  bool
 
+	family *Family
+	alarm  func(cause error)
+
 	hosts    []int // by rank, on first use
 	handlers map[int]Handler
 	window   *osc.Window // if this is its private communicator
@@ -35,20 +38,33 @@ type Comm struct {
 
 // open makes a communicator, and delivers what came for it early.
 func (n *Node) open(id uint64, members []int) *Comm {
-	c := n.newComm(id, members)
+	c := n.newComm(id, members, nil)
 	n.deliverHeld(c)
 	return c
 }
 
-func (n *Node) newComm(id uint64, members []int) *Comm {
-	c := &Comm{Context: n.Engine.Open(id, members), node: n}
+// derive is open for a communicator that is made from this one.
+func (c *Comm) derive(id uint64, members []int) *Comm {
+	child := c.node.newComm(id, members, c.family)
+	c.node.deliverHeld(child)
+	return child
+}
+
+func (n *Node) newComm(id uint64, members []int, family *Family) *Comm {
+	c := &Comm{Context: n.Engine.Open(id, members), node: n, family: family}
 	c.collectives = coll.NewGroup(c.Context, c, &n.runs)
 	n.comms[id] = c
+	if family.isRevoked() {
+		c.revokeHere()
+	}
 	return c
 }
 
 // Engine returns the engine whose lock guards the communicator. It needs no lock.
 func (c *Comm) Engine() *pml.Engine { return c.node.Engine }
+
+// Node returns the member that has the communicator. It needs no lock.
+func (c *Comm) Node() *Node { return c.node }
 
 // Collective begins a collective.
 func (c *Comm) Collective(call *coll.Call) pml.Request { return c.collectives.Start(call) }
@@ -56,8 +72,15 @@ func (c *Comm) Collective(call *coll.Call) pml.Request { return c.collectives.St
 // Revoke ends the communicator's operations at every rank.
 func (c *Comm) Revoke() {
 	if !c.Revoked() {
-		c.Context.Revoke()
+		c.revokeHere()
 		c.spreadRevoke()
+	}
+}
+
+func (c *Comm) revokeHere() {
+	if !c.Revoked() {
+		c.Context.Revoke()
+		c.raiseAlarm()
 	}
 }
 
@@ -73,6 +96,7 @@ func (c *Comm) failed(rank int) {
 	if c.window != nil {
 		c.window.Failed(rank)
 	}
+	c.raiseAlarm()
 	c.review()
 }
 
@@ -115,7 +139,7 @@ func (c *Comm) review() {
 func (c *Comm) retireIfDone() {
 	if c.quiet && !c.retiring && len(c.agreements) == 0 {
 		c.retiring = true
-		c.machine(serviceRetire).Start(0, 0, nil)
+		c.machine(serviceRetire).Start(agree.Value{})
 	}
 	if c.retired {
 		delete(c.node.comms, c.ID())

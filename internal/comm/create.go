@@ -40,7 +40,7 @@ func (c *Comm) Dup(ctx context.Context) (*Comm, error) {
 	if _, err := c.Collective(&coll.Call{Kind: coll.Dup, Name: "Dup"}).Finish(ctx); err != nil {
 		return nil, err
 	}
-	return c.node.open(id, c.Members()), nil
+	return c.derive(id, c.Members()), nil
 }
 
 // Split makes a communicator of the ranks that pass the same color, or returns nil for a negative one.
@@ -63,7 +63,7 @@ func (c *Comm) split(ctx context.Context, name string, color, key int) (*Comm, e
 	for rank, w := range wishes {
 		members[rank] = c.Member(int(w.rank))
 	}
-	return c.node.open(id, members), nil
+	return c.derive(id, members), nil
 }
 
 // renounce revokes a communicator that nobody here wants, without opening it. To the other ranks this
@@ -71,7 +71,7 @@ func (c *Comm) split(ctx context.Context, name string, color, key int) (*Comm, e
 func (n *Node) renounce(id uint64, members []int) {
 	rank := slices.Index(members, n.member)
 	body := wire.AppendInts(wire.AppendUint(wire.AppendUint(nil, id), 0), []int{rank})
-	gone := func(rank int) bool { return n.World.Failed(members[rank]) }
+	gone := func(rank int) bool { return n.Engine.Failed(members[rank]) }
 	for _, neighbour := range new(revoke.Broadcast).Spread(rank, len(members), gone) {
 		n.Engine.Tell(members[neighbour], serviceRevoke, body)
 	}
@@ -111,7 +111,7 @@ func (n *Node) endCreation(ticket uint64) {
 
 // hold notes traffic for a context that was unknown when it came. The engine keeps the messages.
 func (n *Node) hold(id uint64, from int, m *notice) {
-	if n.comms[id] != nil {
+	if n.comms[id] != nil || isClosing(id) && id < n.closingID() {
 		return
 	}
 	h := n.held[id]
@@ -133,7 +133,7 @@ func (n *Node) hold(id uint64, from int, m *notice) {
 
 func (n *Node) refuseHeld() {
 	for id, h := range n.held {
-		if len(n.underWay) > 0 && n.underWay[0] < h.before {
+		if isClosing(id) || len(n.underWay) > 0 && n.underWay[0] < h.before {
 			continue
 		}
 		delete(n.held, id)

@@ -2,12 +2,17 @@ package comm
 
 import "context"
 
-// Hosts returns a number for each rank, equal for those that share a kernel and a network namespace.
+// Hosts gives, for each rank, the lowest rank that shares its kernel and its network namespace.
 func (c *Comm) Hosts() []int {
 	if c.hosts == nil {
 		c.hosts = make([]int, c.Size())
+		first := map[uint64]int{}
 		for rank, member := range c.Members() {
-			c.hosts[rank] = c.node.hosts[member]
+			host := c.node.members[member].host
+			if _, seen := first[host]; !seen {
+				first[host] = rank
+			}
+			c.hosts[rank] = first[host]
 		}
 	}
 	return c.hosts

@@ -1,8 +1,10 @@
 package comm
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"go.uber.org/zap"
@@ -24,7 +26,7 @@ type Config struct {
 	Wrap func(transport.Transport) transport.Transport
 	// FirstSequence starts the counters of frames and agreements. All members use the same.
 	FirstSequence uint64
-	// Hosts, if set, gives each member's host, in place of the true ones.
+	// Hosts, if set, gives the host of each rank that it covers, in place of the true ones.
 	Hosts []int
 	// Started, if set, is given the engine before it has any link.
 	Started func(*pml.Engine)
@@ -35,10 +37,12 @@ type Config struct {
 // Membership is a detector.Detector, or what stands for one in a test.
 type Membership interface {
 	Run() detector.Run
+	Member() int
 	Supervised() bool
 	Form(context.Context) (cards [][]byte, err error)
 	Observe(detector.Observer)
 	Report(v fault.Verdict, firsthand bool)
+	Claim(ctx context.Context, c detector.Claim, known int) error
 	Suspect(member int, severed bool)
 	Clear(member int)
 	Finish(context.Context) error
@@ -55,60 +59,70 @@ func enrolInEtcd(ctx context.Context, cfg detector.Config) (Membership, error) {
 	return d, nil
 }
 
-// The contexts that every member has from the start.
+// The contexts that are not derived from another.
 const (
 	worldID uint64 = iota + 1
-	closingID
+	firstClosingID
 )
 
-// Join enters a job, and returns when it has formed. The caller holds no lock.
+// Join enters a job, and returns when it has formed or, in a spare, has admitted it. The caller holds no lock.
 func Join(ctx context.Context, cfg Config) (*Node, error) {
 	id := cfg.Identity
 	alone := cfg.Etcd.Endpoints == nil && cfg.Enrol == nil || id == settings.Identity{}
-	if alone && id.Size > 1 {
+	switch {
+	case alone && cfg.Spare:
+		return nil, fault.Invalid("rank %d of %d is a spare, which needs etcd: set MUSTER_ETCD", id.Rank, id.Size)
+	case alone && id.Size > 1:
 		return nil, fault.Invalid("a job of %d ranks needs etcd: set MUSTER_ETCD, or start it with `muster run`", id.Size)
 	}
 	n := &Node{
 		member: id.Rank, size: max(id.Size, 1), firstSequence: cfg.FirstSequence,
-		log:   cfg.Logger.With(zap.String("job", id.Job), zap.Int("rank", id.Rank)),
-		hosts: []int{0}, memory: &shm.Memory{}, comms: map[uint64]*Comm{}, released: make(chan struct{}),
+		log:    cfg.Logger.With(zap.String("job", id.Job), zap.Int("rank", id.Rank)),
+		memory: &shm.Memory{}, comms: map[uint64]*Comm{}, recruiting: map[uint64]*recruitment{}, released: make(chan struct{}),
 	}
+	n.fakeHosts = cfg.Hosts
 	n.Lifetime, n.endLifetime = context.WithCancelCause(context.Background())
 	if !alone {
-		transports, err := n.openTransports(&cfg)
-		if err != nil {
+		if err := n.enrol(ctx, &cfg); err != nil {
 			return nil, err
 		}
-		n.mesh = mesh.New(transports, n.log)
 	}
 	if err := n.startEngine(&cfg); err != nil {
 		if !alone {
-			err = errors.Join(err, n.mesh.Close())
+			err = errors.Join(err, n.detector.Leave(ctx), n.mesh.Close())
 		}
 		return nil, err
 	}
 	var err error
 	if !alone {
-		err = n.enter(ctx, &cfg)
+		err = n.enter(ctx)
 	}
+	if err = n.conclude(err); err != nil {
+		return nil, err
+	}
+	return n, nil
+}
 
+// conclude ends Join. After an error the node holds nothing.
+func (n *Node) conclude(err error) error {
 	n.Engine.Lock()
 	if err != nil {
 		n.Engine.End(pml.ErrLeft)
 	}
 	cause := n.Engine.Err()
-	if n.joined = cause == nil; n.joined && !alone {
+	if n.joined.Store(cause == nil); cause == nil && n.detector != nil {
 		n.watchSuccessor()
 	}
+	unneeded := n.World == nil
 	n.Engine.Unlock()
 	if cause == nil {
-		return n, nil
+		return nil
 	}
 	n.release(cause)
-	if err == nil {
-		err = cause
+	if err = cmp.Or(err, cause); unneeded && (errors.Is(err, fault.ErrAborted) || errors.Is(err, detector.ErrFinished)) {
+		return fmt.Errorf("%w: %w", fault.ErrJobDone, err)
 	}
-	return nil, err
+	return err
 }
 
 // openTransports returns those that were asked for or, by default, those that work. The best is first.
@@ -156,30 +170,44 @@ func (n *Node) startEngine(cfg *Config) (err error) {
 	if cfg.Started != nil {
 		cfg.Started(n.Engine)
 	}
-	members := make([]int, n.size)
-	for i := range members {
-		members[i] = i
-	}
 	n.Engine.Lock()
 	defer n.Engine.Unlock()
-	n.World, n.everyone = n.open(worldID, members), n.open(closingID, members)
+	for rank := range n.size {
+		n.seat(rank, rank, nil, true)
+	}
+	if n.Replacement() {
+		n.candidacy = n.beginCreation()
+	} else {
+		n.World = n.open(worldID, n.admitted())
+	}
 	return nil
 }
 
-func (n *Node) enter(ctx context.Context, cfg *Config) (err error) {
+// enrol opens the transports and gets a member number. After an error it holds nothing.
+func (n *Node) enrol(ctx context.Context, cfg *Config) error {
+	transports, err := n.openTransports(cfg)
+	if err != nil {
+		return err
+	}
+	n.mesh = mesh.New(transports, n.log)
 	if cfg.Enrol == nil {
 		cfg.Enrol = enrolInEtcd
 	}
 	n.detector, err = cfg.Enrol(ctx, detector.Config{
-		Job: cfg.Identity.Job, Rank: n.member, Size: n.size, Etcd: cfg.Etcd, LeaseTTL: cfg.LeaseTTL,
+		Job: cfg.Identity.Job, Rank: n.member, Size: n.size, Spare: cfg.Spare, Etcd: cfg.Etcd, LeaseTTL: cfg.LeaseTTL,
 		Logger: n.log, Card: n.mesh.Card(), Accused: observer{n}.accused,
 		Probe: func(ctx context.Context, t detector.Target) error {
 			return n.mesh.Probe(ctx, credentials(t.Run, t.From), t.Member, t.Card)
 		},
 	})
 	if err != nil {
-		return err
+		return errors.Join(err, n.mesh.Close())
 	}
+	n.member = n.detector.Member()
+	return nil
+}
+
+func (n *Node) enter(ctx context.Context) error {
 	if err := n.mesh.Listen(credentials(n.detector.Run(), n.member), n.Engine); err != nil {
 		return err
 	}
@@ -187,14 +215,16 @@ func (n *Node) enter(ctx context.Context, cfg *Config) (err error) {
 	if err != nil {
 		return err
 	}
-	if n.hosts = cfg.Hosts; n.hosts == nil {
-		n.hosts = mesh.Hosts(cards)
+	for rank, card := range cards {
+		n.seat(rank, rank, card, true)
 	}
-	if err := n.mesh.Introduce(cards); err != nil {
+	if err := n.mesh.Introduce(0, cards...); err != nil {
 		return err
 	}
 	n.detector.Observe(observer{n})
-	return nil
+	n.Engine.Lock()
+	defer n.Engine.Unlock()
+	return n.awaitCompany(ctx)
 }
 
 func credentials(run detector.Run, member int) mesh.Credentials {

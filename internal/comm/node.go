@@ -7,6 +7,8 @@ package comm
 import (
 	"context"
 	"errors"
+	"sync"
+	"sync/atomic"
 
 	"go.uber.org/zap"
 
@@ -22,12 +24,12 @@ import (
 // Node is one member of a job.
 type Node struct {
 	Engine *pml.Engine
-	// World has all the members, and Lifetime ends with the job. Neither needs the lock.
+	// World has the members that began the job or, in a spare, those that admitted it. Lifetime ends
+	// with the job. After Join neither needs the lock.
 	World    *Comm
 	Lifetime context.Context
 
 	member, size  int
-	hosts         []int // by member
 	firstSequence uint64
 	log           *zap.Logger
 	// mesh and detector are nil in a job that stands alone.
@@ -37,13 +39,27 @@ type Node struct {
 
 	comms map[uint64]*Comm
 	runs  coll.Pool
+	membership
 	creations
 	closure
 
+	recruiting map[uint64]*recruitment // by the context that each would make
+	claimants  sync.WaitGroup
+	// seasoned is set once a resilient loop has begun here.
+	seasoned bool
+
 	endLifetime context.CancelCauseFunc
-	joined      bool
+	joined      atomic.Bool
 	released    chan struct{} // closed once the node holds nothing
 	releaseErr  error
+}
+
+// Fresh reports, the first time that it is asked, whether this member is a replacement, and so knows
+// nothing of what the job has done.
+func (n *Node) Fresh() bool {
+	fresh := n.Replacement() && !n.seasoned
+	n.seasoned = true
+	return fresh
 }
 
 // owner is a Node as the engine sees it.
@@ -65,6 +81,7 @@ func (n owner) Reached(member int, reach pml.Reach) {
 
 func (n owner) Convicted(v fault.Verdict, source pml.Source) {
 	n.relay(v, source)
+	n.lose(v.Member)
 	n.watchSuccessor()
 	n.flushed(v.Member)
 	delete(n.departed, v.Member)
@@ -72,23 +89,6 @@ func (n owner) Convicted(v fault.Verdict, source pml.Source) {
 		if rank, ok := c.RankOf(v.Member); ok {
 			c.failed(rank)
 		}
-	}
-}
-
-// successor returns the next live member round the ring, which may be this one.
-func (n *Node) successor() int {
-	next := (n.member + 1) % n.size
-	for n.World.Failed(next) {
-		next = (next + 1) % n.size
-	}
-	return next
-}
-
-// watchSuccessor keeps one link to every member, where no launcher would see it die. The end of
-// that link, or the pidfd that came with it, is much quicker than a lease.
-func (n *Node) watchSuccessor() {
-	if !n.detector.Supervised() {
-		n.Engine.Want(n.successor())
 	}
 }
 
@@ -124,9 +124,12 @@ func (n owner) Unknown(id uint64, from int) { n.hold(id, from, nil) }
 
 // Finished means that every live member was closing. One that is not has missed its own verdict.
 func (n owner) Finished() {
-	if n.closing {
+	switch {
+	case n.closing:
 		n.Engine.End(fault.ErrClosed)
-	} else {
+	case n.World == nil:
+		n.Engine.End(fault.ErrJobDone)
+	default:
 		n.Engine.End(fault.Fenced{Cause: fault.Unreachable})
 	}
 }
@@ -139,13 +142,14 @@ func (n owner) Ended(cause error) {
 		}
 	}
 	n.Engine.Fire(&n.ended)
-	if errors.Is(cause, fault.ErrClosed) || n.closedEarly(cause) {
+	n.Engine.Fire(&n.changed)
+	if errors.Is(cause, fault.ErrClosed) || errors.Is(cause, fault.ErrJobDone) || n.closedEarly(cause) {
 		n.endLifetime(fault.ErrClosed)
 	} else {
 		n.log.Warn("the job has ended for this rank", zap.Error(cause))
 		n.endLifetime(cause)
 	}
-	if n.joined {
+	if n.joined.Load() {
 		go n.release(cause)
 	}
 }
@@ -160,9 +164,12 @@ func (n observer) Convicted(v fault.Verdict) {
 }
 
 func (n observer) accused(by int) {
+	if !n.joined.Load() {
+		return
+	}
 	n.Engine.Lock()
 	defer n.Engine.Unlock()
-	if n.joined && by >= 0 && by < n.size {
+	if by >= 0 && by < len(n.members) && n.members[by].admitted {
 		n.Engine.Connect(by)
 	}
 }
@@ -180,12 +187,13 @@ func (n observer) Ended(cause error) {
 // release tells etcd how the job ended here, and frees everything. It runs once, without the lock.
 func (n *Node) release(cause error) {
 	defer close(n.released)
+	n.claimants.Wait()
 	var err error
 	switch {
 	case n.detector == nil:
 	case errors.Is(cause, fault.ErrAborted):
 		n.detector.Stop()
-	case errors.Is(cause, pml.ErrLeft), errors.Is(cause, fault.ErrFenced):
+	case errors.Is(cause, pml.ErrLeft), errors.Is(cause, fault.ErrFenced), errors.Is(cause, fault.ErrJobDone):
 		err = n.detector.Leave(context.Background())
 	default:
 		err = n.detector.Finish(context.Background())

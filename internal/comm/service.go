@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster-ft/muster/internal/agree"
 	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/roster"
 	"github.com/muster-ft/muster/internal/wire"
 	"github.com/muster-ft/muster/pml"
 )
@@ -75,8 +76,12 @@ func (c *Comm) appendVerdicts(b []byte) []byte {
 // sayGoodbye first gives every reason for which this member may have stopped short. A member that is
 // waiting for it must fail for that reason, and not convict it.
 func (n *Node) sayGoodbye(member int) {
-	if failures := n.World.Failures(); len(failures) > 0 {
-		n.Engine.Tell(member, serviceVerdicts, n.World.appendVerdicts(nil))
+	if verdicts := n.Engine.Verdicts(); len(verdicts) > 0 {
+		body := wire.AppendUint(nil, uint64(len(verdicts)))
+		for _, v := range verdicts {
+			body = appendVerdict(body, v)
+		}
+		n.Engine.Tell(member, serviceVerdicts, body)
 	}
 	for _, c := range n.comms {
 		if _, shared := c.RankOf(member); shared && c.Revoked() {
@@ -103,7 +108,7 @@ func (n owner) Received(from int, service uint8, body []byte) {
 		err = n.onNotice(from, service, body)
 	case serviceVerdicts:
 		r := wire.NewReader(body)
-		verdicts := readVerdicts(&r, n.size)
+		verdicts := readVerdicts(&r, roster.MaxMembers)
 		if err = r.Err(); err == nil {
 			n.apply(verdicts)
 		}
@@ -134,7 +139,7 @@ func (n *Node) apply(verdicts []fault.Verdict) {
 }
 
 func (n *Node) onNotice(from int, service uint8, body []byte) error {
-	m, err := readNotice(service, body, n.size)
+	m, err := readNotice(service, body, roster.MaxMembers)
 	if err != nil {
 		return err
 	}

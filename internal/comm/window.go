@@ -35,7 +35,7 @@ func (c *Comm) NewWindow(ctx context.Context, memory datatype.Buffer) (*Window, 
 	if _, err := c.Collective(&call).Finish(ctx); err != nil {
 		return nil, err
 	}
-	private := c.node.newComm(id, c.Members())
+	private := c.node.newComm(id, c.Members(), c.family)
 	private.window = osc.New(private.Context, windowHost{private}, memory, extents)
 	c.node.deliverHeld(private)
 	return &Window{private.window, private}, nil

@@ -19,6 +19,8 @@ var (
 	ErrCanceled          = errors.New("operation canceled")
 	ErrTruncated         = errors.New("message truncated")
 	ErrInvalid           = errors.New("invalid argument")
+	ErrNoSpare           = errors.New("too few spares")
+	ErrJobDone           = errors.New("the job is over, and never needed this spare")
 	ErrNoBuffer          = errors.New("no buffer space")
 )
 

@@ -41,6 +41,8 @@ type actor struct {
 }
 
 func (a *actor) Convicted(v fault.Verdict) { a.verdicts <- v }
+func (a *actor) Arrived(detector.Spare)    {}
+func (a *actor) Claimed(detector.Claim)    {}
 func (a *actor) Ended(cause error)         { a.ended <- cause }
 
 // act joins the job and follows this rank's script, or the last one if there are fewer than ranks.

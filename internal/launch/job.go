@@ -66,7 +66,8 @@ func (j *job) createRecord(ctx context.Context) error {
 	defer cancel()
 	return roster.Retry(ctx, func(ctx context.Context) (err error) {
 		if j.roster == nil {
-			if j.roster, err = roster.Draft(ctx, j.client, j.name, j.Ranks, true); err != nil {
+			record := roster.Record{Size: j.Ranks, Owned: true, Spares: j.Spares, Respawns: j.Respawns}
+			if j.roster, err = roster.Draft(ctx, j.client, j.name, record); err != nil {
 				return err
 			}
 		}
@@ -101,11 +102,16 @@ func (j *job) release() {
 
 // environment lists a rank's variables. Of two with one name, os/exec keeps the later.
 func (j *job) environment(rank int) []string {
+	spare := ""
+	if rank >= j.Ranks {
+		spare = "1"
+	}
 	env := slices.Concat([]string{"MUSTER_INTERFACES=lo"}, os.Environ(), j.Env, []string{
 		j.janitor.mark,
 		"MUSTER_JOB=" + j.name,
 		fmt.Sprint("MUSTER_RANK=", rank),
 		fmt.Sprint("MUSTER_SIZE=", j.Ranks),
+		"MUSTER_SPARE=" + spare,
 		"MUSTER_ETCD=" + j.endpoints,
 	})
 	// An empty value means "not set" to a rank, and would let it listen on every interface.

@@ -31,6 +31,8 @@ const (
 // Config describes a job. Only Ranks and Program are required.
 type Config struct {
 	Ranks int
+	// Spares start with the ranks, and are numbered after them. Each failure starts one more, up to Respawns.
+	Spares, Respawns int
 	// Program is an executable, or a Go package or file to build.
 	Program string
 	Args    []string
@@ -97,14 +99,18 @@ func (c Config) validate() error {
 	switch {
 	case c.Ranks < 1 || c.Ranks > settings.MaxSize:
 		return fmt.Errorf("the number of ranks must be between 1 and %d, not %d", settings.MaxSize, c.Ranks)
+	case c.Spares < 0 || c.Spares > settings.MaxSize:
+		return fmt.Errorf("the number of spares must be between 0 and %d, not %d", settings.MaxSize, c.Spares)
+	case c.Respawns < 0 || c.Respawns > settings.MaxSize:
+		return fmt.Errorf("the number of respawns must be between 0 and %d, not %d", settings.MaxSize, c.Respawns)
 	case c.Program == "":
 		return errors.New("no program to run")
 	case c.Timeout < 0:
 		return fmt.Errorf("the timeout %v is negative", c.Timeout)
 	}
 	for _, f := range c.Faults {
-		if f.Rank < 0 || f.Rank >= c.Ranks {
-			return fmt.Errorf("%v: the job's ranks are 0 to %d", f, c.Ranks-1)
+		if f.Rank < 0 || f.Rank >= c.Ranks+c.Spares {
+			return fmt.Errorf("%v: the job's ranks are 0 to %d", f, c.Ranks+c.Spares-1)
 		}
 	}
 	return nil

@@ -45,7 +45,7 @@ func exitCodeOf(ranks []*rank, interruption syscall.Signal) int {
 	var firstSignal syscall.Signal
 	for _, r := range ranks {
 		switch sig := r.fatalSignal(); {
-		case r.fenced():
+		case r.fenced(), r.unused():
 		case sig != 0:
 			cutShort = cutShort || r.interrupted
 			if firstSignal == 0 {
@@ -71,23 +71,24 @@ func exitCodeOf(ranks []*rank, interruption syscall.Signal) int {
 // announceVerdict leaves a child's death to announceExit, which knows how it died.
 func (s *supervisor) announceVerdict(r *rank) {
 	switch {
-	case r.interrupted:
+	case r.interrupted, r.unused() && r.verdict == fault.Left:
 	case r.verdict == fault.Left:
-		s.notices.printf("rank %d left the job", r.number)
+		s.notices.printf("%v left the job", r)
 	case r.fenced():
-		s.notices.printf("rank %d failed: %v", r.number, r.verdict)
+		s.notices.printf("%v failed: %v", r, r.verdict)
 	case r.wrapped() && !r.killed:
-		s.notices.printf("rank %d failed: process %d exited without closing the job", r.number, r.member.PID)
+		s.notices.printf("%v failed: process %d exited without closing the job", r, r.member.PID)
 	}
 }
 
 func (s *supervisor) announceExit(r *rank) {
 	switch sig := r.fatalSignal(); {
+	case r.unused() && (r.killed && s.ended || sig == 0 && (r.verdict == 0 || r.verdict == fault.Left)):
 	case r.fenced() || r.interrupted && (sig != 0 || r.status == 0):
 	case sig != 0:
-		s.notices.printf("rank %d failed: killed by %s", r.number, signalName(sig))
+		s.notices.printf("%v failed: killed by %s", r, signalName(sig))
 	case r.status != 0:
-		s.notices.printf("rank %d failed: exit status %d", r.number, r.status.ExitStatus())
+		s.notices.printf("%v failed: exit status %d", r, r.status.ExitStatus())
 	case s.anyJoined():
 		s.announceQuietExit(r)
 	}
@@ -98,9 +99,9 @@ func (s *supervisor) announceQuietExit(r *rank) {
 	switch {
 	case r.verdict != fault.Exited || r.wrapped():
 	case r.joined():
-		s.notices.printf("rank %d failed: exited without closing the job", r.number)
+		s.notices.printf("%v failed: exited without closing the job", r)
 	default:
-		s.notices.printf("rank %d failed: exited before joining the job", r.number)
+		s.notices.printf("%v failed: exited before joining the job", r)
 	}
 }
 

@@ -149,6 +149,15 @@ func (r *relay) await(deadline time.Time) {
 	}
 }
 
+func (r *relay) finished() bool {
+	select {
+	case <-r.done:
+		return true
+	default:
+		return false
+	}
+}
+
 // drain copies what is left and returns, even if a process that we could not kill holds the pipe open.
 func (r *relay) drain() {
 	r.draining.Store(true)

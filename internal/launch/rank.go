@@ -19,20 +19,38 @@ type rank struct {
 	relays     []*relay
 	exited     chan struct{}      // closed once status is set
 	status     syscall.WaitStatus // of the child
-	registered chan roster.Slot   // carries the slot to the rank's watcher
+	registered chan seat          // carries it to the rank's watcher
+	spare      bool
 
 	// The rest belongs to the supervisor's loop.
-	member  roster.Process // zero until it has registered
-	verdict fault.Cause    // zero without one
-	killed  bool           // by us
-	stopped bool           // by us
+	member   roster.Process // zero until it has registered
+	verdict  fault.Cause    // zero without one
+	admitted bool           // of a spare
+	mourned  bool           // its failure has had its respawn
+	killed   bool           // by us
+	stopped  bool           // by us
 	// interrupted says that it was running when the whole job was told to end.
 	interrupted bool
 	done        bool
 }
 
+// seat is a process's place in the roster. A spare's member number is not its number here.
+type seat struct {
+	member int
+	roster.Slot
+}
+
+func (r *rank) String() string {
+	if r.spare {
+		return fmt.Sprint("spare ", r.number)
+	}
+	return fmt.Sprint("rank ", r.number)
+}
+
+func (r *rank) unused() bool { return r.spare && !r.admitted }
+
 func startRank(j *job, number int, stdout, stderr *sink) (*rank, error) {
-	r := &rank{number: number, exited: make(chan struct{}), registered: make(chan roster.Slot, 1)}
+	r := &rank{number: number, exited: make(chan struct{}), registered: make(chan seat, 1), spare: number >= j.Ranks}
 	child := exec.Command(j.executable, j.Args...)
 	child.Env = j.environment(number)
 	child.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}

@@ -28,10 +28,12 @@ const (
 // supervisor runs a prepared job. One goroutine owns its state; the others post to it.
 type supervisor struct {
 	*job
-	ranks   []*rank
-	running int
-	witness witness
-	notices *notices
+	ranks          []*rank       // and then the spares
+	spares         map[int]*rank // by member number
+	stdout, stderr *sink
+	running        int
+	witness        witness
+	notices        *notices
 
 	posted  chan func()
 	over    context.Context
@@ -51,6 +53,7 @@ func supervise(ctx context.Context, j *job) (exitCode int, err error) {
 	over, finish := context.WithCancel(context.Background())
 	s := &supervisor{
 		job: j, witness: witness{roster: j.roster}, notices: startNotices(stderr),
+		stdout: stdout, stderr: stderr, spares: map[int]*rank{},
 		posted: make(chan func()), over: over, unfired: slices.Clone(j.Faults),
 	}
 	s.workers.Go(func() { j.roster.KeepAlive(over) })
@@ -58,7 +61,11 @@ func supervise(ctx context.Context, j *job) (exitCode int, err error) {
 	if j.Timeout > 0 {
 		s.after(j.Timeout, func() { s.abandon(fmt.Errorf("%w after %v", errTimeout, j.Timeout)) })
 	}
-	s.startRanks(stdout, stderr)
+	for len(s.ranks) < s.Ranks+s.Spares && s.failure == nil {
+		if err := s.start(); err != nil {
+			s.abandon(err)
+		}
+	}
 	s.loop(ctx)
 
 	finish()
@@ -77,21 +84,21 @@ func supervise(ctx context.Context, j *job) (exitCode int, err error) {
 	return s.outcome()
 }
 
-func (s *supervisor) startRanks(stdout, stderr *sink) {
-	for number := range s.Ranks {
-		r, err := startRank(s.job, number, stdout, stderr)
-		if err != nil {
-			if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-				err = pathErr.Err
-			}
-			s.abandon(fmt.Errorf("cannot start %s as rank %d: %w", s.Program, number, err))
-			return
+// start starts the next process.
+func (s *supervisor) start() error {
+	number := len(s.ranks)
+	r, err := startRank(s.job, number, s.stdout, s.stderr)
+	if err != nil {
+		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+			err = pathErr.Err
 		}
-		s.ranks = append(s.ranks, r)
-		s.running++
-		s.witness.living.Add(1)
-		s.workers.Go(func() { s.follow(r) })
+		return fmt.Errorf("cannot start %s as rank %d: %w", s.Program, number, err)
 	}
+	s.ranks = append(s.ranks, r)
+	s.running++
+	s.witness.living.Add(1)
+	s.workers.Go(func() { s.follow(r) })
+	return nil
 }
 
 func (s *supervisor) loop(ctx context.Context) {
@@ -137,31 +144,40 @@ func (s *supervisor) follow(r *rank) {
 		s.registered(r, slot)
 		s.convicted(r, cause)
 		s.announceExit(r)
+		s.respawn(r)
+		r.relays = slices.DeleteFunc(r.relays, (*relay).finished)
 		s.endStragglers()
 	})
 }
 
 func (s *supervisor) learn(e roster.Event) {
-	if e.Member >= len(s.ranks) {
-		return
-	}
-	switch r := s.ranks[e.Member]; e.Kind {
+	switch r := s.byMember(e.Member); e.Kind {
 	case roster.Registered:
-		s.registered(r, e.Slot)
+		if r != nil {
+			s.registered(r, seat{e.Member, e.Slot})
+		}
+	case roster.Arrived:
+		if asked := e.Slot.Asked; asked >= s.Ranks && asked < len(s.ranks) {
+			s.registered(s.ranks[asked], seat{e.Member, e.Slot})
+		}
+	case roster.Claimed:
+		s.claimed(&e.Claim)
 	case roster.Convicted:
-		s.convicted(r, e.Cause)
+		if r != nil {
+			s.convicted(r, e.Cause)
+		}
 	case roster.Formed:
 		s.scheduleFaults()
 	case roster.Ended:
 		if !s.ended && e.End.Aborted {
-			s.notices.printf("rank %d aborted the job: %s", e.End.Member, e.End.Reason)
+			s.notices.printf("%s aborted the job: %s", s.nameOf(e.End.Member), e.End.Reason)
 		}
 		s.ended = true
 		s.witness.jobEnded.Store(true)
 	}
 }
 
-func (s *supervisor) registered(r *rank, slot roster.Slot) {
+func (s *supervisor) registered(r *rank, slot seat) {
 	if r.joined() || slot.Process.PID == 0 {
 		return
 	}
@@ -173,7 +189,9 @@ func (s *supervisor) registered(r *rank, slot roster.Slot) {
 			}
 		}
 	}
-	r.member = slot.Process
+	if r.member = slot.Process; r.spare {
+		s.spares[slot.member] = r
+	}
 	r.registered <- slot
 }
 
@@ -185,6 +203,7 @@ func (s *supervisor) convicted(r *rank, cause fault.Cause) {
 	}
 	r.verdict = cause
 	s.announceVerdict(r)
+	s.respawn(r)
 	if r.fenced() {
 		s.after(fencedGrace, func() { s.endLingering(r) })
 		s.endStragglers()
@@ -225,19 +244,19 @@ func (s *supervisor) inject(f Fault) {
 		return
 	}
 	r.stop()
-	s.notices.printf("stopped rank %d", r.number)
+	s.notices.printf("stopped %v", r)
 	s.endStragglers()
 }
 
 // endStragglers ends the job when only stuck ranks remain. One that we stopped may have no verdict,
 // if nobody was left to convict it.
 func (s *supervisor) endStragglers() {
-	useful := func(r *rank) bool { return !r.done && !r.fenced() && !r.stopped }
+	useful := func(r *rank) bool { return !r.done && !r.fenced() && !r.stopped && !r.unused() }
 	if s.running == 0 || slices.ContainsFunc(s.ranks, useful) {
 		return
 	}
 	s.after(lastGrace, func() {
-		if slices.ContainsFunc(s.ranks, func(r *rank) bool { return !r.done && !r.stuck() }) {
+		if slices.ContainsFunc(s.ranks, func(r *rank) bool { return !r.done && !r.stuck() && !r.unused() }) {
 			return
 		}
 		for _, r := range s.ranks {
@@ -248,7 +267,7 @@ func (s *supervisor) endStragglers() {
 
 func (s *supervisor) endLingering(r *rank) {
 	if !r.done && !r.killed {
-		s.notices.printf("ending rank %d, which has not exited", r.number)
+		s.notices.printf("ending %v, which has not exited", r)
 		r.kill()
 	}
 }

@@ -21,7 +21,7 @@ type witness struct {
 
 // watch returns when the rank's child and its member have both exited. It gives the rank's slot,
 // and the cause of its verdict, each zero if there is none.
-func (w *witness) watch(ctx context.Context, r *rank) (slot roster.Slot, cause fault.Cause) {
+func (w *witness) watch(ctx context.Context, r *rank) (slot seat, cause fault.Cause) {
 	alive := true
 	count := func(now bool) {
 		if now && !alive {
@@ -37,7 +37,7 @@ func (w *witness) watch(ctx context.Context, r *rank) (slot roster.Slot, cause f
 	case slot = <-r.registered:
 	case <-r.exited:
 		count(false)
-		if slot = w.vacate(ctx, r.number); slot.Vacant {
+		if slot = w.vacate(ctx, r); slot.Vacant {
 			return slot, fault.Exited
 		}
 	}
@@ -51,22 +51,46 @@ func (w *witness) watch(ctx context.Context, r *rank) (slot roster.Slot, cause f
 	}
 	if dead {
 		count(false)
-		cause = w.convict(ctx, r.number)
+		cause = w.convict(ctx, slot.member)
 	}
 	<-r.exited
 	return slot, cause
 }
 
 // vacate convicts a rank that never registered, and returns the slot as it then stands.
-func (w *witness) vacate(ctx context.Context, number int) (slot roster.Slot) {
-	w.insist(ctx, func(ctx context.Context) error {
-		err := w.roster.Vacate(ctx, number)
+func (w *witness) vacate(ctx context.Context, r *rank) (slot seat) {
+	w.insist(ctx, func(ctx context.Context) (err error) {
+		if r.spare {
+			slot, err = w.vacateSpare(ctx, r.number)
+			return err
+		}
+		err = w.roster.Vacate(ctx, r.number)
 		if errors.Is(err, roster.ErrConflict) || errors.Is(err, roster.ErrEnded) || err == nil {
-			slot, err = w.roster.Slot(ctx, number)
+			slot.member = r.number
+			slot.Slot, err = w.roster.Slot(ctx, r.number)
 		}
 		return err
 	})
 	return slot
+}
+
+// vacateSpare tells the ranks not to wait for a spare.
+func (w *witness) vacateSpare(ctx context.Context, number int) (seat, error) {
+	history, err := w.roster.History(ctx)
+	if err != nil {
+		return seat{}, err
+	}
+	for _, e := range history {
+		if e.Kind == roster.Arrived && e.Slot.Asked == number {
+			return seat{e.Member, e.Slot}, nil
+		}
+	}
+	vacant := roster.Slot{Vacant: true, Asked: number}
+	member, err := w.roster.RegisterSpare(roster.Applicant{Slot: vacant}, func(call func(context.Context) error) error { return call(ctx) })
+	if err != nil {
+		return seat{}, err
+	}
+	return seat{member, vacant}, nil
 }
 
 func (w *witness) convict(ctx context.Context, number int) (cause fault.Cause) {

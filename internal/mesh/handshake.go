@@ -157,14 +157,17 @@ func (m *Mesh) answer(conn net.Conn, greeting *wire.Hello) error {
 }
 
 func (m *Mesh) link(conn net.Conn, tier int, hello *wire.Hello) error {
-	select {
-	case <-m.introduced:
-	case <-m.ctx.Done():
-		return m.ctx.Err()
-	}
 	peer := int(hello.From)
-	if peer < 0 || peer >= len(m.cards) || peer == m.self.Member {
-		return fmt.Errorf("there is no peer %d", peer)
+	// A spare can hear of its admission before this member has heard of the spare.
+	for card, introduced := m.cardOf(peer); card == nil; card, introduced = m.cardOf(peer) {
+		if peer < 0 || peer == m.self.Member || m.host.Verdict(peer) != 0 {
+			return fmt.Errorf("there is no peer %d", peer)
+		}
+		select {
+		case <-introduced:
+		case <-m.ctx.Done():
+			return m.ctx.Err()
+		}
 	}
 	t := m.transports[tier]
 	path := Path{Transport: t.Name(), Tier: tier, Local: t.Rail(conn), Remote: hello.Rail}

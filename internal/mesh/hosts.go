@@ -1,21 +1,17 @@
 package mesh
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"hash/fnv"
+)
 
-// Hosts numbers the hosts of the members with these cards. One that has no card is alone on its host.
-func Hosts(cards [][]byte) []int {
-	hosts := make([]int, len(cards))
-	first := map[string]int{}
-	for member, encoded := range cards {
-		hosts[member] = member
-		var c card
-		if json.Unmarshal(encoded, &c) != nil {
-			continue
-		}
-		if host, ok := first[c.Host]; ok {
-			hosts[member] = host
-		}
-		first[c.Host] = hosts[member]
+// HostOf returns a number that is equal for the cards of one host. It reports false without a card.
+func HostOf(encoded []byte) (uint64, bool) {
+	var c card
+	if json.Unmarshal(encoded, &c) != nil {
+		return 0, false
 	}
-	return hosts
+	hash := fnv.New64a()
+	hash.Write([]byte(c.Host))
+	return hash.Sum64(), true
 }

@@ -70,9 +70,12 @@ type Mesh struct {
 	// Set by Listen.
 	self Credentials
 	host Host
-	// Set by Introduce, which then closes introduced.
-	cards      [][]byte
+
+	mu    sync.Mutex
+	cards map[int][]byte
+	// introduced is closed, and replaced, when cards grows.
 	introduced chan struct{}
+	wide       bool
 
 	lobby      lobby
 	ctx        context.Context
@@ -82,7 +85,7 @@ type Mesh struct {
 
 // New takes over the transports, which are in order of preference.
 func New(transports []transport.Transport, log *zap.Logger) *Mesh {
-	m := &Mesh{transports: transports, hostID: hostID(), log: log, introduced: make(chan struct{})}
+	m := &Mesh{transports: transports, hostID: hostID(), log: log, cards: map[int][]byte{}, introduced: make(chan struct{})}
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	return m
 }
@@ -124,11 +127,14 @@ func (m *Mesh) listen(wide bool) error {
 	return nil
 }
 
-// Introduce supplies the members' cards, nil for those that never had one. It fails if no rail
-// could lead to one of them, and listens beyond this host if the job reaches that far.
-func (m *Mesh) Introduce(cards [][]byte) error {
-	wide := false
-	for member, encoded := range cards {
+// Introduce supplies the cards of the members from first on, nil for those that never had one. It
+// fails if no rail could lead to one of them, and listens beyond this host if the job reaches that far.
+func (m *Mesh) Introduce(first int, cards ...[]byte) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	wide := m.wide
+	for i, encoded := range cards {
+		member := first + i
 		if member == m.self.Member || encoded == nil {
 			continue
 		}
@@ -140,11 +146,29 @@ func (m *Mesh) Introduce(cards [][]byte) error {
 			return fault.Invalid("no transport leads to rank %d, whose addresses are %s; check MUSTER_TRANSPORTS and MUSTER_INTERFACES",
 				member, encoded)
 		}
-		wide = wide || !sameHost
+		m.cards[member], wide = encoded, wide || !sameHost
 	}
-	m.cards = cards
 	close(m.introduced)
-	return m.listen(wide)
+	m.introduced = make(chan struct{})
+	if wide == m.wide {
+		return nil
+	}
+	m.wide = true
+	return m.listen(true)
+}
+
+// Forget drops the card of a member that has failed.
+func (m *Mesh) Forget(member int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.cards, member)
+}
+
+// cardOf returns nil for a member that has not been introduced, with a channel that says when to ask again.
+func (m *Mesh) cardOf(member int) ([]byte, <-chan struct{}) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.cards[member], m.introduced
 }
 
 func (m *Mesh) routes(encoded []byte) (routes []Route, sameHost bool, err error) {
@@ -169,7 +193,8 @@ func (m *Mesh) routes(encoded []byte) (routes []Route, sameHost bool, err error)
 
 // Routes lists a member's rails, the best tier first. It may be called after Introduce.
 func (m *Mesh) Routes(member int) []Route {
-	routes, _, _ := m.routes(m.cards[member]) // Introduce has checked every card that exists
+	card, _ := m.cardOf(member)
+	routes, _, _ := m.routes(card) // a bad card leads nowhere
 	return routes
 }
 

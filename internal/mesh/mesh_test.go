@@ -55,7 +55,7 @@ func start(t testing.TB, self Credentials, verdict fault.Cause) *host {
 func meet(t *testing.T, other Credentials, verdict fault.Cause) (dialer, acceptor *host) {
 	dialer, acceptor = start(t, Credentials{}, 0), start(t, other, verdict)
 	cards := [][]byte{dialer.Card(), acceptor.Card()}
-	check(t, errors.Join(dialer.Introduce(cards), acceptor.Introduce(cards)))
+	check(t, errors.Join(dialer.Introduce(0, cards...), acceptor.Introduce(0, cards...)))
 	return dialer, acceptor
 }
 

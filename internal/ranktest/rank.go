@@ -23,7 +23,8 @@ type Rank struct {
 	Ctx   context.Context
 	Job   *ft.Job
 	World *ft.Comm
-	Rank  int
+	// Rank is the number that the launcher gave, which in a spare is past the size.
+	Rank int
 
 	dir string
 }
@@ -31,6 +32,8 @@ type Rank struct {
 const passed, failed = "passed", "failed"
 
 func outcomeNote(rank int) string { return fmt.Sprint("outcome-", rank) }
+
+func joinedNote(rank int) string { return fmt.Sprint("joined-", rank) }
 
 // runRank does not return, so that what follows Run in a test happens once.
 func runRank(t *testing.T, spec Spec, body func(r *Rank)) {
@@ -51,8 +54,15 @@ func runRank(t *testing.T, spec Spec, body func(r *Rank)) {
 	}
 	before := holdings(t)
 	job, err := ft.Init(ctx, options...)
+	if errors.Is(err, ft.ErrJobDone) {
+		before.check(r)
+		t.SkipNow()
+	}
 	r.Must(err)
 	defer job.Leave(ctx)
+	if job.Replacement() {
+		r.Note(joinedNote(r.Rank), "yes")
+	}
 	r.Job, r.World = job, job.World()
 
 	body(r)
@@ -105,6 +115,12 @@ func (r *Rank) Note(name, text string) {
 	draft := filepath.Join(r.dir, fmt.Sprint(".", r.Rank, name))
 	r.Must(os.WriteFile(draft, []byte(text), 0o600))
 	r.Must(os.Rename(draft, filepath.Join(r.dir, name)))
+}
+
+// HasNote reports whether a rank has left a note.
+func (r *Rank) HasNote(name string) bool {
+	_, err := os.Stat(filepath.Join(r.dir, name))
+	return err == nil
 }
 
 // AwaitNote waits for a rank's Note, and returns its text.

@@ -31,6 +31,8 @@ const (
 // Spec describes a job.
 type Spec struct {
 	Ranks int
+	// Spares and Respawns are the launcher's. A spare that is never needed passes.
+	Spares, Respawns int
 	// Transport is "shm", "tcp", or empty for the default.
 	Transport string
 	// Lost are the ranks that the test kills or has fenced. Every other one must finish the body
@@ -108,7 +110,7 @@ func Run(t *testing.T, spec Spec, body func(r *Rank)) Result {
 	var output bytes.Buffer
 	dir := t.TempDir()
 	cfg := launch.Config{
-		Ranks: spec.Ranks, Program: self, LeaseTTL: spec.LeaseTTL,
+		Ranks: spec.Ranks, Spares: spec.Spares, Respawns: spec.Respawns, Program: self, LeaseTTL: spec.LeaseTTL,
 		// A rank that is stuck prints its stacks just before the launcher gives up.
 		Args:    []string{"-test.run=" + exactly(t.Name()), fmt.Sprint("-test.timeout=", spec.Timeout+5*time.Second)},
 		Timeout: spec.Timeout + 10*time.Second,
@@ -125,9 +127,10 @@ func Run(t *testing.T, spec Spec, body func(r *Rank)) Result {
 
 	result := Result{Output: output.String(), dir: dir}
 	var unfinished []int
-	for rank := range spec.Ranks {
+	for rank := range spec.Ranks + spec.Spares + spec.Respawns {
+		admitted := rank < spec.Ranks || result.Note(joinedNote(rank)) != ""
 		// The launcher overlooks the status of a fenced rank, so each leaves a note of its own.
-		if outcome := result.Note(outcomeNote(rank)); outcome == failed || outcome != passed && !slices.Contains(spec.Lost, rank) {
+		if outcome := result.Note(outcomeNote(rank)); outcome == failed || admitted && outcome != passed && !slices.Contains(spec.Lost, rank) {
 			unfinished = append(unfinished, rank)
 		}
 	}

@@ -95,12 +95,17 @@ func Pauses(ctx context.Context) backoff.BackOffContext {
 }
 
 // Retry repeats call until etcd gives a definite answer or ctx ends. Each attempt has its own
-// deadline, so that one silent endpoint does not hold up the others.
+// deadline, so that one silent endpoint does not hold up the others. Those grow, because an etcd that is
+// only overloaded would otherwise be asked more and more, and never finish an answer in time.
 func Retry(ctx context.Context, call func(context.Context) error) error {
+	timeout := attemptTimeout
 	return backoff.Retry(func() error {
-		attempt, cancel := context.WithTimeout(ctx, attemptTimeout)
+		attempt, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
 		err := call(attempt)
+		if attempt.Err() != nil {
+			timeout = min(2*timeout, 4*attemptTimeout)
+		}
 		if err == nil || transient(err) {
 			return err
 		}

@@ -23,6 +23,8 @@ const (
 	Restored                   // Member took a new lease at Revision
 	Convicted                  // Member has a verdict, for Cause
 	Disputed                   // Dispute was opened at Revision
+	Arrived                    // Member is a spare, with Slot
+	Claimed                    // Claim was made
 	Ended                      // the run has its End
 	Lost                       // the record has gone, or belongs to another run
 )
@@ -36,6 +38,7 @@ type Event struct {
 	Slot     Slot
 	End      End
 	Dispute  Dispute
+	Claim    Claim
 }
 
 // Snapshot reads the whole run, as the events that would lead to its present state.
@@ -63,7 +66,7 @@ func (r *Roster) read(ctx context.Context, dir string) ([]Event, error) {
 	slices.SortStableFunc(events, func(a, b Event) int { return cmp.Compare(a.Revision, b.Revision) })
 	var expired []Event
 	for _, e := range events {
-		if e.Kind == Registered && !exists[r.keys.lease(e.Member)] && !exists[r.keys.verdict(e.Member)] {
+		if (e.Kind == Registered || e.Kind == Arrived && dir == "") && !e.Slot.Vacant && !exists[r.keys.lease(e.Member)] && !exists[r.keys.verdict(e.Member)] {
 			expired = append(expired, Event{Kind: Expired, Revision: reply.Header.Revision, Member: e.Member})
 		}
 	}
@@ -83,6 +86,12 @@ func (r *Roster) written(kv *mvccpb.KeyValue) (Event, bool) {
 	case slotsDir:
 		event.Kind = Registered
 		event.Slot, err = decode[Slot](kv.Key, kv.Value)
+	case sparesDir:
+		event.Kind = Arrived
+		event.Slot, err = decode[Slot](kv.Key, kv.Value)
+	case claimsDir:
+		event.Kind = Claimed
+		event.Claim, err = decode[Claim](kv.Key, kv.Value)
 	case formedName:
 		event.Kind = Formed
 	case restoredDir:

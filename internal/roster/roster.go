@@ -52,13 +52,14 @@ func Find(ctx context.Context, client *clientv3.Client, job string) (*Roster, er
 	return &Roster{Record: record, client: client, keys: keysOf(job, record.Run), encoded: string(kv.Value)}, nil
 }
 
-// Draft prepares a new run, which nobody sees until Publish. Remove discards it.
-func Draft(ctx context.Context, client *clientv3.Client, job string, size int, owned bool) (*Roster, error) {
+// Draft prepares a new run, which nobody sees until Publish. Remove discards it. It fills in the
+// record's run, secret and lease.
+func Draft(ctx context.Context, client *clientv3.Client, job string, record Record) (*Roster, error) {
 	lease, err := client.Grant(ctx, int64(jobTTL/time.Second))
 	if err != nil {
 		return nil, err
 	}
-	record := Record{Run: random(RunIDBytes), Secret: random(SecretBytes), Size: size, Lease: lease.ID, Owned: owned}
+	record.Run, record.Secret, record.Lease = random(RunIDBytes), random(SecretBytes), lease.ID
 	return &Roster{Record: record, client: client, keys: keysOf(job, record.Run), encoded: encode(record)}, nil
 }
 
@@ -68,14 +69,21 @@ func random(n int) []byte {
 	return bytes
 }
 
+// Deserted is a run in which, at a revision, no rank held a lease. Spares may have.
+type Deserted struct {
+	*Roster
+	Revision int64
+}
+
 // Publish makes a draft the job's current run in place of old, which is nil if there is none.
 // The founder, if any, is registered in the same step, so that the run never looks abandoned.
 // ErrConflict means that another run came first, or that a member of old has taken a lease.
-func (r *Roster) Publish(ctx context.Context, old *Roster, founder *Applicant) error {
+func (r *Roster) Publish(ctx context.Context, old *Deserted, founder *Applicant) error {
 	guards := []clientv3.Cmp{absent(r.keys.record)}
 	ops := []clientv3.Op{r.put(r.keys.record, r.encoded)}
 	if old != nil {
-		guards = []clientv3.Cmp{old.current(), absent(old.keys.run + leasesDir).WithPrefix()}
+		noNewLease := clientv3.Compare(clientv3.ModRevision(old.keys.run+leasesDir), "<", old.Revision+1)
+		guards = []clientv3.Cmp{old.current(), noNewLease.WithPrefix()}
 		ops = append(ops, clientv3.OpDelete(old.keys.run, clientv3.WithPrefix()))
 	}
 	if founder != nil {

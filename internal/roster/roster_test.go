@@ -27,7 +27,7 @@ func newRun(t *testing.T, size, registered int) (*Roster, []Applicant) {
 	client, _, err := Connect(t.Context(), etcdtest.Start(t), "job")
 	want(t, err, nil)
 	t.Cleanup(func() { _ = client.Close() })
-	r, err := Draft(t.Context(), client, "job", size, false)
+	r, err := Draft(t.Context(), client, "job", Record{Size: size})
 	want(t, err, nil)
 	want(t, r.Publish(t.Context(), nil, nil), nil)
 	var applicants []Applicant
@@ -118,14 +118,16 @@ func TestVerdictFormsAJobWhoseLastArrivalDied(t *testing.T) {
 	}
 }
 
-func TestRunIsReplacedOnlyWithoutLeases(t *testing.T) {
+func TestRunIsReplacedOnlyWithoutNewLeases(t *testing.T) {
 	old, members := newRun(t, 2, 1)
-	fresh, err := Draft(t.Context(), old.client, "job", 2, false)
+	fresh, err := Draft(t.Context(), old.client, "job", Record{Size: 2})
 	want(t, err, nil)
-	want(t, fresh.Publish(t.Context(), old, nil), ErrConflict)
+	// Revision 1 is from before the member took its lease.
+	deserted := &Deserted{Roster: old, Revision: 1}
+	want(t, fresh.Publish(t.Context(), deserted, nil), ErrConflict)
 	want(t, Revoke(t.Context(), old.client, members[0].Lease), nil)
 	want(t, old.Register(t.Context(), Applicant{Member: 1, Lease: grant(t, old)}, false), ErrConflict)
-	want(t, fresh.Publish(t.Context(), old, nil), nil)
+	want(t, fresh.Publish(t.Context(), deserted, nil), nil)
 
 	want(t, old.Remove(t.Context()), nil)
 	all, err := old.client.Get(t.Context(), rootPrefix, clientv3.WithPrefix())

@@ -27,6 +27,9 @@ const (
 	verdictsDir  = eventsDir + "verdicts/"
 	restoredDir  = eventsDir + "restored/"
 	disputeName  = eventsDir + "dispute"
+	poolDir      = eventsDir + "pool/"
+	sparesDir    = poolDir + "spares/"
+	claimsDir    = poolDir + "claims/"
 	testimonyDir = "testimony/"
 	leasesDir    = "leases/"
 	slotsDir     = "slots/"
@@ -34,6 +37,9 @@ const (
 
 // Launcher stands for a writer that is not a member.
 const Launcher = -1
+
+// MaxMembers bounds the member numbers of a run: its ranks, and then each spare that it ever had.
+const MaxMembers = 1 << 21
 
 // Record describes one run of a job. It never changes.
 type Record struct {
@@ -43,6 +49,9 @@ type Record struct {
 	Lease  clientv3.LeaseID `json:"lease"`
 	// Owned runs belong to a launcher, and only it removes them.
 	Owned bool `json:"owned,omitempty"`
+	// The launcher starts Spares with the ranks, and up to Respawns more after failures.
+	Spares   int `json:"spares,omitempty"`
+	Respawns int `json:"respawns,omitempty"`
 }
 
 // The lengths of a record's random parts.
@@ -53,11 +62,13 @@ const (
 
 // Slot says who holds a member number. It is written once.
 type Slot struct {
-	// Vacant marks a rank that died before it registered; nothing else is set then.
+	// Vacant marks a process that died before it registered.
 	Vacant  bool          `json:"vacant,omitempty"`
 	Card    []byte        `json:"card,omitempty"`
 	Process Process       `json:"process,omitzero"`
 	TTL     time.Duration `json:"ttl,omitempty"`
+	// Asked is the rank that a spare was started with.
+	Asked int `json:"asked,omitempty"`
 	// Nonce lets a writer recognise its own slot after an unknown outcome.
 	Nonce string `json:"nonce,omitempty"`
 }
@@ -87,20 +98,25 @@ func (k keys) verdict(member int) string   { return k.run + verdictsDir + strcon
 func (k keys) restored(member int) string  { return k.run + restoredDir + strconv.Itoa(member) }
 func (k keys) lease(member int) string     { return k.run + leasesDir + strconv.Itoa(member) }
 func (k keys) slot(member int) string      { return k.run + slotsDir + strconv.Itoa(member) }
+func (k keys) spare(member int) string     { return k.run + sparesDir + strconv.Itoa(member) }
+func (k keys) claim(context uint64) string { return fmt.Sprintf("%s%s%#x", k.run, claimsDir, context) }
 
 // splitMember divides a name such as "slots/3" into its directory and member.
-// Any other name comes back whole.
+// A claim gives its directory, and any other name comes back whole.
 func splitMember(name string) (dir string, member int) {
+	if strings.HasPrefix(name, claimsDir) {
+		return claimsDir, 0
+	}
 	cut := strings.LastIndexByte(name, '/') + 1
 	member, err := strconv.Atoi(name[cut:])
-	if err != nil || member < 0 {
+	if err != nil || member < 0 || member >= MaxMembers {
 		return name, 0
 	}
 	return name[:cut], member
 }
 
 type document interface {
-	Record | Slot | End | Dispute | Testimony
+	Record | Slot | End | Dispute | Testimony | Claim
 }
 
 func encode[T document](value T) string {

@@ -58,8 +58,8 @@ func (r *Roster) convictIf(
 
 // RemoveIfDeserted deletes the run if every member has a verdict.
 func (r *Roster) RemoveIfDeserted(ctx context.Context) error {
-	reply, err := r.client.Txn(ctx).Then(r.count(slotsDir), r.count(verdictsDir)).Commit()
-	if err != nil || countOf(reply.Responses[0]) > countOf(reply.Responses[1]) {
+	reply, err := r.client.Txn(ctx).Then(r.count(slotsDir), r.count(sparesDir), r.count(verdictsDir)).Commit()
+	if err != nil || countOf(reply.Responses[0])+countOf(reply.Responses[1]) > countOf(reply.Responses[2]) {
 		return err
 	}
 	noArrival := clientv3.Compare(clientv3.CreateRevision(r.keys.run+slotsDir), "<", reply.Header.Revision+1)

@@ -24,7 +24,7 @@ import (
 // MaxSize is the largest job.
 const MaxSize = 1 << 20
 
-// Identity places a process in a job.
+// Identity places a process in a job. A rank past the size is a spare.
 type Identity struct {
 	Job        string
 	Rank, Size int
@@ -37,8 +37,8 @@ func (id Identity) Check() error {
 		return errors.New("the job has no name")
 	case id.Size < 1 || id.Size > MaxSize:
 		return fmt.Errorf("size %d is not between 1 and %d", id.Size, MaxSize)
-	case id.Rank < 0 || id.Rank >= id.Size:
-		return fmt.Errorf("rank %d is not between 0 and %d", id.Rank, id.Size-1)
+	case id.Rank < 0:
+		return fmt.Errorf("rank %d is negative", id.Rank)
 	}
 	return nil
 }
@@ -46,6 +46,7 @@ func (id Identity) Check() error {
 // Settings configure one rank. A zero field has not been set.
 type Settings struct {
 	Identity   Identity
+	Spare      bool
 	Etcd       clientv3.Config
 	LeaseTTL   time.Duration
 	Transports []string
@@ -61,13 +62,15 @@ func (s *Settings) FillFromEnvironment() error {
 		fill(s.Transports == nil, &s.Transports, "MUSTER_TRANSPORTS", ParseTransports),
 		fill(s.Interfaces == nil, &s.Interfaces, "MUSTER_INTERFACES", ParseInterfaces),
 		fill(s.Protocols == nil, &s.Protocols, "MUSTER_PROTOCOLS", cost.ParseOverride),
+		fill(!s.Spare, &s.Spare, "MUSTER_SPARE", parseSwitch),
 		fill(s.Logger == nil, &s.Logger, "MUSTER_LOG", parseLogger),
 		fill(s.Etcd.Endpoints == nil, &s.Etcd, "MUSTER_ETCD", EtcdConfig),
 	)
 	if err == nil && s.Identity == (Identity{}) {
-		s.Identity, err = identityFromEnvironment()
+		s.Identity, err = identityFromEnvironment(s.Spare)
 	}
-	if err == nil && s.Identity.Size > 1 {
+	s.Spare = s.Spare || s.Identity.Rank >= max(1, s.Identity.Size)
+	if err == nil && (s.Identity.Size > 1 || s.Spare) {
 		err = fill(s.Etcd.Endpoints == nil, &s.Etcd, "ETCDCTL_ENDPOINTS", EtcdConfig)
 	}
 	if s.Logger == nil {
@@ -91,11 +94,14 @@ func fill[T any](unset bool, field *T, name string, parse func(string) (T, error
 	return nil
 }
 
-func identityFromEnvironment() (Identity, error) {
+func identityFromEnvironment(spare bool) (Identity, error) {
 	all := []string{"MUSTER_JOB", "MUSTER_RANK", "MUSTER_SIZE"}
 	missing := slices.DeleteFunc(slices.Clone(all), func(name string) bool { return variable(name) != "" })
-	if len(missing) == len(all) {
+	if len(missing) == len(all) && !spare {
 		return Identity{}, nil
+	}
+	if spare {
+		missing = slices.DeleteFunc(missing, func(name string) bool { return name == "MUSTER_RANK" })
 	}
 	if len(missing) > 0 {
 		return Identity{}, fault.Invalid("%s not set: MUSTER_JOB, MUSTER_RANK and MUSTER_SIZE go together",
@@ -107,6 +113,9 @@ func identityFromEnvironment() (Identity, error) {
 		fill(true, &id.Size, "MUSTER_SIZE", parseWhole),
 	); err != nil {
 		return Identity{}, err
+	}
+	if variable("MUSTER_RANK") == "" {
+		id.Rank = id.Size
 	}
 	if err := id.Check(); err != nil {
 		return Identity{}, fault.Invalid("MUSTER_RANK=%d, MUSTER_SIZE=%d: %v", id.Rank, id.Size, err)
@@ -120,6 +129,16 @@ func parseWhole(text string) (int, error) {
 		return 0, fmt.Errorf("%q is not a whole number", text)
 	}
 	return n, nil
+}
+
+func parseSwitch(text string) (bool, error) {
+	switch strings.ToLower(text) {
+	case "1", "true", "yes", "on":
+		return true, nil
+	case "0", "false", "no", "off":
+		return false, nil
+	}
+	return false, fmt.Errorf("%q is neither 1 nor 0", text)
 }
 
 // list splits at commas and white space, and drops empty items.

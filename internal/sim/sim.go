@@ -213,7 +213,7 @@ func (r *rank) startAgreement() {
 	}
 	acked := r.known[:w.random.IntN(len(r.known)+1)]
 	r.calls = append(r.calls, call{known: r.known, acked: acked})
-	r.machine.Start(^flagOf(r.number), 1, acked)
+	r.machine.Start(agree.Value{Flags: ^flagOf(r.number), Purposes: 1, Acked: acked})
 	if !w.Lockstep && w.random.IntN(4) == 0 {
 		r.soon(r.startAgreement)
 	}

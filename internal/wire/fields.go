@@ -17,6 +17,11 @@ func AppendInts(b []byte, list []int) []byte {
 	return b
 }
 
+// AppendText adds a string.
+func AppendText(b []byte, text string) []byte {
+	return append(AppendUint(b, uint64(len(text))), text...)
+}
+
 // Reader takes a service message apart. After an error every read gives zero.
 type Reader struct {
 	rest []byte
@@ -61,6 +66,18 @@ func (r *Reader) Ints() []int {
 		list[i] = r.Below(math.MaxInt32)
 	}
 	return list
+}
+
+// Text reads a string.
+func (r *Reader) Text() string {
+	n := r.Count()
+	if n > len(r.rest) {
+		r.Fail()
+		return ""
+	}
+	text := string(r.rest[:n])
+	r.rest = r.rest[n:]
+	return text
 }
 
 // Rest takes all the bytes that are left.

@@ -1,0 +1,141 @@
+package detector
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+
+	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/roster"
+)
+
+// Spare is a process that has offered itself to the job.
+type Spare struct {
+	Member int
+	// Asked is the rank that it was started with.
+	Asked int
+	// Card is nil for one that died before it could register.
+	Card []byte
+}
+
+// Claim settles who is in a communicator that may take spares.
+type Claim = roster.Claim
+
+// ErrStale says that a claim was made on old news of the spares.
+var ErrStale = roster.ErrConflict
+
+var errNoJob = errors.New("no job of that name is running")
+
+// awaitJob enrols a process that can only be a spare, once there is a live run to serve.
+func (a *admission) awaitJob(ctx context.Context) error {
+	began := time.Now()
+	_, hasDeadline := ctx.Deadline()
+	err := backoff.Retry(func() error {
+		err := a.offer(ctx)
+		if errors.Is(err, errNoJob) && (hasDeadline || time.Since(began) < arrivalPatience) {
+			return err
+		}
+		return backoff.Permanent(err)
+	}, roster.Pauses(ctx))
+	switch {
+	case errors.Is(err, errNoJob):
+		return fmt.Errorf("%w: %w, and none began within %v", fault.ErrJobDone, err, arrivalPatience)
+	case err != nil && ctx.Err() != nil:
+		return fmt.Errorf("waiting, as a spare, for the job to begin: %w", ctx.Err())
+	}
+	return err
+}
+
+func (a *admission) offer(ctx context.Context) error {
+	var current *roster.Roster
+	err := step(ctx, a.client, func(ctx context.Context) (err error) {
+		current, err = roster.Find(ctx, a.client, a.Job)
+		return err
+	})
+	if err == nil && current == nil {
+		return errNoJob
+	}
+	if err == nil && !(current.Owned && current.Size == a.Size) {
+		var run *survey
+		if run, err = a.investigate(ctx, current); err == nil && !run.live {
+			return errNoJob
+		} else if err == nil {
+			err = run.objection(a.Rank, a.Size)
+		}
+	}
+	if err == nil {
+		err = a.registerSpare(ctx, current)
+	}
+	switch {
+	case !overtaken(err):
+		return err
+	case current.Owned:
+		return fault.ErrJobDone
+	}
+	a.withdraw()
+	return errNoJob
+}
+
+func (a *admission) registerSpare(ctx context.Context, run *roster.Roster) (err error) {
+	if err := a.prepare(ctx, run); err != nil {
+		return err
+	}
+	applicant := a.applicant
+	applicant.Slot.Asked = a.Rank
+	member, err := run.RegisterSpare(applicant, func(call func(context.Context) error) error { return step(ctx, a.client, call) })
+	if err == nil {
+		a.applicant.Member = member
+	}
+	return err
+}
+
+// Claim makes one attempt to record a claim. known is how many calls of Arrived and Claimed the
+// caller has had. Whichever claim stands for that context comes through Claimed, to every member.
+func (d *Detector) Claim(ctx context.Context, c Claim, known int) error {
+	d.mu.Lock()
+	current, revision := known == d.poolEvents, d.poolRevision
+	d.mu.Unlock()
+	if !current {
+		return ErrStale
+	}
+	return roster.Retry(ctx, func(ctx context.Context) error { return d.roster.Claim(ctx, d.self, c, revision) })
+}
+
+// learnOfPool passes over repeats. Each arrival and claim has a revision of its own.
+func (d *Detector) learnOfPool(e roster.Event) {
+	if e.Revision <= d.poolRevision {
+		return
+	}
+	d.poolRevision = e.Revision
+	d.poolEvents++
+	if e.Kind == roster.Claimed {
+		for _, member := range e.Claim.Spares {
+			delete(d.waiting, member)
+		}
+		d.announce(func(o Observer) { o.Claimed(e.Claim) })
+		return
+	}
+	spare := Spare{Member: e.Member, Asked: e.Slot.Asked}
+	d.judge.size = max(d.judge.size, e.Member+1)
+	if e.Slot.Vacant {
+		d.judge.convicted(e.Member)
+	} else {
+		spare.Card = append([]byte{}, e.Slot.Card...)
+		d.cards[e.Member], d.waiting[e.Member] = spare.Card, true
+	}
+	d.announce(func(o Observer) { o.Arrived(spare) })
+}
+
+// benchWaiting keeps the spares that nobody has claimed from weighing on either side of a split. It
+// returns how many member numbers are in use.
+func (d *Detector) benchWaiting(h *roster.Hearing) int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for member := d.roster.Size; member < d.judge.size; member++ {
+		h.Failed[member] = h.Failed[member] || d.waiting[member] || d.judge.failed[member]
+	}
+	return d.judge.size
+}

@@ -1,0 +1,19 @@
+package ft
+
+import (
+	"github.com/muster-ft/muster/internal/bridge"
+	"github.com/muster-ft/muster/internal/comm"
+	"github.com/muster-ft/muster/internal/datatype"
+)
+
+func init() {
+	bridge.Comm = func(public any) *comm.Comm {
+		if c := public.(*Comm); c.valid() {
+			return c.c
+		}
+		return nil
+	}
+	bridge.Public = func(c *comm.Comm) any { return newComm(c) }
+	bridge.Buffer = func(public any) datatype.Buffer { return public.(Buffer).b }
+	bridge.Error = wrap
+}

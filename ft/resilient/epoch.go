@@ -1,0 +1,89 @@
+package resilient
+
+import (
+	"context"
+
+	"github.com/muster-ft/muster/ft"
+	"github.com/muster-ft/muster/internal/bridge"
+	"github.com/muster-ft/muster/internal/comm"
+	"github.com/muster-ft/muster/internal/fault"
+)
+
+// An Epoch is one call of [Run]'s body, on one set of ranks.
+type Epoch struct {
+	number, copies int
+	store          *store
+	// work is the body's communicator, and private carries the checkpoints.
+	work, private *ft.Comm
+	inner         *comm.Comm // of work
+	family        *comm.Family
+	hosts         []int
+
+	// These belong to the store's lock.
+	versions  int
+	placement [][]int
+}
+
+func newEpoch(number, copies int, s *store, work, private *comm.Comm) *Epoch {
+	e := &Epoch{number: number, copies: copies, store: s, work: public(work), private: public(private), inner: work}
+	locked(work, func() { e.family, e.hosts = comm.NewFamily(work, private), work.Hosts() })
+	return e
+}
+
+// Comm returns the epoch's communicator. It is revoked and freed when the epoch ends, with every
+// communicator and window that was derived from it.
+func (e *Epoch) Comm() *ft.Comm {
+	if e == nil {
+		return nil
+	}
+	return e.work
+}
+
+// Number counts the epochs from 0, alike at all ranks.
+func (e *Epoch) Number() int {
+	if e == nil {
+		return 0
+	}
+	return e.number
+}
+
+// context returns the body's. Every rank learns of a failure or a revoke by itself, so each can stop
+// the whole family without a word to the others.
+func (e *Epoch) context(parent context.Context) (ctx context.Context, stop func()) {
+	ctx, cancel := context.WithCancelCause(parent)
+	job := e.inner.Node().Lifetime
+	detach := context.AfterFunc(job, func() { cancel(context.Cause(job)) })
+	locked(e.inner, func() {
+		e.inner.Watch(func(cause error) {
+			cancel(bridge.Error("Run", e.inner.Rank(), cause))
+			e.family.Revoke()
+		})
+	})
+	return ctx, func() {
+		detach()
+		cancel(nil)
+	}
+}
+
+func (e *Epoch) end() { locked(e.inner, e.family.End) }
+
+// call runs one of the checkpoint's collectives.
+func (e *Epoch) call(ctx context.Context, op string, act func() error) error {
+	if e == nil || e.store == nil {
+		return bridge.Error(op, -1, fault.Invalid("the epoch did not come from Run"))
+	}
+	if ctx == nil {
+		return bridge.Error(op, e.work.Rank(), e.interrupt(errNilContext))
+	}
+	e.store.mu.Lock()
+	defer e.store.mu.Unlock()
+	return bridge.Error(op, e.work.Rank(), act())
+}
+
+// interrupt follows an error that the other ranks may not have, and so keeps them from waiting.
+func (e *Epoch) interrupt(err error) error {
+	if err != nil {
+		_ = e.work.Revoke() // fails only once the epoch has ended
+	}
+	return err
+}

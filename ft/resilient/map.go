@@ -1,0 +1,216 @@
+package resilient
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/muster-ft/muster/ft"
+	"github.com/muster-ft/muster/internal/bridge"
+	"github.com/muster-ft/muster/internal/comm"
+	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/value"
+	"github.com/muster-ft/muster/internal/wire"
+)
+
+// Map spreads tasks over the ranks, and returns every result, in order, at every live rank. All ranks
+// pass the same tasks, and each runs one at a time, taking the next when it is free. A dead rank's
+// unfinished task runs again. No rank is indispensable, rank 0 included, and none is replaced.
+//
+// Results travel as [ft.SendValue]'s do. An error from work cancels the other ranks' contexts, and ends
+// Map at all of them with its text, task and rank. A rank whose ctx ends leaves the rest to the others.
+func Map[T, R any](ctx context.Context, c *ft.Comm, tasks []T, work func(context.Context, T) (R, error)) ([]R, error) {
+	base, err := open(ctx, c)
+	if err != nil {
+		return nil, bridge.Error("Map", c.Rank(), err)
+	}
+	m := &mapping{team: team{comm: base}, rank: c.Rank(), results: make([][]byte, len(tasks)), shared: make([]bool, len(tasks))}
+	m.work = func(ctx context.Context, task int) ([]byte, error) {
+		result, err := work(ctx, tasks[task])
+		if err != nil {
+			return nil, err
+		}
+		encoded, err := value.Encode(&result)
+		if err != nil {
+			return nil, fault.Invalid("encoding its result: %v", err)
+		}
+		return encoded, nil
+	}
+	if work == nil {
+		m.failure = fault.Invalid("the work function is nil")
+	}
+	if err := m.run(ctx); err != nil {
+		return nil, err
+	}
+	results := make([]R, len(tasks))
+	for task, encoded := range m.results {
+		if err := value.Decode(encoded, &results[task]); err != nil {
+			return nil, bridge.Error("Map", c.Rank(), fault.Invalid("decoding the result of task %d: %v", task, err))
+		}
+	}
+	return results, nil
+}
+
+// mapping is one rank's Map. It goes in rounds: the ranks pool their results, agree that they have, and
+// work on the tasks that are left. A round ends when those are done, or when its dispatcher dies.
+type mapping struct {
+	team
+	rank    int // in the caller's communicator
+	work    func(ctx context.Context, task int) ([]byte, error)
+	failure error // of a task here
+
+	mu      sync.Mutex
+	results [][]byte // nil where unknown
+	// shared marks the results that all ranks are known to have.
+	shared []bool
+}
+
+func (m *mapping) run(ctx context.Context) error {
+	defer m.disband()
+	for {
+		shrunk, err := m.agree(ctx, "Map", func(c *comm.Comm) *comm.Agreement { return c.Begin(comm.Shrink, 0) })
+		if err != nil {
+			return err
+		}
+		m.adopt(shrunk.Comm())
+		left, pooled, err := m.pool(ctx)
+		if err != nil || pooled && len(left) == 0 {
+			return err
+		}
+		if pooled {
+			m.round(ctx, left)
+		}
+		if err := ctx.Err(); err != nil {
+			return m.fail("Map", err)
+		}
+	}
+}
+
+// pool gives all ranks all results, and returns the tasks that have none. All ranks get the same outcome.
+func (m *mapping) pool(ctx context.Context) (left []int, pooled bool, err error) {
+	var known []bool
+	note := ""
+	if m.failure != nil {
+		note = writeNote(fatal, m.rank, m.failure)
+	} else if known, err = m.share(ctx); ctx.Err() != nil {
+		return nil, false, m.fail("Map", ctx.Err())
+	} else if err != nil {
+		note = noteOf(m.rank, err)
+	}
+	if note != "" {
+		locked(m.comm, m.comm.Revoke)
+	}
+	settled, err := m.agree(ctx, "Map", func(c *comm.Comm) *comm.Agreement { return c.Settle(0, note) })
+	if err != nil {
+		return nil, false, err
+	}
+	decision := settled.Decision()
+	disturbed := len(decision.Dead)+len(decision.Absent) > 0
+	switch {
+	case m.failure != nil:
+		m.concluded = true
+		return nil, false, m.failure
+	case isFatal(decision.Note), decision.Note != "" && !disturbed:
+		m.concluded = true
+		return nil, false, m.fail("Map", errorOf(decision.Note))
+	case decision.Note != "":
+		return nil, false, nil
+	}
+	m.shared = known
+	for task := range known {
+		if !known[task] {
+			left = append(left, task)
+		}
+	}
+	m.concluded = len(left) == 0
+	return left, true, nil
+}
+
+// share first settles who sends each result, since up to three ranks have it.
+func (m *mapping) share(ctx context.Context) (known []bool, err error) {
+	c := public(m.comm)
+	bounds := [2]int{len(m.results), -len(m.results)}
+	if err := c.Allreduce(ctx, ft.Slice(bounds[:]), ft.Slice(bounds[:]), ft.Max); err != nil {
+		return nil, err
+	}
+	if bounds[0] != -bounds[1] {
+		return nil, fault.Invalid("the ranks passed between %d and %d tasks", -bounds[1], bounds[0])
+	}
+	senders := slices.Repeat([]int32{-1}, len(m.results))
+	m.mu.Lock()
+	for task, result := range m.results {
+		if result != nil {
+			senders[task] = int32(c.Rank())
+		}
+	}
+	m.mu.Unlock()
+	if err := c.Allreduce(ctx, ft.Slice(senders), ft.Slice(senders), ft.Max); err != nil {
+		return nil, err
+	}
+	var own []byte
+	known = make([]bool, len(senders))
+	for task, sender := range senders {
+		if known[task] = sender >= 0; int(sender) == c.Rank() && !m.shared[task] {
+			own = wire.AppendText(wire.AppendUint(own, uint64(task)), string(m.result(task)))
+		}
+	}
+	all, err := allgatherBytes(ctx, c, own)
+	for _, encoded := range all {
+		in := wire.NewReader(encoded)
+		for in.More() {
+			m.record(in.Below(len(m.results)), []byte(in.Text()))
+		}
+		err = errors.Join(err, in.Err())
+	}
+	return known, err
+}
+
+func (m *mapping) result(task int) []byte {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.results[task]
+}
+
+func (m *mapping) record(task int, result []byte) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if task < len(m.results) {
+		m.results[task] = result
+	}
+}
+
+// round works until the dispatcher has no task left, or has gone. Whatever cuts it short shows in the
+// next pool.
+func (m *mapping) round(parent context.Context, tasks []int) {
+	c := public(m.comm)
+	ctx, cancel := context.WithCancelCause(parent)
+	defer cancel(nil)
+	job := m.comm.Node().Lifetime
+	defer context.AfterFunc(job, func() { cancel(context.Cause(job)) })()
+	inner := m.comm
+	locked(inner, func() {
+		inner.Watch(func(error) {
+			if inner.Revoked() {
+				cancel(bridge.Error("Map", m.rank, ft.ErrRevoked))
+			}
+		})
+	})
+	defer m.serve(ctx, c, tasks)()
+
+	for task, result := noTask, []byte(nil); ; {
+		var err error
+		if task, err = requestTask(ctx, c, task, result); err != nil || task == noTask {
+			return
+		}
+		if result, err = m.work(ctx, task); err != nil {
+			if ctx.Err() == nil {
+				m.failure = fmt.Errorf("task %d: %w", task, err)
+				_ = c.Revoke() // fails only once the job has ended
+			}
+			return
+		}
+		m.record(task, result)
+	}
+}

@@ -1,0 +1,100 @@
+package resilient_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/muster-ft/muster/chaos"
+	"github.com/muster-ft/muster/ft"
+	"github.com/muster-ft/muster/ft/resilient"
+)
+
+var words = strings.Fields("a bb ccc dddd eeeee ffffff g hh")
+
+func shout(ctx context.Context, c *ft.Comm, started func()) error {
+	got, err := resilient.Map(ctx, c, words, func(_ context.Context, word string) (string, error) {
+		started()
+		return strings.ToUpper(word), nil
+	})
+	if err == nil && strings.Join(got, " ") != strings.ToUpper(strings.Join(words, " ")) {
+		err = fmt.Errorf("got %v", got)
+	}
+	return err
+}
+
+func TestMapAtEveryKillPoint(t *testing.T) {
+	var started atomic.Int32
+	body := func(ctx context.Context, job *ft.Job) error {
+		return shout(ctx, job.World(), func() { started.Add(1) })
+	}
+	t.Log(chaos.Explore(t, 3, body, chaos.After(func(killed []int) error {
+		if n := int(started.Swap(0)); n > len(words)+len(killed) {
+			return fmt.Errorf("%d tasks were started", n)
+		}
+		return nil
+	})), "runs")
+	t.Log(chaos.Explore(t, 3, body, chaos.Kill(0, 14)), "runs with two deaths")
+}
+
+func TestMapInsideRun(t *testing.T) {
+	chaos.Explore(t, 2, func(ctx context.Context, job *ft.Job) error {
+		_, err := resilient.Run(ctx, job.World(), resilient.Config{}, func(ctx context.Context, e *resilient.Epoch) error {
+			return shout(ctx, e.Comm(), func() {})
+		})
+		return err
+	}, chaos.Spares(1))
+}
+
+// The first task ends only when all the others have, which no fixed division would allow.
+func TestMapGivesTasksToWhoeverIsFree(t *testing.T) {
+	const tasks = 20
+	var finished atomic.Int32
+	rest := make(chan struct{})
+	chaos.Run(t, 2, func(ctx context.Context, job *ft.Job) error {
+		_, err := resilient.Map(ctx, job.World(), slices.Concat([]bool{true}, make([]bool, tasks)), func(_ context.Context, slow bool) ([]byte, error) {
+			if slow {
+				<-rest
+			} else if finished.Add(1) == tasks {
+				close(rest)
+			}
+			return make([]byte, 100<<10), nil
+		})
+		return err
+	})
+}
+
+func TestMapEndsEverywhereOnAnError(t *testing.T) {
+	chaos.Run(t, 3, func(ctx context.Context, job *ft.Job) error {
+		_, err := resilient.Map(ctx, job.World(), []int{0, 1, 2, 3}, func(ctx context.Context, task int) (int, error) {
+			if task == 2 {
+				return 0, errors.New("bad input")
+			}
+			return 0, block(ctx)
+		})
+		if !says("task 2: bad input")(err) {
+			return fmt.Errorf("Map gave %v", err)
+		}
+		return nil
+	})
+}
+
+func TestMapChecksItsArguments(t *testing.T) {
+	chaos.Run(t, 3, func(ctx context.Context, job *ft.Job) error {
+		c, same := job.World(), func(_ context.Context, task int) (int, error) { return task, nil }
+		_, uneven := resilient.Map(ctx, c, make([]int, c.Rank()), same)
+		_, nilWork := resilient.Map[int, int](ctx, c, []int{1}, nil)
+		_, unencodable := resilient.Map(ctx, c, []int{1}, func(context.Context, int) (func(), error) { return func() {}, nil })
+		for i, err := range []error{uneven, nilWork, unencodable} {
+			if !errors.Is(err, ft.ErrInvalid) {
+				return fmt.Errorf("case %d gave %v", i, err)
+			}
+		}
+		_, err := resilient.Map(ctx, c, nil, same)
+		return err
+	})
+}

@@ -1,0 +1,59 @@
+package resilient
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/muster-ft/muster/ft"
+)
+
+// A note is an error as an agreement carries it: its gravity, its rank, its class and its text. The
+// least note wins, so the gravest comes first, and then the lowest rank.
+const (
+	fatal = iota
+	recoverable
+
+	noteHead    = 6
+	maxNoteText = 4096
+)
+
+// classes are what errors.Is still finds at another rank. A fatal error never becomes a recoverable one there.
+var classes = []error{nil, ErrDataLost, ErrTooFewRanks, ft.ErrInvalid, ft.ErrTruncated, ft.ErrRevoked, ft.ErrProcFailed}
+
+func noteOf(rank int, err error) string {
+	if ft.Recoverable(err) && !errors.Is(err, ErrDataLost) {
+		return writeNote(recoverable, rank, err)
+	}
+	return writeNote(fatal, rank, err)
+}
+
+func writeNote(gravity byte, rank int, err error) string {
+	class := slices.IndexFunc(classes, func(class error) bool {
+		return errors.Is(err, class) && ft.Recoverable(class) == (gravity == recoverable)
+	})
+	head := append(binary.BigEndian.AppendUint32([]byte{gravity}, uint32(rank)), byte(max(class, 0)))
+	text := err.Error()
+	return string(head) + strings.ToValidUTF8(text[:min(len(text), maxNoteText)], "?")
+}
+
+func isFatal(note string) bool { return note != "" && note[0] == fatal }
+
+// remoteError is what a note says.
+type remoteError struct {
+	rank  uint32
+	text  string
+	class error
+}
+
+func (e *remoteError) Error() string { return fmt.Sprintf("rank %d: %s", e.rank, e.text) }
+func (e *remoteError) Unwrap() error { return e.class }
+
+func errorOf(note string) error {
+	if len(note) < noteHead || int(note[noteHead-1]) >= len(classes) {
+		return errors.New("a rank reported an error that cannot be read")
+	}
+	return &remoteError{rank: binary.BigEndian.Uint32([]byte(note[1:5])), text: note[noteHead:], class: classes[note[noteHead-1]]}
+}

@@ -1,0 +1,144 @@
+package resilient
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/muster-ft/muster/ft"
+	"github.com/muster-ft/muster/internal/fault"
+)
+
+// survey is every rank's report, from which all work out the same plan.
+type survey struct {
+	reports []*report
+	// standing is the version that counts. It is unknown if all ranks are replacements that have not heard.
+	standing versionID
+	known    bool
+}
+
+// survey begins each call. It settles which version stands, and drops the other.
+func (e *Epoch) survey(ctx context.Context, own *report) (*survey, error) {
+	own.copies, own.fresh, own.versions = e.copies, e.store.fresh, e.store.versions
+	encoded, err := allgatherBytes(ctx, e.private, own.encode())
+	if err != nil {
+		return nil, e.interrupt(err)
+	}
+	s := &survey{reports: make([]*report, len(encoded))}
+	for rank := range encoded {
+		r, err := decodeReport(encoded[rank])
+		if err != nil {
+			return nil, fmt.Errorf("the report of rank %d: %w", rank, err)
+		}
+		newest := (&store{versions: r.versions}).newest().id
+		if s.reports[rank] = r; !r.fresh && (!s.known || newest.compare(s.standing) < 0) {
+			s.standing, s.known = newest, true
+		}
+	}
+	if s.known {
+		e.store.keepOnly(s.standing)
+	}
+	return s, s.objection()
+}
+
+func (s *survey) objection() error {
+	for rank, r := range s.reports {
+		switch first := s.reports[0]; {
+		case r.call != first.call:
+			return fault.Invalid("rank 0 called %v, and rank %d called %v", first.call, rank, r.call)
+		case r.objection != "":
+			return fault.Invalid("rank %d: %s", rank, r.objection)
+		case r.step != first.step:
+			return fault.Invalid("rank 0 saves step %d, and rank %d step %d", first.step, rank, r.step)
+		case r.copies != first.copies:
+			return fault.Invalid("Copies is %d at rank 0, and %d at rank %d", first.copies, r.copies, rank)
+		}
+	}
+	return nil
+}
+
+func objectionTo(name string, err error) string {
+	return fmt.Sprintf("piece %q: %s", name, strings.TrimPrefix(err.Error(), ft.ErrInvalid.Error()+": "))
+}
+
+// catalogue says what a version consists of, and where its parts are.
+type catalogue struct {
+	step    int
+	parts   [][]run
+	holders [][]int // by part, in rising order
+	index   index
+}
+
+// catalogue returns nil before any Save, and with an error.
+func (s *survey) catalogue() (*catalogue, error) {
+	if s.known && s.standing == (versionID{}) {
+		return nil, nil
+	}
+	c := &catalogue{}
+	for rank, r := range s.reports {
+		for _, v := range r.versions {
+			if v.id != s.standing || len(v.segments) == 0 {
+				continue
+			}
+			if c.parts == nil {
+				c.step, c.parts, c.holders = v.step, make([][]run, v.parts), make([][]int, v.parts)
+			}
+			for part, segment := range v.segments {
+				c.parts[part], c.holders[part] = segment.runs, append(c.holders[part], rank)
+			}
+		}
+	}
+	if c.parts == nil {
+		return nil, fmt.Errorf("%w: no rank is left that had any of it", ErrDataLost)
+	}
+	if part := slices.IndexFunc(c.holders, func(ranks []int) bool { return ranks == nil }); part >= 0 {
+		return nil, fmt.Errorf("%w: at step %d, every holder of part %d of %d has failed", ErrDataLost, c.step, part, len(c.parts))
+	}
+	var err error
+	if c.index, err = newIndex(c.parts); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *catalogue) isPlaced(placement [][]int) bool {
+	return slices.EqualFunc(c.holders, placement, func(have, want []int) bool {
+		return slices.Equal(have, slices.Sorted(slices.Values(want)))
+	})
+}
+
+// source picks the holder of a part that a rank reads from: itself, or one on its host, or any.
+func (c *catalogue) source(part, reader int, hosts []int) int {
+	holders := c.holders[part]
+	if slices.Contains(holders, reader) {
+		return reader
+	}
+	for i := range holders {
+		if holder := holders[(reader+i)%len(holders)]; hosts[holder] == hosts[reader] {
+			return holder
+		}
+	}
+	return holders[reader%len(holders)]
+}
+
+// allgatherBytes returns each rank's bytes.
+func allgatherBytes(ctx context.Context, c *ft.Comm, own []byte) ([][]byte, error) {
+	size, sizes := len(own), make([]int, c.Size())
+	if err := c.Allgather(ctx, ft.Value(&size), ft.Slice(sizes)); err != nil {
+		return nil, err
+	}
+	total := 0
+	for _, size := range sizes {
+		total += size
+	}
+	all := make([]byte, total)
+	if err := c.Allgatherv(ctx, ft.Slice(own), ft.Slice(all), sizes); err != nil {
+		return nil, err
+	}
+	byRank := make([][]byte, len(sizes))
+	for rank, size := range sizes {
+		byRank[rank], all = all[:size:size], all[size:]
+	}
+	return byRank, nil
+}

@@ -1,0 +1,19 @@
+// Package bridge lets ft/resilient reach what package ft does not export. Package ft sets the variables.
+// Its types are written as any, because it imports this package.
+package bridge
+
+import (
+	"github.com/muster-ft/muster/internal/comm"
+	"github.com/muster-ft/muster/internal/datatype"
+)
+
+var (
+	// Comm looks inside an *ft.Comm. It gives nil for one that is nil or zero.
+	Comm func(public any) *comm.Comm
+	// Public makes an *ft.Comm.
+	Public func(*comm.Comm) any
+	// Buffer looks inside an ft.Buffer.
+	Buffer func(public any) datatype.Buffer
+	// Error makes an *ft.Error. A negative rank is left out.
+	Error func(op string, rank int, cause error) error
+)

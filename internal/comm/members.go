@@ -1,0 +1,165 @@
+package comm
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/muster-ft/muster/detector"
+	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/mesh"
+	"github.com/muster-ft/muster/pml"
+)
+
+// incarnation is what a node remembers of each process that the job has had.
+type incarnation struct {
+	host     uint64
+	asked    int  // the rank that it was started with
+	admitted bool // it began the job, or has been claimed since
+}
+
+// membership is the job's processes as this node knows them. Every node learns the same arrivals and
+// claims in the same order.
+type membership struct {
+	members []incarnation
+	waiting []int // the live spares that nobody has claimed, oldest first
+	// launched counts the spares with a rank past the job's size, as a launcher's have.
+	launched   int
+	poolEvents int
+	admissions int // claims that took a spare
+	changed    pml.Signal
+
+	fakeHosts []int
+	// candidacy is the creation of a waiting spare's World, for which it keeps all traffic.
+	candidacy uint64
+}
+
+func (m *membership) seat(member, asked int, card []byte, admitted bool) {
+	host, known := mesh.HostOf(card)
+	if asked < len(m.fakeHosts) {
+		host = uint64(m.fakeHosts[asked])
+	} else if !known {
+		host = uint64(member)
+	}
+	if more := member + 1 - len(m.members); more > 0 {
+		m.members = append(m.members, make([]incarnation, more)...)
+	}
+	m.members[member] = incarnation{host: host, asked: asked, admitted: admitted}
+}
+
+func (m *membership) admitted() []int {
+	var members []int
+	for member, known := range m.members {
+		if known.admitted {
+			members = append(members, member)
+		}
+	}
+	return members
+}
+
+// Replacement reports that this member was admitted after the job began. It needs no lock.
+func (n *Node) Replacement() bool { return n.member >= n.size }
+
+// successor returns the next live member round the ring, which may be this one.
+func (n *Node) successor() int {
+	for step := 1; step <= len(n.members); step++ {
+		if next := (n.member + step) % len(n.members); n.members[next].admitted && !n.Engine.Failed(next) {
+			return next
+		}
+	}
+	return n.member
+}
+
+// watchSuccessor keeps one link to every member, where no launcher would see it die. The end of
+// that link, or the pidfd that came with it, is much quicker than a lease.
+func (n *Node) watchSuccessor() {
+	if n.World != nil && !n.detector.Supervised() {
+		n.Engine.Want(n.successor())
+	}
+}
+
+// sparesMayCome is false once a launcher has started all that it will. Of a scheduler nothing is known.
+func (n *Node) sparesMayCome() bool {
+	if n.detector == nil {
+		return false
+	}
+	run := n.detector.Run()
+	return !n.detector.Supervised() || n.launched < run.Spares+run.Respawns
+}
+
+func (n observer) Arrived(s detector.Spare) {
+	n.Engine.Lock()
+	defer n.Engine.Unlock()
+	n.poolEvents++
+	n.seat(s.Member, s.Asked, s.Card, false)
+	if s.Asked >= n.size {
+		n.launched++
+	}
+	if s.Card != nil && !n.Engine.Failed(s.Member) && n.Engine.Err() == nil {
+		// A spare that no rail leads to finds that out itself, and leaves.
+		if err := n.mesh.Introduce(s.Member, s.Card); err != nil {
+			n.log.Warn("a spare is out of reach", zap.Error(err))
+		}
+		n.waiting = append(n.waiting, s.Member)
+	}
+	n.Engine.Fire(&n.changed)
+}
+
+func (n observer) Claimed(claim detector.Claim) {
+	n.Engine.Lock()
+	defer n.Engine.Unlock()
+	n.poolEvents++
+	n.Engine.Fire(&n.changed)
+	if n.Engine.Err() != nil {
+		return
+	}
+	if len(claim.Spares) > 0 {
+		n.admit(&claim)
+	}
+	if r := n.recruiting[claim.Context]; r != nil {
+		r.claimed(&claim)
+	}
+}
+
+func (n *Node) admit(claim *detector.Claim) {
+	for _, member := range claim.Spares {
+		n.members[member].admitted = true
+	}
+	n.waiting = slices.DeleteFunc(n.waiting, func(member int) bool { return n.members[member].admitted })
+	n.widenClosure()
+	if slices.Contains(claim.Spares, n.member) {
+		n.World = n.open(claim.Context, claim.Members)
+		n.endCreation(n.candidacy)
+	}
+	n.watchSuccessor()
+}
+
+func (n *Node) lose(member int) {
+	n.waiting = slices.DeleteFunc(n.waiting, func(other int) bool { return other == member })
+	n.mesh.Forget(member)
+	n.Engine.Fire(&n.changed)
+	if n.World == nil && n.successor() == n.member {
+		n.Engine.End(fmt.Errorf("%w: every rank has failed", fault.ErrJobDone))
+	}
+}
+
+// awaitCompany holds a spare until it is admitted. It gives a launcher's first spares a moment to
+// arrive, so that a rank can count on them as soon as it has joined.
+func (n *Node) awaitCompany(ctx context.Context) error {
+	const moment = time.Second
+	ended := func() bool { return n.Engine.Err() != nil }
+	if n.Replacement() {
+		if err := n.Engine.Doze(ctx, func() bool { return n.World != nil || ended() }, &n.changed); err != nil {
+			return fmt.Errorf("waiting, as a spare, to be admitted: %w", err)
+		}
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, moment)
+	defer cancel()
+	spares := n.detector.Run().Spares
+	_ = n.Engine.Doze(ctx, func() bool { return n.launched >= spares || ended() }, &n.changed) // they can come later
+	return nil
+}

@@ -1,0 +1,45 @@
+package launch
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/muster-ft/muster/internal/roster"
+)
+
+// byMember returns nil for a member that the launcher did not start.
+func (s *supervisor) byMember(member int) *rank {
+	if member >= 0 && member < min(s.Ranks, len(s.ranks)) {
+		return s.ranks[member]
+	}
+	return s.spares[member]
+}
+
+func (s *supervisor) nameOf(member int) string {
+	if r := s.byMember(member); r != nil {
+		return r.String()
+	}
+	return fmt.Sprint("member ", member)
+}
+
+func (s *supervisor) claimed(claim *roster.Claim) {
+	for _, member := range claim.Spares {
+		if r := s.spares[member]; r != nil && !r.admitted {
+			r.admitted = true
+			s.notices.printf("%v joined as rank %d", r, slices.Index(claim.Members, member))
+		}
+	}
+}
+
+// respawn starts a spare if r has failed, and there is a job left to take it.
+func (s *supervisor) respawn(r *rank) {
+	working := func(r *rank) bool { return !r.done && !r.unused() && !r.verdict.Valid() }
+	if r.mourned || !r.verdict.Valid() || s.ended || s.interruption != 0 || s.over.Err() != nil ||
+		len(s.ranks) >= s.Ranks+s.Spares+s.Respawns || !slices.ContainsFunc(s.ranks, working) {
+		return
+	}
+	r.mourned = true
+	if err := s.start(); err != nil {
+		s.notices.printf("no respawn: %v", err)
+	}
+}
