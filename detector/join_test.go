@@ -46,7 +46,6 @@ func TestJoinChecksItsConfig(t *testing.T) {
 	for text, spoil := range map[string]func(*Config){
 		"no name":     func(c *Config) { c.Job = "" },
 		"size 0":      func(c *Config) { c.Size = 0 },
-		"rank 2":      func(c *Config) { c.Rank = 2 },
 		"rank -1":     func(c *Config) { c.Rank = -1 },
 		"TTL":         func(c *Config) { c.LeaseTTL = -time.Second },
 		"no etcd":     func(c *Config) { c.Etcd.Endpoints = nil },
@@ -74,20 +73,35 @@ func TestUnreachableEtcdIsNamedInBoundedTime(t *testing.T) {
 	wantError(t, err, nil, "cannot reach etcd at "+cfg.Etcd.Endpoints[0])
 }
 
-func TestLiveRunRefusesIntruders(t *testing.T) {
+func TestLiveRunRefusesAnotherSizeAndBenchesADouble(t *testing.T) {
 	c := newCluster(t)
 	first := c.join(0, 2)
 	_, err := c.tryJoin(1, 3)
 	wantError(t, err, fault.ErrInvalid, "size 3, but the job is running with size 2")
-	_, err = c.tryJoin(0, 2)
-	wantError(t, err, nil, "already taken")
+	spare := c.join(0, 2)
+	if spare.Member() != 2 {
+		t.Fatalf("a second rank 0 is member %d", spare.Member())
+	}
 
 	second := c.join(1, 2)
 	_, err = second.form(t.Context())
 	must(t, err)
 	must(t, second.Finish(t.Context()))
 	first.Stop()
+	spare.Stop()
 	c.wantEmpty()
+}
+
+func TestAWaitingSpareKeepsNoRunAlive(t *testing.T) {
+	c := newCluster(t)
+	old := c.form(2)
+	spare := c.join(5, 2)
+	for _, m := range old {
+		m.freeze()
+	}
+	if c.form(2)[0].Run() == spare.Run() {
+		t.Fatal("the new ranks joined the old run")
+	}
 }
 
 func TestRunWithoutLeasesIsKeptWhileAMemberAnswers(t *testing.T) {
@@ -95,9 +109,7 @@ func TestRunWithoutLeasesIsKeptWhileAMemberAnswers(t *testing.T) {
 	first := c.join(0, 2)
 	first.cutOff()
 	eventually(t, "the lease expires", func() bool { return len(c.keys("/leases/")) == 0 })
-	_, err := c.tryJoin(0, 2)
-	wantError(t, err, nil, "already taken")
-	if c.join(1, 2).Run() != first.Run() {
+	if c.join(0, 2).Run() != first.Run() || c.join(1, 2).Run() != first.Run() {
 		t.Fatal("a run with a live member was replaced")
 	}
 }

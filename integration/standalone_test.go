@@ -160,3 +160,53 @@ func TestInitNamesAnEtcdThatDoesNotAnswer(t *testing.T) {
 		t.Fatalf("got %v", err)
 	}
 }
+
+// The spare that asked for nothing comes first, and is passed over for the restarted rank.
+func TestARestartedRankGetsItsNumberBack(t *testing.T) {
+	s := newSite(t, "tcp")
+	var late sync.WaitGroup
+	late.Go(func() {
+		if _, err := s.init(s.ctx, 7, 3); !errors.Is(err, ft.ErrJobDone) {
+			t.Errorf("the unused spare got %v", err)
+		}
+	})
+	finish := func(job *ft.Job, c *ft.Comm) error { return errors.Join(c.Barrier(s.ctx), job.Close(s.ctx)) }
+	s.run(3, func(job *ft.Job) error {
+		c := job.World()
+		s.awaitKey("/spares/3")
+		if _, _ = c.Agree(s.ctx, 0); c.Rank() == 1 {
+			err := job.Leave(s.ctx)
+			if job, initErr := s.init(s.ctx, 1, 3); initErr != nil || !job.Replacement() || job.World().Rank() != 1 {
+				return fmt.Errorf("restarted as rank %d: %w", job.World().Rank(), initErr)
+			} else if err == nil {
+				err = finish(job, job.World())
+			}
+			return err
+		}
+		s.awaitKey("/spares/4")
+		c, err := c.Replace(s.ctx, time.Minute)
+		if err != nil {
+			return err
+		}
+		return finish(job, c)
+	})
+	late.Wait()
+	s.checkEmpty("a replacement")
+}
+
+func (s *site) awaitKey(suffix string) {
+	client, err := clientv3.New(s.etcd)
+	if err != nil {
+		s.Error(err)
+		return
+	}
+	defer func() { _ = client.Close() }()
+	for reply := range client.Watch(s.ctx, "/", clientv3.WithPrefix(), clientv3.WithRev(1)) {
+		for _, event := range reply.Events {
+			if strings.HasSuffix(string(event.Kv.Key), suffix) {
+				return
+			}
+		}
+	}
+	s.Errorf("no key %s appeared", suffix)
+}

@@ -2,6 +2,7 @@ package resilient
 
 import (
 	"context"
+	"slices"
 
 	"github.com/muster-ft/muster/ft"
 	"github.com/muster-ft/muster/internal/bridge"
@@ -17,7 +18,7 @@ type Epoch struct {
 	work, private *ft.Comm
 	inner         *comm.Comm // of work
 	family        *comm.Family
-	hosts         []int
+	hosts, lost   []int
 
 	// These belong to the store's lock.
 	versions  int
@@ -45,6 +46,15 @@ func (e *Epoch) Number() int {
 		return 0
 	}
 	return e.number
+}
+
+// Lost names the processes that have failed since the last epoch began, alike at all ranks. It gives the
+// ranks that they were started with, as the launcher does, in rising order.
+func (e *Epoch) Lost() []int {
+	if e == nil {
+		return nil
+	}
+	return slices.Sorted(slices.Values(e.lost))
 }
 
 // context returns the body's. Every rank learns of a failure or a revoke by itself, so each can stop

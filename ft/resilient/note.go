@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/muster-ft/muster/ft"
+	"github.com/muster-ft/muster/internal/wire"
 )
 
 // A note is an error as an agreement carries it: its gravity, its rank, its class and its text. The
@@ -56,4 +57,17 @@ func errorOf(note string) error {
 		return errors.New("a rank reported an error that cannot be read")
 	}
 	return &remoteError{rank: binary.BigEndian.Uint32([]byte(note[1:5])), text: note[noteHead:], class: classes[note[noteHead-1]]}
+}
+
+// noteOfLosses makes the longest list the least note. A replacement has missed the start of the list.
+func noteOfLosses(ranks []int) string {
+	if len(ranks) == 0 {
+		return ""
+	}
+	return string(wire.AppendInts(binary.BigEndian.AppendUint32(nil, ^uint32(len(ranks))), ranks))
+}
+
+func lossesOf(note string) []int {
+	in := wire.NewReader([]byte(note[min(4, len(note)):]))
+	return in.Ints()
 }

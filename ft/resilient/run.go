@@ -86,13 +86,14 @@ type loop struct {
 	body    func(context.Context, *Epoch) error
 	refusal error
 	number  uint64
+	lost    []int // since the last epoch began
 	store   *store
 }
 
 // turn begins where a replacement's Run does. It runs an epoch if all ranks are there, and mends the
 // team if the epoch does not finish the work.
 func (l *loop) turn(ctx context.Context) (finished bool, err error) {
-	forked, err := l.agree(ctx, "Run", func(c *comm.Comm) *comm.Agreement { return c.Fork(l.number, 3) })
+	forked, err := l.agree(ctx, "Run", func(c *comm.Comm) *comm.Agreement { return c.Fork(l.number, noteOfLosses(l.lost), 3) })
 	if err != nil {
 		return false, err
 	}
@@ -102,6 +103,8 @@ func (l *loop) turn(ctx context.Context) (finished bool, err error) {
 	}
 	e := newEpoch(int(l.number), l.Copies, l.store, forked.Made[1], forked.Made[2])
 	defer e.end()
+	l.lost = lossesOf(forked.Decision().Note)
+	e.lost = l.lost
 	switch decision := forked.Decision(); {
 	case len(decision.Absent) > 0:
 		return false, l.fail("Run", errDeserted(decision))
@@ -113,13 +116,19 @@ func (l *loop) turn(ctx context.Context) (finished bool, err error) {
 		if finished, err = l.attempt(ctx, e); finished || err != nil {
 			return finished, err
 		}
-		l.number++
+		l.number, l.lost = l.number+1, nil
 	}
 	mended, err := l.agree(ctx, "Run", func(c *comm.Comm) *comm.Agreement { return c.Recruit(comm.Mend, 0, l.ReplaceWait) })
-	if err == nil {
-		l.adopt(mended.Comm())
+	if err != nil {
+		return false, err
 	}
-	return false, err
+	locked(l.comm, func() {
+		for _, rank := range mended.Decision().Dead {
+			l.lost = append(l.lost, l.comm.StartedAs(rank))
+		}
+	})
+	l.adopt(mended.Comm())
+	return false, nil
 }
 
 // attempt runs the body, and agrees on how it went.

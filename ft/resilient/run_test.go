@@ -256,6 +256,9 @@ func TestLoadRestoresTheCopies(t *testing.T) {
 	for _, spares := range []int{0, 5} {
 		var deaths atomic.Int32
 		each(t, 6, resilient.Config{}, func(ctx context.Context, job *ft.Job, e *resilient.Epoch) error {
+			if lost := e.Lost(); len(lost) != min(1, e.Number()) || e.Number() == 2 && lost[0] != 4-min(1, spares) {
+				return fmt.Errorf("epoch %d has lost %v", e.Number(), lost)
+			}
 			if err := stepper(ctx, e); err != nil || e.Number() == 5 {
 				return err
 			}

@@ -94,11 +94,11 @@ func (c *Comm) Settle(flags uint64, note string) *Agreement {
 	return c.newAgreement(Settle).start(agree.Value{Flags: flags, Note: note})
 }
 
-// Fork begins an agreement on flags that also makes so many communicators of the same ranks.
-func (c *Comm) Fork(flags uint64, copies int) *Agreement {
+// Fork begins a Settle that also makes so many communicators of the same ranks.
+func (c *Comm) Fork(flags uint64, note string, copies int) *Agreement {
 	a := c.newAgreement(Fork)
 	a.copies = copies
-	return a.start(agree.Value{Flags: flags})
+	return a.start(agree.Value{Flags: flags, Note: note})
 }
 
 func (c *Comm) newAgreement(purpose Purpose) *Agreement {

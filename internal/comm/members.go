@@ -63,6 +63,9 @@ func (m *membership) admitted() []int {
 // Replacement reports that this member was admitted after the job began. It needs no lock.
 func (n *Node) Replacement() bool { return n.member >= n.size }
 
+// StartedAs returns the rank that a rank's process was started with.
+func (c *Comm) StartedAs(rank int) int { return c.node.members[c.Member(rank)].asked }
+
 // successor returns the next live member round the ring, which may be this one.
 func (n *Node) successor() int {
 	for step := 1; step <= len(n.members); step++ {

@@ -64,7 +64,8 @@ func TestABadVariableIsNamed(t *testing.T) {
 	for entry, words := range map[string]string{
 		"MUSTER_JOB=":                 "not set",
 		"MUSTER_RANK=one":             `"one" is not a whole number`,
-		"MUSTER_RANK=-1":              "rank -1 is not between 0 and 1",
+		"MUSTER_RANK=-1":              "rank -1 is negative",
+		"MUSTER_SPARE=maybe":          "neither 1 nor 0",
 		"MUSTER_SIZE=0":               "size 0",
 		"MUSTER_SIZE=1048577":         "size 1048577",
 		"MUSTER_ETCD=,":               "no etcd endpoint",
