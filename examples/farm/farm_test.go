@@ -15,7 +15,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	if err := jobtest.Main(m); err != nil {
+	if err := jobtest.Main(m, "."); err != nil {
 		log.Fatal(err)
 	}
 }

@@ -7,7 +7,9 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/muster-ft/muster/chaos"
@@ -15,30 +17,36 @@ import (
 )
 
 func TestEveryKillPoint(t *testing.T) {
-	const ranks = 4
+	t.Run("shrinking", func(t *testing.T) { explore(t, 3) })
+	t.Run("with a spare", func(t *testing.T) { explore(t, 3, chaos.Spares(1)) })
+	t.Run("with a spare and an earlier death", func(t *testing.T) { explore(t, 3, chaos.Spares(1), chaos.Kill(0, 25)) })
+}
+
+func explore(t *testing.T, ranks int, opts ...chaos.Option) {
 	log.SetOutput(io.Discard)
 	defer log.SetOutput(os.Stderr)
-	p := problem{width: 9, height: 11, steps: 4, interval: 2}
-	*width, *height, *steps, *interval, *out = p.width, p.height, p.steps, p.interval, filepath.Join(t.TempDir(), "heat.png")
+	small := problem{width: 9, height: 11, steps: 4, interval: 2, picture: filepath.Join(t.TempDir(), "heat.png")}
 
-	var printed [ranks]strings.Builder
+	var mu sync.Mutex
+	var printed []string
 	runs := chaos.Explore(t, ranks, func(ctx context.Context, job *ft.Job) error {
-		return solve(ctx, job.World(), &printed[job.World().Rank()])
-	}, chaos.After(func(killed []int) error {
-		lines := 0
-		for rank := range printed {
-			if text := printed[rank].String(); text == p.output() {
-				lines++
-			} else if text != "" {
-				return fmt.Errorf("rank %d printed %q, want %q", rank, text, p.output())
-			}
-			printed[rank].Reset()
+		var output strings.Builder
+		own := small
+		own.output = &output
+		err := own.run(ctx, job)
+		mu.Lock()
+		defer mu.Unlock()
+		if output.Len() > 0 {
+			printed = append(printed, output.String())
 		}
+		return err
+	}, append(opts, chaos.After(func(killed []int) error {
+		defer func() { printed = nil }()
 		// A leader that dies just after printing cannot tell its successor so.
-		if lines < 1 || lines > 1+len(killed) {
-			return fmt.Errorf("the checksum was printed %d times", lines)
+		if len(printed) > 1+len(killed) || !slices.Equal(slices.Compact(slices.Clone(printed)), []string{small.answer()}) {
+			return fmt.Errorf("the ranks printed %q, want %q", printed, small.answer())
 		}
 		return nil
-	}))
+	}))...)
 	t.Log(runs, "runs")
 }

@@ -17,12 +17,10 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	if err := jobtest.Main(m); err != nil {
+	if err := jobtest.Main(m, "."); err != nil {
 		log.Fatal(err)
 	}
 }
-
-type problem struct{ width, height, steps, interval int }
 
 // chatty prints several pages of progress, so that a watched job cannot finish ahead of the test,
 // and is wide enough to be far from its steady state, so that a lost or repeated step shows.
@@ -35,8 +33,8 @@ func (p problem) args(picture string) []string {
 	}
 }
 
-// output solves the problem serially, with no bands, halos or checkpoints.
-func (p problem) output() string {
+// answer solves the problem serially, with no bands, halos or checkpoints.
+func (p problem) answer() string {
 	grid := newPlate(p.width, p.height)
 	for range p.steps {
 		old := slices.Clone(grid.cells)
@@ -52,7 +50,7 @@ func (p problem) output() string {
 
 func (p problem) check(t *testing.T, result jobtest.Result, picturePath string) {
 	t.Helper()
-	if want := p.output(); result.Stdout != want {
+	if want := p.answer(); result.Stdout != want {
 		t.Errorf("printed %q, want %q", result.Stdout, want)
 	}
 	encoded, err := os.ReadFile(picturePath)
@@ -71,7 +69,7 @@ func (p problem) check(t *testing.T, result jobtest.Result, picturePath string) 
 // The constant is the same on every architecture, or the example's promise is broken.
 func TestChecksumIsPortable(t *testing.T) {
 	const want = "checksum e73c8010feeb70c1\n"
-	if got := (problem{width: 61, height: 47, steps: 300}).output(); got != want {
+	if got := (problem{width: 61, height: 47, steps: 300}).answer(); got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -79,7 +77,7 @@ func TestChecksumIsPortable(t *testing.T) {
 func TestChecksumTellsOneStepFromTheNext(t *testing.T) {
 	further := chatty
 	further.steps++
-	if chatty.output() == further.output() {
+	if chatty.answer() == further.answer() {
 		t.Error("the test problem has converged, so it cannot reveal a repeated step")
 	}
 }
@@ -130,37 +128,82 @@ func TestDeathsMidRun(t *testing.T) {
 	}
 }
 
+func TestSparesTakeThePlacesOfTheDead(t *testing.T) {
+	// Each wave kills processes by the launcher's numbers, in which spares follow the ranks.
+	type wave struct {
+		victims []int
+		size    int
+	}
+	for name, test := range map[string]struct {
+		flags []string
+		waves []wave
+	}{
+		"a spare is left over":  {[]string{"--spares", "2"}, []wave{{[]int{0}, 4}}},
+		"the spares run out":    {[]string{"--spares", "1"}, []wave{{[]int{2}, 4}, {[]int{4}, 3}}},
+		"respawn":               {[]string{"--respawn", "3"}, []wave{{[]int{0}, 4}, {[]int{4}, 4}, {[]int{1}, 4}}},
+		"respawn three at once": {[]string{"--respawn", "3"}, []wave{{[]int{0, 1, 3}, 4}}},
+	} {
+		for _, transport := range jobtest.Transports {
+			t.Run(name+" on "+transport, func(t *testing.T) {
+				t.Parallel()
+				picture := filepath.Join(t.TempDir(), "heat.png")
+				job := jobtest.Start(t, jobtest.Spec{
+					Ranks: 4, Transport: transport, Flags: test.flags, Args: chatty.args(picture), Watch: jobtest.Stderr,
+				})
+				job.Await("on 4 ranks")
+				for _, wave := range test.waves {
+					job.Kill(wave.victims...)
+					job.Await(fmt.Sprintf(": %d left, resuming", wave.size))
+					job.Await(fmt.Sprintf("on %d ranks", wave.size))
+				}
+				result := job.MustSucceed()
+				chatty.check(t, result, picture)
+				if first := fmt.Sprintf("step %d of", chatty.interval); strings.Count(result.Stderr, first) != 1 {
+					t.Errorf("the job started again from the beginning:\n%s", result.Stderr)
+				}
+			})
+		}
+	}
+}
+
 func TestLeaderDiesWritingThePicture(t *testing.T) {
 	for _, transport := range jobtest.Transports {
 		t.Run(transport, func(t *testing.T) {
 			t.Parallel()
-			// Opening a FIFO blocks until it has a reader, which holds the leader at this point.
-			dir := t.TempDir()
-			fifo, picture := filepath.Join(dir, "fifo"), filepath.Join(dir, "heat.png")
-			if err := syscall.Mkfifo(fifo, 0o600); err != nil {
-				t.Fatal(err)
-			}
-			p := problem{width: 61, height: 47, steps: 20, interval: 10}
+			p, fifo := problem{width: 61, height: 47, steps: 20, interval: 10}, newFIFO(t)
 			job := jobtest.Start(t, jobtest.Spec{Ranks: 3, Transport: transport, Args: p.args(fifo), Watch: jobtest.Stderr})
 			job.Await("step 20 of 20")
 			job.Kill(0)
 			job.Await("recovered from the loss of ranks [0]")
-
-			copied := make(chan error, 1)
-			go func() {
-				encoded, err := os.ReadFile(fifo)
-				if err == nil {
-					err = os.WriteFile(picture, encoded, 0o600)
-				}
-				copied <- err
-			}()
-			result := job.MustSucceed()
-			if err := <-copied; err != nil {
-				t.Fatal(err)
-			}
-			p.check(t, result, picture)
+			p.finishThrough(t, job, fifo)
 		})
 	}
+}
+
+// newFIFO makes a place for the picture that holds the leader, since opening it blocks until it has a reader.
+func newFIFO(t *testing.T) string {
+	path := filepath.Join(t.TempDir(), "fifo")
+	if err := syscall.Mkfifo(path, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func (p problem) finishThrough(t *testing.T, job *jobtest.Job, fifo string) {
+	t.Helper()
+	picture, copied := fifo+".png", make(chan error, 1)
+	go func() {
+		encoded, err := os.ReadFile(fifo)
+		if err == nil {
+			err = os.WriteFile(picture, encoded, 0o600)
+		}
+		copied <- err
+	}()
+	result := job.MustSucceed()
+	if err := <-copied; err != nil {
+		t.Fatal(err)
+	}
+	p.check(t, result, picture)
 }
 
 func TestUnwritablePictureFailsTheJob(t *testing.T) {

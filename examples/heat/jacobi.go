@@ -9,39 +9,55 @@ import (
 
 const haloTag = 0
 
-// advance takes the plate from through a number of steps and leaves all of the result in to, at
-// every rank. It does not change from.
-func advance(ctx context.Context, c *ft.Comm, from, to *plate, steps int) error {
-	// The top and bottom rows never change. Ranks beyond the number of rows between them get none.
-	w, rows := from.width, from.height-2
+// A band is one rank's rows of the plate, with a halo row at each end: a copy of the neighbour's
+// nearest row, or the plate's edge. It is empty at ranks beyond the number of rows.
+type band struct {
+	comm         *ft.Comm
+	above, below int
+	counts       []int // of every rank's cells, without halos
+
+	width, offset int // offset is the place of cells[0] in the plate
+	cells, next   []float64
+	fixed         []bool
+}
+
+func newBand(c *ft.Comm, p *plate) *band {
+	// The top and bottom rows never change, so they are nobody's.
+	rank, rows := c.Rank(), p.height-2
 	workers := min(c.Size(), rows)
 	firstRow := func(rank int) int { return 1 + min(rank, workers)*rows/workers }
 
-	// The band has a halo row at each end: a copy of the neighbour's nearest row.
-	start, end := (firstRow(c.Rank())-1)*w, (firstRow(c.Rank()+1)+1)*w
-	band, next := slices.Clone(from.cells[start:end]), slices.Clone(from.cells[start:end])
-	if c.Rank() < workers {
-		above, below := c.Rank()-1, c.Rank()+1
-		if above < 0 {
-			above = ft.ProcNull
-		}
-		if below == workers {
-			below = ft.ProcNull
-		}
-		for range steps {
-			relax(next, band, from.fixed[start:end], w)
-			band, next = next, band
-			if err := exchangeHalos(ctx, c, band, w, above, below); err != nil {
-				return err
-			}
-		}
+	b := &band{comm: c, above: rank - 1, below: rank + 1, width: p.width}
+	for rank := range c.Size() {
+		b.counts = append(b.counts, (firstRow(rank+1)-firstRow(rank))*p.width)
 	}
+	if rank >= workers {
+		return b
+	}
+	if rank == 0 {
+		b.above = ft.ProcNull
+	}
+	if rank == workers-1 {
+		b.below = ft.ProcNull
+	}
+	start, end := (firstRow(rank)-1)*p.width, (firstRow(rank+1)+1)*p.width
+	b.offset, b.fixed = start, p.fixed[start:end]
+	b.cells, b.next = slices.Clone(p.cells[start:end]), slices.Clone(p.cells[start:end])
+	return b
+}
 
-	counts := make([]int, c.Size())
-	for rank := range counts {
-		counts[rank] = (firstRow(rank+1) - firstRow(rank)) * w
+func (b *band) advance(ctx context.Context, steps int) error {
+	if len(b.cells) == 0 {
+		return nil
 	}
-	return c.Allgatherv(ctx, ft.Slice(band[w:len(band)-w]), ft.Slice(to.cells[w:len(to.cells)-w]), counts)
+	for range steps {
+		relax(b.next, b.cells, b.fixed, b.width)
+		b.cells, b.next = b.next, b.cells
+		if err := b.exchangeHalos(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // relax sets each free cell between the halos to the mean of its four neighbours.
@@ -54,13 +70,25 @@ func relax(next, band []float64, fixed []bool, w int) {
 	}
 }
 
-func exchangeHalos(ctx context.Context, c *ft.Comm, band []float64, w, above, below int) error {
-	row := func(i int) ft.Buffer { return ft.Slice(band[i*w : (i+1)*w]) }
-	last := len(band)/w - 1
+func (b *band) exchangeHalos(ctx context.Context) error {
+	row := func(i int) ft.Buffer { return ft.Slice(b.cells[i*b.width : (i+1)*b.width]) }
+	last := len(b.cells)/b.width - 1
 	return ft.WaitAll(ctx,
-		c.Irecv(row(0), above, haloTag),
-		c.Irecv(row(last), below, haloTag),
-		c.Isend(row(1), above, haloTag),
-		c.Isend(row(last-1), below, haloTag),
+		b.comm.Irecv(row(0), b.above, haloTag),
+		b.comm.Irecv(row(last), b.below, haloTag),
+		b.comm.Isend(row(1), b.above, haloTag),
+		b.comm.Isend(row(last-1), b.below, haloTag),
 	)
+}
+
+// gather puts all the bands into rank 0's plate.
+func (b *band) gather(ctx context.Context, p *plate) error {
+	return b.comm.Gatherv(ctx, b.innerRows(b.cells), b.innerRows(p.cells), b.counts, 0)
+}
+
+func (b *band) innerRows(cells []float64) ft.Buffer {
+	if len(cells) > 0 {
+		cells = cells[b.width : len(cells)-b.width]
+	}
+	return ft.Slice(cells)
 }

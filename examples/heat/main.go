@@ -1,10 +1,13 @@
 // Heat computes how heat spreads through a plate, and finishes as long as one rank survives.
 //
 //	muster run -n 4 --kill 2@1s ./examples/heat
+//	muster run -n 4 --kill 2@1s --spares 1 ./examples/heat
 //
-// Each rank relaxes a band of rows by Jacobi iteration. Now and then the bands are gathered into a
-// checkpoint that every rank keeps. After a death the survivors divide the last checkpoint among
-// themselves and go on, so the checksum depends on neither the number of ranks nor who died.
+// Each rank relaxes a band of rows by Jacobi iteration, and now and then saves it. After a death the
+// ranks, with a spare if there is one, divide the last checkpoint among themselves and go on. So the
+// checksum depends on neither the number of ranks nor who died.
+//
+// Lines that a program with no fault tolerance would lack are marked "recovery".
 package main
 
 import (
@@ -17,72 +20,87 @@ import (
 	"os"
 
 	"github.com/muster-ft/muster/ft"
+	"github.com/muster-ft/muster/ft/resilient" // recovery
 )
 
-var (
-	width    = flag.Int("width", 768, "columns in the grid")
-	height   = flag.Int("height", 480, "rows in the grid")
-	steps    = flag.Int("steps", 16000, "Jacobi steps")
-	interval = flag.Int("checkpoint", 1000, "steps between checkpoints")
-	out      = flag.String("out", "heat.png", "`file` for the picture")
-)
+// A problem is what the user asked for.
+type problem struct {
+	width, height, steps, interval int
+	picture                        string
+	output                         io.Writer
+}
 
 func main() {
 	log.SetFlags(0)
 	log.SetPrefix("heat: ")
+	p := &problem{output: os.Stdout}
+	flag.IntVar(&p.width, "width", 768, "columns in the grid")
+	flag.IntVar(&p.height, "height", 480, "rows in the grid")
+	flag.IntVar(&p.steps, "steps", 16000, "Jacobi steps")
+	flag.IntVar(&p.interval, "checkpoint", 1000, "steps between checkpoints")
+	flag.StringVar(&p.picture, "out", "heat.png", "`file` for the picture")
 	flag.Parse()
 	if flag.NArg() > 0 {
 		log.Fatalf("unexpected argument %q", flag.Arg(0))
 	}
-	if *width < 3 || *height < 3 || *steps < 0 || *interval < 1 {
+	if p.width < 3 || p.height < 3 || p.steps < 0 || p.interval < 1 {
 		log.Fatal("need -width and -height of at least 3, -steps of at least 0 and -checkpoint of at least 1")
 	}
-	if err := run(context.Background()); err != nil {
+	ctx := context.Background()
+	job, err := ft.Init(ctx)
+	if err == nil {
+		err = p.run(ctx, job)
+	}
+	// ErrJobDone ends a spare that was never needed.
+	if err != nil && !errors.Is(err, ft.ErrJobDone) {
 		log.Fatal(err)
 	}
 }
 
-func run(ctx context.Context) error {
-	job, err := ft.Init(ctx)
-	if err != nil {
+func (p *problem) run(ctx context.Context, job *ft.Job) error {
+	defer job.Leave(ctx)
+	// There are at most as many copies as ranks. With one at each, any survivor can finish.
+	if _, err := resilient.Run(ctx, job.World(), resilient.Config{Copies: 1 << 30}, p.solve); err != nil {
 		return err
 	}
-	defer job.Leave(ctx)
+	return job.Close(ctx)
+}
 
-	err = solve(ctx, job.World(), os.Stdout)
-	if err == nil {
-		return job.Close(ctx)
+func (p *problem) solve(ctx context.Context, e *resilient.Epoch) error {
+	c := e.Comm() // recovery
+	grid, leader := newPlate(p.width, p.height), c.Rank() == 0
+	b := newBand(c, grid)
+	done, _, err := e.Load(ctx, resilient.Piece{Name: "plate", Offset: b.offset, Data: ft.Slice(b.cells)})
+	if err != nil { // recovery
+		return err // recovery
+	} // recovery
+	logIf(leader && e.Number() > 0, "recovered from the loss of ranks %v: %d left, resuming from the last checkpoint", e.Lost(), c.Size()) // recovery
+
+	for done < p.steps {
+		stretch := min(p.interval, p.steps-done)
+		if err := b.advance(ctx, stretch); err != nil {
+			return err
+		}
+		done += stretch
+		if err := e.Save(ctx, done, resilient.Piece{Name: "plate", Offset: b.offset, Data: ft.Slice(b.cells)}); err != nil { // recovery
+			return err // recovery
+		} // recovery
+		logIf(leader, "step %d of %d on %d ranks", done, p.steps, c.Size())
 	}
-	if !errors.Is(err, ft.ErrFenced) {
-		// If this rank merely left, the next would take over and meet the same error.
-		_ = job.Abort(ctx, err)
+
+	if err := b.gather(ctx, grid); err != nil || !leader {
+		return err
 	}
+	if err := writePicture(p.picture, grid); err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(p.output, "checksum %x\n", grid.checksum())
+	p.output = io.Discard // recovery: another rank's death may yet bring this one here again
 	return err
 }
 
-func solve(ctx context.Context, world *ft.Comm, output io.Writer) error {
-	t := &team{world: world, comm: world}
-	// A failed gather may spoil its destination, so it never writes to the checkpoint.
-	checkpoint, next := newPlate(*width, *height), newPlate(*width, *height)
-	for done := 0; done < *steps; {
-		stretch := min(*interval, *steps-done)
-		err := t.together(ctx, func(c *ft.Comm) error {
-			return advance(ctx, c, checkpoint, next, stretch)
-		})
-		if err != nil {
-			return err
-		}
-		checkpoint, next = next, checkpoint
-		done += stretch
-		t.logf("step %d of %d on %d ranks", done, *steps, t.comm.Size())
+func logIf(wanted bool, format string, args ...any) {
+	if wanted {
+		log.Printf(format, args...)
 	}
-
-	if err := t.byLeader(ctx, func() error { return writePicture(*out, checkpoint) }); err != nil {
-		return err
-	}
-	checksum := checkpoint.checksum()
-	return t.byLeader(ctx, func() error {
-		_, err := fmt.Fprintf(output, "checksum %x\n", checksum)
-		return err
-	})
 }

@@ -13,14 +13,12 @@ import (
 func TestSlowSixtyFourRanks(t *testing.T) {
 	for _, transport := range jobtest.Transports {
 		t.Run(transport, func(t *testing.T) {
-			picture := filepath.Join(t.TempDir(), "heat.png")
-			job := jobtest.Start(t, jobtest.Spec{
-				Ranks: 64, Transport: transport, Args: chatty.args(picture), Watch: jobtest.Stderr,
-			})
+			p, fifo := problem{width: 61, height: 47, steps: 200, interval: 50}, newFIFO(t)
+			job := jobtest.Start(t, jobtest.Spec{Ranks: 64, Transport: transport, Args: p.args(fifo), Watch: jobtest.Stderr})
 			job.Await("on 64 ranks")
 			job.Kill(0, 17, 63)
-			job.Await("on 61 ranks")
-			chatty.check(t, job.MustSucceed(), picture)
+			job.Await("61 left")
+			p.finishThrough(t, job, fifo)
 		})
 	}
 }
@@ -34,5 +32,5 @@ func TestSlowDefaultProblemWithTimedKill(t *testing.T) {
 	if !strings.Contains(result.Stderr, "recovered from the loss of ranks [2]") {
 		t.Errorf("no recovery was reported:\n%s", result.Stderr)
 	}
-	problem{width: *width, height: *height, steps: *steps}.check(t, result, picture)
+	problem{width: 768, height: 480, steps: 16000}.check(t, result, picture)
 }

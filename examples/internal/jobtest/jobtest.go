@@ -4,6 +4,7 @@ package jobtest
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -20,30 +21,41 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const jobTimeout = 2 * time.Minute
+const defaultTimeout = 2 * time.Minute
 
 // Transports are those that every machine has.
 var Transports = []string{"shm", "tcp"}
 
-var launcher, example string
+const launcherPackage = "github.com/muster-ft/muster/cmd/muster"
 
-// Main is the body of TestMain. It builds the launcher and the example in the current directory.
-func Main(m *testing.M) error {
+// programs maps packages to their executables.
+var programs = map[string]string{}
+
+// Main is the body of TestMain. It builds the launcher and the given packages.
+func Main(m *testing.M, packages ...string) error {
 	dir, err := os.MkdirTemp("", "muster-example-")
 	if err != nil {
 		return err
 	}
-	launcher, example = filepath.Join(dir, "muster"), filepath.Join(dir, "example")
-	for program, pkg := range map[string]string{launcher: "github.com/muster-ft/muster/cmd/muster", example: "."} {
-		// Leaving out the debugging tables halves the time to link.
-		build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", program, pkg)
-		if output, err := build.CombinedOutput(); err != nil {
+	for i, pkg := range append(packages, launcherPackage) {
+		programs[pkg] = filepath.Join(dir, fmt.Sprint("program", i))
+		if err := Build(programs[pkg], pkg); err != nil {
 			_ = os.RemoveAll(dir)
-			return fmt.Errorf("building %s: %w\n%s", pkg, err, output)
+			return err
 		}
 	}
 	m.Run()
 	return os.RemoveAll(dir)
+}
+
+// Build makes an executable. The arguments are those of `go build`.
+func Build(executable string, args ...string) error {
+	// Leaving out the debugging tables halves the time to link.
+	build := exec.Command("go", append([]string{"build", "-buildvcs=false", "-ldflags=-s -w", "-o", executable}, args...)...)
+	if output, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("building %s: %w\n%s", strings.Join(args, " "), err, output)
+	}
+	return nil
 }
 
 // A Stream is one of the example's outputs.
@@ -57,6 +69,8 @@ const (
 
 // A Spec describes a job.
 type Spec struct {
+	Program   string        // a package that Main built, by default ".", or else an executable
+	Timeout   time.Duration // by default two minutes
 	Ranks     int
 	Transport string   // empty for the default
 	Flags     []string // for the launcher
@@ -93,15 +107,16 @@ func Start(t *testing.T, spec Spec) *Job {
 	if spec.Transport != "" {
 		args = append(args, "--transport", spec.Transport)
 	}
-	closePipe := func() {}
+	timeout, closePipe := cmp.Or(spec.Timeout, defaultTimeout), func() {}
 	if spec.Watch != 0 {
-		closePipe = j.openPipe()
+		closePipe = j.openPipe(timeout)
 		wrapper := fmt.Sprintf(`echo $$ >"$0/$MUSTER_RANK.pid" && exec "$@" %d>"$0/pipe"`, spec.Watch)
 		args = append(args, "/bin/sh", "-c", wrapper, j.dir)
 	}
 
-	ctx, cancel := context.WithTimeout(t.Context(), jobTimeout)
-	j.cmd = exec.CommandContext(ctx, launcher, slices.Concat(args, []string{example}, spec.Args)...)
+	ctx, cancel := context.WithTimeout(t.Context(), timeout)
+	program := cmp.Or(programs[cmp.Or(spec.Program, ".")], spec.Program)
+	j.cmd = exec.CommandContext(ctx, programs[launcherPackage], slices.Concat(args, []string{program}, spec.Args)...)
 	j.cmd.Stdout, j.cmd.Stderr = j.printed[Stdout], j.printed[Stderr]
 	j.cmd.WaitDelay = 5 * time.Second
 	j.check(j.cmd.Start())
@@ -117,13 +132,13 @@ func Start(t *testing.T, spec Spec) *Job {
 
 // openPipe holds a writing end open, until it is told to close it, so that the reader sees no end
 // of file before the ranks have started.
-func (j *Job) openPipe() (closeWriter func()) {
+func (j *Job) openPipe(timeout time.Duration) (closeWriter func()) {
 	path := filepath.Join(j.dir, "pipe")
 	j.check(unix.Mkfifo(path, 0o600))
 	reader, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
 	j.check(err)
 	j.t.Cleanup(func() { _ = reader.Close() })
-	j.check(reader.SetReadDeadline(time.Now().Add(jobTimeout)))
+	j.check(reader.SetReadDeadline(time.Now().Add(timeout)))
 	writer, err := os.OpenFile(path, os.O_WRONLY, 0)
 	j.check(err)
 	_, err = unix.FcntlInt(writer.Fd(), unix.F_SETPIPE_SZ, os.Getpagesize())
@@ -132,8 +147,8 @@ func (j *Job) openPipe() (closeWriter func()) {
 	return func() { _ = writer.Close() }
 }
 
-// Await reads the watched stream up to the next line that contains text.
-func (j *Job) Await(text string) {
+// Await reads the watched stream up to the next line that contains text, and returns that line.
+func (j *Job) Await(text string) string {
 	j.t.Helper()
 	for {
 		line, err := j.pipe.ReadString('\n')
@@ -142,20 +157,30 @@ func (j *Job) Await(text string) {
 			j.t.Fatalf("no line with %q (%v) from the job: %+v", text, err, j.Wait())
 		}
 		if strings.Contains(line, text) {
-			return
+			return line
 		}
 	}
 }
 
-// Kill sends SIGKILL to ranks of a watched job that has formed.
+// LauncherPID returns the process id of `muster run`.
+func (j *Job) LauncherPID() int { return j.cmd.Process.Pid }
+
+// Kill is Signal with SIGKILL.
 func (j *Job) Kill(ranks ...int) {
+	j.t.Helper()
+	j.Signal(syscall.SIGKILL, ranks...)
+}
+
+// Signal reaches processes of a watched job that has formed, by the numbers that the launcher gave
+// them: the ranks, and then the spares in the order of their starting.
+func (j *Job) Signal(signal syscall.Signal, ranks ...int) {
 	j.t.Helper()
 	for _, rank := range ranks {
 		text, err := os.ReadFile(filepath.Join(j.dir, strconv.Itoa(rank)+".pid"))
 		j.check(err)
 		pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
 		j.check(err)
-		j.check(syscall.Kill(pid, syscall.SIGKILL))
+		j.check(syscall.Kill(pid, signal))
 	}
 }
 
