@@ -1,0 +1,98 @@
+package main
+
+import (
+	"fmt"
+	"log"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"syscall"
+	"testing"
+
+	"github.com/muster-ft/muster/examples/internal/jobtest"
+)
+
+func TestMain(m *testing.M) {
+	if err := jobtest.Main(m, "."); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func (s settings) args() []string {
+	return []string{
+		"-steps", strconv.Itoa(s.steps), "-batch", strconv.Itoa(s.batch), "-interval", strconv.Itoa(s.interval),
+		"-workers", strconv.Itoa(s.maxWorkers), "-seed", fmt.Sprint(s.seed),
+	}
+}
+
+// serial trains with no workers at all.
+func (s settings) serial() *model {
+	m := new(model)
+	for range s.steps {
+		m.descend(m.gradient(s, 0, 1), s.batch)
+	}
+	return m
+}
+
+func TestItLearns(t *testing.T) {
+	s := settings{steps: 200, batch: 100, seed: 1}
+	if before, after := new(model).accuracy(s.seed), s.serial().accuracy(s.seed); before > 0.6 || after < 0.97 {
+		t.Errorf("the accuracy went from %v to %v", before, after)
+	}
+}
+
+func TestAnyNumberOfWorkers(t *testing.T) {
+	s := settings{steps: 25, batch: 5, interval: 10, maxWorkers: 8, seed: 2}
+	for _, workers := range []int{1, 7} {
+		t.Run(strconv.Itoa(workers), func(t *testing.T) {
+			t.Parallel()
+			result := jobtest.Start(t, jobtest.Spec{Ranks: workers, Args: s.args()}).MustSucceed()
+			if want := s.serial().summary(s.seed); result.Stdout != want {
+				t.Errorf("printed %q, want %q", result.Stdout, want)
+			}
+		})
+	}
+}
+
+// In the end only newcomers are left, so the model must have passed to them.
+func TestWorkersComeAndGo(t *testing.T) {
+	for _, transport := range jobtest.Transports {
+		t.Run(transport, func(t *testing.T) {
+			t.Parallel()
+			s := settings{steps: math.MaxInt, batch: 50, interval: 5, maxWorkers: 3, seed: 3}
+			job := jobtest.Start(t, jobtest.Spec{
+				Ranks: 2, Transport: transport, Flags: []string{"--spares", "1", "--respawn", "2"},
+				Args: s.args(), Watch: jobtest.Stderr,
+			})
+			job.Await("on 3 workers")
+			for _, victim := range []int{0, 1} {
+				job.Kill(victim)
+				job.Await("lost 1")
+				job.Await("on 3 workers")
+			}
+			job.Kill(2)
+			job.Await("on 2 workers")
+			job.Signal(syscall.SIGTERM, 4)
+			result := job.MustSucceed()
+
+			if _, err := fmt.Sscanf(result.Stdout, "%d steps", &s.steps); err != nil {
+				t.Fatalf("printed %q: %v", result.Stdout, err)
+			}
+			if want := s.serial().summary(s.seed); result.Stdout != want {
+				t.Errorf("printed %q, want %q", result.Stdout, want)
+			}
+			if steps := reportedSteps(result.Stderr); !slices.IsSorted(append(steps, s.steps)) {
+				t.Errorf("a step was undone:\n%s", result.Stderr)
+			}
+		})
+	}
+}
+
+func reportedSteps(stderr string) (steps []int) {
+	for _, match := range regexp.MustCompile(`step (\d+)`).FindAllStringSubmatch(stderr, -1) {
+		step, _ := strconv.Atoi(match[1])
+		steps = append(steps, step)
+	}
+	return steps
+}
