@@ -1,0 +1,78 @@
+package tutorial
+
+import (
+	"log"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/muster-ft/muster/examples/internal/jobtest"
+)
+
+func TestMain(m *testing.M) {
+	if err := jobtest.Main(m, "./plain", "./surviving"); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+// find returns the matches of a pattern in the page, of which there must be some.
+func find(t *testing.T, pattern string) [][]string {
+	t.Helper()
+	matches := regexp.MustCompile(pattern).FindAllStringSubmatch(read(t, "../../docs/tutorial.md"), -1)
+	if len(matches) == 0 {
+		t.Fatalf("nothing matches %s", pattern)
+	}
+	return matches
+}
+
+func TestCodeIsFromTheFileLastLinked(t *testing.T) {
+	var path, source string
+	for _, match := range find(t, "(?s)\\(\\.\\./examples/tutorial/([^)]+\\.go)\\)|```go\n(.*?)```") {
+		if link, code := match[1], match[2]; link != "" {
+			path, source = link, read(t, link)
+		} else if !strings.Contains(source, code) {
+			t.Errorf("%q does not hold\n%s", path, code)
+		}
+	}
+}
+
+// The page shows standard output in full. It shows of standard error only the launcher's notices, and
+// with no output it shows a job that fails.
+func TestCommandsPrintWhatIsShown(t *testing.T) {
+	const command = `(?m)^\$ muster run -n (\d+) (.*)\./examples/tutorial/(\w+)(.*)\n((?:muster: .*\n)*)((?:total .*\n)*)`
+	matches := find(t, command)
+	if all := find(t, `(?m)^\$ muster `); len(all) != len(matches) {
+		t.Errorf("only %d of %d commands can be run", len(matches), len(all))
+	}
+	for _, match := range matches {
+		flags, program, args, notices, output := match[2], match[3], match[4], match[5], match[6]
+		t.Run(flags+program, func(t *testing.T) {
+			t.Parallel()
+			ranks, err := strconv.Atoi(match[1])
+			if err != nil {
+				t.Fatal(err)
+			}
+			got := jobtest.Start(t, jobtest.Spec{
+				Program: "./" + program, Ranks: ranks, Flags: strings.Fields(flags), Args: strings.Fields(args),
+			}).Wait()
+			missing := slices.ContainsFunc(slices.Collect(strings.Lines(notices)), func(line string) bool {
+				return !strings.Contains(got.Stderr, line)
+			})
+			if missing || got.Stdout != output || (got.ExitCode == 0) != (output != "") {
+				t.Errorf("the page shows\n%sbut the result is %+v", match[0], got)
+			}
+		})
+	}
+}
