@@ -3,12 +3,16 @@
 //	rank demo          runs the workload until SIGTERM, and prints failures and recoveries
 //	rank idle          keeps the container up, for muster chaos to start jobs in
 //	rank record SEED   runs the workload until standard input ends, and prints every event as JSON
+//	rank solve         runs a solver with checkpoints until SIGTERM; a restarted rank rejoins it
+//	    -pause D       between steps
+//	    -wait D        for a failed rank to be restarted, before going on without it
 package main
 
 import (
 	"context"
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -21,16 +25,18 @@ import (
 
 	"github.com/muster-ft/muster/ft"
 	"github.com/muster-ft/muster/internal/history"
+	"github.com/muster-ft/muster/internal/solver"
 	"github.com/muster-ft/muster/internal/workload"
 )
 
 // stopTimeout is how long a rank may take to finish before it counts as hung.
 const stopTimeout = 15 * time.Second
 
-var errUsage = errors.New("usage: rank demo | idle | record SEED")
+var errUsage = errors.New("usage: rank demo | idle | record SEED | solve [-pause D] [-wait D]")
 
 func main() {
-	if err := run(os.Args[1:]); err != nil {
+	// ErrJobDone ends a restarted rank that the job never took back.
+	if err := run(os.Args[1:]); err != nil && !errors.Is(err, ft.ErrJobDone) {
 		fmt.Fprintln(os.Stderr, "rank:", err)
 		os.Exit(1)
 	}
@@ -45,6 +51,8 @@ func run(args []string) error {
 		return nil
 	case slices.Equal(args, []string{"demo"}):
 		return work(ctx, 1, narrator())
+	case len(args) > 0 && args[0] == "solve":
+		return solve(ctx, args[1:])
 	case len(args) == 2 && args[0] == "record":
 		seed, err := strconv.ParseUint(args[1], 10, 64)
 		if err != nil {
@@ -64,8 +72,32 @@ func run(args []string) error {
 	return errUsage
 }
 
-// work takes the end of ctx as a request to finish in good order.
 func work(ctx context.Context, seed uint64, record func(history.Event)) error {
+	job, err := join(ctx)
+	if err != nil {
+		return err
+	}
+	return workload.Run(context.WithoutCancel(ctx), job, workload.Config{Seed: seed, Stop: ctx.Done(), Record: record})
+}
+
+func solve(ctx context.Context, args []string) error {
+	cfg := solver.Config{Stop: ctx.Done(), Output: os.Stdout}
+	flags := flag.NewFlagSet("solve", flag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	flags.DurationVar(&cfg.Pause, "pause", 100*time.Millisecond, "")
+	flags.DurationVar(&cfg.ReplaceWait, "wait", time.Minute, "")
+	if flags.Parse(args) != nil || flags.NArg() > 0 {
+		return errUsage
+	}
+	job, err := join(ctx)
+	if err != nil {
+		return err
+	}
+	return solver.Run(context.WithoutCancel(ctx), job, cfg)
+}
+
+// join takes the end of ctx as a request to finish in good order.
+func join(ctx context.Context) (*ft.Job, error) {
 	context.AfterFunc(ctx, func() {
 		time.Sleep(stopTimeout)
 		debug.SetTraceback("all")
@@ -75,15 +107,11 @@ func work(ctx context.Context, seed uint64, record func(history.Event)) error {
 	if os.Getenv("MUSTER_INTERFACES") == "" {
 		rails, err := dataInterfaces(ctx, os.Getenv("MUSTER_ETCD"))
 		if err != nil {
-			return err
+			return nil, err
 		}
 		options = append(options, ft.WithInterfaces(rails...))
 	}
-	job, err := ft.Init(ctx, options...)
-	if err != nil {
-		return err
-	}
-	return workload.Run(context.WithoutCancel(ctx), job, workload.Config{Seed: seed, Stop: ctx.Done(), Record: record})
+	return ft.Init(ctx, options...)
 }
 
 // narrator prints the events that a person would watch for.

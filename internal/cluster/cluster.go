@@ -36,7 +36,7 @@ type State struct {
 	Pid, ExitCode   int
 }
 
-// A Cluster is one copy of docker-compose.yml, with idle ranks. It serves one goroutine.
+// A Cluster is one copy of docker-compose.yml. It serves one goroutine.
 type Cluster struct {
 	Project     string
 	Ranks, Etcd []*Container

@@ -44,13 +44,16 @@ func FindSource(dir string) (string, error) {
 
 // Images are the two images, under names that nobody else uses.
 type Images struct {
+	// Mode is the argument of deploy/rank in the rank containers of later clusters. It begins as "idle".
+	Mode string
+
 	source, name, context string
 	compose               []string
 }
 
 // Build compiles the programs in a checkout and makes their images. Remove undoes it.
 func Build(ctx context.Context, source string) (_ *Images, err error) {
-	im := &Images{source: source, name: "muster-chaos-" + strings.ToLower(rand.Text()[:8])}
+	im := &Images{Mode: "idle", source: source, name: "muster-chaos-" + strings.ToLower(rand.Text()[:8])}
 	if im.compose, err = prerequisites(ctx); err != nil {
 		return nil, err
 	}
@@ -104,7 +107,7 @@ func (im *Images) runCompose(ctx context.Context, project string, args ...string
 	ctx, cancel := uninterrupted(ctx)
 	defer cancel()
 	cmd := command(ctx, slices.Concat(im.compose, []string{"-f", filepath.Join(im.source, composeFile), "-p", project}, args)...)
-	cmd.Env = append(os.Environ(), "MUSTER_IMAGE="+im.name, "MUSTER_BUILD_DIR="+im.context, "MUSTER_RANK_MODE=idle")
+	cmd.Env = append(os.Environ(), "MUSTER_IMAGE="+im.name, "MUSTER_BUILD_DIR="+im.context, "MUSTER_RANK_MODE="+im.Mode)
 	return output(cmd)
 }
 
