@@ -80,6 +80,9 @@ func (f *benchFlags) run(cmd *cobra.Command, names []string) error {
 		}
 	}
 	if os.Getenv("MUSTER_RANK") != "" {
+		if selected, err = bench.InOneJob(selected, len(names) > 0); err != nil {
+			return usageError("%v", err)
+		}
 		return f.runAsRank(cmd.Context(), selected, transports, cmd.OutOrStdout())
 	}
 
@@ -96,7 +99,7 @@ func (f *benchFlags) run(cmd *cobra.Command, names []string) error {
 		return err
 	}
 	for _, b := range selected {
-		if err := runJob(cmd, launch.Config{Ranks: b.Ranks, Program: self, Args: f.arguments(b), Transports: transports}); err != nil {
+		if err := runJob(cmd, launch.Config{Ranks: b.Ranks, Spares: b.Spares, Program: self, Args: f.arguments(b), Transports: transports}); err != nil {
 			return err
 		}
 	}
@@ -127,7 +130,9 @@ func (f *benchFlags) runAsRank(ctx context.Context, selected []bench.Benchmark, 
 		options = append(options, ft.WithTransports(transports...))
 	}
 	job, err := ft.Init(ctx, options...)
-	if err != nil {
+	if errors.Is(err, ft.ErrJobDone) {
+		return nil // a spare that was never needed
+	} else if err != nil {
 		return err
 	}
 	defer job.Leave(ctx)

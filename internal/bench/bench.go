@@ -17,6 +17,7 @@ type Benchmark struct {
 	Name    string
 	Summary string
 	Ranks   int // how many to launch when the user does not say
+	Spares  int
 
 	title   string
 	columns []string
@@ -87,6 +88,8 @@ var All = []Benchmark{
 		title: "Agreement Latency", columns: []string{"Ranks", "Avg Latency(us)"},
 		small: repeats{100, 1000}, measure: measureAgree,
 	},
+	saveBenchmark,
+	replaceBenchmark,
 	{
 		Name: "recovery", Summary: "from one SIGKILL to a working shrunk communicator", Ranks: 4,
 		title: "Recovery Time", columns: []string{"Ranks", "Recovery (us)"},
