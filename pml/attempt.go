@@ -35,6 +35,8 @@ type attempt struct {
 	queued  bool
 	retries backoff.BackOff
 	timer   *time.Timer
+	// lane is the rail at which it waits for its turn, or for the device.
+	lane *rail
 }
 
 func (a *attempt) begin(p *peer, m mover, region wire.Region, left span.Span) {
@@ -53,6 +55,9 @@ func (a *attempt) stop() {
 	if a.timer != nil {
 		a.timer.Stop()
 	}
+	if a.lane != nil {
+		a.leaveLine()
+	}
 	a.mover, a.retries, a.timer = nil, nil, nil
 }
 
@@ -62,16 +67,31 @@ func (a *attempt) step() bool {
 	if a.mover != nil {
 		a.advance()
 	}
-	a.queued = a.mover != nil && a.timer == nil
+	a.queued = a.mover != nil && a.timer == nil && a.lane == nil
 	return a.queued
 }
 
 func (a *attempt) advance() {
 	m, e := a.mover, a.p.e
 	asked, n, err := 0, 0, transport.ErrRefused
-	if rail := a.p.directRail(); rail != nil {
+	rail := a.lane
+	if rail == nil {
+		rail = a.p.railTo(a.region)
+	}
+	if rail != nil {
+		if rail.Lender != nil && !a.takeTurn(rail) {
+			return
+		}
 		asked, n, err = m.move(rail.direct, a.region, span.Span{Start: a.left.Start, End: min(a.left.End, a.left.Start+stepBytes)})
 		rail.traffic.countDirect(m.protocol(), n)
+	}
+	if a.lane != nil {
+		if errors.Is(err, transport.ErrPending) {
+			return
+		}
+		// This says that the path works. It is no sign that the peer runs, so the rail has not heard it.
+		rail.proved = rail.proved || n > 0
+		a.leaveLine()
 	}
 	if n > 0 {
 		if n < asked {

@@ -144,6 +144,7 @@ func (p *peer) detach(r *rail) {
 		p.inbound = nil
 	}
 	r.requeue()
+	r.dissolveLine()
 }
 
 func (p *peer) remove(r *rail, farewell transport.Farewell) {

@@ -24,6 +24,7 @@ type incoming struct {
 	get attempt
 	// putting is the range that the sender may be writing. The buffer is not ours until it has stopped.
 	putting span.Span
+	loans   loans
 }
 
 func (r *request) pull(m *Message) {
@@ -43,12 +44,12 @@ func (r *request) pull(m *Message) {
 	case t.chosen == cost.Split:
 		// The halves share no page, so neither end waits for the other's.
 		half := t.size / 2 &^ 4095
-		t.askForPut(span.Span{Start: half, End: t.size})
+		t.askForPutOrCopy(span.Span{Start: half, End: t.size})
 		t.startGet(span.Span{End: half})
 	case t.chosen == cost.Get:
 		t.startGet(whole)
 	case t.chosen == cost.Put:
-		t.askForPut(whole)
+		t.askForPutOrCopy(whole)
 	default:
 		t.askForCopy(whole)
 	}
@@ -66,7 +67,7 @@ func (t *incoming) choose() cost.Protocol {
 	// Layouts are packed piece by piece on every rung, so a direct copy saves them nothing.
 	chosen := e.cfg.Protocols.Rendezvous(rail.Cost, cost.Message{
 		Size: t.size, Mapped: m.region.Segment != 0, Alone: e.crowded,
-		CanGet: canGet && contiguous, CanPut: canPut && canGet,
+		CanGet: canGet && contiguous, CanPut: canPut && canGet && rail.Lender == nil, // a network is no faster for a split
 	})
 	if (chosen == cost.Get || chosen == cost.Split) && !canGet {
 		chosen = cost.Put
@@ -98,7 +99,7 @@ func (t *incoming) startGet(part span.Span) {
 // askForPut reports false if the sender may not write here, or already is.
 func (t *incoming) askForPut(part span.Span) bool {
 	region, ok := t.expose()
-	if !ok || t.putting.Len() > 0 {
+	if !ok || t.putting.Len() > 0 || !t.lend(&region) {
 		return false
 	}
 	e := t.r.e
@@ -231,6 +232,7 @@ func (t *incoming) abort(err error) {
 func (t *incoming) end(err error) {
 	m, r := t.m, t.r
 	t.get.stop()
+	t.loans.end()
 	if t.fetches {
 		m.from.fetching--
 	}

@@ -24,6 +24,7 @@ type outgoing struct {
 	putting bool
 	putFrom int
 	put     attempt
+	loans   loans
 }
 
 func (r *request) offer(p *peer) {
@@ -44,7 +45,7 @@ func (r *request) offer(p *peer) {
 		p.credit -= offer.Size + messageOverhead
 	} else if rail := p.directRail(); rail != nil && contiguous && offer.Size > 0 {
 		var region wire.Region
-		if region, t.exposed = rail.direct.Expose(memory, false); t.exposed {
+		if region, t.exposed = t.expose(rail, memory); t.exposed {
 			region.Encode(&e.regionBody)
 			offer.Carries, payload = wire.CarriesRegion, e.regionBody[:]
 		}
@@ -191,6 +192,7 @@ func (t *outgoing) abort(err error) {
 func (t *outgoing) end(err error) {
 	p, r := t.p, t.r
 	t.stopPutting()
+	t.loans.end()
 	for _, rail := range p.rails {
 		rail.link.Release(t.id)
 	}

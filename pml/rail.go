@@ -27,6 +27,7 @@ type rail struct {
 	parker  transport.Parker
 	direct  transport.Direct
 	traffic *traffic
+	line    []*attempt // those that want its Lender, which serves one at a time
 
 	broken  bool // nothing more is accepted from it
 	isReady bool
@@ -87,6 +88,7 @@ func (r *rail) service() {
 	r.full = false
 	r.p.markDirty()
 	r.p.resumeStriping()
+	r.resumeLine()
 }
 
 // Broken implements transport.Sink.

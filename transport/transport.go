@@ -74,6 +74,8 @@ type Traits struct {
 	Chunk int
 	// Lossless links deliver whatever they accepted, even after they break, so no copy is kept.
 	Lossless bool
+	// Lender is set for a Direct link whose copying is done by a device.
+	Lender Lender
 }
 
 // Sink receives from a link. Slices are valid during the call only. A sink may send on the link
