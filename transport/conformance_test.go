@@ -24,12 +24,16 @@ func TestOptionalAbilitiesAreDeclared(t *testing.T) {
 	onEach(t, nil, func(t *testing.T, p pair) {
 		_, parks := p.a.Link.(transport.Parker)
 		_, reaches := p.a.Link.(transport.Direct)
-		traits := p.a.Traits()
+		traits, theirs := p.a.Traits(), p.b.Traits()
+		if (traits.Lender != nil) != p.lends || (theirs.Lender != nil) != p.lends {
+			t.Errorf("the ends have lenders %v and %v", traits.Lender, theirs.Lender)
+		}
+		traits.Lender, theirs.Lender = nil, nil
 		if parks != p.parks || reaches != p.reaches || reaches != (traits.Cost.Direct.Bandwidth > 0) {
 			t.Errorf("Parker %v, Direct %v, traits %+v", parks, reaches, traits)
 		}
-		if traits.Chunk <= 0 || traits.Cost.Copy.Bandwidth <= 0 || traits != p.b.Traits() {
-			t.Errorf("the ends have traits %+v and %+v", traits, p.b.Traits())
+		if traits.Chunk <= 0 || traits.Cost.Copy.Bandwidth <= 0 || traits != theirs {
+			t.Errorf("the ends have traits %+v and %+v", traits, theirs)
 		}
 	})
 }
@@ -156,7 +160,16 @@ func TestAnUnparkedLinkRingsNoBell(t *testing.T) {
 	onEach(t, parks, func(t *testing.T, p pair) {
 		p.b.Link.(transport.Parker).Park()
 		p.b.Link.(transport.Parker).Unpark()
-		if p.send(frame{head: []byte{1}}); p.b.poller.Dispatch() {
+		arrive := func() {
+			p.send(frame{head: []byte{1}})
+			p.until("a flush", p.a.Flush)
+		}
+		// A device cannot take back the request for one wake-up.
+		if p.lends {
+			arrive()
+			p.until("the last bell", func() bool { return p.b.ready }, p.b.turn)
+		}
+		if arrive(); p.b.poller.Dispatch() {
 			t.Fatal("a descriptor became ready")
 		}
 	})
@@ -195,7 +208,7 @@ func TestDirectAccessEndsWithTheSeal(t *testing.T) {
 	}
 	for name, allocate := range allocators {
 		t.Run(name, func(t *testing.T) {
-			onEach(t, reaches, func(t *testing.T, p pair) {
+			onEach(t, copies, func(t *testing.T, p pair) {
 				owner, visitor := p.a.Link.(transport.Direct), p.b.Link.(transport.Direct)
 				memory, want, got := allocate(t, p.a), noise(6, size-offset), make([]byte, size-offset)
 				region, ok := owner.Expose(memory, false)

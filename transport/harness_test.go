@@ -21,17 +21,19 @@ const patience = 30 * time.Second
 type subject struct {
 	name string
 	// open is nil for the link from a rank to itself.
-	open func(*shm.Memory) (transport.Transport, error)
+	open func(*end) (transport.Transport, error)
 	// rate throttles it, through the fault injector, unless it is zero.
 	rate           int
 	parks, reaches bool
+	// lends is set if a device does its gets and puts.
+	lends bool
 }
 
-func openShm(memory *shm.Memory) (transport.Transport, error) {
-	return shm.New(shm.Config{JobSize: 2, Memory: memory})
+func openShm(e *end) (transport.Transport, error) {
+	return shm.New(shm.Config{JobSize: 2, Memory: &e.memory})
 }
 
-func openTCP(*shm.Memory) (transport.Transport, error) {
+func openTCP(*end) (transport.Transport, error) {
 	return tcp.New(tcp.Config{Interfaces: []string{"127.0.0.1"}})
 }
 
@@ -48,10 +50,10 @@ type frame struct{ head, payload []byte }
 // end is one end of a link, and the sink that records what it delivers.
 type end struct {
 	transport.Link
-	t      *testing.T
-	poller *poll.Poller
-	memory shm.Memory
-	closed bool
+	t             *testing.T
+	poller        *poll.Poller
+	memory        shm.Memory
+	dials, closed bool
 
 	frames  []frame
 	chunks  map[uint64][]byte
@@ -113,13 +115,13 @@ type pair struct {
 }
 
 func (s subject) connect(t *testing.T) pair {
-	a := &end{t: t}
+	a := &end{t: t, dials: true}
 	if s.open == nil {
 		a.start(self.New())
 		return pair{s, t, a, a}
 	}
 	b := &end{t: t}
-	dialer, acceptor := s.transport(t, &a.memory), s.transport(t, &b.memory)
+	dialer, acceptor := s.transport(t, a), s.transport(t, b)
 	accepted := make(chan transport.Link, 1)
 	check(t, acceptor.Listen(false, func(conn net.Conn) {
 		link, err := acceptor.Open(conn, false)
@@ -136,8 +138,8 @@ func (s subject) connect(t *testing.T) pair {
 	return pair{s, t, a, b}
 }
 
-func (s subject) transport(t *testing.T, memory *shm.Memory) transport.Transport {
-	opened := must(s.open(memory))(t)
+func (s subject) transport(t *testing.T, e *end) transport.Transport {
+	opened := must(s.open(e))(t)
 	if s.rate > 0 {
 		var faults btl.Faults
 		faults.Throttle("", s.rate)
@@ -206,6 +208,8 @@ func onEach(t *testing.T, qualifies func(subject) bool, test func(*testing.T, pa
 	}
 }
 
-func remote(s subject) bool  { return s.open != nil }
-func parks(s subject) bool   { return s.parks }
-func reaches(s subject) bool { return s.reaches }
+func remote(s subject) bool { return s.open != nil }
+func parks(s subject) bool  { return s.parks }
+
+// copies holds where the processor does the gets and puts.
+func copies(s subject) bool { return s.reaches && !s.lends }

@@ -18,6 +18,7 @@ import (
 	"github.com/muster-ft/muster/transport"
 	"github.com/muster-ft/muster/transport/shm"
 	"github.com/muster-ft/muster/transport/tcp"
+	"github.com/muster-ft/muster/transport/verbs"
 )
 
 func infoCommand() *cobra.Command {
@@ -25,8 +26,8 @@ func infoCommand() *cobra.Command {
 		Use:   "info",
 		Short: "Show this host's rails, and the protocol for each message size",
 		Long: `Info shows what a rank started here would use: the rails found, why others were refused, and the
-protocol for each range of message sizes. It honours MUSTER_TRANSPORTS, MUSTER_INTERFACES and
-MUSTER_PROTOCOLS. Under "muster run", MUSTER_INTERFACES defaults to lo.`,
+protocol for each range of message sizes. It honours MUSTER_TRANSPORTS, MUSTER_INTERFACES,
+MUSTER_DEVICES and MUSTER_PROTOCOLS. Under "muster run", MUSTER_INTERFACES defaults to lo.`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				return usageError("info takes no arguments, but got %q", args[0])
@@ -66,6 +67,10 @@ func printInfo(w io.Writer, s *settings.Settings) error {
 		printProtocols(table, "shm, ft.Alloc", s.Protocols, shm.Cost(), cost.Message{CanGet: true, CanPut: true, Mapped: true})
 		printProtocols(table, "shm, cores shared", s.Protocols, shm.Cost(), cost.Message{CanGet: true, CanPut: true, Alone: true})
 	}
+	if usable["verbs"] {
+		printProtocols(table, "verbs", s.Protocols, verbs.Cost(), cost.Message{CanGet: true})
+		printProtocols(table, "verbs, ft.Alloc", s.Protocols, verbs.Cost(), cost.Message{CanGet: true, Mapped: true})
+	}
 	if usable["tcp"] {
 		printProtocols(table, "tcp", s.Protocols, tcp.Cost(), cost.Message{})
 	}
@@ -81,6 +86,7 @@ func findRails(s *settings.Settings) (rows []railRow) {
 		find func() ([]railRow, error)
 	}{
 		{"shm", func() ([]railRow, error) { return []railRow{{"shm", "shm", "-", ""}}, shm.Check() }},
+		{"verbs", func() ([]railRow, error) { return verbsRails(s.Devices) }},
 		{"tcp", func() ([]railRow, error) { return tcpRails(s.Interfaces) }},
 	} {
 		if s.Transports != nil && !slices.Contains(s.Transports, t.name) {
@@ -92,6 +98,14 @@ func findRails(s *settings.Settings) (rows []railRow) {
 		}
 	}
 	return rows
+}
+
+func verbsRails(selectors []string) (rows []railRow, err error) {
+	rails, err := verbs.Rails(selectors)
+	for _, rail := range rails {
+		rows = append(rows, railRow{"verbs", rail.Name, cmp.Or(rail.Address, "-"), rail.Refused})
+	}
+	return rows, err
 }
 
 func tcpRails(selectors []string) (rows []railRow, err error) {

@@ -17,6 +17,7 @@ import (
 	"github.com/muster-ft/muster/transport"
 	"github.com/muster-ft/muster/transport/shm"
 	"github.com/muster-ft/muster/transport/tcp"
+	"github.com/muster-ft/muster/transport/verbs"
 )
 
 // Config configures a Node.
@@ -129,17 +130,11 @@ func (n *Node) conclude(err error) error {
 func (n *Node) openTransports(cfg *Config) ([]transport.Transport, error) {
 	var opened []transport.Transport
 	var refusals error
-	for _, name := range []string{"shm", "tcp"} {
+	for _, name := range settings.Transports() {
 		if cfg.Transports != nil && !slices.Contains(cfg.Transports, name) {
 			continue
 		}
-		var t transport.Transport
-		var err error
-		if name == "shm" {
-			t, err = shm.New(shm.Config{JobSize: n.size, Memory: n.memory})
-		} else if t, err = tcp.New(tcp.Config{Interfaces: cfg.Interfaces}); err != nil && cfg.Interfaces != nil {
-			err = fault.Invalid("MUSTER_INTERFACES or WithInterfaces: %v", err)
-		}
+		t, err := n.openTransport(name, cfg)
 		if err != nil {
 			n.log.Info("transport not used", zap.Error(err))
 			refusals = errors.Join(refusals, err)
@@ -157,6 +152,24 @@ func (n *Node) openTransports(cfg *Config) ([]transport.Transport, error) {
 		refusals = errors.Join(refusals, t.Close())
 	}
 	return nil, refusals
+}
+
+func (n *Node) openTransport(name string, cfg *Config) (transport.Transport, error) {
+	switch name {
+	case "shm":
+		return shm.New(shm.Config{JobSize: n.size, Memory: n.memory})
+	case "verbs":
+		t, err := verbs.New(verbs.Config{Devices: cfg.Devices, Interfaces: cfg.Interfaces, Memory: &n.registered, Logger: n.log})
+		if err != nil && cfg.Devices != nil {
+			err = fault.Invalid("MUSTER_DEVICES: %v", err)
+		}
+		return t, err
+	}
+	t, err := tcp.New(tcp.Config{Interfaces: cfg.Interfaces})
+	if err != nil && cfg.Interfaces != nil {
+		err = fault.Invalid("MUSTER_INTERFACES or WithInterfaces: %v", err)
+	}
+	return t, err
 }
 
 func (n *Node) startEngine(cfg *Config) (err error) {

@@ -5,7 +5,8 @@ import (
 	"github.com/muster-ft/muster/transport/shm"
 )
 
-// Alloc returns zeroed memory that peers on this host can map. The caller holds no lock.
+// Alloc returns zeroed memory that peers on this host can map, and that is registered for RDMA
+// only once. The caller holds no lock.
 func (n *Node) Alloc(size int) ([]byte, error) {
 	block, err := shm.NewBlock(size)
 	if err != nil {
@@ -18,6 +19,7 @@ func (n *Node) Alloc(size int) ([]byte, error) {
 		n.memory.Free(block)
 		return nil, err
 	}
+	n.registered.Add(block.Bytes())
 	return block.Bytes(), nil
 }
 
@@ -36,6 +38,7 @@ func (n *Node) Free(memory []byte) error {
 	if used {
 		return fault.Invalid("a window or an unfinished operation uses the memory")
 	}
+	n.registered.Remove(block.Bytes())
 	n.Engine.Forget(n.memory.Free(block))
 	return nil
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/muster-ft/muster/internal/wire"
 	"github.com/muster-ft/muster/pml"
 	"github.com/muster-ft/muster/transport/shm"
+	"github.com/muster-ft/muster/transport/verbs"
 )
 
 // Node is one member of a job.
@@ -33,9 +34,10 @@ type Node struct {
 	firstSequence uint64
 	log           *zap.Logger
 	// mesh and detector are nil in a job that stands alone.
-	mesh     *mesh.Mesh
-	detector Membership
-	memory   *shm.Memory
+	mesh       *mesh.Mesh
+	detector   Membership
+	memory     *shm.Memory
+	registered verbs.Memory
 
 	comms map[uint64]*Comm
 	runs  coll.Pool

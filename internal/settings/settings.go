@@ -19,6 +19,7 @@ import (
 
 	"github.com/muster-ft/muster/internal/cost"
 	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/transport/verbs"
 )
 
 // MaxSize is the largest job.
@@ -51,6 +52,7 @@ type Settings struct {
 	LeaseTTL   time.Duration
 	Transports []string
 	Interfaces []string
+	Devices    []string
 	Protocols  cost.Override
 	Logger     *zap.Logger
 }
@@ -61,6 +63,7 @@ func (s *Settings) FillFromEnvironment() error {
 		fill(s.LeaseTTL == 0, &s.LeaseTTL, "MUSTER_LEASE_TTL", ParseLeaseTTL),
 		fill(s.Transports == nil, &s.Transports, "MUSTER_TRANSPORTS", ParseTransports),
 		fill(s.Interfaces == nil, &s.Interfaces, "MUSTER_INTERFACES", ParseInterfaces),
+		fill(s.Devices == nil, &s.Devices, "MUSTER_DEVICES", parseDevices),
 		fill(s.Protocols == nil, &s.Protocols, "MUSTER_PROTOCOLS", cost.ParseOverride),
 		fill(!s.Spare, &s.Spare, "MUSTER_SPARE", parseSwitch),
 		fill(s.Logger == nil, &s.Logger, "MUSTER_LOG", parseLogger),
@@ -146,23 +149,32 @@ func list(text string) []string {
 	return strings.Fields(strings.ReplaceAll(text, ",", " "))
 }
 
+// Transports returns the names of those that this build has, the best first.
+func Transports() []string {
+	if verbs.Built {
+		return []string{"shm", "verbs", "tcp"}
+	}
+	return []string{"shm", "tcp"}
+}
+
 // ParseTransports reads a list of transport names.
 func ParseTransports(text string) ([]string, error) {
 	var names []string
+	choices := strings.Join(Transports(), " or ")
 	for _, name := range list(strings.ToLower(text)) {
-		switch name {
-		case "shm", "tcp":
-		case "verbs":
-			return nil, errors.New("this build has no verbs transport: use shm or tcp")
+		switch {
+		case slices.Contains(Transports(), name):
+		case name == "verbs":
+			return nil, verbs.ErrNotBuilt
 		default:
-			return nil, fmt.Errorf("unknown transport %q: use shm or tcp", name)
+			return nil, fmt.Errorf("unknown transport %q: use %s", name, choices)
 		}
 		if !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}
 	if names == nil {
-		return nil, errors.New("no transport is named: use shm or tcp")
+		return nil, errors.New("no transport is named: use " + choices)
 	}
 	return names, nil
 }
@@ -177,6 +189,21 @@ func ParseInterfaces(text string) ([]string, error) {
 	}
 	if len(items) == 0 {
 		return nil, errors.New("no interface is named")
+	}
+	return items, nil
+}
+
+// parseDevices reads a list of RDMA devices, each with or without a port.
+func parseDevices(text string) ([]string, error) {
+	items := list(text)
+	for _, item := range items {
+		device, port, ported := strings.Cut(item, ":")
+		if n, err := strconv.ParseUint(port, 10, 8); device == "" || ported && (err != nil || n == 0) {
+			return nil, fmt.Errorf("%q is neither a device such as mlx5_0 nor a port such as mlx5_0:1", item)
+		}
+	}
+	if len(items) == 0 {
+		return nil, errors.New("no device is named")
 	}
 	return items, nil
 }

@@ -34,6 +34,13 @@ func summary(s Settings) string {
 	return fmt.Sprint(s.Identity, s.Etcd.Endpoints, s.LeaseTTL, s.Transports, s.Interfaces, len(s.Protocols), s.Logger.Level())
 }
 
+func TestABuildWithoutVerbsSaysHowToGetThem(t *testing.T) {
+	names, err := ParseTransports("verbs,tcp")
+	if built := slices.Contains(Transports(), "verbs"); built != (len(names) == 2) || !built && !strings.Contains(err.Error(), "-tags verbs") {
+		t.Errorf("built %v: got %v, %v", built, names, err)
+	}
+}
+
 func TestVariablesFillWhatOptionsLeave(t *testing.T) {
 	pair := []string{"MUSTER_JOB=j", "MUSTER_RANK= 1 ", "MUSTER_SIZE=2", "ETCDCTL_ENDPOINTS=fallback"}
 	all := append(slices.Clone(pair), "MUSTER_ETCD=a:1, b", "MUSTER_LEASE_TTL=5", "MUSTER_TRANSPORTS=TCP, shm,tcp",
@@ -74,6 +81,8 @@ func TestABadVariableIsNamed(t *testing.T) {
 		"MUSTER_LEASE_TTL=25h":        "within a day",
 		"MUSTER_LEASE_TTL=soon":       "not a duration",
 		"MUSTER_TRANSPORTS=udp":       `unknown transport "udp"`,
+		"MUSTER_DEVICES=mlx5_0:one":   "nor a port",
+		"MUSTER_DEVICES=,":            "no device",
 		"MUSTER_TRANSPORTS=,":         "no transport",
 		"MUSTER_INTERFACES=10.0.0/40": "not a CIDR range",
 		"MUSTER_PROTOCOLS=fast":       `"fast"`,

@@ -1,0 +1,114 @@
+//go:build verbs
+
+package verbs
+
+import (
+	"errors"
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/transport"
+	"github.com/muster-ft/muster/transport/internal/linktest"
+	"github.com/muster-ft/muster/transport/verbs/internal/ibv"
+)
+
+// These need no device. The lab has none for InfiniBand, so they are all that tests its discovery.
+
+func TestTheBestGIDIsChosen(t *testing.T) {
+	gid := func(index uint8, address string, v2 bool) ibv.GID {
+		return ibv.GID{Index: index, Value: netip.MustParseAddr(address).As16(), RoCEv2: v2}
+	}
+	table := []ibv.GID{
+		gid(0, "fe80::1", false), gid(1, "fe80::1", true), gid(2, "fd00::1", true), gid(3, "10.0.0.1", false), gid(4, "10.0.0.1", true),
+	}
+	port := func(ethernet bool, gids ...ibv.GID) ibv.Port {
+		return ibv.Port{Active: true, Ethernet: ethernet, MaxMessage: 1 << 30, GIDs: gids}
+	}
+	for name, c := range map[string]struct {
+		port    ibv.Port
+		index   uint8
+		refusal string
+	}{
+		"IPv4":       {port: port(true, table...), index: 4},
+		"IPv6":       {port: port(true, table[:4]...), index: 2},
+		"link-local": {port: port(true, table[:2]...), index: 1},
+		"RoCE v1":    {port: port(true, table[0], table[3]), refusal: "no RoCE v2"},
+		"InfiniBand": {port: port(false, table[0], gid(1, "fe80::2", false)), index: 0},
+		"down":       {port: ibv.Port{State: "down"}, refusal: "it is down"},
+	} {
+		got, err := chooseGID(c.port)
+		if got.Index != c.index || (err != nil) != (c.refusal != "") || err != nil && !strings.Contains(err.Error(), c.refusal) {
+			t.Errorf("%s: GID %d, error %v", name, got.Index, err)
+		}
+	}
+}
+
+func TestARailFacesThePortThatCanReachIt(t *testing.T) {
+	roce := func(gid string) place { return place{true, netip.MustParsePrefix(gid)} }
+	infiniBand := func(gid string) place { return place{false, netip.MustParsePrefix(gid)} }
+	var ports []*port
+	for _, own := range []place{roce("10.0.0.1/24"), roce("10.0.1.1/24"), infiniBand("fe80::1/64"), infiniBand("fe80::2/64")} {
+		ports = append(ports, &port{place: own})
+	}
+	for _, c := range []struct {
+		theirs      place
+		index, want int
+	}{
+		{roce("10.0.1.2/24"), 0, 1}, {roce("10.9.0.2/24"), 0, 0}, {roce("10.9.1.2/24"), 1, 1}, {roce("fe80::9/64"), 0, -1},
+		{infiniBand("fe80::8/64"), 2, 2}, {infiniBand("fe80::9/64"), 3, 3}, {infiniBand("fe80::2/64"), 0, 3}, {infiniBand("fec0::1/64"), 0, -1},
+	} {
+		if got := slices.Index(ports, facing(ports, c.theirs, c.index)); got != c.want {
+			t.Errorf("rail %d at %v faces port %d, not %d", c.index, c.theirs, got, c.want)
+		}
+	}
+}
+
+func TestARegionHoldsTheKeysOfThreeRails(t *testing.T) {
+	region := wire.Region{Address: 0x1000 | regionMark}
+	rails := []int{31, 0, 7}
+	for _, rail := range rails {
+		if !wantsKey(region, rail) {
+			t.Fatalf("%+v has no room for rail %d", region, rail)
+		}
+		if region = withKey(region, rail, ^uint32(rail)); wantsKey(region, rail) {
+			t.Fatalf("%+v wants a second key of rail %d", region, rail)
+		}
+	}
+	for rail := range 256 {
+		remote, ok := remoteOf(region, rail)
+		if ok != slices.Contains(rails, rail) || ok && remote != (ibv.Remote{Address: 0x1000, Key: ^uint32(rail)}) || wantsKey(region, rail) {
+			t.Errorf("rail %d has %+v, %v", rail, remote, ok)
+		}
+	}
+	if _, ok := remoteOf(wire.Region{Address: 0x1000, Segment: 77, Handle: 1}, 0); ok {
+		t.Error("a region of shared memory is within reach")
+	}
+}
+
+func TestRecordsAreDeliveredOnlyIfWhole(t *testing.T) {
+	first := appendRecord(nil, 2, []byte("hi"), []byte("there"))
+	message := appendRecord(first, chunkMark, make([]byte, chunkHeadSize), []byte("chunk"))
+	for n := range len(message) + 1 {
+		want := map[bool]string{true: "(hi|there)"}[n >= len(first)] + map[bool]string{true: "chunk"}[n == len(message)]
+		sink := &linktest.Sink{T: t}
+		err := deliver(message[:n], sink)
+		if whole := n == 0 || n == len(first) || n == len(message); string(sink.Log) != want || whole == errors.Is(err, transport.ErrCorrupt) {
+			t.Errorf("%d bytes gave %q and %v", n, sink.Log, err)
+		}
+	}
+}
+
+func FuzzRecords(f *testing.F) {
+	f.Add(appendRecord(nil, 1, []byte{1}, []byte("payload")))
+	f.Add(appendRecord(nil, 0, nil, nil))
+	f.Add(appendRecord(nil, transport.MaxHead+1, make([]byte, transport.MaxHead+1), nil))
+	f.Add(appendRecord(nil, 1, []byte{1}, make([]byte, transport.MaxPayload+1)))
+	f.Fuzz(func(t *testing.T, message []byte) {
+		if err := deliver(message, &linktest.Sink{T: t}); err != nil && !errors.Is(err, transport.ErrCorrupt) {
+			t.Fatal(err)
+		}
+	})
+}
