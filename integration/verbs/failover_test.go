@@ -1,0 +1,136 @@
+//go:build verbs
+
+package verbs
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/muster-ft/muster/chaos/btl"
+	"github.com/muster-ft/muster/internal/ranktest"
+)
+
+// A fault is a pair of commands that take the number of a rail.
+type fault struct{ inflict, repair string }
+
+var (
+	linkDown = fault{"ip link set b%d down", "ip link set b%d up"}
+	// blackHole causes no port event, so only an error completion shows it.
+	blackHole = fault{"tc qdisc add dev b%d root netem loss 100%%", "tc qdisc del dev b%d root"}
+)
+
+const (
+	large = 16 * mib
+	cutAt = 6 * mib
+)
+
+// cutMidway moves a large message, and breaks the rail that carries it from within the get or put
+// that begins at cutAt. It returns that rail.
+func cutMidway(r *ranktest.Rank, f fault) int {
+	before, done := [2]int{onWire(r, 0), onWire(r, 1)}, false
+	faults.Intercept(func(a btl.Access) (int, error) {
+		if a.Offset >= cutAt && !done {
+			done = true
+			rail := 0
+			if onWire(r, 1)-before[1] > onWire(r, 0)-before[0] {
+				rail = 1
+			}
+			if err := run(fmt.Sprintf(f.inflict, rail)); err != nil {
+				r.Error(err)
+			}
+			r.Note("cut", fmt.Sprint(rail))
+		}
+		return a.Length, nil
+	})
+	transfer(r, wordsIn(large), 1)
+	return int(r.AwaitNote("cut")[0] - '0')
+}
+
+// mover is the rank whose device does the work of a protocol.
+var mover = map[string]int{"put": 0, "get": 1}
+
+func checkFailure(r *ranktest.Rank, protocol string, rail int) {
+	r.Eventually("the loss of the rail", func() bool { return r.Metric("muster_rail_links", "rail", railName(r.Rank, rail)) == 0 })
+	retries, failovers := r.Metric("muster_retries_total", "protocol", protocol), r.Metric("muster_failovers_total", "rail", railName(r.Rank, rail))
+	if r.Rank == mover[protocol] && (retries == 0 || failovers == 0) {
+		r.Fatalf("%v retries and %v failovers", retries, failovers)
+	}
+	r.Note(fmt.Sprint("figures-", r.Rank), fmt.Sprintf("%s %d B, copy %d B, retries %v, fallbacks %v, failovers %v",
+		protocol, bytesBy(r, protocol), bytesBy(r, "copy"), retries, r.Metric("muster_fallbacks_total"), failovers))
+}
+
+// repair returns once the rail has rejoined.
+func repair(r *ranktest.Rank, f fault, rail, rails int) {
+	if barrier(r); r.Rank == 0 {
+		r.Must(run(fmt.Sprintf(f.repair, rail)))
+	}
+	awaitRails(r, rails)
+}
+
+func runCut(t *testing.T, spec ranktest.Spec, f fault, body func(*ranktest.Rank)) {
+	if !ranktest.InRank() {
+		t.Cleanup(func() {
+			for rail := 0; rail < 2 && t.Failed(); rail++ {
+				_ = run(fmt.Sprintf(f.repair, rail)) // fails for a rail that is whole
+			}
+		})
+	}
+	result := ranktest.Run(t, spec, body)
+	t.Logf("sender: %s; receiver: %s", result.Note("figures-0"), result.Note("figures-1"))
+}
+
+func TestATransferMovesToTheSecondRail(t *testing.T) {
+	for _, c := range []struct {
+		name, protocol string
+		fault
+	}{{"get, link down", "get", linkDown}, {"put, black hole", "put", blackHole}} {
+		t.Run(c.name, func(t *testing.T) {
+			runCut(t, job(t, 2, 2, "verbs", c.protocol), c.fault, func(r *ranktest.Rank) {
+				awaitRails(r, 2)
+				rail := cutMidway(r, c.fault)
+				checkFailure(r, c.protocol, rail)
+				if moved := bytesBy(r, c.protocol); moved != large || r.Metric("muster_fallbacks_total") > 0 {
+					r.Fatalf("only %d bytes went by %s", moved, c.protocol)
+				}
+				repair(r, c.fault, rail, 2)
+
+				// With the other rail gone, only one that has truly rejoined can carry this.
+				if r.Rank == 0 {
+					r.Must(run(fmt.Sprintf(linkDown.inflict, 1-rail)))
+				}
+				barrier(r)
+				transfer(r, wordsIn(2*mib), 2)
+				if bytesBy(r, c.protocol) != large+2*mib {
+					r.Fatal("the rail has not rejoined the RDMA array")
+				}
+				repair(r, linkDown, 1-rail, 2)
+			})
+		})
+	}
+}
+
+func TestATransferFallsBackToTCP(t *testing.T) {
+	for _, c := range []struct {
+		name, protocol string
+		fault
+	}{{"get, link down", "get", linkDown}, {"put, link down", "put", linkDown}, {"get, black hole", "get", blackHole}} {
+		t.Run(c.name, func(t *testing.T) {
+			runCut(t, job(t, 2, 1, "verbs,tcp", c.protocol), c.fault, func(r *ranktest.Rank) {
+				awaitRails(r, 1)
+				rail := cutMidway(r, c.fault)
+				checkFailure(r, c.protocol, rail)
+				overTCP := int(r.Metric("muster_rail_bytes_total", "transport", "tcp", "direction", direction(r)))
+				fallbacks := r.Metric("muster_fallbacks_total", "from", c.protocol, "to", "copy")
+				if r.Rank == 1 && (bytesBy(r, c.protocol) != cutAt || bytesBy(r, "copy") != large-cutAt || overTCP < large-cutAt || fallbacks != 1) {
+					r.Fatalf("%d bytes by %s and %d by copy, %d over TCP, %v fallbacks", bytesBy(r, c.protocol), c.protocol, bytesBy(r, "copy"), overTCP, fallbacks)
+				}
+				repair(r, c.fault, rail, 1)
+
+				before := bytesBy(r, c.protocol)
+				if transfer(r, wordsIn(2*mib), 2); bytesBy(r, c.protocol) != before+2*mib {
+					r.Fatal("the rail has not rejoined the RDMA array")
+				}
+			})
+		})
+	}
+}

@@ -1,0 +1,128 @@
+//go:build verbs
+
+package verbs
+
+import (
+	"os"
+	"runtime"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/muster-ft/muster/chaos/btl"
+	"github.com/muster-ft/muster/ft"
+	"github.com/muster-ft/muster/internal/ranktest"
+)
+
+// pattern is the salt of what a buffer is filled with once it has been given back.
+const pattern = 0x7777
+
+// freezeBeforeAPut stops this rank with a key in hand. The first thing that it does on waking is to
+// post an RDMA write, before it can have heard of its verdict.
+func freezeBeforeAPut() {
+	frozen := false
+	faults.Intercept(func(a btl.Access) (int, error) {
+		if a.Offset >= 2*mib && !frozen {
+			frozen = true
+			// A signal to the caller's own thread takes effect before the call returns.
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
+			_ = syscall.Tgkill(os.Getpid(), syscall.Gettid(), syscall.SIGSTOP) // cannot fail for oneself
+		}
+		return a.Length, nil
+	})
+}
+
+// wakeAndVerify checks that rank 0's late write reaches this end of the wire, and not the buffer.
+func wakeAndVerify(r *ranktest.Rank, words []uint64) {
+	verify(r, words[:2*mib/8], 1)
+	fill(words, pattern)
+	before := onWire(r, 0)
+	r.Signal(0, syscall.SIGCONT)
+	r.AwaitNote("woke")
+	if late := onWire(r, 0) - before; late < 4096 {
+		r.Fatalf("the sender wrote only %d bytes on waking, so nothing was tested", late)
+	}
+	verify(r, words, pattern)
+}
+
+func frozenSender(t *testing.T) ranktest.Spec {
+	spec := job(t, 2, 1, "verbs", "put")
+	spec.Lost, spec.LeaseTTL = []int{0}, 3*time.Second
+	return spec
+}
+
+func TestAFrozenSenderThatWakesWritesNothing(t *testing.T) {
+	ranktest.Run(t, frozenSender(t), func(r *ranktest.Rank) {
+		words := wordsIn(4 * mib)
+		if awaitRails(r, 1); r.Rank == 0 {
+			freezeBeforeAPut()
+		}
+		_, err := begin(r, words, 1).Wait(r.Ctx)
+		if r.Rank == 0 {
+			r.Note("woke", "")
+			r.Want(err, ft.ErrFenced)
+			return
+		}
+		r.Want(err, ft.ErrProcFailed)
+		wakeAndVerify(r, words)
+	})
+}
+
+// The target's memory is allocated, so it is still registered when the late write comes.
+func TestAFrozenOriginThatWakesWritesNothingToAWindow(t *testing.T) {
+	ranktest.Run(t, frozenSender(t), func(r *ranktest.Rank) {
+		words := wordsIn(4 * mib)
+		if r.Rank == 1 {
+			words = allocated(r, 4*mib)
+		}
+		w, err := r.World.NewWindow(r.Ctx, ft.Slice(words))
+		r.Must(err)
+		if awaitRails(r, 1); r.Rank == 0 {
+			freezeBeforeAPut()
+			r.Must(w.Lock(r.Ctx, 1, ft.Exclusive))
+			r.Must(w.Put(ft.Slice(fill(words, 1)), 1, 0))
+			err := w.Unlock(r.Ctx, 1)
+			r.Note("woke", "")
+			r.Want(err, ft.ErrFenced)
+			return
+		}
+		r.AwaitFailed(0)
+		r.Want(w.Free(r.Ctx), ft.ErrProcFailed)
+		wakeAndVerify(r, words)
+		r.Must(ft.Free(r.Job, words))
+	})
+}
+
+func TestNoWriteFollowsARevoke(t *testing.T) {
+	for _, protocol := range []string{"get", "put"} {
+		t.Run(protocol, func(t *testing.T) {
+			ranktest.Run(t, job(t, 2, 1, "verbs", protocol), func(r *ranktest.Rank) {
+				awaitRails(r, 1)
+				// Short steps keep the transfer going, with one of them nearly always under way.
+				faults.Intercept(func(a btl.Access) (int, error) {
+					if a.Offset == 0 {
+						r.Note("moving", "")
+						return mib, nil
+					}
+					return 64, nil
+				})
+				words, before := wordsIn(8*mib), pinned(r)
+				request := begin(r, words, 1)
+				if r.Rank == mover[protocol] {
+					r.AwaitNote("moving")
+					r.Must(r.World.Revoke())
+				}
+				_, err := request.Wait(r.Ctx)
+				fill(words, pattern)
+				r.Want(err, ft.ErrRevoked)
+				if more := pinned(r) - before; more >= mib {
+					r.Fatalf("%d bytes are still pinned", more)
+				}
+				_, err = r.World.Agree(r.Ctx, 0)
+				r.Must(err)
+				verify(r, words, pattern)
+			})
+		})
+	}
+}
