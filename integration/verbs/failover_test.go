@@ -75,8 +75,9 @@ func runCut(t *testing.T, spec ranktest.Spec, f fault, body func(*ranktest.Rank)
 			}
 		})
 	}
-	result := ranktest.Run(t, spec, body)
-	t.Logf("sender: %s; receiver: %s", result.Note("figures-0"), result.Note("figures-1"))
+	if result := ranktest.Run(t, spec, body); result.Note("figures-0") != "" {
+		t.Logf("sender: %s; receiver: %s", result.Note("figures-0"), result.Note("figures-1"))
+	}
 }
 
 func TestATransferMovesToTheSecondRail(t *testing.T) {
@@ -133,4 +134,18 @@ func TestATransferFallsBackToTCP(t *testing.T) {
 			})
 		})
 	}
+}
+
+// Nothing is posted meanwhile, so there is no completion to give the news.
+func TestAPortEventDropsAnIdleLink(t *testing.T) {
+	runCut(t, job(t, 2, 2, "verbs", ""), linkDown, func(r *ranktest.Rank) {
+		awaitRails(r, 2)
+		r.Eventually("the acknowledgements", func() bool { return r.Metric("muster_queue_length", "queue", "unacknowledged") == 0 })
+		if r.Note(fmt.Sprint("idle-", r.Rank), ""); r.Rank == 0 {
+			r.AwaitNote("idle-1")
+			r.Must(run(fmt.Sprintf(linkDown.inflict, 1)))
+		}
+		r.Eventually("the loss of the rail", func() bool { return r.Metric("muster_rail_links", "rail", railName(r.Rank, 1)) == 0 })
+		repair(r, linkDown, 1, 2)
+	})
 }

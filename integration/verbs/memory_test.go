@@ -60,6 +60,25 @@ func TestRegistrationsLastAsLongAsTheyShould(t *testing.T) {
 	}
 }
 
+func TestWithNoLockableMemoryAPairUsesTCP(t *testing.T) {
+	spec := job(t, 2, 1, "verbs,tcp", "")
+	options := spec.Options
+	spec.Options = func(rank int) []ft.Option {
+		check(t, unix.Setrlimit(unix.RLIMIT_MEMLOCK, &unix.Rlimit{Max: unix.RLIM_INFINITY}))
+		return options(rank)
+	}
+	result := ranktest.Run(t, spec, func(r *ranktest.Rank) {
+		if transfer(r, wordsIn(mib), 1); r.Metric("muster_rail_bytes_total", "transport", "tcp", "direction", direction(r)) < mib {
+			r.Fatal("the message did not go over TCP")
+		}
+		limitLockedMemory(r, unix.RLIM_INFINITY)
+		awaitRails(r, 1)
+	})
+	if strings.Count(result.Output, "RLIMIT_MEMLOCK") != 2 {
+		t.Errorf("want one warning from each rank:\n%s", result.Output)
+	}
+}
+
 func TestMessagesOfEverySizeAndLayout(t *testing.T) {
 	sizes := []int{0, 8, 4096, 32 << 10, 32<<10 + 8, 64 << 10, 64<<10 + 8, 300_000, mib + 8, 2*mib + 4096}
 	for name, protocol := range map[string]string{"model": "", "get": "get", "put": "put", "split": "split"} {
