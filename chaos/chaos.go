@@ -78,7 +78,8 @@ func Protect(rank int) Option {
 	}
 }
 
-// OnHosts has rank r take itself to be on hosts[r]. Spares may follow the ranks. By default all are on one.
+// OnHosts has rank r take itself to be on hosts[r]. Spares may follow the ranks. By default all are on one,
+// and share a core; with OnHosts each has its own. Collectives choose their algorithms by both.
 func OnHosts(hosts ...int) Option {
 	return func(c *config) {
 		c.hosts = append([]int{}, hosts...)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
@@ -215,6 +216,10 @@ func (p *process) linkVictims(c *config) {
 
 func (p *process) configure(cfg *comm.Config) error {
 	cfg.Enrol, cfg.Started, cfg.Wrap, cfg.Hosts = p.registry.enrol, p.engine.Store, p.wrap, p.hosts
+	// The algorithms, and so the points of death, must not depend on the machine.
+	if cfg.Cores = 1; p.hosts != nil {
+		cfg.Cores = math.MaxInt
+	}
 	return nil
 }
 

@@ -97,12 +97,13 @@ type Detector struct {
 	formed                           chan struct{}
 	wakeJudge, wakeRenewer, wakeNews signal
 
-	mu      sync.Mutex
-	judge   *judge
-	arbiter *arbiter
-	cards   map[int][]byte
-	news    []func(Observer) // what the observer has yet to hear
-	cause   error            // why the job ended for this member
+	mu        sync.Mutex
+	judge     *judge
+	arbiter   *arbiter
+	processes map[int]roster.Process // those that can be watched from here
+	cards     map[int][]byte
+	news      []func(Observer) // what the observer has yet to hear
+	cause     error            // why the job ended for this member
 
 	waiting      map[int]bool // the spares that nobody has claimed
 	poolEvents   int
@@ -126,7 +127,7 @@ func start(a *admission, history []roster.Event) *Detector {
 		client: a.client, roster: a.roster, lease: a.applicant.Lease,
 		formed:    make(chan struct{}),
 		wakeJudge: make(signal, 1), wakeRenewer: make(signal, 1), wakeNews: make(signal, 1),
-		cards: make(map[int][]byte), waiting: make(map[int]bool),
+		cards: make(map[int][]byte), processes: make(map[int]roster.Process), waiting: make(map[int]bool),
 	}
 	d.judge = newJudge(d.self, a.Size, d.ttl, time.Now())
 	d.arbiter = newArbiter(d.judge)
@@ -199,14 +200,14 @@ func (d *Detector) tell(o Observer) (ended bool) {
 
 // Report has a verdict written to etcd, however long that takes. It never blocks. A firsthand
 // verdict rests on proof that the caller has seen. Any other was relayed by a peer, and is written
-// only if it has not appeared after a short wait.
+// only if it has not appeared after a short wait. So is a death that a launcher should have seen.
 func (d *Detector) Report(v fault.Verdict, firsthand bool) {
 	const relayWait = 200 * time.Millisecond
 	if v.Member < 0 || v.Member >= roster.MaxMembers || !v.Cause.Valid() {
 		return
 	}
 	due := time.Now()
-	if !firsthand {
+	if !firsthand || v.Cause == fault.Exited && d.Supervised() {
 		due = due.Add(relayWait + rand.N(relayWait))
 	}
 	d.consult(func(j *judge) { j.reported(v, due) })
@@ -223,7 +224,7 @@ func (d *Detector) learn(e roster.Event) {
 	switch e.Kind {
 	case roster.Registered:
 		if !e.Slot.Vacant {
-			d.cards[e.Member] = append([]byte{}, e.Slot.Card...)
+			d.remember(e.Member, &e.Slot)
 		}
 	case roster.Formed:
 		if !d.hasFormed() {
@@ -251,6 +252,13 @@ func (d *Detector) learn(e roster.Event) {
 	}
 }
 
+func (d *Detector) remember(member int, slot *roster.Slot) {
+	d.cards[member] = append([]byte{}, slot.Card...)
+	if slot.Process.Local() {
+		d.processes[member] = slot.Process
+	}
+}
+
 func (d *Detector) learnVerdict(v fault.Verdict) {
 	switch {
 	case v.Member == d.self:
@@ -259,6 +267,7 @@ func (d *Detector) learnVerdict(v fault.Verdict) {
 		d.log.Debug("verdict recorded", zap.Int("peer", v.Member), zap.Stringer("cause", v.Cause))
 		if v.Member >= d.roster.Size {
 			delete(d.cards, v.Member)
+			delete(d.processes, v.Member)
 			delete(d.waiting, v.Member)
 		}
 		d.arbiter.floorFreed()

@@ -16,7 +16,24 @@ import (
 // Suspect says that this member wants a link to another and has none, until Clear. It is severed if
 // the last one was closed or reset. Neither call blocks.
 func (d *Detector) Suspect(member int, severed bool) {
-	d.consult(func(*judge) { d.arbiter.suspected(time.Now(), member, severed) })
+	d.consult(func(*judge) {
+		d.arbiter.suspected(time.Now(), member, severed)
+		if process, local := d.processes[member]; severed && local && d.background.Err() == nil {
+			d.workers.Go(func() { d.inquest(member, process) })
+		}
+	})
+}
+
+// inquest asks the kernel about a member on this host whose last link was closed. A process that is
+// ending closes its sockets a moment before it has gone.
+func (d *Detector) inquest(member int, process roster.Process) {
+	ctx, cancel := context.WithTimeout(d.background, knockPeriod(d.ttl))
+	defer cancel()
+	if process.AwaitExit(ctx) {
+		v := fault.Verdict{Member: member, Cause: fault.Exited}
+		d.consult(func(*judge) { d.announce(func(o Observer) { o.Convicted(v) }) })
+		d.Report(v, true)
+	}
 }
 
 // Clear says that there is a working link to a member.

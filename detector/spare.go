@@ -123,8 +123,8 @@ func (d *Detector) learnOfPool(e roster.Event) {
 	if e.Slot.Vacant {
 		d.judge.convicted(e.Member)
 	} else {
-		spare.Card = append([]byte{}, e.Slot.Card...)
-		d.cards[e.Member], d.waiting[e.Member] = spare.Card, true
+		d.remember(e.Member, &e.Slot)
+		spare.Card, d.waiting[e.Member] = d.cards[e.Member], true
 	}
 	d.announce(func(o Observer) { o.Arrived(spare) })
 }

@@ -42,8 +42,7 @@ func (r *request) pull(m *Message) {
 	case t.size == 0:
 		t.complete()
 	case t.chosen == cost.Split:
-		// The halves share no page, so neither end waits for the other's.
-		half := t.size / 2 &^ 4095
+		half := m.from.directRail().Cost.GetShare(t.size, m.region.Segment != 0)
 		t.askForPutOrCopy(span.Span{Start: half, End: t.size})
 		t.startGet(span.Span{End: half})
 	case t.chosen == cost.Get:
@@ -66,7 +65,7 @@ func (t *incoming) choose() cost.Protocol {
 	canGet := m.exposed && rail.direct.Reaches(m.region)
 	// Layouts are packed piece by piece on every rung, so a direct copy saves them nothing.
 	chosen := e.cfg.Protocols.Rendezvous(rail.Cost, cost.Message{
-		Size: t.size, Mapped: m.region.Segment != 0, Alone: e.crowded,
+		Size: t.size, Mapped: m.region.Segment != 0, Alone: e.crowded, Prefer: t.r.Prefer,
 		CanGet: canGet && contiguous, CanPut: canPut && canGet && rail.Lender == nil, // a network is no faster for a split
 	})
 	if (chosen == cost.Get || chosen == cost.Split) && !canGet {

@@ -244,6 +244,17 @@ func (e *Engine) Tell(member int, service uint8, body []byte) {
 	}
 }
 
+// TellSoon is Tell for news that is likely to arrive by other ways. It makes no link in a hurry, since that
+// costs as much as thousands of messages.
+func (e *Engine) TellSoon(member int, service uint8, body []byte) {
+	if p := e.peer(member); p.connected {
+		e.Tell(member, service, body)
+	} else if !p.gone() {
+		p.unconnected = append(p.unconnected, func() { e.Tell(member, service, body) })
+		e.Want(member)
+	}
+}
+
 func (p *peer) onService(c *wire.Control, payload []byte) error {
 	if c.Length > maxServiceMessage-len(p.fragment)-len(payload) {
 		return wire.ErrMalformed

@@ -33,3 +33,9 @@ func (p *peer) reviewReach() {
 
 // Connect dials a member now, unless it has its links.
 func (e *Engine) Connect(member int) { e.peer(member).connect() }
+
+// Linked reports whether there has been a link to a member that is not known to have failed.
+func (e *Engine) Linked(member int) bool {
+	p := e.known(member)
+	return p != nil && p.connected && p.cause == 0
+}

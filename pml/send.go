@@ -27,6 +27,8 @@ type Op struct {
 	Synchronous bool
 	// Attended says that the caller is about to wait, so the send is not held back for a burst.
 	Attended bool
+	// Prefer, if it is Get or Put, is a receive's choice where the cost model would split the copying.
+	Prefer cost.Protocol
 	// Listener, if set, takes the result, and the Request is of no use to the caller.
 	Listener Listener
 	// OnCancel is for Orchestrate.

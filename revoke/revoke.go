@@ -9,11 +9,13 @@ type Broadcast struct {
 	informed []int
 }
 
-// Heard notes that a rank already knows.
-func (b *Broadcast) Heard(rank int) {
-	if !slices.Contains(b.informed, rank) {
+// Heard notes that a rank already knows, or is being told. It reports whether that is news.
+func (b *Broadcast) Heard(rank int) bool {
+	news := !slices.Contains(b.informed, rank)
+	if news {
 		b.informed = append(b.informed, rank)
 	}
+	return news
 }
 
 // Spread returns the ranks to tell now. A rank calls it when it first knows of the revocation, and

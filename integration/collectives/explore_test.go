@@ -17,21 +17,22 @@ import (
 // TestEveryKillPointOfEveryAlgorithm has nobody revoke. Each survivor must still come back, with the
 // whole result or with the failure.
 func TestEveryKillPointOfEveryAlgorithm(t *testing.T) {
-	twoHosts := []int{0, 1, 0, 1, 1}
+	twoHosts, roomy := []int{0, 1, 0, 1, 1}, make([]int, 5)
 	for name, tc := range map[string]struct {
 		kind         coll.Kind
 		ranks, count int
 		hosts        []int
 	}{
-		"Barrier": {coll.Barrier, 5, 0, nil}, "Scan": {coll.Scan, 4, 3, nil}, "Exscan": {coll.Exscan, 4, 3, nil},
+		"Barrier": {coll.Barrier, 5, 0, roomy}, "Barrier by star": {coll.Barrier, 4, 0, nil}, "Scan": {coll.Scan, 4, 3, nil}, "Exscan": {coll.Exscan, 4, 3, nil},
 		"Bcast by tree": {coll.Bcast, 5, 3, nil}, "Bcast in pieces": {coll.Bcast, 5, 33000, nil}, "Bcast by host": {coll.Bcast, 5, 3, twoHosts},
 		"Reduce by tree": {coll.Reduce, 5, 3, nil}, "Reduce in pieces": {coll.Reduce, 3, 25000, nil}, "Reduce by host": {coll.Reduce, 5, 3, twoHosts},
-		"Allreduce by doubling": {coll.Allreduce, 5, 3, nil}, "Allreduce by halving": {coll.Allreduce, 5, 20000, nil},
+		"Allreduce by doubling": {coll.Allreduce, 5, 3, roomy}, "Allreduce by halving": {coll.Allreduce, 5, 20000, nil},
+		"Allreduce by star": {coll.Allreduce, 4, 3, nil}, "Allreduce directly": {coll.Allreduce, 3, 25000, nil},
 		"Allreduce by host":     {coll.Allreduce, 5, 3, twoHosts},
 		"ReduceScatter by tree": {coll.ReduceScatter, 4, 3, nil}, "ReduceScatter pairwise": {coll.ReduceScatter, 4, 5000, nil},
 		"Gather by tree": {coll.Gather, 5, 3, nil}, "Gather direct": {coll.Gather, 4, 5000, nil}, "Gatherv": {coll.Gatherv, 4, 3, nil},
 		"Scatter by tree": {coll.Scatter, 5, 3, nil}, "Scatter direct": {coll.Scatter, 4, 5000, nil}, "Scatterv": {coll.Scatterv, 4, 3, nil},
-		"Allgather": {coll.Allgather, 5, 3, nil}, "Allgatherv": {coll.Allgatherv, 4, 5000, nil},
+		"Allgather": {coll.Allgather, 5, 3, roomy}, "Allgather by star": {coll.Allgather, 4, 3, nil}, "Allgatherv": {coll.Allgatherv, 4, 5000, nil},
 		"Alltoall by Bruck": {coll.Alltoall, 9, 2, nil}, "Alltoall direct": {coll.Alltoall, 4, 5000, nil}, "Alltoallv": {coll.Alltoallv, 4, 3, nil},
 	} {
 		t.Run(name, func(t *testing.T) {

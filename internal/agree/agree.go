@@ -27,8 +27,8 @@ type Host interface {
 
 // Machine runs one rank's agreements on one group. They match by the order of their Start.
 type Machine struct {
-	host       Host
-	rank, size int
+	host               Host
+	rank, size, fanout int
 	tree
 	dead, absent []int
 	// met are the ranks that are known to be in this ballot, or have been asked. Nobody announces an
@@ -65,9 +65,9 @@ type round struct {
 }
 
 // New returns a Machine whose first instance has the given number.
-func New(host Host, rank, size int, first uint64) *Machine {
-	m := &Machine{host: host, rank: rank, size: size, instances: map[uint64]*instance{}, floor: first, next: first}
-	m.tree = treeOf(rank, size, m.gone)
+func New(host Host, rank, size, fanout int, first uint64) *Machine {
+	m := &Machine{host: host, rank: rank, size: size, fanout: fanout, instances: map[uint64]*instance{}, floor: first, next: first}
+	m.tree = treeOf(rank, size, fanout, m.gone)
 	return m
 }
 
@@ -127,7 +127,7 @@ func (m *Machine) exclude(set *[]int, rank int) {
 	}
 	*set = union(*set, []int{rank})
 	root := m.root
-	if m.tree = treeOf(m.rank, m.size, m.gone); m.root != root {
+	if m.tree = treeOf(m.rank, m.size, m.fanout, m.gone); m.root != root {
 		m.met = nil
 	}
 	for _, in := range slices.Clone(m.active) {

@@ -42,7 +42,7 @@ func newGroup(size int, first uint64, absent ...int) *group {
 	g := &group{machines: make([]*Machine, size), decided: make([][]Value, size)}
 	for rank := range size {
 		if !slices.Contains(absent, rank) {
-			g.machines[rank] = New(member{g, rank}, rank, size, first)
+			g.machines[rank] = New(member{g, rank}, rank, size, 2, first)
 		}
 	}
 	return g

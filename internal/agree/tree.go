@@ -1,6 +1,6 @@
 package agree
 
-// tree is one rank's place in a binary tree by rank, from which some ranks have gone. A rank hangs
+// tree is one rank's place in a tree by rank, from which some ranks have gone. A rank hangs
 // from its nearest ancestor that is left, or else from the lowest rank left, which is the root.
 type tree struct {
 	root     int
@@ -10,27 +10,33 @@ type tree struct {
 
 const noParent = -1
 
-func treeOf(rank, size int, gone func(int) bool) tree {
+// Fanout is how many children a rank has in a job's trees. A level costs a message's latency, or on
+// crowded cores a turn of every rank, and one more child far less.
+const Fanout = 8
+
+func treeOf(rank, size, fanout int, gone func(int) bool) tree {
 	t := tree{parent: noParent}
 	var adopt func(int)
 	adopt = func(r int) {
 		switch {
 		case r >= size, r == rank:
 		case gone(r):
-			adopt(2*r + 1)
-			adopt(2*r + 2)
+			for child := range fanout {
+				adopt(fanout*r + 1 + child)
+			}
 		default:
 			t.children = append(t.children, r)
 		}
 	}
-	adopt(2*rank + 1)
-	adopt(2*rank + 2)
+	for child := range fanout {
+		adopt(fanout*rank + 1 + child)
+	}
 
 	for t.root < rank && gone(t.root) {
 		t.root++
 	}
 	for r := rank; r > 0; {
-		if r = (r - 1) / 2; !gone(r) {
+		if r = (r - 1) / fanout; !gone(r) {
 			t.parent = r
 			return t
 		}

@@ -10,7 +10,7 @@ import (
 
 func buffer(v colltest.View) datatype.Buffer { return datatype.Strided(v.Memory, v.Count, 1, v.Stride) }
 
-func check(t *testing.T, c colltest.Case, hosts []int) {
+func check(t *testing.T, c colltest.Case, site coll.Site) {
 	t.Helper()
 	op := datatype.Operator{Builtin: datatype.Sum}
 	if c.Ordered {
@@ -19,11 +19,11 @@ func check(t *testing.T, c colltest.Case, hosts []int) {
 	passed := false
 	defer func() {
 		if !passed {
-			t.Log("in", c, "on hosts", hosts)
+			t.Log("in", c, "on", site)
 		}
 	}()
 	arguments := make([]*colltest.Arguments, c.Ranks)
-	coll.Play(t, hosts, func(rank int) coll.Call {
+	coll.Play(t, site, func(rank int) coll.Call {
 		a := c.At(rank)
 		arguments[rank] = a
 		return coll.Call{
@@ -39,14 +39,17 @@ func check(t *testing.T, c colltest.Case, hosts []int) {
 	passed = true
 }
 
-// placements returns one host, hosts filled in turn, and hosts that take ranks in rotation.
-func placements(c colltest.Case) [][]int {
-	all := [][]int{make([]int, c.Ranks)}
+// placements returns one host with and without enough cores, hosts filled in turn, and hosts that take ranks in rotation.
+func placements(c colltest.Case) []coll.Site {
+	all := []coll.Site{{Hosts: make([]int, c.Ranks)}}
 	if c.Kind == coll.Bcast || c.Kind == coll.Reduce || c.Kind == coll.Allreduce {
-		all = append(all, make([]int, c.Ranks), make([]int, c.Ranks))
+		all = append(all, coll.Site{Hosts: make([]int, c.Ranks)}, coll.Site{Hosts: make([]int, c.Ranks)})
 		for rank := range c.Ranks {
-			all[1][rank], all[2][rank] = rank/4, rank%5
+			all[1].Hosts[rank], all[2].Hosts[rank] = rank/4, rank%5
 		}
+	}
+	if c.Kind == coll.Allreduce || c.Kind == coll.Allgather {
+		all = append(all, coll.Site{Hosts: make([]int, c.Ranks), Crowded: true})
 	}
 	return all
 }
@@ -59,8 +62,8 @@ func TestSmallSchedulesEqualTheSerialAnswer(t *testing.T) {
 		for c := range colltest.Variants(ranks) {
 			for c.Root = 0; c.Root == 0 || c.Rooted() && c.Root < ranks; c.Root++ {
 				for _, c.Count = range []int{0, 1, 5, 131} {
-					for _, hosts := range placements(c) {
-						check(t, c, hosts)
+					for _, site := range placements(c) {
+						check(t, c, site)
 					}
 				}
 			}
@@ -79,13 +82,23 @@ func TestLargeSchedulesEqualTheSerialAnswer(t *testing.T) {
 			if c.Rooted() {
 				c.Root, c.Count = ranks/2, 8192*ranks+3
 			}
-			for _, hosts := range placements(c) {
-				check(t, c, hosts)
+			for _, site := range placements(c) {
+				check(t, c, site)
 			}
 		}
 	}
 }
 
 func TestAlltoallOfMoreRanksThanAreInFlight(t *testing.T) {
-	check(t, colltest.Case{Kind: coll.Alltoall, Ranks: 40, Count: 17}, make([]int, 40))
+	check(t, colltest.Case{Kind: coll.Alltoall, Ranks: 40, Count: 17}, coll.Site{Hosts: make([]int, 40)})
+}
+
+func TestDirectAllreduceInOneSlabAndInSeveral(t *testing.T) {
+	for ranks, count := range map[int]int{2: 140001, 3: 24577, 5: 170003} {
+		for c := range colltest.Variants(ranks) {
+			if c.Count = count; c.Kind == coll.Allreduce && !c.Strided {
+				check(t, c, coll.Site{Hosts: make([]int, ranks), Crowded: ranks == 3})
+			}
+		}
+	}
 }

@@ -3,7 +3,18 @@ package coll
 // halvingFrom is the size from which moving less data is worth twice as many rounds.
 const halvingFrom = 32 << 10
 
-func (b *builder) allreduce(hosts []int) {
+func (b *builder) allreduce(site Site) {
+	switch {
+	case b.byStar(site):
+		b.allreduceByStar()
+	case b.ranks > 1 && !b.ordered && b.size >= b.ranks*max(largePiece, b.element) && site.isLocal():
+		b.allreduceDirectly(site.Crowded)
+	default:
+		b.allreduceByButterfly(site.Hosts)
+	}
+}
+
+func (b *builder) allreduceByButterfly(hosts []int) {
 	partial, total := place{input, 0, b.size}, place{output, 0, b.size}
 	h, nested := b.byHostIfFree(hosts)
 	if !nested {

@@ -1,7 +1,11 @@
 package coll
 
 // barrier is dissemination: after round k a rank has heard, at some remove, from 2^k others.
-func (b *builder) barrier() {
+func (b *builder) barrier(site Site) {
+	if b.byStar(site) {
+		b.barrierByStar()
+		return
+	}
 	for distance := 1; distance < b.ranks; distance *= 2 {
 		b.shift(place{}, place{}, distance)
 		b.wait()

@@ -62,17 +62,17 @@ type shape struct {
 }
 
 // write returns the schedule of a checked call.
-func (p *plan) write(v view, hosts []int) *schedule {
-	b := builder{view: v, shape: p.shape}
+func (p *plan) write(v view, site Site) *schedule {
+	b, hosts := builder{view: v, shape: p.shape}, site.Hosts
 	switch p.kind {
 	case Barrier, Dup, Fence, FreeWindow:
-		b.barrier()
+		b.barrier(site)
 	case Bcast:
 		b.bcast(hosts)
 	case Reduce:
 		b.reduce(hosts)
 	case Allreduce:
-		b.allreduce(hosts)
+		b.allreduce(site)
 	case ReduceScatter:
 		b.reduceScatter(p.from)
 	case Scan, Exscan:
@@ -82,7 +82,11 @@ func (p *plan) write(v view, hosts []int) *schedule {
 	case Scatter, Scatterv:
 		b.scatter(p.from)
 	case Allgather, Allgatherv, Split, NewWindow:
-		b.allgather(p.to)
+		if !p.kind.varies() && b.byStar(site) {
+			b.allgatherByStar(p.to)
+		} else {
+			b.allgather(p.to)
+		}
 	case Alltoall, Alltoallv:
 		b.alltoall(p.from, p.to)
 	}

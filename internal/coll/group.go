@@ -11,8 +11,7 @@ import (
 type Communicator interface {
 	// Revoke is called when this rank will not play its part in a collective.
 	Revoke()
-	// Hosts returns a number for each rank, equal for those on one host. All ranks get the same.
-	Hosts() []int
+	Site() Site
 }
 
 // Group runs the collectives of one communicator. Its caller holds the engine's lock.
@@ -80,7 +79,7 @@ func (g *Group) scheduleFor(p *plan) *schedule {
 			return g.recent[i].schedule
 		}
 	}
-	s := p.write(view{rank: p.rank, ranks: p.ranks}, g.owner.Hosts())
+	s := p.write(view{rank: p.rank, ranks: p.ranks}, g.owner.Site())
 	if !p.kind.varies() {
 		g.recent = slices.Insert(g.recent[:min(len(g.recent), maxCached-1)], 0, cached{p.shape, s})
 	}

@@ -58,8 +58,9 @@ func (p *player) advance(t *testing.T) {
 }
 
 // play runs a collective among ranks on the given hosts.
-func play(t *testing.T, hosts []int, callOf func(rank int) Call) []*player {
+func play(t *testing.T, site Site, callOf func(rank int) Call) []*player {
 	t.Helper()
+	hosts := site.Hosts
 	players := make([]*player, len(hosts))
 	for rank := range players {
 		p := &player{sends: map[int][]message{}, receives: map[int][]message{}, informed: 1 << rank}
@@ -68,7 +69,7 @@ func play(t *testing.T, hosts []int, callOf func(rank int) Call) []*player {
 		if err := p.check(&call); err != nil {
 			t.Fatal(err)
 		}
-		p.prepare(p.write(view{rank: rank, ranks: p.ranks}, hosts))
+		p.prepare(p.write(view{rank: rank, ranks: p.ranks}, site))
 		if players[rank] = p; p.signature != players[0].signature {
 			t.Fatalf("rank %d has another signature", rank)
 		}

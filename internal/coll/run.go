@@ -75,7 +75,7 @@ func (r *run) advance() {
 			listener := &r.rounds[s.round]
 			listener.left++
 			r.outstanding++
-			op := pml.Op{Rank: s.peer, Tag: r.tag, Meta: r.signature.meta(), Space: pml.Collective, Attended: true, Listener: listener}
+			op := pml.Op{Rank: s.peer, Tag: r.tag, Meta: r.signature.meta(), Space: pml.Collective, Attended: true, Prefer: s.prefer, Listener: listener}
 			if b := datatype.Bytes(r.bytes(s.at)); s.action == send {
 				c.Isend(b, &op)
 			} else {

@@ -2,6 +2,8 @@
 // waits and reductions; the progress engine then carries it out, with or without the caller.
 package coll
 
+import "github.com/muster-ft/muster/internal/cost"
+
 // area names the memory that a step refers to.
 type area uint8
 
@@ -38,6 +40,7 @@ const (
 
 type step struct {
 	action        action
+	prefer        cost.Protocol // of a receive
 	peer, round   int
 	at, low, high place
 }
@@ -78,12 +81,26 @@ func (b *builder) transfer(a action, at place, peer int) {
 func (b *builder) send(from place, peer int)  { b.transfer(send, from, peer) }
 func (b *builder) receive(to place, peer int) { b.transfer(receive, to, peer) }
 
+// receiveBy is receive for data that one end had better copy alone: the one whose cache should hold it.
+func (b *builder) receiveBy(prefer cost.Protocol, to place, peer int) {
+	b.receive(to, peer)
+	b.steps[len(b.steps)-1].prefer = prefer
+}
+
 func (b *builder) wait() {
 	if b.open {
-		b.steps, b.open = append(b.steps, step{action: wait, round: b.rounds}), false
-		b.rounds++
+		b.waitFor(b.detach())
 	}
 }
+
+// detach ends a round without waiting for it, and returns its number.
+func (b *builder) detach() int {
+	b.open = false
+	b.rounds++
+	return b.rounds - 1
+}
+
+func (b *builder) waitFor(round int) { b.steps = append(b.steps, step{action: wait, round: round}) }
 
 // shift sends to the rank at a distance ahead, and receives from the one as far behind.
 func (b *builder) shift(from, to place, distance int) {

@@ -1,6 +1,7 @@
 package coll
 
 import (
+	"math"
 	"slices"
 	"testing"
 
@@ -9,7 +10,7 @@ import (
 
 func TestBarrierHearsFromEveryRank(t *testing.T) {
 	for ranks := 1; ranks <= 33; ranks++ {
-		for _, p := range play(t, make([]int, ranks), func(int) Call { return Call{Kind: Barrier} }) {
+		for _, p := range play(t, Site{Hosts: make([]int, ranks), Crowded: ranks%2 == 1}, func(int) Call { return Call{Kind: Barrier} }) {
 			if p.informed != 1<<ranks-1 {
 				t.Errorf("of %d ranks, rank %d heard from %b", ranks, p.rank, p.informed)
 			}
@@ -20,7 +21,7 @@ func TestBarrierHearsFromEveryRank(t *testing.T) {
 // traffic returns the bytes that each rank sends, and those that go between hosts.
 func traffic(t *testing.T, kind Kind, hosts []int, size int) (sent []int, crossing int) {
 	sent = make([]int, len(hosts))
-	for _, p := range play(t, hosts, func(int) Call {
+	for _, p := range play(t, Site{Hosts: hosts}, func(int) Call {
 		return Call{Kind: kind, Send: datatype.Bytes(make([]byte, size)), Recv: datatype.Bytes(make([]byte, size)), Op: datatype.Operator{Builtin: datatype.Sum}}
 	}) {
 		for _, s := range p.steps {
@@ -55,8 +56,24 @@ func TestDataCrossesBetweenTwoHostsOnce(t *testing.T) {
 
 func TestSmallAllreducePostsAllItsReceivesFirst(t *testing.T) {
 	p := plan{shape: shape{kind: Allreduce, size: 8, element: 8}}
-	steps := p.write(view{rank: 3, ranks: 8}, make([]int, 8)).steps
+	steps := p.write(view{rank: 3, ranks: 8}, Site{Hosts: make([]int, 8)}).steps
 	if slices.ContainsFunc(steps[3:], func(s step) bool { return s.action == receive }) {
 		t.Errorf("the schedule is %+v", steps)
+	}
+}
+
+func TestCrowdedCoresDoNotChangeASum(t *testing.T) {
+	sum := func(site Site) float64 {
+		sums := make([]float64, len(site.Hosts))
+		play(t, site, func(rank int) Call {
+			own := math.Pow(-3.7, float64(rank%5)) / float64(rank+3)
+			return Call{Kind: Allreduce, Send: datatype.Value(&own), Recv: datatype.Value(&sums[rank]), Op: datatype.Operator{Builtin: datatype.Sum}}
+		})
+		return sums[0]
+	}
+	for ranks := 3; ranks <= localRanks; ranks++ {
+		if roomy, crowded := sum(Site{Hosts: make([]int, ranks)}), sum(Site{make([]int, ranks), true}); roomy != crowded {
+			t.Errorf("%d ranks give %v and %v", ranks, roomy, crowded)
+		}
 	}
 }

@@ -84,10 +84,23 @@ func (c *Comm) revokeHere() {
 	}
 }
 
+// spreadRevoke tells the neighbours in the broadcast's graph. After a failure in a small communicator it
+// floods the links that exist instead, and makes the missing ones after the recovery.
 func (c *Comm) spreadRevoke() {
+	const small = 64
+	e, tell := c.node.Engine, c.node.Engine.Tell
+	flood := len(c.Failures()) > 0 && c.Size() <= small
+	if flood {
+		tell = e.TellSoon
+	}
 	gone := func(rank int) bool { return c.Failed(rank) || slices.Contains(c.absent, rank) }
 	for _, rank := range c.broadcast.Spread(c.Rank(), c.Size(), gone) {
-		c.node.Engine.Tell(c.Member(rank), serviceRevoke, c.header())
+		tell(c.Member(rank), serviceRevoke, c.header())
+	}
+	for rank := 0; flood && rank < c.Size(); rank++ {
+		if rank != c.Rank() && e.Linked(c.Member(rank)) && c.broadcast.Heard(rank) {
+			tell(c.Member(rank), serviceRevoke, c.header())
+		}
 	}
 }
 

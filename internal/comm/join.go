@@ -29,6 +29,8 @@ type Config struct {
 	FirstSequence uint64
 	// Hosts, if set, gives the host of each rank that it covers, in place of the true ones.
 	Hosts []int
+	// Cores, if set, is how many each host is taken to have.
+	Cores int
 	// Started, if set, is given the engine before it has any link.
 	Started func(*pml.Engine)
 	// Enrol, if set, takes the place of etcd and the detector.
@@ -81,7 +83,7 @@ func Join(ctx context.Context, cfg Config) (*Node, error) {
 		log:    cfg.Logger.With(zap.String("job", id.Job), zap.Int("rank", id.Rank)),
 		memory: &shm.Memory{}, comms: map[uint64]*Comm{}, recruiting: map[uint64]*recruitment{}, released: make(chan struct{}),
 	}
-	n.fakeHosts = cfg.Hosts
+	n.fakeHosts, n.fakeCores = cfg.Hosts, cfg.Cores
 	n.Lifetime, n.endLifetime = context.WithCancelCause(context.Background())
 	if !alone {
 		if err := n.enrol(ctx, &cfg); err != nil {

@@ -1,6 +1,7 @@
 package comm
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -16,7 +17,7 @@ import (
 
 // incarnation is what a node remembers of each process that the job has had.
 type incarnation struct {
-	host     uint64
+	mesh.Place
 	asked    int  // the rank that it was started with
 	admitted bool // it began the job, or has been claimed since
 }
@@ -33,21 +34,23 @@ type membership struct {
 	changed    pml.Signal
 
 	fakeHosts []int
+	fakeCores int
 	// candidacy is the creation of a waiting spare's World, for which it keeps all traffic.
 	candidacy uint64
 }
 
 func (m *membership) seat(member, asked int, card []byte, admitted bool) {
-	host, known := mesh.HostOf(card)
+	place, known := mesh.PlaceOf(card)
 	if asked < len(m.fakeHosts) {
-		host = uint64(m.fakeHosts[asked])
+		place.Host = uint64(m.fakeHosts[asked])
 	} else if !known {
-		host = uint64(member)
+		place.Host = uint64(member)
 	}
+	place.Cores = cmp.Or(m.fakeCores, place.Cores)
 	if more := member + 1 - len(m.members); more > 0 {
 		m.members = append(m.members, make([]incarnation, more)...)
 	}
-	m.members[member] = incarnation{host: host, asked: asked, admitted: admitted}
+	m.members[member] = incarnation{Place: place, asked: asked, admitted: admitted}
 }
 
 func (m *membership) admitted() []int {

@@ -101,11 +101,11 @@ func (n *Node) relay(v fault.Verdict, source pml.Source) {
 		n.detector.Report(v, source == pml.Witnessed)
 		// The ring reaches members that have no link to anyone who knows.
 		if next := n.successor(); next != n.member {
-			n.Engine.Tell(next, serviceVerdicts, body)
+			n.Engine.TellSoon(next, serviceVerdicts, body)
 		}
 	}
 	for _, member := range n.Engine.Contacts() {
-		n.Engine.Tell(member, serviceVerdicts, body)
+		n.Engine.TellSoon(member, serviceVerdicts, body)
 	}
 }
 

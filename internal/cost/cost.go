@@ -60,6 +60,8 @@ type Message struct {
 	CanGet, CanPut bool
 	// Alone is set when the sender is unlikely to be running while the receiver does.
 	Alone bool
+	// Prefer, if it is Get or Put, takes the place of Split when the other end has its own copying to do.
+	Prefer Protocol
 }
 
 // lateReceiver is what a rendezvous is expected to lose by waiting for its receive to be posted.
@@ -86,15 +88,30 @@ func (r Rail) EagerLimit(most int) int {
 // Rendezvous returns the cheapest protocol for a matched message.
 func (r Rail) Rendezvous(m Message) Protocol {
 	protocol, _ := r.cheapest(m)
+	if protocol == Split && (m.Prefer == Get || m.Prefer == Put) {
+		return m.Prefer
+	}
 	return protocol
+}
+
+func (r Rail) direct(mapped bool) Path {
+	if mapped && r.Mapped.Bandwidth > 0 {
+		return r.Mapped
+	}
+	return r.Direct
+}
+
+// GetShare returns how much of a split message its receiver copies: half, and half of what it can do while
+// its request and the answer travel. It is a whole number of pages, so that the ends share none.
+func (r Rail) GetShare(size int, mapped bool) int {
+	const page = 4 << 10
+	lead := int(2 * r.Latency.Seconds() * r.direct(mapped).Bandwidth)
+	return min((size+lead)/2, size-1) &^ (page - 1)
 }
 
 func (r Rail) cheapest(m Message) (Protocol, float64) {
 	hop := r.Latency.Seconds()
-	direct := r.Direct
-	if m.Mapped && r.Mapped.Bandwidth > 0 {
-		direct = r.Mapped
-	}
+	direct := r.direct(m.Mapped)
 	// Copying in and out overlap, but for one chunk, only while both ends run.
 	best, least := Copy, 3*hop+r.Copy.seconds(m.Size)+r.Copy.seconds(min(m.Size, pipelineChunk))
 	sender := 0.0

@@ -1,29 +1,18 @@
 package launch
 
 import (
-	"bufio"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"syscall"
-	"time"
+
+	"github.com/muster-ft/muster/internal/launch/sweep"
 )
 
-const (
-	janitorName = "muster-janitor"
-	// markVariable is inherited by all that a rank starts, even what leaves its process group.
-	markVariable = "MUSTER_LAUNCH"
-)
-
-func init() {
-	if len(os.Args) == 3 && os.Args[0] == janitorName {
-		cleanUpAfterLauncher(os.Stdin, os.Args[1], os.Args[2])
-		os.Exit(0)
-	}
-}
+// markVariable is inherited by all that a rank starts, even what leaves its process group.
+const markVariable = "MUSTER_LAUNCH"
 
 // janitor is a second process that removes the job's processes and files if the launcher is killed.
 // It learns of that from the end of a pipe, on which it is also told the ranks' process groups.
@@ -43,7 +32,7 @@ func hireJanitor(job string) (*janitor, error) {
 	j := &janitor{dir: dir, mark: markVariable + "=" + job}
 	j.process = &exec.Cmd{
 		Path: ownExecutable,
-		Args: []string{janitorName, j.dir, j.mark},
+		Args: []string{sweep.Name, j.dir, j.mark},
 		Dir:  "/",
 		// Neither the terminal's signals nor an enclosing launcher's sweep may reach it.
 		Env:         append(os.Environ(), markVariable+"="),
@@ -76,22 +65,4 @@ func (j *janitor) dismiss() {
 func (j *janitor) stop() {
 	_ = j.process.Process.Kill()
 	_ = j.process.Wait()
-}
-
-func cleanUpAfterLauncher(orders io.Reader, dir, mark string) {
-	groups := make(map[int]bool)
-	for lines := bufio.NewScanner(orders); lines.Scan(); {
-		if group, _ := strconv.Atoi(lines.Text()); group > 1 {
-			groups[group] = true
-		} else {
-			delete(groups, -group)
-		}
-	}
-	for group := range groups {
-		_ = syscall.Kill(-group, syscall.SIGKILL)
-	}
-	// A child that was being started shows its mark only once its exec is complete.
-	time.Sleep(50 * time.Millisecond)
-	killMarked(mark)
-	_ = os.RemoveAll(dir)
 }

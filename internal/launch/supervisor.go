@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/launch/sweep"
 	"github.com/muster-ft/muster/internal/roster"
 )
 
@@ -73,7 +74,7 @@ func supervise(ctx context.Context, j *job) (exitCode int, err error) {
 	for _, timer := range s.timers {
 		timer.Stop()
 	}
-	killMarked(j.janitor.mark)
+	sweep.KillMarked(j.janitor.mark)
 	s.catchUp()
 	for _, r := range s.ranks {
 		for _, relay := range r.relays {

@@ -47,7 +47,7 @@ func (w *witness) watch(ctx context.Context, r *rank) (slot seat, cause fault.Ca
 		<-r.exited
 	} else if slot.Process.Local() {
 		count(true)
-		dead = awaitExit(ctx, slot.Process)
+		dead = slot.Process.AwaitExit(ctx)
 	}
 	if dead {
 		count(false)

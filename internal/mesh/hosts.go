@@ -2,16 +2,36 @@ package mesh
 
 import (
 	"encoding/json"
+	"fmt"
 	"hash/fnv"
+
+	"golang.org/x/sys/unix"
 )
 
-// HostOf returns a number that is equal for the cards of one host. It reports false without a card.
-func HostOf(encoded []byte) (uint64, bool) {
+// Place is where a process runs.
+type Place struct {
+	// Host is equal for the processes of one host, and Pool for those that may use the same Cores of it.
+	Host, Pool uint64
+	Cores      int
+}
+
+// PlaceOf reads a card. It reports false without one.
+func PlaceOf(encoded []byte) (Place, bool) {
 	var c card
 	if json.Unmarshal(encoded, &c) != nil {
-		return 0, false
+		return Place{}, false
 	}
+	return Place{Host: hashOf(c.Host), Pool: c.Pool, Cores: c.Cores}, true
+}
+
+func hashOf(text string) uint64 {
 	hash := fnv.New64a()
-	hash.Write([]byte(c.Host))
-	return hash.Sum64(), true
+	hash.Write([]byte(text))
+	return hash.Sum64()
+}
+
+func ownCores() (pool uint64, cores int) {
+	var set unix.CPUSet
+	_ = unix.SchedGetaffinity(0, &set) // no cores stands for unknown
+	return hashOf(fmt.Sprint(set)), set.Count()
 }

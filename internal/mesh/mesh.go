@@ -58,6 +58,8 @@ type Host interface {
 // card is what a member publishes.
 type card struct {
 	Host       string            `json:"host"`
+	Pool       uint64            `json:"pool"`
+	Cores      int               `json:"cores"`
 	Transports map[string]string `json:"transports"`
 }
 
@@ -105,6 +107,7 @@ func hostID() string {
 // Card returns this member's addresses.
 func (m *Mesh) Card() []byte {
 	c := card{Host: m.hostID, Transports: map[string]string{}}
+	c.Pool, c.Cores = ownCores()
 	for _, t := range m.transports {
 		c.Transports[t.Name()] = string(t.Card())
 	}

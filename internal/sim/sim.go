@@ -34,6 +34,14 @@ type Scenario struct {
 	DropVerdicts bool
 }
 
+// fanout is a job's in a third of the runs. The rest have narrow trees, in which few ranks make many levels.
+func (s Scenario) fanout() int {
+	if s.Lockstep || s.Seed%3 == 0 {
+		return agree.Fanout
+	}
+	return 2
+}
+
 // Result describes a run that kept every promise.
 type Result struct {
 	// AgreeSteps and RevokeSteps are when the last survivor decided, and learnt of the revoke.
@@ -85,7 +93,7 @@ func Run(s Scenario) (Result, error) {
 	w.Sent = make([]int, s.Ranks)
 	for number := range s.Ranks {
 		r := &rank{w: w, number: number, lostFrom: math.MaxInt}
-		r.machine = agree.New(r, number, s.Ranks, 0)
+		r.machine = agree.New(r, number, s.Ranks, s.fanout(), 0)
 		w.ranks = append(w.ranks, r)
 		if r.isAbsent() {
 			continue

@@ -17,6 +17,8 @@ const (
 	// A reader tells the writer of its progress only this often, which keeps that line quiet.
 	slotsPerReport = slotCount / 8
 	bytesPerReport = chunkSize
+	// A line takes as long to change cores as several messages take to handle, so both ends ask early.
+	writeAhead, readAhead = 12, 6
 )
 
 // position counts what has gone through one direction of a link.
@@ -48,9 +50,9 @@ func (l *link) Traits() transport.Traits {
 // Cost returns what shared memory costs on a current server.
 func Cost() cost.Rail {
 	return cost.Rail{
-		Latency: 150 * time.Nanosecond,
-		Copy:    cost.Path{Bandwidth: 24e9},
-		Direct:  cost.Path{Overhead: 1200 * time.Nanosecond, Bandwidth: 16e9},
+		Latency: 300 * time.Nanosecond,
+		Copy:    cost.Path{Bandwidth: 12e9},
+		Direct:  cost.Path{Overhead: 600 * time.Nanosecond, Bandwidth: 16e9},
 		Mapped:  cost.Path{Overhead: 100 * time.Nanosecond, Bandwidth: 40e9},
 	}
 }
@@ -139,7 +141,7 @@ func (l *link) sendSplit(mark int, head, payload []byte) bool {
 
 func (l *link) publish(s *slot, mark, payload int) {
 	l.written.slots++
-	s.word.Store(l.written.slots<<32 | uint64(payload)<<8 | uint64(mark))
+	storeWord(s, l.written.slots<<32|uint64(payload)<<8|uint64(mark), &l.mine.slots[(l.written.slots+writeAhead)%slotCount])
 	if l.theirs.parked.Load() != 0 {
 		l.wakePeer()
 	}
@@ -179,7 +181,12 @@ func (l *link) Poll() bool {
 	if s == nil {
 		return (l.full || l.theirs.farewell.Load() != 0) && l.pollState()
 	}
+	ahead := l.read.slots + 2
 	for budget := slotsPerReport; s != nil && budget > 0 && !l.broken; budget-- {
+		// Two frames in a row show that the writer is ahead, so that this takes no line from under it.
+		for ; budget < slotsPerReport && ahead <= l.read.slots+readAhead; ahead++ {
+			prefetch(&l.theirs.slots[ahead%slotCount])
+		}
 		l.deliver(s, word)
 		if l.read.slots-l.reported.slots >= slotsPerReport || l.read.bytes-l.reported.bytes >= bytesPerReport {
 			l.report()

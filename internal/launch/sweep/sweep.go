@@ -1,0 +1,66 @@
+// Package sweep ends what is left of a job. It is also the whole of the janitor's process, and imports
+// little so that its init comes before those of gRPC and etcd, which would slow every launch.
+package sweep
+
+import (
+	"bufio"
+	"bytes"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+)
+
+// Name is the first argument of a janitor. The others are the job's directory and its mark.
+const Name = "muster-janitor"
+
+func init() {
+	if len(os.Args) == 3 && os.Args[0] == Name {
+		cleanUpAfterLauncher(os.Stdin, os.Args[1], os.Args[2])
+		os.Exit(0)
+	}
+}
+
+func cleanUpAfterLauncher(orders io.Reader, dir, mark string) {
+	groups := make(map[int]bool)
+	for lines := bufio.NewScanner(orders); lines.Scan(); {
+		if group, _ := strconv.Atoi(lines.Text()); group > 1 {
+			groups[group] = true
+		} else {
+			delete(groups, -group)
+		}
+	}
+	for group := range groups {
+		_ = syscall.Kill(-group, syscall.SIGKILL)
+	}
+	// A child that was being started shows its mark only once its exec is complete.
+	time.Sleep(50 * time.Millisecond)
+	KillMarked(mark)
+	_ = os.RemoveAll(dir)
+}
+
+// KillMarked kills every process with the given environment entry, and those that they fork meanwhile.
+func KillMarked(mark string) {
+	const rounds, pause = 400, 5 * time.Millisecond
+	for range rounds {
+		found := false
+		entries, _ := os.ReadDir("/proc")
+		for _, entry := range entries {
+			if pid, err := strconv.Atoi(entry.Name()); err == nil && isMarked(pid, mark) {
+				found = true
+				_ = syscall.Kill(pid, syscall.SIGKILL)
+			}
+		}
+		if !found {
+			return
+		}
+		time.Sleep(pause)
+	}
+}
+
+func isMarked(pid int, mark string) bool {
+	environment, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/environ")
+	return slices.ContainsFunc(bytes.Split(environment, []byte{0}), func(entry []byte) bool { return string(entry) == mark })
+}
