@@ -28,6 +28,7 @@ func (c *Comm) start(call *coll.Call) Request {
 	}
 	c.e.Lock()
 	defer c.e.Unlock()
+	c.e.Hurry()
 	return Request{r: c.c.Collective(call)}
 }
 

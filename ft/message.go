@@ -22,7 +22,14 @@ type Status struct{ Source, Tag, Count, Bytes int }
 // Send returns when b may be used again, which may be before or after a receive has matched. If
 // ctx ends, it returns nil if the message went through, and the context's error if none of it did.
 func (c *Comm) Send(ctx context.Context, b Buffer, dst, tag int) error {
-	return c.send(ctx, b, &pml.Op{Name: "Send", Rank: dst, Tag: tag, Attended: true})
+	if err := c.enter(ctx, "Send"); err != nil {
+		return err
+	}
+	if ctx.Err() == nil && c.c.SendExpress(b.b, dst, tag) {
+		c.e.Unlock()
+		return nil
+	}
+	return c.leave("Send", c.c.Send(ctx, b.b, &pml.Op{Name: "Send", Rank: dst, Tag: tag, Attended: true}))
 }
 
 // Ssend is a Send that returns only once a receive has matched the message.
@@ -54,7 +61,11 @@ func (c *Comm) Recv(ctx context.Context, b Buffer, src, tag int) (Status, error)
 	if err := c.enter(ctx, "Recv"); err != nil {
 		return Status{}, err
 	}
-	status, err := c.c.Irecv(b.b, &pml.Op{Name: "Recv", Rank: src, Tag: tag}).Finish(ctx)
+	r, ok := c.c.IrecvExpress("Recv", b.b, src, tag)
+	if !ok {
+		r = c.c.Irecv(b.b, &pml.Op{Name: "Recv", Rank: src, Tag: tag})
+	}
+	status, err := r.Finish(ctx)
 	return Status(status), c.leave("Recv", err)
 }
 
@@ -72,20 +83,26 @@ func (c *Comm) Sendrecv(ctx context.Context, send Buffer, dst, sendTag int, recv
 
 // Isend begins a Send. Its errors, bad arguments too, are the request's result.
 func (c *Comm) Isend(b Buffer, dst, tag int) Request {
-	return c.isend(b, &pml.Op{Name: "Isend", Rank: dst, Tag: tag})
+	if !c.valid() {
+		return orphanRequest("Isend")
+	}
+	var r pml.Request
+	if c.e.Lock(); c.c.SendExpress(b.b, dst, tag) {
+		r = c.c.Sent(b.b, tag)
+	} else {
+		r = c.c.Isend(b.b, &pml.Op{Name: "Isend", Rank: dst, Tag: tag})
+	}
+	c.e.Unlock()
+	return Request{r: r}
 }
 
 // Issend begins an Ssend.
 func (c *Comm) Issend(b Buffer, dst, tag int) Request {
-	return c.isend(b, &pml.Op{Name: "Issend", Rank: dst, Tag: tag, Synchronous: true})
-}
-
-func (c *Comm) isend(b Buffer, op *pml.Op) Request {
 	if !c.valid() {
-		return orphanRequest(op.Name)
+		return orphanRequest("Issend")
 	}
 	c.e.Lock()
-	r := c.c.Isend(b.b, op)
+	r := c.c.Isend(b.b, &pml.Op{Name: "Issend", Rank: dst, Tag: tag, Synchronous: true})
 	c.e.Unlock()
 	return Request{r: r}
 }
@@ -97,7 +114,10 @@ func (c *Comm) Irecv(b Buffer, src, tag int) Request {
 		return orphanRequest("Irecv")
 	}
 	c.e.Lock()
-	r := c.c.Irecv(b.b, &pml.Op{Name: "Irecv", Rank: src, Tag: tag})
+	r, ok := c.c.IrecvExpress("Irecv", b.b, src, tag)
+	if !ok {
+		r = c.c.Irecv(b.b, &pml.Op{Name: "Irecv", Rank: src, Tag: tag})
+	}
 	c.e.Unlock()
 	return Request{r: r}
 }

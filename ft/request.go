@@ -144,7 +144,10 @@ func WaitAll(ctx context.Context, reqs ...Request) error {
 			continue
 		}
 		e.Lock()
-		for ; len(reqs) > 0 && reqs[0].r.Engine() == e; reqs = reqs[1:] {
+		for e.Flush(); len(reqs) > 0 && reqs[0].r.Engine() == e; reqs = reqs[1:] {
+			if reqs[0].r.FinishExpress() {
+				continue
+			}
 			if _, err := reqs[0].r.Finish(ctx); err != nil {
 				errs = append(errs, newError(op, noRank, err))
 			}

@@ -75,6 +75,7 @@ func beginFuture[T any](c *Comm, op string, purpose comm.Purpose, flags uint64, 
 	if c.valid() {
 		c.e.Lock()
 		defer c.e.Unlock()
+		c.e.Hurry()
 		f.agreement = c.c.Begin(purpose, flags)
 	}
 	return f

@@ -9,6 +9,8 @@ const (
 	// standby is how soon the background goroutine takes over from an application that stops polling.
 	// Until then peers need not make a system call to wake this rank.
 	standby = time.Millisecond
+	// Each look costs the application a context switch, so one that has polled for long is looked at less often.
+	maxLeisure, turnsPerLeisure = 7, 4
 	// sweepEvery is the period of acknowledgements, stall checks and lazy dials, while any is due.
 	sweepEvery = 20 * time.Millisecond
 	// maxMisses is how often the background goroutine leaves a busy engine alone before it insists.
@@ -17,11 +19,12 @@ const (
 
 // background makes progress while the application does not.
 func (e *Engine) background() {
-	for misses := 0; ; {
+	for misses := int64(0); ; {
 		e.poller.Sleep()
 		if !e.mu.TryLock() {
-			if misses++; misses < maxMisses && !e.urgent.Load() {
-				e.poller.SetAlarm(time.Now().Add(standby))
+			periods := 1 + e.leisure.Load()
+			if misses += periods; misses < maxMisses+2*(periods-1) && !e.urgent.Load() {
+				e.poller.SetAlarm(time.Now().Add(time.Duration(periods) * standby))
 				continue
 			}
 			e.contend()
@@ -52,15 +55,36 @@ func (e *Engine) serve() bool {
 		return false
 	}
 	e.alarm, e.ticking = e.sweepAt, false
-	if e.spinning || e.attended && !e.armed && e.watchers == 0 {
-		e.alarm, e.ticking = e.now()+standby, true
+	standingBy := e.spinning || e.attended && !e.armed && e.watchers == 0
+	if standingBy {
+		e.standBy()
 	}
 	e.attended = false
 	e.applyAlarm()
-	if !e.ticking {
+	if !standingBy {
+		e.attendedTurns = 0
+		e.leisure.Store(0)
 		e.arm()
 	}
 	return e.err == nil
+}
+
+// standBy sets the time of the next look. Sockets need their acknowledgements on time.
+func (e *Engine) standBy() {
+	if e.attendedTurns++; len(e.socketRails) > 0 {
+		e.attendedTurns = 0
+	}
+	leisure := min(maxLeisure, e.attendedTurns/turnsPerLeisure)
+	e.leisure.Store(leisure)
+	e.alarm, e.ticking = e.now()+time.Duration(1+leisure)*standby, leisure == 0
+}
+
+// Hurry says that the application has begun something that is meant to go on without it.
+func (e *Engine) Hurry() {
+	if e.attendedTurns = 0; e.leisure.Load() > 0 {
+		e.leisure.Store(0)
+		e.tick()
+	}
 }
 
 // catchUp works until the rails are quiet, the application takes over, or a standby period is up.

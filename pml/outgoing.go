@@ -33,7 +33,9 @@ func (r *request) offer(p *peer) {
 	t.p, t.r, t.id = p, r, p.nextID
 	p.nextID++
 	p.sends[t.id] = t
-	e.transfers++
+	if e.transfers++; !r.Attended {
+		e.Hurry()
+	}
 	r.out = t
 	r.begin(sending)
 

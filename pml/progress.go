@@ -3,6 +3,7 @@ package pml
 import (
 	"context"
 	"runtime"
+	"sync/atomic"
 	"time"
 
 	"github.com/muster-ft/muster/internal/sys"
@@ -18,6 +19,8 @@ const (
 
 	yieldAfter = 20 * time.Microsecond
 	parkAfter  = time.Millisecond
+	// parkLater applies among large messages, where a peer's turn on a shared core is long and useful.
+	parkLater = 10 * time.Millisecond
 	// parkSooner applies when this process has other goroutines that may need the thread or the netpoller.
 	parkSooner = 100 * time.Microsecond
 
@@ -40,12 +43,16 @@ type progress struct {
 
 	crowded   bool
 	hogged    int
+	bulkUntil time.Duration
 	idlePolls int
 	oneThread bool
 
 	started        time.Time
 	alarm, sweepAt time.Duration // since started; zero for never
 	ticking        bool          // the alarm is at most a standby period away
+	// leisure is how many standby periods the background goroutine now lets pass, less one.
+	leisure       atomic.Int64
+	attendedTurns int64
 }
 
 func (p *progress) initProgress() {
@@ -223,9 +230,15 @@ func (e *Engine) spinLoop(ctx context.Context, hot *peer, done func() bool) bool
 
 // pause is the slow step of a spin. It returns false when the goroutine should park.
 func (e *Engine) pause(now, idle time.Duration) bool {
-	shared := e.sharesThreads()
+	shared, patience := e.sharesThreads(), parkAfter
+	if e.transfers > 0 {
+		e.bulkUntil = now + parkLater
+	}
+	if now < e.bulkUntil {
+		patience, e.hogged = parkLater, 0
+	}
 	switch {
-	case idle > parkAfter, shared && idle > parkSooner, e.dialing > 0 && idle > yieldAfter:
+	case idle > patience, shared && idle > parkSooner, e.dialing > 0 && idle > yieldAfter:
 		return false
 	case e.hogged > 0:
 		if idle > yieldAfter {
@@ -292,6 +305,9 @@ func (e *Engine) work(progressed bool) bool {
 	}
 	return true
 }
+
+// Flush sends what bursts have held back, as every wait must.
+func (e *Engine) Flush() { e.flush() }
 
 // flush sends what bursts have held back, and settles.
 func (e *Engine) flush() {

@@ -106,6 +106,11 @@ func (r *rail) Frame(head, payload []byte) {
 	}
 	r.traffic.countReceived(len(head) + len(payload))
 	p, kind := r.p, wire.Kind(head[0])
+	if r.Lossless && r.placed && r.next == p.received && p.deliverExpress(head, payload) {
+		r.next++
+		p.received++
+		return
+	}
 	var err error
 	switch {
 	case !kind.Sequenced():

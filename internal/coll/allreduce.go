@@ -8,7 +8,7 @@ func (b *builder) allreduce(site Site) {
 	case b.byStar(site):
 		b.allreduceByStar()
 	case b.ranks > 1 && !b.ordered && b.size >= b.ranks*max(largePiece, b.element) && site.isLocal():
-		b.allreduceDirectly(site.Crowded)
+		b.allreduceDirectly()
 	default:
 		b.allreduceByButterfly(site.Hosts)
 	}

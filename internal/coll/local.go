@@ -84,13 +84,8 @@ func (b *builder) allreduceByStar() {
 // allreduceDirectly has each rank reduce one piece, reading the operands from their owners, and write the
 // result to all. Only the operands and the results pass through main memory. It goes slab by slab, so
 // that a piece stays in the cache meanwhile.
-func (b *builder) allreduceDirectly(crowded bool) {
-	const maxSlabs = 64
-	piece := 256 << 10
-	if crowded {
-		// Each slab costs a turn of every rank.
-		piece *= 2
-	}
+func (b *builder) allreduceDirectly() {
+	const piece, maxSlabs = 512 << 10, 64
 	slabs := min(maxSlabs, (b.size+b.ranks*piece-1)/(b.ranks*piece))
 	whole := divide(place{input, 0, b.size}, b.element, slabs)
 	for slab := range slabs {
@@ -117,6 +112,6 @@ func (b *builder) allreduceDirectly(crowded bool) {
 			rank := b.ahead(b.rank, -distance)
 			b.receiveBy(cost.Put, pieces.of(rank).in(output), rank)
 		}
-		b.wait()
+		b.detach()
 	}
 }

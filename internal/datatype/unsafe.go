@@ -40,6 +40,23 @@ func (b Buffer) Contiguous() ([]byte, bool) {
 	return unsafe.Slice((*byte)(b.base), b.size), true
 }
 
+// Plain returns the buffer's bytes if they lie in one piece and can be used.
+func (b Buffer) Plain() ([]byte, bool) {
+	if b.layout != nil || b.base == nil && b.Err() != nil {
+		return nil, false
+	}
+	return unsafe.Slice((*byte)(b.base), b.size), true
+}
+
+// CopySmall is copy for a src that fits dst. It spares a call for one word.
+func CopySmall(dst, src []byte) {
+	if len(src) == 8 {
+		*(*[8]byte)(dst) = [8]byte(src)
+	} else {
+		copy(dst, src)
+	}
+}
+
 // Cast views bytes, which must be aligned for T, as elements.
 func Cast[T any](s []byte) []T {
 	var element T

@@ -91,6 +91,14 @@ func (q *queue[T]) Push(e *Entry[T], key Key, owner *T) {
 // Len returns the number of entries.
 func (q *queue[T]) Len() int { return q.length }
 
+// First returns the oldest owner, or nil.
+func (q *queue[T]) First() *T {
+	if q.head == nil {
+		return nil
+	}
+	return q.head.owner
+}
+
 // All yields the owners in order. The loop may remove the one it is given.
 func (q *queue[T]) All() iter.Seq[*T] {
 	return func(yield func(*T) bool) {

@@ -94,6 +94,22 @@ func (e *Envelope) Decode(head []byte) error {
 	return nil
 }
 
+// EncodeEager is Encode for a KindEager frame in space 0.
+func EncodeEager(head *[EnvelopeSize]byte, context uint64, source, tag, meta uint32) {
+	le.PutUint64(head[0:], uint64(KindEager)|uint64(source)<<32)
+	le.PutUint64(head[8:], context)
+	le.PutUint64(head[16:], uint64(tag)|uint64(meta)<<32)
+}
+
+// DecodeEager reads the head of a KindEager frame in space 0, and reports false for any other. The
+// source and tag are not checked.
+func DecodeEager(head []byte) (context uint64, source, tag uint32, ok bool) {
+	if len(head) != EnvelopeSize || le.Uint32(head) != uint32(KindEager) {
+		return 0, 0, 0, false
+	}
+	return le.Uint64(head[8:]), le.Uint32(head[4:]), le.Uint32(head[16:]), true
+}
+
 // Carries says what follows an offer.
 type Carries uint8
 

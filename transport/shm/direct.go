@@ -23,6 +23,22 @@ type process struct {
 	denied bool
 	// mapped holds its shared segments; nil stands for one that could not be mapped.
 	mapped map[uint64][]byte
+	// seenAt is when its pid was last known to be its own.
+	seenAt time.Time
+}
+
+// holdsItsPID spares the system call for a moment after the last, which in a virtual machine costs as much
+// as copying 32 KiB. No process ends, is reaped and has a successor in that time.
+func (p *process) holdsItsPID() bool {
+	const moment = 100 * time.Microsecond
+	if time.Since(p.seenAt) < moment {
+		return true
+	}
+	if now := time.Now(); !sys.Readable(p.fd) {
+		p.seenAt = now
+		return true
+	}
+	return false
 }
 
 // view returns n bytes of a region that lies in shared memory, or nil if that is out of reach.
@@ -94,6 +110,9 @@ func (l *link) Forget(segment uint64) { l.peer.forget(segment) }
 
 func (l *link) Expose(buffer []byte, writable bool) (wire.Region, bool) {
 	region := l.memory.locate(buffer)
+	if region.Segment == 0 {
+		l.promoter.note(buffer)
+	}
 	region.Address = uint64(datatype.Address(buffer))
 	return region, !writable || l.peer.killable
 }
@@ -110,7 +129,7 @@ func (l *link) Get(dst []byte, from wire.Region, offset int) (n int, err error) 
 		n = copy(dst, view)
 	} else if !l.peer.attachable() {
 		return 0, transport.ErrRefused
-	} else if n, err = sys.ReadProcess(l.peer.pid, dst, from.Address+uint64(offset)); sys.Readable(l.peer.fd) {
+	} else if n, err = sys.ReadProcess(l.peer.pid, dst, from.Address+uint64(offset)); !l.peer.holdsItsPID() {
 		return 0, transport.ErrSealed
 	}
 	// A peer seals the link before it gives its buffers back, so look after the copy.
@@ -136,7 +155,7 @@ func (l *link) Put(src []byte, to wire.Region, offset int) (int, error) {
 	if !l.peer.attachable() {
 		return 0, transport.ErrRefused
 	}
-	if sys.Readable(l.peer.fd) {
+	if !l.peer.holdsItsPID() {
 		return 0, transport.ErrSealed
 	}
 	n, err := sys.WriteProcess(l.peer.pid, src, to.Address+uint64(offset))

@@ -1,10 +1,10 @@
 package shm
 
 // storeWord is s.word.Store that lets the word follow the body into the line at once, before the reader can
-// take the line back. It also asks for a later slot's line, so that a burst does not wait for each in turn.
+// take the line back.
 //
 //go:noescape
-func storeWord(s *slot, word uint64, later *slot)
+func storeWord(s *slot, word uint64)
 
 // prefetch asks for a slot's line, to read it.
 //

@@ -1,16 +1,14 @@
 #include "textflag.h"
 
-// func storeWord(s *slot, word uint64, later *slot)
-TEXT ·storeWord(SB), NOSPLIT, $0-24
+// func storeWord(s *slot, word uint64)
+TEXT ·storeWord(SB), NOSPLIT, $0-16
 	MOVQ s+0(FP), AX
 	MOVQ word+8(FP), BX
-	MOVQ later+16(FP), CX
 	MOVQ BX, (AX)
-	BYTE $0x0f; BYTE $0x0d; BYTE $0x09 // PREFETCHW (CX)
 
 	// A locked instruction is a cheaper full fence than MFENCE.
 	LOCK
-	ORQ $0, later+16(FP)
+	ORQ $0, word+8(FP)
 	RET
 
 // func prefetch(s *slot)

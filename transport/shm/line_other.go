@@ -2,6 +2,6 @@
 
 package shm
 
-func storeWord(s *slot, word uint64, _ *slot) { s.word.Store(word) }
+func storeWord(s *slot, word uint64) { s.word.Store(word) }
 
 func prefetch(*slot) {}

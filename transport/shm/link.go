@@ -5,7 +5,9 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/internal/cost"
+	"github.com/muster-ft/muster/internal/datatype"
 	"github.com/muster-ft/muster/internal/sys"
+	"github.com/muster-ft/muster/internal/wire"
 	"github.com/muster-ft/muster/transport"
 )
 
@@ -17,8 +19,9 @@ const (
 	// A reader tells the writer of its progress only this often, which keeps that line quiet.
 	slotsPerReport = slotCount / 8
 	bytesPerReport = chunkSize
-	// A line takes as long to change cores as several messages take to handle, so both ends ask early.
-	writeAhead, readAhead = 12, 6
+	// A line takes as long to change cores as several messages take to handle, so both ends ask for
+	// several at once.
+	claimBatch, readAhead = 16, 6
 )
 
 // position counts what has gone through one direction of a link.
@@ -41,6 +44,7 @@ type link struct {
 	watcher        transport.Watcher
 	peer           process
 	memory         *Memory
+	promoter       *promoter
 }
 
 func (l *link) Traits() transport.Traits {
@@ -51,8 +55,8 @@ func (l *link) Traits() transport.Traits {
 func Cost() cost.Rail {
 	return cost.Rail{
 		Latency: 300 * time.Nanosecond,
-		Copy:    cost.Path{Bandwidth: 12e9},
-		Direct:  cost.Path{Overhead: 600 * time.Nanosecond, Bandwidth: 16e9},
+		Copy:    cost.Path{Bandwidth: 11e9},
+		Direct:  cost.Path{Overhead: 1500 * time.Nanosecond, Bandwidth: 16e9},
 		Mapped:  cost.Path{Overhead: 100 * time.Nanosecond, Bandwidth: 40e9},
 	}
 }
@@ -118,11 +122,23 @@ func (l *link) Send(head, payload []byte) bool {
 	if !l.hasRoom(l.written.bytes) && l.starve(l.written.bytes) {
 		return false
 	}
-	s := &l.mine.slots[l.written.slots%slotCount]
-	copy(s.body[:], head)
-	copy(s.body[len(head):], payload)
+	s := l.mine.slot(l.written.slots)
+	if len(head) == wire.EnvelopeSize {
+		copyEnvelope(&s.body, head)
+	} else {
+		copy(s.body[:], head)
+	}
+	datatype.CopySmall(s.body[len(head):], payload)
 	l.publish(s, len(head), len(payload))
 	return true
+}
+
+// copyEnvelope goes by words, as they were written: a wider load would wait for those stores to finish.
+func copyEnvelope(body *[lineSize - 8]byte, head []byte) {
+	le := binary.LittleEndian
+	le.PutUint64(body[16:], le.Uint64(head[16:]))
+	le.PutUint64(body[8:], le.Uint64(head[8:]))
+	le.PutUint64(body[0:], le.Uint64(head[0:]))
 }
 
 // sendSplit puts the head in a slot and the payload in the data ring.
@@ -133,7 +149,7 @@ func (l *link) sendSplit(mark int, head, payload []byte) bool {
 	}
 	copy(l.mine.data[start:], payload)
 	l.written.bytes = next
-	s := &l.mine.slots[l.written.slots%slotCount]
+	s := l.mine.slot(l.written.slots)
 	copy(s.body[:], head)
 	l.publish(s, mark, len(payload))
 	return true
@@ -141,9 +157,24 @@ func (l *link) sendSplit(mark int, head, payload []byte) bool {
 
 func (l *link) publish(s *slot, mark, payload int) {
 	l.written.slots++
-	storeWord(s, l.written.slots<<32|uint64(payload)<<8|uint64(mark), &l.mine.slots[(l.written.slots+writeAhead)%slotCount])
+	storeWord(s, l.written.slots<<32|uint64(payload)<<8|uint64(mark))
+	if l.written.slots%claimBatch == 0 {
+		l.claimSlots()
+	}
 	if l.theirs.parked.Load() != 0 {
 		l.wakePeer()
+	}
+}
+
+// claimSlots takes the lines of the coming slots from the reader's cache, in parallel. It has to store to
+// them: a prefetch does nothing for a line that both caches hold. The next two are left to a reader that polls.
+func (l *link) claimSlots() {
+	first := l.written.slots + 2
+	if first+claimBatch > l.freed.slots+slotCount {
+		l.freed = l.peerProgress()
+	}
+	for frame := first; frame < first+claimBatch && frame-l.freed.slots < slotCount; frame++ {
+		l.mine.slot(frame).body[0] = 0
 	}
 }
 
@@ -169,7 +200,7 @@ func (l *link) Flush() bool    { return true }
 
 // next returns the slot to read and its word, or nil if the peer has not filled it yet.
 func (l *link) next() (*slot, uint64) {
-	s := &l.theirs.slots[l.read.slots%slotCount]
+	s := l.theirs.slot(l.read.slots)
 	if word := s.word.Load(); uint32(word>>32) == uint32(l.read.slots+1) {
 		return s, word
 	}
@@ -185,7 +216,7 @@ func (l *link) Poll() bool {
 	for budget := slotsPerReport; s != nil && budget > 0 && !l.broken; budget-- {
 		// Two frames in a row show that the writer is ahead, so that this takes no line from under it.
 		for ; budget < slotsPerReport && ahead <= l.read.slots+readAhead; ahead++ {
-			prefetch(&l.theirs.slots[ahead%slotCount])
+			prefetch(l.theirs.slot(ahead))
 		}
 		l.deliver(s, word)
 		if l.read.slots-l.reported.slots >= slotsPerReport || l.read.bytes-l.reported.bytes >= bytesPerReport {

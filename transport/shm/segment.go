@@ -48,6 +48,13 @@ type end struct {
 	data  []byte
 }
 
+// slot scatters the frames over the slots. If they lay in order, the reader's processor would fetch the lines
+// ahead of it, and the writer would wait to get each one back.
+func (e *end) slot(frame uint64) *slot {
+	i := frame % slotCount
+	return &e.slots[i*(i+1)/2%slotCount]
+}
+
 // endOf finds end 0 or 1 in a segment.
 func endOf(segment []byte, side int) end {
 	dataSize := (len(segment) - fixedSize) / 2

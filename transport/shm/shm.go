@@ -38,6 +38,7 @@ type shm struct {
 	listener  net.Listener
 	accepting sync.Once
 	loops     accept.Loops
+	promoter  promoter
 }
 
 // New returns the transport, with a Unix socket in the abstract namespace to set links up.
@@ -84,6 +85,7 @@ func (t *shm) Listen(_ bool, accepted func(net.Conn)) error {
 func (t *shm) Close() error {
 	err := t.listener.Close()
 	t.loops.Wait()
+	t.promoter.moves.Wait()
 	return err
 }
 
@@ -100,7 +102,7 @@ func (t *shm) Open(conn net.Conn, dialed bool) (transport.Link, error) {
 		own = append(own, fd)
 		defer closeAll(fd)
 	}
-	l := &link{bell: -1, peerBell: -1, peer: process{fd: -1, mapped: map[uint64][]byte{}}, memory: t.cfg.Memory}
+	l := &link{bell: -1, peerBell: -1, peer: process{fd: -1, mapped: map[uint64][]byte{}}, memory: t.cfg.Memory, promoter: &t.promoter}
 	open := l.join
 	if dialed {
 		open = func(socket *net.UnixConn, own []int) error { return l.offer(socket, own, t.ringSize()) }

@@ -1,0 +1,97 @@
+package pml
+
+import (
+	"github.com/muster-ft/muster/internal/datatype"
+	"github.com/muster-ft/muster/internal/match"
+	"github.com/muster-ft/muster/internal/wire"
+)
+
+// The express paths are the commonest cases of small messages in shared memory, each written out as one
+// function: at this size the calls of the general paths cost as much as their work. An express path does
+// just what the general one would, or else changes nothing and reports false.
+
+func (c *Context) isOpen() bool { return !c.revoked && !c.freed && !c.e.closing }
+
+// SendExpress is a Send in the User space.
+func (c *Context) SendExpress(b datatype.Buffer, rank, tag int) bool {
+	data, plain := b.Plain()
+	if !plain || uint(rank) >= uint(len(c.members)) || uint(tag) > MaxTag || !c.isOpen() {
+		return false
+	}
+	e := c.e
+	p := e.known(c.members[rank])
+	if p == nil || p.express == nil || !p.affords(len(data)) {
+		return false
+	}
+	wire.EncodeEager(&e.envelopeHead, c.id, uint32(c.rank), uint32(tag), uint32(b.ElementSize()))
+	if !p.express.Send(e.envelopeHead[:], data) {
+		return false
+	}
+	p.out.bypass()
+	p.credit -= len(data) + messageOverhead
+	p.primary.traffic.countSent(wire.EnvelopeSize + len(data))
+	e.counters.sent[eagerProtocol(len(data))].count(len(data))
+	return true
+}
+
+// Sent returns the request of a message that SendExpress has taken.
+func (c *Context) Sent(b datatype.Buffer, tag int) Request {
+	r := c.e.pools.requests.get()
+	if r.e == nil {
+		r.e = c.e
+	}
+	r.c = c
+	r.status = Status{Source: c.rank, Tag: tag, Count: elements(b.Size(), b.ElementSize()), Bytes: b.Size()}
+	return r.handle()
+}
+
+// IrecvExpress is an Irecv in the User space, from one rank, while no message is unexpected.
+func (c *Context) IrecvExpress(name string, b datatype.Buffer, rank, tag int) (Request, bool) {
+	if _, plain := b.Plain(); !plain || uint(rank) >= uint(len(c.members)) || uint(tag) > MaxTag ||
+		!c.isOpen() || len(c.failures) > 0 && c.Failed(rank) || c.unexpected[User].Len() > 0 {
+		return Request{}, false
+	}
+	r := c.e.pools.requests.get()
+	if r.e == nil {
+		r.e = c.e
+	}
+	r.c, r.buffer, r.status = c, b, Status{}
+	r.Name, r.Rank, r.Tag, r.Space, r.Prefer = name, rank, tag, User, 0
+	r.begin(posted)
+	c.posted[User].Push(&r.entry, match.Key{Source: int32(rank), Tag: int32(tag)}, r)
+	return r.handle(), true
+}
+
+// deliverExpress takes an eager frame that the oldest receive of the User space names exactly.
+func (p *peer) deliverExpress(head, payload []byte) bool {
+	c := p.e.recent
+	context, source, tag, ok := wire.DecodeEager(head)
+	if !ok || c == nil || c.id != context {
+		return false
+	}
+	r := c.posted[User].First()
+	if r == nil || r.Rank != int(source) || r.Tag != int(tag) || r.Listener != nil || !c.isRank(source, p) {
+		return false
+	}
+	memory, plain := r.buffer.Plain()
+	if !plain || len(memory) != len(payload) {
+		return false
+	}
+	r.entry.Remove()
+	datatype.CopySmall(memory, payload)
+	r.status = Status{Source: r.Rank, Tag: r.Tag, Count: elements(len(payload), r.buffer.ElementSize()), Bytes: len(payload)}
+	p.e.counters.received[eagerProtocol(len(payload))].count(len(payload))
+	r.finish(nil)
+	p.repay(len(payload) + messageOverhead)
+	return true
+}
+
+// FinishExpress is a Finish of a request that has succeeded, for a caller that needs no status.
+func (h Request) FinishExpress() bool {
+	r := h.r
+	if r.gen != h.gen || r.state != finished || r.err != nil {
+		return false
+	}
+	r.spend()
+	return true
+}
