@@ -11,6 +11,7 @@ const (
 	standby = time.Millisecond
 	// Each look costs the application a context switch, so one that has polled for long is looked at less often.
 	maxLeisure, turnsPerLeisure = 7, 4
+	relayTurns                  = 4
 	// sweepEvery is the period of acknowledgements, stall checks and lazy dials, while any is due.
 	sweepEvery = 20 * time.Millisecond
 	// maxMisses is how often the background goroutine leaves a busy engine alone before it insists.
@@ -55,7 +56,8 @@ func (e *Engine) serve() bool {
 		return false
 	}
 	e.alarm, e.ticking = e.sweepAt, false
-	standingBy := e.spinning || e.attended && !e.armed && e.watchers == 0
+	e.relaying, e.turns = e.turns >= relayTurns, 0
+	standingBy := e.spinning || e.attended && !e.armed && (e.watchers == 0 || e.relaying)
 	if standingBy {
 		e.standBy()
 	}
@@ -94,11 +96,14 @@ func (e *Engine) catchUp(wakes uint64) {
 			e.giveWay()
 		}
 	}
-	// Sleeping between the chunks of a message that somebody is waiting for would halve its speed.
+	// While the application only waits, its core is free. Sleeping between the chunks of a message, or
+	// between the requests to a window, would cost more than they do.
 	until := e.now() + sweepEvery
-	enough := func() bool { return e.wakes != wakes || e.watchers == 0 || e.transfers == 0 || e.now() > until }
+	enough := func() bool { return e.wakes != wakes || e.watchers == 0 || e.now() > until }
 	if !e.spinning && e.err == nil && !enough() {
+		e.lingering = e.transfers == 0
 		e.spin(context.Background(), nil, enough)
+		e.lingering = false
 	}
 }
 
@@ -140,6 +145,8 @@ func (e *Engine) handOver() {
 	e.settle()
 	switch {
 	case e.spinning || e.err != nil:
+	case e.watchers > 0 && !e.armed && e.relaying:
+		e.tick()
 	case e.watchers > 0 && !e.armed:
 		e.arm()
 	case e.watchers > 0 && e.tasks.Len() > 0:

@@ -84,11 +84,13 @@ type Engine struct {
 	poller      *poll.Poller
 
 	// Work that waits until no link is being polled.
-	unsettled bool
-	ready     fifo.Queue[*rail]
-	dirty     fifo.Queue[*peer]
-	notices   fifo.Queue[*request]
-	events    fifo.Queue[func()]
+	unsettled  bool
+	ready      fifo.Queue[*rail]
+	dirty      fifo.Queue[*peer]
+	notices    fifo.Queue[*request]
+	events     fifo.Queue[func()]
+	letters    fifo.Queue[letter]
+	openLetter func() // deliverLetter, made once
 	// tasks are long copies, done a piece at a time between polls.
 	tasks fifo.Queue[task]
 
@@ -130,6 +132,7 @@ func New(cfg Config) (*Engine, error) {
 		cfg: cfg, poller: poller, window: creditWindow(cfg.Size), burstEpoch: 1,
 		peers: make([]*peer, cfg.Size), contexts: map[uint64]*Context{},
 	}
+	e.openLetter = e.deliverLetter
 	e.initProgress()
 	e.dials, e.stopDials = context.WithCancel(context.Background())
 	e.Lock()

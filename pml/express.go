@@ -62,7 +62,7 @@ func (c *Context) IrecvExpress(name string, b datatype.Buffer, rank, tag int) (R
 	return r.handle(), true
 }
 
-// deliverExpress takes an eager frame that the oldest receive of the User space names exactly.
+// deliverExpress takes an eager frame of the User space whose receive names it exactly.
 func (p *peer) deliverExpress(head, payload []byte) bool {
 	c := p.e.recent
 	context, source, tag, ok := wire.DecodeEager(head)
@@ -70,6 +70,9 @@ func (p *peer) deliverExpress(head, payload []byte) bool {
 		return false
 	}
 	r := c.posted[User].First()
+	if r != nil && r.Tag != int(tag) && source|tag <= MaxTag {
+		r = c.posted[User].Find(match.Key{Source: int32(source), Tag: int32(tag)})
+	}
 	if r == nil || r.Rank != int(source) || r.Tag != int(tag) || r.Listener != nil || !c.isRank(source, p) {
 		return false
 	}

@@ -2,6 +2,7 @@ package pml
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/muster-ft/muster/internal/fault"
@@ -230,11 +231,11 @@ func (p *peer) repay(n int) {
 const maxServiceMessage = 64 << 20
 
 // Tell sends a message to a member's Owner. It needs no credit, is ordered after the envelopes of
-// earlier sends, and is dropped if the member has failed. The engine may keep body.
+// earlier sends, and is dropped if the member has failed.
 func (e *Engine) Tell(member int, service uint8, body []byte) {
 	p := e.peer(member)
 	if !p.connected {
-		p.whenConnected(func() { e.Tell(member, service, body) })
+		p.whenConnected(e.retell(member, service, body))
 		return
 	}
 	for more := true; more; more = len(body) > 0 {
@@ -244,13 +245,18 @@ func (e *Engine) Tell(member int, service uint8, body []byte) {
 	}
 }
 
+func (e *Engine) retell(member int, service uint8, body []byte) func() {
+	kept := slices.Clone(body)
+	return func() { e.Tell(member, service, kept) }
+}
+
 // TellSoon is Tell for news that is likely to arrive by other ways. It makes no link in a hurry, since that
 // costs as much as thousands of messages.
 func (e *Engine) TellSoon(member int, service uint8, body []byte) {
 	if p := e.peer(member); p.connected {
 		e.Tell(member, service, body)
 	} else if !p.gone() {
-		p.unconnected = append(p.unconnected, func() { e.Tell(member, service, body) })
+		p.unconnected = append(p.unconnected, e.retell(member, service, body))
 		e.Want(member)
 	}
 }
@@ -262,14 +268,23 @@ func (p *peer) onService(c *wire.Control, payload []byte) error {
 	if p.fragment = append(p.fragment, payload...); c.Length > 0 {
 		return nil
 	}
-	service, body := c.Code, p.fragment
+	p.e.letters.Push(letter{p, c.Code, p.fragment})
 	p.fragment = nil
-	p.e.later(func() {
-		if !p.gone() {
-			p.e.cfg.Owner.Received(p.id, service, body)
-		}
-	})
+	p.e.later(p.e.openLetter)
 	return nil
+}
+
+// letter is a service message that waits for its turn among the events.
+type letter struct {
+	from    *peer
+	service uint8
+	body    []byte
+}
+
+func (e *Engine) deliverLetter() {
+	if l := e.letters.Pop(); !l.from.gone() {
+		e.cfg.Owner.Received(l.from.id, l.service, l.body)
+	}
 }
 
 // Contacts returns the live members that this one has talked to, or is about to.

@@ -33,10 +33,15 @@ const (
 
 // progress is the state of polling and parking.
 type progress struct {
-	spinning bool // a goroutine is polling for everybody
-	attended bool // the application has polled since the background goroutine last looked
-	armed    bool // traffic wakes the background goroutine
-	watchers int  // parked goroutines and open Done channels that need prompt progress
+	spinning  bool // a goroutine is polling for everybody
+	attended  bool // the application has polled since the background goroutine last looked
+	lingering bool // the background goroutine spins, though nothing is known to be coming
+	armed     bool // traffic wakes the background goroutine
+	watchers  int  // parked goroutines and open Done channels that need prompt progress
+	// turns counts the goroutines that have left the polling to another since the background goroutine
+	// last looked. If they are many they are relaying, and the next will be polling sooner than a bell could ring.
+	turns    int
+	relaying bool
 	wakes    uint64
 	rounds   uint
 	dialing  int // first attempts under way
@@ -145,6 +150,11 @@ func (e *Engine) await(ctx context.Context, hot *peer, done func() bool, signals
 		if !e.spinning && e.err == nil && e.spin(ctx, hot, done) {
 			break
 		}
+		if e.spinning {
+			e.turns++
+		} else {
+			e.turns, e.relaying = 0, false
+		}
 		if err := ctx.Err(); err != nil {
 			return err
 		}
@@ -238,20 +248,20 @@ func (e *Engine) pause(now, idle time.Duration) bool {
 		patience, e.hogged = parkLater, 0
 	}
 	switch {
-	case idle > patience, shared && idle > parkSooner, e.dialing > 0 && idle > yieldAfter:
+	case idle > patience, shared && idle > parkSooner, (e.dialing > 0 || e.lingering) && idle > yieldAfter:
 		return false
 	case e.hogged > 0:
 		if idle > yieldAfter {
 			e.hogged--
 		}
 		return idle <= yieldAfter
-	case !e.crowded && !shared && idle < yieldAfter:
+	case !e.crowded && !shared && !e.relaying && idle < yieldAfter:
 		return true
 	}
 	e.mu.Unlock()
 	sys.Yield()
 	took := e.now() - now
-	if shared {
+	if shared || e.relaying {
 		runtime.Gosched()
 	}
 	e.Lock()

@@ -36,6 +36,7 @@ type Machine struct {
 	met []int
 
 	instances map[uint64]*instance
+	forgotten *instance // to be used again
 	// active are the instances, started here, that wait for the present ballot's decision.
 	active []*instance
 	// Instances before floor are decided everywhere, and forgotten.
@@ -97,12 +98,21 @@ func (m *Machine) Start(own Value) {
 func (m *Machine) instance(number uint64) *instance {
 	in := m.instances[number]
 	if in == nil {
-		in = &instance{number: number}
+		in = m.newInstance(number)
 		m.instances[number] = in
 	}
 	if in.ballot != m.ballot() {
 		in.round = round{ballot: m.ballot(), sentTo: noParent}
 	}
+	return in
+}
+
+func (m *Machine) newInstance(number uint64) *instance {
+	in := m.forgotten
+	if m.forgotten = nil; in == nil {
+		in = new(instance)
+	}
+	*in = instance{number: number}
 	return in
 }
 
@@ -159,7 +169,7 @@ func (m *Machine) Receive(from int, message *Message) {
 		return
 	case message.kind == up:
 		in.count(&message.value, message.decidedIn)
-		in.heard = append(in.heard, from)
+		in.heard = append(slices.Grow(in.heard, max(0, len(m.children)-len(in.heard))), from)
 	}
 	if started {
 		// A rank that has returned takes part again when a later ballot needs its word.
@@ -216,6 +226,7 @@ func (m *Machine) decide(in *instance) {
 		m.send(child, down, in)
 	}
 	for ; m.floor < min(in.value.floor, in.number); m.floor++ {
+		m.forgotten = m.instances[m.floor]
 		delete(m.instances, m.floor)
 	}
 	m.active = slices.DeleteFunc(m.active, func(other *instance) bool { return other == in || other.number < m.floor })

@@ -3,7 +3,6 @@ package comm
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/muster-ft/muster/internal/agree"
 	"github.com/muster-ft/muster/internal/fault"
@@ -42,7 +41,6 @@ type Agreement struct {
 	ticket      uint64 // of its creation
 	copies      int    // for Fork
 	recruitment *recruitment
-	decidedAt   time.Time
 	value       agree.Value
 	done        bool
 	abandoned   bool
@@ -141,7 +139,6 @@ func (a *Agreement) conclude() {
 	case Purpose(v.Purposes) != a.purpose:
 		a.Flags, err = 0, fault.Invalid("the ranks did not all call the same one of Agree, Shrink, Replace, Grow and Run")
 	case a.recruitment != nil:
-		a.decidedAt = time.Now()
 		a.recruitment.decided()
 		return
 	case a.purpose == closeJob:

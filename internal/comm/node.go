@@ -41,6 +41,7 @@ type Node struct {
 
 	comms map[uint64]*Comm
 	runs  coll.Pool
+	draft [256]byte // of a notice
 	membership
 	creations
 	closure

@@ -19,11 +19,11 @@ import (
 // claim, and the first to be written stands.
 type recruitment struct {
 	*Agreement
-	id       uint64 // of the new context
-	most     int    // spares, for Grow
-	deadline time.Time
-	agreed   bool
-	claim    *detector.Claim
+	id                  uint64 // of the new context
+	most                int    // spares, for Grow
+	deadline, decidedAt time.Time
+	agreed              bool
+	claim               *detector.Claim
 }
 
 // The flags of a recruitment.
@@ -65,7 +65,7 @@ func (r *recruitment) vacancies() []int {
 
 // decided follows the agreement. The claim may have come first, from a rank that decided sooner.
 func (r *recruitment) decided() {
-	r.agreed = true
+	r.agreed, r.decidedAt = true, time.Now()
 	switch {
 	case r.value.Flags&wellFormed == 0:
 		r.finish(fault.Invalid("a rank asked for a negative number of spares"))

@@ -59,10 +59,9 @@ func readVerdicts(r *wire.Reader, members int) []fault.Verdict {
 	return verdicts
 }
 
-// header begins a notice.
+// header begins a notice, which lasts until the next is begun.
 func (c *Comm) header() []byte {
-	const typical = 64
-	return wire.AppendInts(c.appendVerdicts(wire.AppendUint(make([]byte, 0, typical), c.ID())), c.absent)
+	return wire.AppendInts(c.appendVerdicts(wire.AppendUint(c.node.draft[:0], c.ID())), c.absent)
 }
 
 func (c *Comm) appendVerdicts(b []byte) []byte {

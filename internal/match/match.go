@@ -1,7 +1,8 @@
 // Package match holds the queues of MPI matching: posted receives and unexpected messages.
 //
-// Most matches are at the front of a queue, so a search looks there first. Only a search that has
-// to go deeper builds a hash index, which keeps every order of matching linear in total.
+// Most matches are at the front of a queue, or just after the last one with the same key. Searches walk
+// from there for as long as the entries that were pushed have paid for. Only then do they build a hash
+// index, which keeps every order of matching linear in total.
 package match
 
 import "iter"
@@ -46,6 +47,9 @@ func (e *Entry[T]) Remove() {
 	} else {
 		e.next.prev = e.prev
 	}
+	if q.resume == e {
+		q.resume = e.next
+	}
 	e.prev, e.next, e.queue = nil, nil, nil
 	q.length--
 	// The index keeps removed entries until they outnumber the rest.
@@ -56,13 +60,18 @@ func (e *Entry[T]) Remove() {
 	}
 }
 
-// shallow is how far a search goes before it uses the index.
-const shallow = 8
+// A search may always take freeSteps, and each push pays for stepsPerPush more, up to a limit.
+const freeSteps, stepsPerPush, mostSteps = 8, 16, 4096
 
 type queue[T any] struct {
 	head, tail *Entry[T]
 	length     int
 	pushed     uint64
+
+	// No entry before resume matches resumeKey.
+	resume    *Entry[T]
+	resumeKey Key
+	steps     int
 
 	index   map[Key][]reference[T]
 	indexed uint64 // the order of the last entry in the index
@@ -79,6 +88,7 @@ type reference[T any] struct {
 func (q *queue[T]) Push(e *Entry[T], key Key, owner *T) {
 	q.pushed++
 	q.length++
+	q.steps += stepsPerPush
 	e.Key, e.owner, e.prev, e.queue, e.order = key, owner, q.tail, q, q.pushed
 	if q.tail == nil {
 		q.head = e
@@ -110,6 +120,23 @@ func (q *queue[T]) All() iter.Seq[*T] {
 			e = next
 		}
 	}
+}
+
+// walk looks for the oldest match, and reports whether its answer is final.
+func (q *queue[T]) walk(key Key, keyIsPattern bool) (found *T, final bool) {
+	e := q.head
+	if q.resume != nil && q.resumeKey == key {
+		e = q.resume
+	}
+	steps := min(q.steps, mostSteps) + freeSteps
+	for ; e != nil && steps > 0; e, steps = e.next, steps-1 {
+		if keyIsPattern && key.accepts(e.Key) || !keyIsPattern && e.accepts(key) {
+			found, q.resume, q.resumeKey = e.owner, e, key
+			break
+		}
+	}
+	q.steps = min(q.steps, steps)
+	return found, found != nil || e == nil
 }
 
 // update indexes the entries that are new, each under the first n of its key's patterns.
@@ -152,14 +179,8 @@ type Receives[T any] struct{ queue[T] }
 
 // Find returns the oldest receive that accepts a message, or nil.
 func (q *Receives[T]) Find(message Key) *T {
-	e := q.head
-	for depth := 0; e != nil && depth < shallow; e, depth = e.next, depth+1 {
-		if e.accepts(message) {
-			return e.owner
-		}
-	}
-	if e == nil {
-		return nil
+	if found, final := q.walk(message, false); final {
+		return found
 	}
 	q.update(1)
 	var oldest *Entry[T]
@@ -179,19 +200,13 @@ type Messages[T any] struct{ queue[T] }
 
 // Find returns the oldest message that a pattern accepts, or nil.
 func (q *Messages[T]) Find(pattern Key) *T {
-	e := q.head
-	for depth := 0; e != nil && depth < shallow; e, depth = e.next, depth+1 {
-		if pattern.accepts(e.Key) {
-			return e.owner
-		}
-	}
-	if e == nil {
-		return nil
+	if found, final := q.walk(pattern, true); final {
+		return found
 	}
 	// The pattern that accepts everything has matched at the front.
 	q.update(3)
-	if e = q.first(pattern); e == nil {
-		return nil
+	if e := q.first(pattern); e != nil {
+		return e.owner
 	}
-	return e.owner
+	return nil
 }

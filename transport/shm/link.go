@@ -34,6 +34,7 @@ type link struct {
 
 	written, freed position // freed is the peer's last report
 	read, reported position
+	readAtClaim    uint64
 	// full is set from a refusal until the sink has been told of room, whoever found it first.
 	full      bool
 	refusedAt position // freed, as it was then
@@ -169,6 +170,11 @@ func (l *link) publish(s *slot, mark, payload int) {
 // claimSlots takes the lines of the coming slots from the reader's cache, in parallel. It has to store to
 // them: a prefetch does nothing for a line that both caches hold. The next two are left to a reader that polls.
 func (l *link) claimSlots() {
+	// In a conversation the reader looks at each slot before it is written, and would have to fetch it twice.
+	heard := l.read.slots - l.readAtClaim
+	if l.readAtClaim = l.read.slots; heard > claimBatch/8 {
+		return
+	}
 	first := l.written.slots + 2
 	if first+claimBatch > l.freed.slots+slotCount {
 		l.freed = l.peerProgress()
