@@ -103,8 +103,7 @@ func (t *incoming) askForPut(part span.Span) bool {
 	}
 	e := t.r.e
 	t.putting = part
-	region.Encode(&e.regionBody)
-	t.m.from.control(wire.Control{Kind: wire.KindPut, ID: t.m.id, Offset: part.Start, Length: part.Len()}, e.regionBody[:])
+	t.m.from.control(wire.Control{Kind: wire.KindPut, ID: t.m.id, Offset: part.Start, Length: part.Len()}, region.Encode(&e.regionBody))
 	return true
 }
 

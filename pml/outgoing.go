@@ -48,8 +48,7 @@ func (r *request) offer(p *peer) {
 	} else if rail := p.directRail(); rail != nil && contiguous && offer.Size > 0 {
 		var region wire.Region
 		if region, t.exposed = t.expose(rail, memory); t.exposed {
-			region.Encode(&e.regionBody)
-			offer.Carries, payload = wire.CarriesRegion, e.regionBody[:]
+			offer.Carries, payload = wire.CarriesRegion, region.Encode(&e.regionBody)
 		}
 	}
 	offer.Encode(&e.offerHead)

@@ -3,6 +3,7 @@ package pml
 import (
 	"context"
 	"runtime"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -24,12 +25,14 @@ const (
 	// parkSooner applies when this process has other goroutines that may need the thread or the netpoller.
 	parkSooner = 100 * time.Microsecond
 
-	// A yield that takes crowdedYield has let another thread run, so spinning would only delay it. One
-	// that takes hoggedYield has met a thread that keeps the core, and only a wake-up takes it back.
-	crowdedYield = 1500 * time.Nanosecond
-	hoggedYield  = time.Millisecond
-	hoggedWaits  = 16
+	// A yield that takes hoggedYield has met a thread that keeps the core, and only a wake-up takes it back.
+	hoggedYield = time.Millisecond
+	hoggedWaits = 16
 )
+
+// crowdedYield is how long a yield takes that has let another thread run, so that spinning would only delay
+// that one. System calls differ tenfold between machines, virtual ones above all.
+var crowdedYield = sync.OnceValue(func() time.Duration { return time.Microsecond + 2*sys.CallTime() })
 
 // progress is the state of polling and parking.
 type progress struct {
@@ -265,7 +268,7 @@ func (e *Engine) pause(now, idle time.Duration) bool {
 		runtime.Gosched()
 	}
 	e.Lock()
-	if e.crowded = took > crowdedYield; took > hoggedYield {
+	if e.crowded = took > crowdedYield(); took > hoggedYield {
 		e.hogged = hoggedWaits
 	}
 	return true

@@ -75,7 +75,7 @@ func compare(t *rapid.T, q searchable, queued, sought *rapid.Generator[Key], mat
 }
 
 // reverseWork counts the entries that are indexed while n are matched, newest first. Apart from
-// those, a search looks at no more than shallow entries and one list of the index for each pattern.
+// those, a search looks at no more than mostSteps entries and one list of the index for each pattern.
 func reverseWork(t *testing.T, s searchable, q *queue[item], n int, queued, sought func(tag int32) Key) (work int) {
 	items := make([]item, n)
 	for i := range items {
@@ -86,7 +86,7 @@ func reverseWork(t *testing.T, s searchable, q *queue[item], n int, queued, soug
 		if s.Find(sought(int32(i))) != &items[i] {
 			t.Fatalf("item %d was not found", i)
 		}
-		if i > shallow && q.index == nil {
+		if i > mostSteps+freeSteps && q.index == nil {
 			t.Fatalf("a search went %d deep without the index", i)
 		}
 		if !indexed && q.index != nil {

@@ -3,6 +3,7 @@
 package sys
 
 import (
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -17,6 +18,17 @@ func result(n uintptr, errno unix.Errno) (int, error) {
 
 // Yield offers the core to another thread.
 func Yield() { _, _ = unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0) }
+
+// CallTime measures a system call that does nothing.
+func CallTime() time.Duration {
+	least := time.Second
+	for range 8 {
+		start := time.Now()
+		_, _ = unix.RawSyscallNoError(unix.SYS_GETPPID, 0, 0, 0)
+		least = min(least, time.Since(start))
+	}
+	return least
+}
 
 // EpollNow returns the number of events that are ready, without waiting.
 func EpollNow(fd int, events []unix.EpollEvent) int {

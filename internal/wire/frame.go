@@ -62,6 +62,8 @@ const (
 	OfferSize    = 40
 	ControlSize  = 32
 	RegionSize   = 32
+	// A region that is only an address is shorter, so that its frame fits one cache line.
+	addressSize = 8
 )
 
 // Envelope is what matching looks at.
@@ -151,7 +153,7 @@ func (o *Offer) Decode(head []byte, payload int) error {
 	switch {
 	case o.Size < 0:
 	case o.Carries == CarriesNothing && payload == 0,
-		o.Carries == CarriesRegion && payload == RegionSize,
+		o.Carries == CarriesRegion && (payload == RegionSize || payload == addressSize),
 		o.Carries == CarriesData && payload == o.Size:
 		return nil
 	}
@@ -195,16 +197,24 @@ type Region struct {
 	Segment, Handle, Offset uint64
 }
 
-// Encode writes the region.
-func (r *Region) Encode(b *[RegionSize]byte) {
+// Encode writes the region, and returns the part of b that it takes.
+func (r *Region) Encode(b *[RegionSize]byte) []byte {
 	le.PutUint64(b[0:], r.Address)
+	if r.Segment|r.Handle|r.Offset == 0 {
+		return b[:addressSize]
+	}
 	le.PutUint64(b[8:], r.Segment)
 	le.PutUint64(b[16:], r.Handle)
 	le.PutUint64(b[24:], r.Offset)
+	return b[:]
 }
 
 // Decode reads a region.
 func (r *Region) Decode(b []byte) error {
+	if len(b) == addressSize {
+		*r = Region{Address: le.Uint64(b)}
+		return nil
+	}
 	if len(b) != RegionSize {
 		return ErrMalformed
 	}

@@ -78,8 +78,8 @@ func FuzzControl(f *testing.F) {
 func FuzzRegion(f *testing.F) {
 	codec[Region]{
 		decode: (*Region).Decode,
-		encode: func(r *Region) []byte { var b [RegionSize]byte; r.Encode(&b); return b[:] },
-	}.fuzz(f, Region{1 << 47, 2, 3, 4})
+		encode: func(r *Region) []byte { return r.Encode(new([RegionSize]byte)) },
+	}.fuzz(f, Region{1 << 47, 2, 3, 4}, Region{Address: 1 << 47})
 }
 
 func FuzzHello(f *testing.F) {

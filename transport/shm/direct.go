@@ -121,8 +121,8 @@ func (l *link) Reaches(region wire.Region) bool {
 	return l.peer.attachable() || l.peer.view(region, 0, 0) != nil
 }
 
-// sealed uses a read-modify-write, so that no earlier load of the peer's memory moves past it.
-func (l *link) sealed() bool { return l.theirs.farewell.Add(0) != 0 }
+// sealed begins with a read-modify-write, so that no earlier load of the peer's memory moves past it.
+func (l *link) sealed() bool { return l.mine.writing.Add(0)|l.theirs.farewell.Load() != 0 }
 
 func (l *link) Get(dst []byte, from wire.Region, offset int) (n int, err error) {
 	if view := l.peer.view(from, offset, len(dst)); view != nil {
