@@ -3,6 +3,7 @@
 package etcdembed
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/url"
@@ -14,13 +15,16 @@ import (
 
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/storage/wal"
+	"go.etcd.io/raft/v3/raftpb"
 	"go.uber.org/zap"
 )
 
 const (
-	// Start-up waits for one election, and every tick costs idle CPU.
-	tickMillis     = 5
+	// Every tick takes a core from the ranks. The shortest lease is one and a half elections.
+	tickMillis     = 100
 	electionMillis = 5 * tickMillis
+	// The log stays in memory until a snapshot, and no follower needs to catch up from it.
+	snapshotEvery, entriesKept = 256, 16
 
 	readyTimeout  = 30 * time.Second
 	socketName    = "sock"
@@ -103,13 +107,22 @@ func (s *Server) serve() error {
 		return err
 	}
 	s.etcd = etcd
-	select {
-	case <-etcd.Server.ReadyNotify():
-		return nil
-	case err := <-etcd.Err():
-		return err
-	case <-time.After(readyTimeout):
-		return errors.New("it elected no leader")
+	ctx, cancel := context.WithTimeout(context.Background(), readyTimeout)
+	defer cancel()
+	self := uint64(etcd.Server.MemberID())
+	for {
+		// The message that hands over a leadership starts the election now. It is ignored until the
+		// member has applied its own addition, and if it is lost the election comes in its own time.
+		_ = etcd.Server.Process(ctx, &raftpb.Message{Type: raftpb.MsgTimeoutNow.Enum(), From: &self, To: &self})
+		select {
+		case <-etcd.Server.ReadyNotify():
+			return nil
+		case err := <-etcd.Err():
+			return err
+		case <-ctx.Done():
+			return errors.New("it elected no leader")
+		case <-time.After(time.Millisecond):
+		}
 	}
 }
 
@@ -123,6 +136,7 @@ func (s *Server) config() *embed.Config {
 	cfg.AdvertisePeerUrls = []url.URL{{Scheme: "http", Host: "127.0.0.1:0"}}
 	cfg.InitialCluster = cfg.InitialClusterFromName(cfg.Name)
 	cfg.TickMs, cfg.ElectionMs = tickMillis, electionMillis
+	cfg.SnapshotCount, cfg.SnapshotCatchUpEntries = snapshotEvery, entriesKept
 	cfg.UnsafeNoFsync = true
 	cfg.EnableGRPCGateway = false
 	cfg.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
