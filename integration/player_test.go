@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -36,6 +37,8 @@ func play(t *testing.T, spec ranktest.Spec, roles ...role) {
 	if !ranktest.InRank() {
 		t.Parallel()
 	}
+	// Roles depend on who waits for whom. These give few ranks the shapes of many, on any machine.
+	spec.Cores, spec.Fanout = math.MaxInt, 2
 	spec.Ranks = max(spec.Ranks, len(roles))
 	ranktest.OnEachTransport(t, spec, func(r *ranktest.Rank) {
 		roles[min(r.Rank, len(roles)-1)](newPlayer(r))

@@ -42,7 +42,8 @@ func (r *request) pull(m *Message) {
 	case t.size == 0:
 		t.complete()
 	case t.chosen == cost.Split:
-		half := m.from.directRail().Cost.GetShare(t.size, m.region.Segment != 0)
+		// The halves share no page, so neither end waits for the other's.
+		half := t.size / 2 &^ 4095
 		t.askForPutOrCopy(span.Span{Start: half, End: t.size})
 		t.startGet(span.Span{End: half})
 	case t.chosen == cost.Get:

@@ -101,7 +101,7 @@ func TestOperatorThatPanicsFailsTheCollective(t *testing.T) {
 	broken := ft.NewOp(func(_, _ []int) { panic("spoilt") }, true)
 	chaos.Run(t, 3, func(ctx context.Context, job *ft.Job) error {
 		err := allreduce(4, broken)(ctx, job.World(), make([]int, 4), make([]int, 4))
-		if errors.Is(err, ft.ErrRevoked) && job.World().Rank() != 1 || errors.Is(err, ft.ErrInvalid) && strings.Contains(err.Error(), "spoilt") {
+		if errors.Is(err, ft.ErrRevoked) && job.World().Rank() != 0 || errors.Is(err, ft.ErrInvalid) && strings.Contains(err.Error(), "spoilt") {
 			return nil
 		}
 		return fmt.Errorf("got %w", err)

@@ -86,7 +86,7 @@ func sweep(t *testing.T, ranks int, totals []int, hosts ...int) {
 			return nil
 		}}
 	}
-	ranktest.OnEachTransport(t, ranktest.Spec{Ranks: ranks, Options: options, Timeout: 10 * time.Minute}, func(r *ranktest.Rank) {
+	ranktest.OnEachTransport(t, ranktest.Spec{Ranks: ranks, Cores: []int{1, ranks}[ranks%2], Options: options, Timeout: 10 * time.Minute}, func(r *ranktest.Rank) {
 		turn := int(ranktest.Seed % 1000)
 		for c := range colltest.Variants(ranks) {
 			turn++
@@ -105,7 +105,7 @@ func sweep(t *testing.T, ranks int, totals []int, hosts ...int) {
 }
 
 func TestEveryCollectiveEqualsTheSerialAnswer(t *testing.T) {
-	for _, ranks := range []int{1, 2, 5} {
+	for _, ranks := range []int{1, 2, 4, 5} {
 		t.Run(fmt.Sprint(ranks), func(t *testing.T) { sweep(t, ranks, []int{1500, 41003}) })
 	}
 }

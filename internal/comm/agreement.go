@@ -70,7 +70,7 @@ func (h host) Decided(instance uint64, v agree.Value) {
 
 func (c *Comm) machine(service uint8) *agree.Machine {
 	if c.machines[service] == nil {
-		m := agree.New(host{c, service}, c.Rank(), c.Size(), agree.Fanout, c.node.firstSequence)
+		m := agree.New(host{c, service}, c.Rank(), c.Size(), c.node.fanout, c.node.firstSequence)
 		for _, f := range c.Failures() {
 			m.Failed(f.Rank)
 		}

@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/muster-ft/muster/detector"
+	"github.com/muster-ft/muster/internal/agree"
 	"github.com/muster-ft/muster/internal/fault"
 	"github.com/muster-ft/muster/internal/mesh"
 	"github.com/muster-ft/muster/internal/settings"
@@ -31,6 +32,8 @@ type Config struct {
 	Hosts []int
 	// Cores, if set, is how many each host is taken to have.
 	Cores int
+	// Fanout, if set, is that of the agreements' trees. All members use the same.
+	Fanout int
 	// Started, if set, is given the engine before it has any link.
 	Started func(*pml.Engine)
 	// Enrol, if set, takes the place of etcd and the detector.
@@ -79,7 +82,7 @@ func Join(ctx context.Context, cfg Config) (*Node, error) {
 		return nil, fault.Invalid("a job of %d ranks needs etcd: set MUSTER_ETCD, or start it with `muster run`", id.Size)
 	}
 	n := &Node{
-		member: id.Rank, size: max(id.Size, 1), firstSequence: cfg.FirstSequence,
+		member: id.Rank, size: max(id.Size, 1), firstSequence: cfg.FirstSequence, fanout: cmp.Or(cfg.Fanout, agree.Fanout),
 		log:    cfg.Logger.With(zap.String("job", id.Job), zap.Int("rank", id.Rank)),
 		memory: &shm.Memory{}, comms: map[uint64]*Comm{}, recruiting: map[uint64]*recruitment{}, released: make(chan struct{}),
 	}

@@ -30,9 +30,9 @@ type Node struct {
 	World    *Comm
 	Lifetime context.Context
 
-	member, size  int
-	firstSequence uint64
-	log           *zap.Logger
+	member, size, fanout int
+	firstSequence        uint64
+	log                  *zap.Logger
 	// mesh and detector are nil in a job that stands alone.
 	mesh       *mesh.Mesh
 	detector   Membership

@@ -101,14 +101,6 @@ func (r Rail) direct(mapped bool) Path {
 	return r.Direct
 }
 
-// GetShare returns how much of a split message its receiver copies: half, and half of what it can do while
-// its request and the answer travel. It is a whole number of pages, so that the ends share none.
-func (r Rail) GetShare(size int, mapped bool) int {
-	const page = 4 << 10
-	lead := int(2 * r.Latency.Seconds() * r.direct(mapped).Bandwidth)
-	return min((size+lead)/2, size-1) &^ (page - 1)
-}
-
 func (r Rail) cheapest(m Message) (Protocol, float64) {
 	hop := r.Latency.Seconds()
 	direct := r.direct(m.Mapped)

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/ft"
+	"github.com/muster-ft/muster/internal/comm"
 )
 
 // Rank is one process's view of a test. It fails the test as a *testing.T does.
@@ -52,6 +53,10 @@ func runRank(t *testing.T, spec Spec, body func(r *Rank)) {
 	if spec.Options != nil {
 		options = spec.Options(r.Rank)
 	}
+	options = append(options, func(cfg *comm.Config) error {
+		cfg.Cores, cfg.Fanout = spec.Cores, spec.Fanout
+		return nil
+	})
 	before := holdings(t)
 	job, err := ft.Init(ctx, options...)
 	if errors.Is(err, ft.ErrJobDone) {

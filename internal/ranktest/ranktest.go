@@ -43,6 +43,10 @@ type Spec struct {
 	LeaseTTL time.Duration
 	// Timeout bounds the job. The default is a minute.
 	Timeout time.Duration
+	// Cores is how many the host is taken to have, which decides the algorithms. Zero is the true number.
+	Cores int
+	// Fanout, unless it is zero, is that of the agreements' trees.
+	Fanout int
 	// Options is called in each rank, just before Init.
 	Options func(rank int) []ft.Option
 	// ExitCode is what the launcher must return.
