@@ -4,6 +4,7 @@ import (
 	"github.com/muster-ft/muster/internal/datatype"
 	"github.com/muster-ft/muster/internal/match"
 	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/transport"
 )
 
 // The express paths are the commonest cases of small messages in shared memory, each written out as one
@@ -20,7 +21,7 @@ func (c *Context) SendExpress(b datatype.Buffer, rank, tag int) bool {
 	}
 	e := c.e
 	p := e.known(c.members[rank])
-	if p == nil || p.express == nil || !p.affords(len(data)) {
+	if p == nil || p.express == nil || len(data) > transport.MaxPayload || !p.affords(len(data)) {
 		return false
 	}
 	wire.EncodeEager(&e.envelopeHead, c.id, uint32(c.rank), uint32(tag), uint32(b.ElementSize()))
@@ -66,7 +67,7 @@ func (c *Context) IrecvExpress(name string, b datatype.Buffer, rank, tag int) (R
 func (p *peer) deliverExpress(head, payload []byte) bool {
 	c := p.e.recent
 	context, source, tag, ok := wire.DecodeEager(head)
-	if !ok || c == nil || c.id != context {
+	if !ok || p.ahead != nil || c == nil || c.id != context {
 		return false
 	}
 	r := c.posted[User].First()

@@ -1,6 +1,8 @@
 package pml
 
 import (
+	"time"
+
 	"github.com/muster-ft/muster/internal/cost"
 	"github.com/muster-ft/muster/internal/span"
 	"github.com/muster-ft/muster/internal/wire"
@@ -10,16 +12,17 @@ import (
 // incoming is the receiver's half of a rendezvous. It starts on the rung that the cost model picks,
 // and takes what is still missing down the ladder: get, put, copy.
 type incoming struct {
-	m       *Message
-	r       *request
-	size    int   // how much of the message fits
-	result  error // of the receive, if the data arrives
-	err     error // why it was aborted
-	chosen  cost.Protocol
-	missing int
-	got     int // bytes read directly
-	spans   span.Set
-	fetches bool // chunks have been asked for
+	m         *Message
+	r         *request
+	size      int   // how much of the message fits
+	result    error // of the receive, if the data arrives
+	err       error // why it was aborted
+	chosen    cost.Protocol
+	timedFrom time.Duration // zero unless it is in its peer's trial
+	missing   int
+	got       int // bytes read directly
+	spans     span.Set
+	fetches   bool // chunks have been asked for
 
 	get attempt
 	// putting is the range that the sender may be writing. The buffer is not ours until it has stopped.
@@ -77,8 +80,18 @@ func (t *incoming) choose() cost.Protocol {
 		return cost.Get
 	case chosen == cost.Put && !canPut:
 		return cost.Copy
+	case chosen != cost.Copy && t.suitsTrial(rail):
+		t.timedFrom = e.now()
+		return m.from.trial.Choose(t.size, chosen)
 	}
 	return chosen
+}
+
+// suitsTrial reports a transfer that has both ends to itself, and whose protocol nobody has a wish for.
+func (t *incoming) suitsTrial(r *rail) bool {
+	m, e := t.m, t.r.e
+	return m.from.trial.Covers(t.size) && r.Lossless && m.attended && m.region.Segment == 0 &&
+		e.transfers == 1 && !e.crowded && t.r.Prefer == 0 && e.cfg.Protocols == nil
 }
 
 // expose describes the buffer for the sender to write to, if that is possible and safe.
@@ -185,6 +198,9 @@ func (t *incoming) arrived(by cost.Protocol, piece span.Span) {
 func (t *incoming) complete() {
 	m := t.m
 	t.r.e.counters.received[t.chosen].messages++
+	if t.timedFrom != 0 {
+		m.from.trial.Record(t.size, t.chosen, t.r.e.now()-t.timedFrom)
+	}
 	for _, rail := range m.from.rails {
 		rail.ackNow()
 	}

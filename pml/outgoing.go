@@ -42,8 +42,8 @@ func (r *request) offer(p *peer) {
 	offer := wire.Offer{Envelope: r.c.envelope(r.buffer, &r.Op), ID: t.id, Size: r.buffer.Size(), Attended: r.Attended}
 	var payload []byte
 	memory, contiguous := r.buffer.Contiguous()
-	if p.affords(offer.Size) {
-		t.carried, offer.Carries, payload = true, wire.CarriesData, e.flatten(r.buffer)
+	if offer.Size <= transport.MaxPayload && p.affords(offer.Size) {
+		t.carried, offer.Carries, payload = true, wire.CarriesData, e.flatten(r.buffer, 0)
 		p.credit -= offer.Size + messageOverhead
 	} else if rail := p.directRail(); rail != nil && contiguous && offer.Size > 0 {
 		var region wire.Region

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster-ft/muster/internal/cost"
 	"github.com/muster-ft/muster/internal/fault"
 	"github.com/muster-ft/muster/internal/fifo"
 	"github.com/muster-ft/muster/internal/wire"
@@ -48,6 +49,8 @@ type peer struct {
 	handover fifo.Queue[handover]
 	isDirty  bool
 	received uint64 // the number of the next frame to accept
+	ahead    []byte // the start of an eager message
+	trial    cost.Trial
 	fragment []byte // the start of a service message
 
 	bursting   bool

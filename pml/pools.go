@@ -9,8 +9,9 @@ type pools struct {
 	incomings freeList[incoming]
 	outgoings freeList[outgoing]
 	waiters   freeList[waiter]
-	buffers   [16][][]byte // by the logarithm of their capacity
+	buffers   [18][][]byte // by the logarithm of their capacity
 	scratch   []byte
+	assembly  []byte // for the next message in fragments
 }
 
 const (
@@ -55,7 +56,7 @@ func (p *pools) freeWaiter(w *waiter) {
 
 func sizeClass(n int) int { return bits.Len(uint(max(n, 64) - 1)) }
 
-// buffer returns n bytes, where n is at most a frame's payload.
+// buffer returns n bytes, where n is at most an eager message.
 func (p *pools) buffer(n int) []byte {
 	class := sizeClass(n)
 	last := len(p.buffers[class]) - 1

@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/muster-ft/muster/chaos/btl"
+	"github.com/muster-ft/muster/internal/cost"
 	"github.com/muster-ft/muster/internal/datatype"
 	"github.com/muster-ft/muster/internal/fault"
 	"github.com/muster-ft/muster/pml"
@@ -223,7 +224,7 @@ func (r *run) finish(o *operation) error {
 		r.models[o.To].withdraw(o)
 	case err != nil:
 		return fmt.Errorf("%+v: %w", o.step, err)
-	case o.partner == nil && (o.Kind == "ssend" || o.Size > transport.MaxPayload):
+	case o.partner == nil && (o.Kind == "ssend" || o.Size > cost.MaxEager):
 		return fmt.Errorf("%+v completed with no receive", o.step)
 	}
 	return nil

@@ -137,6 +137,9 @@ func (r *rail) Frame(head, payload []byte) {
 func (p *peer) dispatch(kind wire.Kind, head, payload []byte) error {
 	switch kind {
 	case wire.KindEager:
+		if p.ahead != nil {
+			return p.onLastFragment(head, payload)
+		}
 		return p.onEager(head, payload)
 	case wire.KindOffer:
 		return p.onOffer(head, payload)
@@ -156,6 +159,8 @@ func (p *peer) dispatch(kind wire.Kind, head, payload []byte) error {
 		return p.onDone(&c)
 	case wire.KindService:
 		return p.onService(&c, payload)
+	case wire.KindFragment:
+		return p.onFragment(payload)
 	case wire.KindCancel:
 		p.onCancel(c.ID)
 	case wire.KindWithdraw:

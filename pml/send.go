@@ -90,13 +90,14 @@ func (p *peer) affords(size int) bool {
 	return size <= p.eagerLimit && size+messageOverhead <= p.credit
 }
 
-// flatten returns the data of a buffer that fits a frame.
-func (e *Engine) flatten(b datatype.Buffer) []byte {
-	data, ok := b.Contiguous()
-	if !ok {
-		data = e.pools.bounce(b.Size())
-		b.Pack(data, 0)
+// flatten returns a frame's worth of a buffer's data, from an offset.
+func (e *Engine) flatten(b datatype.Buffer, offset int) []byte {
+	n := min(b.Size()-offset, transport.MaxPayload)
+	if data, ok := b.Contiguous(); ok {
+		return data[offset:][:n]
 	}
+	data := e.pools.bounce(n)
+	b.Pack(data, offset)
 	return data
 }
 
@@ -110,11 +111,11 @@ func eagerProtocol(size int) cost.Protocol {
 // sendEager puts a message in the stream, and reports whether it has left the process too.
 func (c *Context) sendEager(p *peer, b datatype.Buffer, op *Op) bool {
 	e := c.e
+	p.credit -= b.Size() + messageOverhead
+	e.counters.sent[eagerProtocol(b.Size())].count(b.Size())
+	data := p.sendAhead(b)
 	envelope := c.envelope(b, op)
 	envelope.Encode(&e.envelopeHead, wire.KindEager)
-	data := e.flatten(b)
-	p.credit -= len(data) + messageOverhead
-	e.counters.sent[eagerProtocol(len(data))].count(len(data))
 	if p.sendExpress(e.envelopeHead[:], data) {
 		return true
 	}

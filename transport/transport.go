@@ -16,7 +16,7 @@ import (
 // The limits of a frame, the same on every transport so that a frame can move to any link.
 const (
 	MaxHead    = 56
-	MaxPayload = cost.MaxEager
+	MaxPayload = cost.MaxFrame
 )
 
 // Transport is one way to reach peers. It supplies plain connections, and turns them into links

@@ -12,7 +12,7 @@ func TestInfoHonoursTheVariables(t *testing.T) {
 		absent, err                       string
 	}{
 		"defaults": {want: []string{
-			"shm shm - usable", "tcp lo 127.0.0.1/8 usable", "shm 0 to 32 B inline", "tcp 33 to 32768 B eager", "tcp 32769 B and up copy",
+			"shm shm - usable", "tcp lo 127.0.0.1/8 usable", "shm 0 to 32 B inline", "tcp 33 to 118784 B eager", "tcp 118785 B and up copy",
 		}},
 		"one transport": {transports: "tcp", want: []string{"shm - - refused: it is not in MUSTER_TRANSPORTS"}, absent: "ft.Alloc"},
 		"chosen rails": {interfaces: "127.0.0.2", want: []string{

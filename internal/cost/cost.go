@@ -45,6 +45,8 @@ func (p Path) seconds(size int) float64 {
 type Rail struct {
 	// Latency is the one-way time of a small frame.
 	Latency time.Duration
+	// Distant is set where a round trip costs more than the further copy of a message in several frames.
+	Distant bool
 	// Copy moves bytes into the rail, or out of it.
 	Copy Path
 	// Direct reaches the peer's ordinary memory, and Mapped the memory that it shares.

@@ -43,7 +43,7 @@ func TestTheCheapestPossibleProtocolWins(t *testing.T) {
 func TestCostlyCopiesLowerTheEagerLimit(t *testing.T) {
 	slow := memory
 	slow.Copy.Bandwidth = 2e9
-	if low, high := slow.EagerLimit(MaxEager), network.EagerLimit(MaxEager); low < 1<<10 || low > 4<<10 || high != MaxEager {
+	if low, high := slow.EagerLimit(MaxFrame), network.EagerLimit(MaxFrame); low < 1<<10 || low > 4<<10 || high != MaxFrame {
 		t.Errorf("the limits are %d and %d", low, high)
 	}
 }
@@ -58,7 +58,7 @@ func TestOverride(t *testing.T) {
 			t.Errorf("%d bytes go by %v, want %v", size, got, want)
 		}
 	}
-	for text, want := range map[string]int{"": MaxEager, "eager": MaxEager, "eager:100,get": 100, "get": -1} {
+	for text, want := range map[string]int{"": MaxFrame, "eager": MaxFrame, "eager:100,get": 100, "get": -1} {
 		if override, err := ParseOverride(text); err != nil || override.EagerLimit(network) != want {
 			t.Errorf("%q: the eager limit is %d, want %d; %v", text, override.EagerLimit(network), want, err)
 		}
@@ -68,7 +68,7 @@ func TestOverride(t *testing.T) {
 func TestBadOverridesSayWhy(t *testing.T) {
 	for text, want := range map[string]string{
 		"rdma": "unknown protocol", "inline": "unknown protocol", "buffered:1k": "unknown protocol",
-		"copy:1K,eager": "must come first", "eager:33K": "at most 32K", "get,put": "must rise", "get:2M,put:1M": "must rise",
+		"copy:1K,eager": "must come first", "eager:129K": "at most 128K", "get,put": "must rise", "get:2M,put:1M": "must rise",
 		"get:": "not a size", "get:-1": "not a size", "get:1T": "not a size", "get:9999999999999G": "not a size",
 	} {
 		if _, err := ParseOverride(text); err == nil || !strings.Contains(err.Error(), want) {
@@ -79,10 +79,10 @@ func TestBadOverridesSayWhy(t *testing.T) {
 
 func TestBands(t *testing.T) {
 	for text, want := range map[string][]Band{
-		"":                     {{Inline, 32}, {Eager, MaxEager}, {Copy, math.MaxInt}},
+		"":                     {{Inline, 32}, {Eager, MaxFrame}, {Copy, math.MaxInt}},
 		"eager:16":             {{Inline, 16}, {Copy, math.MaxInt}},
 		"get:100000":           {{Get, 100000}, {Copy, math.MaxInt}},
-		"eager,put:40001,get":  {{Inline, 32}, {Eager, MaxEager}, {Put, 40001}, {Get, math.MaxInt}},
+		"eager,put:40001,get":  {{Inline, 32}, {Eager, MaxFrame}, {Put, 40001}, {Get, math.MaxInt}},
 		"get:40001,put:40002,": {{Get, 40001}, {Put, 40002}, {Copy, math.MaxInt}},
 	} {
 		override, err := ParseOverride(text)

@@ -8,8 +8,12 @@ import (
 	"strings"
 )
 
-// MaxEager is the most data that one frame carries on every transport.
-const MaxEager = 32 << 10
+const (
+	// MaxFrame is the most data that one frame carries on every transport.
+	MaxFrame = 32 << 10
+	// MaxEager is the largest message that is sent before its receive has matched.
+	MaxEager = 4 * MaxFrame
+)
 
 // Band gives the sizes up to Limit bytes, and above the band before it, to one protocol.
 type Band struct {
@@ -53,6 +57,9 @@ func parseBand(item string) (Band, error) {
 		band.Limit = MaxEager
 	}
 	if !limited {
+		if band.Protocol == Eager {
+			band.Limit = MaxFrame
+		}
 		return band, nil
 	}
 	limit, err := ParseSize(size)
@@ -87,8 +94,10 @@ func ParseSize(text string) (int, error) {
 // EagerLimit returns the largest eager size, which is -1 when nothing is to be sent eagerly.
 func (o Override) EagerLimit(r Rail) int {
 	switch {
-	case len(o) == 0:
+	case len(o) == 0 && r.Distant:
 		return r.EagerLimit(MaxEager)
+	case len(o) == 0:
+		return r.EagerLimit(MaxFrame)
 	case o[0].Protocol == Eager:
 		return o[0].Limit
 	}

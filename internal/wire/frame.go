@@ -33,6 +33,7 @@ const (
 	KindHalt                     // stop writing the receiver's memory, and answer KindPutDone
 	KindCredit                   // Length more bytes may be sent eagerly
 	KindForget                   // shared segment ID has been freed
+	KindFragment                 // the payload is part of the next KindEager's message, and comes before that frame's own
 	KindService                  // a fragment for service Code, with Length bytes still to come
 
 	KindAck    // ID sequenced frames have arrived in all, and Offset bytes of chunks on this link

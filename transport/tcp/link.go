@@ -65,7 +65,7 @@ func (l *link) Traits() transport.Traits { return transport.Traits{Cost: Cost(),
 
 // Cost returns what a fast TCP rail costs. Its bandwidth is measured once it carries large messages.
 func Cost() cost.Rail {
-	return cost.Rail{Latency: 5 * time.Microsecond, Copy: cost.Path{Bandwidth: 5e9}}
+	return cost.Rail{Latency: 10 * time.Microsecond, Distant: true, Copy: cost.Path{Bandwidth: 5e9}}
 }
 
 func (l *link) Start(watcher transport.Watcher, sink transport.Sink) error {
