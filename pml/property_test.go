@@ -36,7 +36,7 @@ var steps = rapid.Custom(func(t *rapid.T) step {
 		From: rapid.IntRange(0, ranks-1).Draw(t, "from"), To: rapid.IntRange(0, ranks-1).Draw(t, "to"),
 		Tag:  rapid.IntRange(0, 2).Draw(t, "tag"),
 		Salt: rapid.IntRange(0, 1<<16).Draw(t, "salt"), Layout: layout(rapid.IntRange(0, int(layouts)-1).Draw(t, "layout")),
-		Size: rapid.SampledFrom([]int{1_300_000, 0, 1, 32, 33, 1000, 32_700, 32_800, 300_000}).Draw(t, "size"),
+		Size: rapid.SampledFrom([]int{1_300_000, 0, 1, 32, 33, 1000, 32_700, 32_800, 100_000, 300_000}).Draw(t, "size"),
 	}
 	if s.Kind == "receive" && rapid.Bool().Draw(t, "any source") {
 		s.From = pml.AnySource
