@@ -1,6 +1,7 @@
 package ft
 
 import (
+	"crypto/tls"
 	"errors"
 	"strings"
 	"time"
@@ -33,7 +34,7 @@ func WithJob(name string, rank, size int) Option {
 	})
 }
 
-// WithEtcd says how to reach etcd, like MUSTER_ETCD.
+// WithEtcd says how to reach etcd, like MUSTER_ETCD. The ETCDCTL_* variables are then not read.
 func WithEtcd(etcd clientv3.Config) Option {
 	return option("WithEtcd", func(cfg *comm.Config) error {
 		if len(etcd.Endpoints) == 0 {
@@ -66,6 +67,21 @@ func WithInterfaces(namesOrCIDRs ...string) Option {
 	return option("WithInterfaces", func(cfg *comm.Config) (err error) {
 		cfg.Interfaces, err = settings.ParseInterfaces(strings.Join(namesOrCIDRs, ","))
 		return err
+	})
+}
+
+// WithTLS puts mutual TLS 1.3 on the TCP rails, like MUSTER_TLS_CACERT, MUSTER_TLS_CERT and
+// MUSTER_TLS_KEY. Every rank needs it. The configuration must have RootCAs, and a certificate that they
+// vouch for as both server and client; ClientCAs defaults to RootCAs. Ranks dial addresses, so a
+// certificate's names are checked only if ServerName is set. Shared memory is not encrypted, and
+// verbs are used only if [WithTransports] names them.
+func WithTLS(config *tls.Config) Option {
+	return option("WithTLS", func(cfg *comm.Config) error {
+		if config == nil {
+			return errors.New("the configuration is nil")
+		}
+		cfg.TLS = config.Clone()
+		return nil
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/chaos/btl"
+	"github.com/muster-ft/muster/internal/certtest"
 	"github.com/muster-ft/muster/internal/poll"
 	"github.com/muster-ft/muster/transport"
 	"github.com/muster-ft/muster/transport/self"
@@ -37,10 +38,17 @@ func openTCP(*end) (transport.Transport, error) {
 	return tcp.New(tcp.Config{Interfaces: []string{"127.0.0.1"}})
 }
 
+func openTLS(e *end) (transport.Transport, error) {
+	return tcp.New(tcp.Config{Interfaces: []string{"127.0.0.1"}, TLS: authority.Issue(e.t).Config()})
+}
+
+var authority = certtest.NewAuthority()
+
 var subjects = []subject{
 	{name: "self"},
 	{name: "shm", open: openShm, parks: true, reaches: true},
 	{name: "tcp", open: openTCP},
+	{name: "tls", open: openTLS},
 	{name: "throttled-shm", open: openShm, rate: 200 << 20, parks: true, reaches: true},
 	{name: "throttled-tcp", open: openTCP, rate: 200 << 20},
 }

@@ -139,6 +139,9 @@ func (n *Node) openTransports(cfg *Config) ([]transport.Transport, error) {
 		if cfg.Transports != nil && !slices.Contains(cfg.Transports, name) {
 			continue
 		}
+		if name == "verbs" && cfg.TLS != nil && cfg.Transports == nil {
+			continue // they would be preferred, and are not encrypted
+		}
 		t, err := n.openTransport(name, cfg)
 		if err != nil {
 			n.log.Info("transport not used", zap.Error(err))
@@ -170,8 +173,10 @@ func (n *Node) openTransport(name string, cfg *Config) (transport.Transport, err
 		}
 		return t, err
 	}
-	t, err := tcp.New(tcp.Config{Interfaces: cfg.Interfaces})
-	if err != nil && cfg.Interfaces != nil {
+	t, err := tcp.New(tcp.Config{Interfaces: cfg.Interfaces, TLS: cfg.TLS})
+	if errors.Is(err, tcp.ErrTLS) {
+		err = fault.Invalid("MUSTER_TLS_CERT and MUSTER_TLS_CACERT, or WithTLS: %v", err)
+	} else if err != nil && cfg.Interfaces != nil {
 		err = fault.Invalid("MUSTER_INTERFACES or WithInterfaces: %v", err)
 	}
 	return t, err

@@ -3,6 +3,7 @@ package mesh
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -206,6 +207,9 @@ func (m *Mesh) Dial(ctx context.Context, member int, route Route) (Conn, error) 
 	conn, proof, err := first(ctx, route.Addresses, func(ctx context.Context, conn net.Conn) ([]byte, error) {
 		return greet(ctx, conn, m.self, member, route.Transport.Rail(conn), false)
 	})
+	if refusedCertificate(err) {
+		m.log.Warn("a certificate was refused", zap.Int("peer", member), zap.Error(err))
+	}
 	if err != nil {
 		return Conn{}, err
 	}
@@ -216,6 +220,13 @@ func (m *Mesh) Dial(ctx context.Context, member int, route Route) (Conn, error) 
 	path := Path{Transport: route.Transport.Name(), Tier: route.Tier, Local: route.Transport.Rail(conn), Remote: route.Rail}
 	link, err := open(ctx, route.Transport, conn, true)
 	return Conn{Link: link, Peer: member, Path: path, Dialed: true}, err
+}
+
+// refusedCertificate reports an error that no retry will cure: our refusal, or the peer's TLS alert.
+func refusedCertificate(err error) bool {
+	_, ours := errors.AsType[*tls.CertificateVerificationError](err)
+	op, ok := errors.AsType[*net.OpError](err)
+	return ours || ok && op.Op == "remote error"
 }
 
 // Probe returns nil if the member with this card proves, over any rail, that it is running.

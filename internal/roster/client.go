@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
-	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
@@ -30,10 +29,31 @@ const (
 // Connect opens a client and looks up the job's current run, which is nil if there is none.
 // It gives up on an etcd that has not answered in five seconds.
 func Connect(ctx context.Context, cfg clientv3.Config, job string) (*clientv3.Client, *Roster, error) {
+	cfg = tuned(cfg)
+	if cfg.Username == "" || cfg.Password == "" {
+		return contact(ctx, cfg, job, clientv3.New)
+	}
+	// A login that cannot connect reports only that time ran out, so a client without one goes first.
+	anonymous := cfg
+	anonymous.Username, anonymous.Password = "", ""
+	client, _, err := contact(ctx, anonymous, job, clientv3.New)
+	if err == nil {
+		_ = client.Close()
+	} else if errors.Is(err, errUnreachable) {
+		return nil, nil, err
+	}
+	return contact(ctx, cfg, job, func(cfg clientv3.Config) (*clientv3.Client, error) { return logIn(ctx, cfg, job) })
+}
+
+var errUnreachable = errors.New("cannot reach etcd")
+
+func contact(ctx context.Context, cfg clientv3.Config, job string,
+	open func(clientv3.Config) (*clientv3.Client, error),
+) (*clientv3.Client, *Roster, error) {
 	endpoints := strings.Join(cfg.Endpoints, ",")
-	client, err := clientv3.New(tuned(cfg))
+	client, err := open(cfg)
 	if err != nil {
-		return nil, nil, fmt.Errorf("cannot reach etcd at %s: %w", endpoints, err)
+		return nil, nil, fmt.Errorf("etcd at %s: %w", endpoints, explainRefusal(err, job))
 	}
 	bounded, cancel := context.WithTimeout(ctx, contactTimeout)
 	defer cancel()
@@ -48,11 +68,11 @@ func Connect(ctx context.Context, cfg clientv3.Config, job string) (*clientv3.Cl
 	defer func() { _ = client.Close() }()
 	switch {
 	case ctx.Err() != nil:
-		err = fmt.Errorf("cannot reach etcd at %s (%s): %w", endpoints, diagnose(client), ctx.Err())
+		err = fmt.Errorf("%w at %s (%s): %w", errUnreachable, endpoints, diagnose(client, cfg), ctx.Err())
 	case bounded.Err() != nil:
-		err = fmt.Errorf("cannot reach etcd at %s within %v: %s", endpoints, contactTimeout, diagnose(client))
+		err = fmt.Errorf("%w at %s within %v: %s", errUnreachable, endpoints, contactTimeout, diagnose(client, cfg))
 	default:
-		err = fmt.Errorf("etcd at %s: %w", endpoints, err)
+		err = fmt.Errorf("etcd at %s: %w", endpoints, explainRefusal(err, job))
 	}
 	return nil, nil, err
 }
@@ -71,18 +91,6 @@ func tuned(cfg clientv3.Config) clientv3.Config {
 	})
 	cfg.DialOptions = slices.Concat([]grpc.DialOption{reconnect}, cfg.DialOptions)
 	return cfg
-}
-
-// diagnose asks gRPC why it has no connection: the etcd client reports only that time ran out.
-func diagnose(client *clientv3.Client) string {
-	ctx, cancel := context.WithTimeout(context.Background(), 100*time.Millisecond)
-	defer cancel()
-	_, err := etcdserverpb.NewKVClient(client.ActiveConnection()).
-		Range(ctx, &etcdserverpb.RangeRequest{Key: []byte(rootPrefix)}, grpc.WaitForReady(false))
-	if status.Code(err) == codes.Unavailable {
-		return status.Convert(err).Message()
-	}
-	return "no answer"
 }
 
 // Pauses returns the schedule for retrying a call to etcd until ctx ends.

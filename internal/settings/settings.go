@@ -2,11 +2,10 @@
 package settings
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
-	"math"
 	"net"
-	"net/url"
 	"os"
 	"slices"
 	"strconv"
@@ -22,28 +21,6 @@ import (
 	"github.com/muster-ft/muster/transport/verbs"
 )
 
-// MaxSize is the largest job.
-const MaxSize = 1 << 20
-
-// Identity places a process in a job. A rank past the size is a spare.
-type Identity struct {
-	Job        string
-	Rank, Size int
-}
-
-// Check reports what is wrong with the identity.
-func (id Identity) Check() error {
-	switch {
-	case id.Job == "":
-		return errors.New("the job has no name")
-	case id.Size < 1 || id.Size > MaxSize:
-		return fmt.Errorf("size %d is not between 1 and %d", id.Size, MaxSize)
-	case id.Rank < 0:
-		return fmt.Errorf("rank %d is negative", id.Rank)
-	}
-	return nil
-}
-
 // Settings configure one rank. A zero field has not been set.
 type Settings struct {
 	Identity   Identity
@@ -53,6 +30,7 @@ type Settings struct {
 	Transports []string
 	Interfaces []string
 	Devices    []string
+	TLS        *tls.Config
 	Protocols  cost.Override
 	Logger     *zap.Logger
 }
@@ -69,6 +47,9 @@ func (s *Settings) FillFromEnvironment() error {
 		fill(s.Logger == nil, &s.Logger, "MUSTER_LOG", parseLogger),
 		fill(s.Etcd.Endpoints == nil, &s.Etcd, "MUSTER_ETCD", EtcdConfig),
 	)
+	if err == nil && s.TLS == nil {
+		s.TLS, err = railTLS()
+	}
 	if err == nil && s.Identity == (Identity{}) {
 		s.Identity, err = identityFromEnvironment(s.Spare)
 	}
@@ -95,35 +76,6 @@ func fill[T any](unset bool, field *T, name string, parse func(string) (T, error
 	}
 	*field = value
 	return nil
-}
-
-func identityFromEnvironment(spare bool) (Identity, error) {
-	all := []string{"MUSTER_JOB", "MUSTER_RANK", "MUSTER_SIZE"}
-	missing := slices.DeleteFunc(slices.Clone(all), func(name string) bool { return variable(name) != "" })
-	if len(missing) == len(all) && !spare {
-		return Identity{}, nil
-	}
-	if spare {
-		missing = slices.DeleteFunc(missing, func(name string) bool { return name == "MUSTER_RANK" })
-	}
-	if len(missing) > 0 {
-		return Identity{}, fault.Invalid("%s not set: MUSTER_JOB, MUSTER_RANK and MUSTER_SIZE go together",
-			strings.Join(missing, " and "))
-	}
-	id := Identity{Job: variable("MUSTER_JOB")}
-	if err := errors.Join(
-		fill(true, &id.Rank, "MUSTER_RANK", parseWhole),
-		fill(true, &id.Size, "MUSTER_SIZE", parseWhole),
-	); err != nil {
-		return Identity{}, err
-	}
-	if variable("MUSTER_RANK") == "" {
-		id.Rank = id.Size
-	}
-	if err := id.Check(); err != nil {
-		return Identity{}, fault.Invalid("MUSTER_RANK=%d, MUSTER_SIZE=%d: %v", id.Rank, id.Size, err)
-	}
-	return id, nil
 }
 
 func parseWhole(text string) (int, error) {
@@ -226,55 +178,6 @@ func CheckLeaseTTL(ttl time.Duration) error {
 		return fmt.Errorf("a lease period of %v is not above zero and within a day", ttl)
 	}
 	return nil
-}
-
-// EtcdConfig returns the client configuration for a list of endpoints.
-func EtcdConfig(endpoints string) (clientv3.Config, error) {
-	var cfg clientv3.Config
-	for item := range strings.SplitSeq(endpoints, ",") {
-		if item = strings.TrimSpace(item); item == "" {
-			continue
-		}
-		endpoint, err := parseEndpoint(item)
-		if err != nil {
-			return clientv3.Config{}, err
-		}
-		cfg.Endpoints = append(cfg.Endpoints, endpoint)
-	}
-	if cfg.Endpoints == nil {
-		return cfg, errors.New("no etcd endpoint is named")
-	}
-	return cfg, nil
-}
-
-func parseEndpoint(item string) (string, error) {
-	if kind, path, _ := strings.Cut(item, ":"); (kind == "unix" || kind == "unixs") && strings.Trim(path, "/") != "" {
-		return item, nil
-	}
-	bad := fmt.Errorf("%q is not an endpoint such as host:2379 or http://[::1]:2379", item)
-	scheme := ""
-	if !strings.Contains(item, "://") {
-		scheme = "http://"
-	}
-	u, err := url.Parse(scheme + item)
-	if err != nil || u.Hostname() == "" || u.User != nil || u.Scheme != "http" && u.Scheme != "https" {
-		return "", bad
-	}
-	bareIPv6 := strings.Contains(u.Hostname(), ":") && !strings.HasPrefix(u.Host, "[")
-	if bareIPv6 || strings.HasSuffix(u.Host, ":") || u.RequestURI() != "/" {
-		return "", bad
-	}
-	port := u.Port()
-	if port == "" {
-		port = "2379"
-	}
-	if n, err := strconv.Atoi(port); err != nil || n < 1 || n > math.MaxUint16 {
-		return "", bad
-	}
-	if scheme != "" {
-		return net.JoinHostPort(u.Hostname(), port), nil
-	}
-	return u.Scheme + "://" + net.JoinHostPort(u.Hostname(), port), nil
 }
 
 func parseLogger(text string) (*zap.Logger, error) {

@@ -18,7 +18,7 @@ import (
 // fromEnvironment fills s from an environment that has only these NAME=VALUE settings.
 func fromEnvironment(t *testing.T, s Settings, entries ...string) (Settings, error) {
 	for _, entry := range os.Environ() {
-		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "MUSTER_") || strings.HasPrefix(name, "ETCDCTL_") {
+		if name, _, _ := strings.Cut(entry, "="); name != "TMPDIR" {
 			t.Setenv(name, "")
 		}
 	}

@@ -253,9 +253,13 @@ func (l *link) Close(farewell transport.Farewell) {
 		l.Release(l.heldID)
 		l.out = le.AppendUint32(l.out, prefix(farewellMark, int(farewell)))
 		l.Flush()
-		// Closing over unread input would reset the connection and discard what we have just written.
-		_, _, _ = unix.Recvfrom(l.fd, make([]byte, largeInput), unix.MSG_DONTWAIT)
+		l.discardInput()
 	}
 	_ = unix.Close(l.fd) // the descriptor is gone either way
 	*l = link{fd: -1, broken: true}
+}
+
+// discardInput keeps a close from resetting the connection, which would lose what was just written.
+func (l *link) discardInput() {
+	_, _, _ = unix.Recvfrom(l.fd, make([]byte, largeInput), unix.MSG_DONTWAIT)
 }

@@ -3,6 +3,7 @@ package tcp
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -24,6 +25,8 @@ import (
 type Config struct {
 	// Interfaces selects rails, as in Rails.
 	Interfaces []string
+	// TLS, if set, has both ends of every connection show a certificate that its RootCAs vouch for.
+	TLS *tls.Config
 }
 
 // connectTimeout lets one lost SYN be sent again, and keeps the attempts on a dead rail fresh.
@@ -33,12 +36,15 @@ const connectTimeout = 1500 * time.Millisecond
 type cardRail struct {
 	Name      string           `json:"name"`
 	Addresses []netip.AddrPort `json:"addresses"`
+	// Authority identifies the root of the owner's certificate, and is empty without TLS.
+	Authority string `json:"tls,omitempty"`
 }
 
 func (r cardRail) loopback() bool { return r.Addresses[0].Addr().IsLoopback() }
 
 type tcp struct {
 	restricted bool
+	security   *security // nil without TLS
 	rails      []Rail
 	card       []cardRail
 	loops      accept.Loops
@@ -49,7 +55,11 @@ type tcp struct {
 
 // New returns the transport, with a port on each address of each usable rail.
 func New(cfg Config) (transport.Transport, error) {
-	t, err := bindAll(cfg.Interfaces)
+	security, err := newSecurity(cfg.TLS)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrTLS, err)
+	}
+	t, err := bindAll(cfg.Interfaces, security)
 	if err != nil {
 		return nil, err
 	}
@@ -66,19 +76,19 @@ func New(cfg Config) (transport.Transport, error) {
 // Rails lists this host's interfaces as New would find them. Each selector is an interface's name,
 // a CIDR range or an address; with none, every interface that is up is used.
 func Rails(selectors []string) ([]Rail, error) {
-	t, err := bindAll(selectors)
+	t, err := bindAll(selectors, nil)
 	if err != nil {
 		return nil, err
 	}
 	return t.rails, t.Close()
 }
 
-func bindAll(selectors []string) (*tcp, error) {
+func bindAll(selectors []string, security *security) (*tcp, error) {
 	rails, err := listRails(selectors)
 	if err != nil {
 		return nil, fmt.Errorf("tcp: %w", err)
 	}
-	t := &tcp{restricted: len(selectors) > 0, rails: rails}
+	t := &tcp{restricted: len(selectors) > 0, security: security, rails: rails}
 	for i := range rails {
 		t.bindRail(&rails[i])
 	}
@@ -88,7 +98,7 @@ func bindAll(selectors []string) (*tcp, error) {
 // bindRail drops the addresses that cannot be bound, such as one that IPv6 has found to be a
 // duplicate. They could not be the source of a connection either.
 func (t *tcp) bindRail(rail *Rail) {
-	published, refused := cardRail{Name: rail.Name}, rail.Refused
+	published, refused := cardRail{Name: rail.Name, Authority: t.security.authority()}, rail.Refused
 	rail.Addresses = slices.DeleteFunc(rail.Addresses, func(address netip.Prefix) bool {
 		p, err := bind(address.Addr())
 		if err != nil {
@@ -125,7 +135,7 @@ func (t *tcp) Listen(wide bool, accepted func(net.Conn)) error {
 		if err := p.listen(); err != nil {
 			return fmt.Errorf("tcp: listening on %v: %w", p.address, err)
 		}
-		t.loops.Start(p.listener, accepted)
+		t.loops.Start(p.listener, func(conn net.Conn) { accepted(t.security.wrap(conn, false)) })
 	}
 	return nil
 }
@@ -152,6 +162,9 @@ func (t *tcp) Routes(card []byte, sameHost bool) ([]transport.Route, error) {
 	rails = slices.DeleteFunc(rails, func(r cardRail) bool { return r.loopback() != local })
 	var routes []transport.Route
 	for i, rail := range rails {
+		if err := t.security.checkPeer(rail.Authority); err != nil {
+			return nil, err
+		}
 		route := transport.Route{Rail: rail.Name}
 		for _, address := range rail.Addresses {
 			// An address that both hosts have, such as docker0's, would lead back here.
@@ -177,7 +190,13 @@ func (t *tcp) dialer(to netip.AddrPort, index int) func(context.Context) (net.Co
 			})
 		}
 	}
-	return func(ctx context.Context) (net.Conn, error) { return dialer.DialContext(ctx, "tcp", to.String()) }
+	return func(ctx context.Context) (net.Conn, error) {
+		conn, err := dialer.DialContext(ctx, "tcp", to.String())
+		if err != nil {
+			return nil, err
+		}
+		return t.security.wrap(conn, true), nil
+	}
 }
 
 // source picks our end for the peer's index-th rail: the same address, else one on its subnet, else
@@ -214,21 +233,31 @@ func (t *tcp) Rail(conn net.Conn) string {
 	return address.String()
 }
 
-// Open duplicates the socket, so that closing conn takes it out of Go's netpoller.
 func (t *tcp) Open(conn net.Conn, _ bool) (transport.Link, error) {
+	if secured, ok := conn.(*secureConn); ok {
+		return secured.open()
+	}
+	fd, err := duplicate(conn)
+	if err != nil {
+		return nil, err
+	}
+	return &link{fd: fd}, nil
+}
+
+// duplicate returns a second descriptor, so that closing conn takes the socket out of Go's netpoller.
+func duplicate(conn net.Conn) (fd int, err error) {
 	socket, ok := conn.(*net.TCPConn)
 	if !ok {
-		return nil, errors.New("tcp: not a TCP socket")
+		return 0, errors.New("tcp: not a TCP socket")
 	}
 	raw, err := socket.SyscallConn()
 	if err != nil {
-		return nil, fmt.Errorf("tcp: %w", err)
+		return 0, fmt.Errorf("tcp: %w", err)
 	}
-	l := &link{}
 	var dupErr error
-	err = raw.Control(func(fd uintptr) { l.fd, dupErr = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0) })
+	err = raw.Control(func(original uintptr) { fd, dupErr = unix.FcntlInt(original, unix.F_DUPFD_CLOEXEC, 0) })
 	if err = errors.Join(err, dupErr); err != nil {
-		return nil, fmt.Errorf("tcp: %w", err)
+		return 0, fmt.Errorf("tcp: %w", err)
 	}
-	return l, nil
+	return fd, nil
 }
