@@ -1,0 +1,59 @@
+// Package ftprom offers a rank's metrics to Prometheus. It is apart from package ft so that only the
+// programs that use it link Prometheus's client.
+package ftprom
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/muster-ft/muster/ft"
+)
+
+// NewCollector returns a collector of [ft.Job.Metrics]. It reads them at each scrape, and costs nothing
+// in between. The samples do not say whose they are: to tell the ranks or jobs of one registry apart,
+// register each with [prometheus.WrapRegistererWith].
+func NewCollector(job *ft.Job) prometheus.Collector { return collector{job} }
+
+type collector struct{ job *ft.Job }
+
+// Describe uses a scrape, in which every name appears from the start.
+func (c collector) Describe(descriptions chan<- *prometheus.Desc) {
+	prometheus.DescribeByCollect(c, descriptions)
+}
+
+func (c collector) Collect(samples chan<- prometheus.Metric) {
+	for m := range c.job.Metrics() {
+		var names, values []string
+		for _, name := range slices.Sorted(maps.Keys(m.Labels)) {
+			names, values = append(names, name), append(values, strings.ToValidUTF8(m.Labels[name], "?"))
+		}
+		kind := prometheus.GaugeValue
+		if m.Counter {
+			kind = prometheus.CounterValue
+		}
+		description := prometheus.NewDesc(m.Name, help[m.Name], names, nil)
+		sample, err := prometheus.NewConstMetric(description, kind, m.Value, values...)
+		if err != nil {
+			sample = prometheus.NewInvalidMetric(description, err)
+		}
+		samples <- sample
+	}
+}
+
+var help = map[string]string{
+	"muster_messages_total":      "Messages sent and received, by protocol.",
+	"muster_message_bytes_total": "Bytes of messages sent and received, by protocol.",
+	"muster_retries_total":       "Direct copies that were tried again.",
+	"muster_fallbacks_total":     "Transfers that gave up one protocol for another.",
+	"muster_rail_frames_total":   "Frames carried by a local rail.",
+	"muster_rail_bytes_total":    "Bytes carried by a local rail.",
+	"muster_rail_links":          "Working links on a local rail.",
+	"muster_failovers_total":     "Links lost on a local rail.",
+	"muster_queue_length":        "Entries in each of the rank's queues.",
+	"muster_buffered_bytes":      "Bytes that Bsend holds.",
+	"muster_contexts":            "Communicators and windows that are open.",
+	"muster_failed_ranks":        "Ranks that this one knows to have failed.",
+}
