@@ -75,17 +75,20 @@ type Config struct {
 	Probe func(ctx context.Context, t Target) error
 	// Accused, if set, hears that a member cannot reach this one. Dialing it may work where it failed.
 	Accused func(by int)
+	// Describe, if set, gives the reply to `muster status`. It is called concurrently, and as early as during Join.
+	Describe func() []byte
 }
 
 // Detector is one member's view of its job. It is safe for concurrent use.
 type Detector struct {
-	self    int
-	ttl     time.Duration
-	probe   func(context.Context, Target) error
-	accused func(int)
-	log     *zap.Logger
-	client  *clientv3.Client
-	roster  *roster.Roster
+	self     int
+	ttl      time.Duration
+	probe    func(context.Context, Target) error
+	accused  func(int)
+	describe func() []byte
+	log      *zap.Logger
+	client   *clientv3.Client
+	roster   *roster.Roster
 
 	// background ends when the job has ended for this member, or the detector stops.
 	background context.Context
@@ -104,6 +107,7 @@ type Detector struct {
 	cards     map[int][]byte
 	news      []func(Observer) // what the observer has yet to hear
 	cause     error            // why the job ended for this member
+	replying  int              // inquiries that are being answered
 
 	waiting      map[int]bool // the spares that nobody has claimed
 	poolEvents   int
@@ -123,11 +127,14 @@ func (s signal) raise() {
 // start runs the detector of a member that has been admitted. history precedes the feed.
 func start(a *admission, history []roster.Event) *Detector {
 	d := &Detector{
-		self: a.applicant.Member, ttl: a.applicant.Slot.TTL, probe: a.Probe, accused: a.Accused, log: a.Logger,
+		self: a.applicant.Member, ttl: a.applicant.Slot.TTL, probe: a.Probe, accused: a.Accused, describe: a.Describe, log: a.Logger,
 		client: a.client, roster: a.roster, lease: a.applicant.Lease,
 		formed:    make(chan struct{}),
 		wakeJudge: make(signal, 1), wakeRenewer: make(signal, 1), wakeNews: make(signal, 1),
 		cards: make(map[int][]byte), processes: make(map[int]roster.Process), waiting: make(map[int]bool),
+	}
+	if d.self != a.Rank {
+		d.log = d.log.With(zap.Int("member", d.self))
 	}
 	d.judge = newJudge(d.self, a.Size, d.ttl, time.Now())
 	d.arbiter = newArbiter(d.judge)
@@ -245,6 +252,8 @@ func (d *Detector) learn(e roster.Event) {
 		}
 	case roster.Arrived, roster.Claimed:
 		d.learnOfPool(e)
+	case roster.Inquired:
+		d.inquired(e.Inquiry)
 	case roster.Ended:
 		d.end(causeOf(e.End))
 	case roster.Lost:

@@ -147,7 +147,7 @@ func (d *Detector) testify(dispute roster.Dispute, revision int64) {
 	ctx, cancel := context.WithTimeout(d.background, hearingTime(d.ttl))
 	defer cancel()
 	if err := roster.Retry(ctx, func(ctx context.Context) error { return d.roster.Testify(ctx, d.self, t) }); err != nil {
-		d.log.Debug("could not testify", zap.Error(err))
+		d.log.Debug("could not testify", zap.Int("peer", dispute.Accused), zap.Error(err))
 	}
 }
 

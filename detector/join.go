@@ -38,9 +38,10 @@ func Join(ctx context.Context, cfg Config) (*Detector, error) {
 	if err != nil {
 		return nil, err
 	}
+	host, _ := os.Hostname() // it is only shown to people
 	a := &admission{Config: cfg, client: client, applicant: roster.Applicant{
 		Member: cfg.Rank,
-		Slot:   roster.Slot{Card: cfg.Card, Process: roster.Identify(os.Getpid()), Nonce: rand.Text()},
+		Slot:   roster.Slot{Card: cfg.Card, Host: host, Process: roster.Identify(os.Getpid()), Nonce: rand.Text()},
 	}}
 	var history []roster.Event
 	if cfg.Spare || cfg.Rank >= cfg.Size {

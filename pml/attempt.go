@@ -19,6 +19,7 @@ const directRetries = 4
 // mover is the end of a transfer that does a get or a put.
 type mover interface {
 	protocol() cost.Protocol
+	request() *request
 	// move copies a leading part of piece. It says how much it asked the link for, and how much it got.
 	move(direct transport.Direct, region wire.Region, piece span.Span) (asked, moved int, err error)
 	moved(piece span.Span)
@@ -96,6 +97,7 @@ func (a *attempt) advance() {
 	if n > 0 {
 		if n < asked {
 			e.counters.retries[m.protocol()]++
+			m.request().traceStep("retry", m.protocol(), err)
 		}
 		a.left.Start += n
 		a.retries = nil
@@ -117,6 +119,7 @@ func (a *attempt) advance() {
 		m.gaveUp(a.left)
 	default:
 		e.counters.retries[m.protocol()]++
+		m.request().traceStep("retry", m.protocol(), err)
 		a.retryIn(delay)
 	}
 }

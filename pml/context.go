@@ -38,6 +38,8 @@ type Context struct {
 	active     *request // a list of the unfinished requests
 	// changed fires for an unexpected message, and for whatever else could end a probe.
 	changed Signal
+	probes  []match.Key // those that block
+	needed  int         // the last rank that HasDeparted was asked about
 
 	revoked, freed bool
 	failures       []fault.Failure
@@ -92,7 +94,7 @@ func (e *Engine) contextFor(id uint64, from *peer) *Context {
 	}
 	if c.members == nil {
 		e.later(func() { e.cfg.Owner.Unknown(id, from.id) })
-	} else {
+	} else if e.cfg.Trace == nil { // or deliverExpress would pass the trace by
 		e.recent = c
 	}
 	return c
@@ -178,6 +180,7 @@ func (c *Context) admit(space Space) error {
 // Revoke ends the operations on the context, here only, and refuses new ones.
 func (c *Context) Revoke() {
 	c.revoked = true
+	c.traceRevoked()
 	for r := range c.requests() {
 		r.abort(fault.ErrRevoked)
 	}

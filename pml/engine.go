@@ -7,6 +7,7 @@ package pml
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/muster-ft/muster/internal/fifo"
 	"github.com/muster-ft/muster/internal/mesh"
 	"github.com/muster-ft/muster/internal/poll"
+	"github.com/muster-ft/muster/internal/trace"
 	"github.com/muster-ft/muster/internal/wire"
 	"github.com/muster-ft/muster/transport/self"
 )
@@ -58,6 +60,8 @@ type Config struct {
 	Owner     Owner
 	Protocols cost.Override
 	Logger    *zap.Logger
+	// Trace may be nil. Close closes it.
+	Trace *trace.Writer
 	// FirstSequence is the number of the first frame to each peer, and of the first transfer. All
 	// members use the same; it is not zero only to test large counters.
 	FirstSequence uint64
@@ -204,5 +208,5 @@ func (e *Engine) Close() error {
 	engines.Add(-1)
 	e.Lock()
 	defer e.Unlock()
-	return e.poller.Close()
+	return errors.Join(e.poller.Close(), e.cfg.Trace.Close())
 }

@@ -11,7 +11,9 @@ import (
 // function: at this size the calls of the general paths cost as much as their work. An express path does
 // just what the general one would, or else changes nothing and reports false.
 
-func (c *Context) isOpen() bool { return !c.revoked && !c.freed && !c.e.closing }
+func (c *Context) isOpen() bool {
+	return !c.revoked && !c.freed && !c.e.closing && c.e.cfg.Trace == nil
+}
 
 // SendExpress is a Send in the User space.
 func (c *Context) SendExpress(b datatype.Buffer, rank, tag int) bool {

@@ -196,6 +196,7 @@ func (p *peer) stall(r *rail) {
 
 func (p *peer) countFailure(r *rail, err error) {
 	r.traffic.failovers++
+	r.traceDown(err)
 	p.e.cfg.Logger.Warn("rail down", append(r.fields(), zap.Error(err))...)
 }
 

@@ -41,7 +41,9 @@ func (r *request) pull(m *Message) {
 		return
 	}
 	whole := span.Span{End: t.size}
-	switch t.chosen = t.choose(); {
+	t.chosen = t.choose()
+	r.traceStep("protocol", t.chosen, nil)
+	switch {
 	case t.size == 0:
 		t.complete()
 	case t.chosen == cost.Split:
@@ -154,9 +156,11 @@ func (t *incoming) gaveUp(left span.Span) {
 	if t.chosen != cost.Copy && t.askForPut(left) {
 		t.chosen = cost.Put
 		fallbacks[cost.Get][cost.Put]++
+		t.r.traceStep("fallback", cost.Put, nil)
 		return
 	}
 	fallbacks[cost.Get][cost.Copy]++
+	t.r.traceStep("fallback", cost.Copy, nil)
 	t.askForCopy(left)
 }
 
@@ -178,6 +182,7 @@ func (p *peer) onPutDone(c *wire.Control) error {
 	written := span.Span{Start: asked.Start, End: asked.Start + c.Length}
 	if written != asked && !m.withdrawn {
 		p.e.counters.fallbacks[cost.Put][cost.Copy]++
+		t.r.traceStep("fallback", cost.Copy, nil)
 		t.askForCopy(span.Span{Start: written.End, End: asked.End})
 	}
 	if rail := p.directRail(); rail != nil {

@@ -99,14 +99,17 @@ func (e *Engine) addRail(s *samples, t *traffic) {
 		s.add("rail_frames_total", true, way.messages, directed...)
 		s.add("rail_bytes_total", true, way.bytes, directed...)
 	}
-	links := 0
+	s.add("rail_links", false, e.linksOn(t), labels...)
+	s.add("failovers_total", true, t.failovers, labels...)
+}
+
+func (e *Engine) linksOn(t *traffic) (links int) {
 	for _, r := range slices.Concat(e.memoryRails, e.socketRails, e.peers[e.cfg.Member].rails) {
 		if r.traffic == t && !r.stalled {
 			links++
 		}
 	}
-	s.add("rail_links", false, links, labels...)
-	s.add("failovers_total", true, t.failovers, labels...)
+	return links
 }
 
 func (e *Engine) addQueues(s *samples) {

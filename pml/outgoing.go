@@ -160,6 +160,7 @@ func (p *peer) onDone(c *wire.Control) error {
 // count records a delivered message, and the bytes of it that the receiver read by itself.
 func (t *outgoing) count(protocol cost.Protocol, got int) {
 	sent := &t.p.e.counters.sent
+	t.r.traceStep("protocol", protocol, nil)
 	sent[protocol].messages++
 	sent[cost.Get].bytes += got
 	if t.carried {

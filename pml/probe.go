@@ -64,6 +64,8 @@ func (c *Context) Probe(ctx context.Context, source, tag int, block bool) (*Mess
 }
 
 func (c *Context) awaitMessage(ctx context.Context, source, tag int) (*Message, error) {
+	c.probes = append(c.probes, key(source, tag))
+	defer c.endProbe(key(source, tag))
 	var hot *peer
 	if source != AnySource {
 		hot = c.e.peer(c.members[source])
@@ -90,6 +92,7 @@ func (m *Message) Receive(b datatype.Buffer, op *Op) Request {
 	c := m.c
 	op.Rank = int(m.Source)
 	r := c.newRequest(op)
+	r.tracePosted("receive")
 	h := r.handle()
 	err := c.damage(op.Space)
 	switch {

@@ -58,6 +58,7 @@ var nullStatus = Status{Source: ProcNull, Tag: AnyTag}
 // Irecv begins a receive. Every error, of its arguments too, is the request's result.
 func (c *Context) Irecv(b datatype.Buffer, op *Op) Request {
 	r := c.newRequest(op)
+	r.tracePosted("receive")
 	h := r.handle()
 	err := c.CheckReceive(b, op)
 	if err == nil && op.Rank == ProcNull {
@@ -180,6 +181,9 @@ func (c *Context) queue(m *Message) {
 		m.release()
 		return
 	}
+	if c.e.cfg.Trace != nil {
+		m.traceUnexpected()
+	}
 	c.unexpected[m.Space].Push(&m.entry, match.Key{Source: int32(m.Source), Tag: int32(m.Tag)}, m)
 	if Space(m.Space) == Collective {
 		c.checkCollective(m)
@@ -226,6 +230,7 @@ func (r *request) take(m *Message) {
 
 func (r *request) deliver(envelope *wire.Envelope, data []byte) {
 	n, err := r.matched(envelope, len(data))
+	r.traceStep("protocol", eagerProtocol(len(data)), nil)
 	r.buffer.Unpack(data[:n], 0)
 	r.e.counters.received[eagerProtocol(len(data))].count(n)
 	r.finish(err)
@@ -242,6 +247,9 @@ func (r *request) matched(envelope *wire.Envelope, size int) (n int, err error) 
 	element := r.buffer.ElementSize()
 	r.Rank, r.Meta = int(envelope.Source), envelope.Meta
 	r.status = Status{Source: r.Rank, Tag: int(envelope.Tag), Count: elements(n, element), Bytes: n}
+	if r.span != nil {
+		r.traceMatched(size)
+	}
 	switch {
 	case n < size, foreign:
 		err = fmt.Errorf("%w: rank %d sent %d bytes with tag %d, and the buffer holds %d",

@@ -7,6 +7,7 @@ import (
 	"github.com/muster-ft/muster/internal/datatype"
 	"github.com/muster-ft/muster/internal/fault"
 	"github.com/muster-ft/muster/internal/match"
+	"github.com/muster-ft/muster/internal/trace"
 )
 
 // Ranks and tags with a special meaning.
@@ -57,6 +58,7 @@ type request struct {
 	status Status
 	err    error
 	signal Signal
+	span   *trace.Span // nil unless it is being traced
 }
 
 // Request is a handle on an operation. The zero Request is spent.
@@ -92,6 +94,9 @@ func (r *request) begin(s state) {
 
 // finish ends the request. Nothing touches its buffer afterwards.
 func (r *request) finish(err error) {
+	if r.span != nil {
+		r.traceDone(err)
+	}
 	if c := r.c; r.state != finished {
 		if r.next != nil {
 			r.next.prev = r.prev
@@ -352,6 +357,7 @@ func (e *Engine) WaitAny(ctx context.Context, n int, at func(int) Request) (int,
 // Orchestrate returns a request that the caller finishes with Complete. op.OnCancel must be set.
 func (c *Context) Orchestrate(op *Op) Request {
 	r := c.newRequest(op)
+	r.tracePosted("collective")
 	r.begin(orchestrated)
 	return r.handle()
 }

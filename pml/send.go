@@ -132,7 +132,7 @@ func (c *Context) sendEager(p *peer, b datatype.Buffer, op *Op) bool {
 func (c *Context) Send(ctx context.Context, b datatype.Buffer, op *Op) error {
 	p, err := c.destination(b, op)
 	if p != nil {
-		if err = ctx.Err(); err == nil && !op.Synchronous && p.connected && p.affords(b.Size()) {
+		if err = ctx.Err(); err == nil && !op.Synchronous && p.connected && p.affords(b.Size()) && c.e.cfg.Trace == nil {
 			if c.sendEager(p, b, op) {
 				return nil
 			}
@@ -154,6 +154,7 @@ func (c *Context) Isend(b datatype.Buffer, op *Op) Request {
 
 func (c *Context) begin(p *peer, err error, b datatype.Buffer, op *Op) Request {
 	r := c.newRequest(op)
+	r.tracePosted("send")
 	h := r.handle()
 	if p == nil || err != nil {
 		r.finish(err)
@@ -186,13 +187,15 @@ func elements(bytes, size int) int {
 }
 
 func (r *request) startSend(p *peer, b datatype.Buffer) {
-	switch {
-	case r.Synchronous || !p.affords(b.Size()):
+	if r.Synchronous || !p.affords(b.Size()) {
 		r.buffer = b
 		r.offer(p)
-	case r.c.sendEager(p, b, &r.Op):
+		return
+	}
+	r.traceStep("protocol", eagerProtocol(b.Size()), nil)
+	if r.c.sendEager(p, b, &r.Op) {
 		r.finish(nil)
-	default:
+	} else {
 		r.awaitHandover(p)
 	}
 }

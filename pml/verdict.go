@@ -84,6 +84,7 @@ func (e *Engine) Convict(v fault.Verdict, source Source) {
 	p.cause, p.failedAt = v.Cause, time.Now()
 	e.failed = append(e.failed, p)
 	e.cfg.Logger.Info("member failed", zap.Int("peer", p.id), zap.Stringer("cause", v.Cause))
+	p.traceFailed()
 	p.dropAfterLoss()
 	p.disconnect()
 	for _, c := range e.contexts {
@@ -248,6 +249,7 @@ func (e *Engine) End(cause error) {
 		}
 	}
 	e.err, e.closing = cause, true
+	e.traceEnd(cause)
 	e.stopDials()
 	for _, p := range e.peers {
 		if p != nil {

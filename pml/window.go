@@ -13,7 +13,10 @@ import (
 func (c *Context) Changed() *Signal { return &c.changed }
 
 // HasDeparted reports that a rank is in Close, and makes sure of hearing when it is.
-func (c *Context) HasDeparted(rank int) bool { return c.hopeless(rank) && !c.Failed(rank) }
+func (c *Context) HasDeparted(rank int) bool {
+	c.needed = rank
+	return c.hopeless(rank) && !c.Failed(rank)
+}
 
 // GiveUp convicts a departed rank that this one cannot do without.
 func (c *Context) GiveUp(rank int) { c.giveUp(rank) }

@@ -36,7 +36,7 @@ func rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return usageError("%v (see %s --help)", err, cmd.CommandPath())
 	})
-	root.AddCommand(runCommand(), benchCommand(), chaosCommand(), infoCommand())
+	root.AddCommand(runCommand(), statusCommand(), benchCommand(), chaosCommand(), infoCommand())
 	return root
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/muster-ft/muster/internal/fault"
 	"github.com/muster-ft/muster/internal/mesh"
 	"github.com/muster-ft/muster/internal/settings"
+	"github.com/muster-ft/muster/internal/trace"
 	"github.com/muster-ft/muster/pml"
 	"github.com/muster-ft/muster/transport"
 	"github.com/muster-ft/muster/transport/shm"
@@ -182,13 +183,17 @@ func (n *Node) openTransport(name string, cfg *Config) (transport.Transport, err
 	return t, err
 }
 
-func (n *Node) startEngine(cfg *Config) (err error) {
-	n.Engine, err = pml.New(pml.Config{
-		Member: n.member, Size: n.size, Network: n.mesh, Owner: owner{n},
-		Protocols: cfg.Protocols, Logger: n.log, FirstSequence: cfg.FirstSequence,
-	})
+func (n *Node) startEngine(cfg *Config) error {
+	tracer, err := trace.FromEnvironment(cfg.Identity.Job, n.member, n.log)
 	if err != nil {
 		return err
+	}
+	n.Engine, err = pml.New(pml.Config{
+		Member: n.member, Size: n.size, Network: n.mesh, Owner: owner{n},
+		Protocols: cfg.Protocols, Logger: n.log, FirstSequence: cfg.FirstSequence, Trace: tracer,
+	})
+	if err != nil {
+		return errors.Join(err, tracer.Close())
 	}
 	if cfg.Started != nil {
 		cfg.Started(n.Engine)
@@ -218,7 +223,7 @@ func (n *Node) enrol(ctx context.Context, cfg *Config) error {
 	}
 	n.detector, err = cfg.Enrol(ctx, detector.Config{
 		Job: cfg.Identity.Job, Rank: n.member, Size: n.size, Spare: cfg.Spare, Etcd: cfg.Etcd, LeaseTTL: cfg.LeaseTTL,
-		Logger: n.log, Card: n.mesh.Card(), Accused: observer{n}.accused,
+		Logger: n.log, Card: n.mesh.Card(), Accused: observer{n}.accused, Describe: n.describe,
 		Probe: func(ctx context.Context, t detector.Target) error {
 			return n.mesh.Probe(ctx, credentials(t.Run, t.From), t.Member, t.Card)
 		},
@@ -226,7 +231,10 @@ func (n *Node) enrol(ctx context.Context, cfg *Config) error {
 	if err != nil {
 		return errors.Join(err, n.mesh.Close())
 	}
-	n.member = n.detector.Member()
+	if n.member = n.detector.Member(); n.member != cfg.Identity.Rank {
+		// Others know a spare by this number, and a restarted rank shares its rank with the dead one.
+		n.log = n.log.With(zap.Int("member", n.member))
+	}
 	return nil
 }
 

@@ -107,7 +107,7 @@ func (n observer) Arrived(s detector.Spare) {
 	if s.Card != nil && !n.Engine.Failed(s.Member) && n.Engine.Err() == nil {
 		// A spare that no rail leads to finds that out itself, and leaves.
 		if err := n.mesh.Introduce(s.Member, s.Card); err != nil {
-			n.log.Warn("a spare is out of reach", zap.Error(err))
+			n.log.Warn("a spare is out of reach", zap.Int("peer", s.Member), zap.Error(err))
 		}
 		n.waiting = append(n.waiting, s.Member)
 	}

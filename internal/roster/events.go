@@ -25,6 +25,7 @@ const (
 	Disputed                   // Dispute was opened at Revision
 	Arrived                    // Member is a spare, with Slot
 	Claimed                    // Claim was made
+	Inquired                   // somebody wants replies to Inquiry
 	Ended                      // the run has its End
 	Lost                       // the record has gone, or belongs to another run
 )
@@ -39,6 +40,7 @@ type Event struct {
 	End      End
 	Dispute  Dispute
 	Claim    Claim
+	Inquiry  clientv3.LeaseID
 }
 
 // Snapshot reads the whole run, as the events that would lead to its present state.
@@ -101,6 +103,8 @@ func (r *Roster) written(kv *mvccpb.KeyValue) (Event, bool) {
 	case disputeName:
 		event.Kind = Disputed
 		event.Dispute, err = decode[Dispute](kv.Key, kv.Value)
+	case inquiryName:
+		event.Kind, event.Inquiry = Inquired, clientv3.LeaseID(kv.Lease)
 	case endName:
 		event.Kind = Ended
 		event.End, err = decode[End](kv.Key, kv.Value)

@@ -27,11 +27,13 @@ const (
 	verdictsDir  = eventsDir + "verdicts/"
 	restoredDir  = eventsDir + "restored/"
 	disputeName  = eventsDir + "dispute"
+	inquiryName  = eventsDir + "inquiry"
 	poolDir      = eventsDir + "pool/"
 	sparesDir    = poolDir + "spares/"
 	claimsDir    = poolDir + "claims/"
 	testimonyDir = "testimony/"
 	leasesDir    = "leases/"
+	repliesDir   = "replies/"
 	slotsDir     = "slots/"
 )
 
@@ -66,6 +68,7 @@ type Slot struct {
 	Vacant  bool          `json:"vacant,omitempty"`
 	Card    []byte        `json:"card,omitempty"`
 	Process Process       `json:"process,omitzero"`
+	Host    string        `json:"host,omitempty"`
 	TTL     time.Duration `json:"ttl,omitempty"`
 	// Asked is the rank that a spare was started with.
 	Asked int `json:"asked,omitempty"`

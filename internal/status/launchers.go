@@ -1,0 +1,59 @@
+package status
+
+import (
+	"net"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// Launcher is the private etcd of a `muster run`.
+type Launcher struct {
+	Job, Endpoint string
+	home          *os.File // the endpoint may lead through it
+}
+
+// Close makes the endpoint invalid.
+func (l Launcher) Close() { _ = l.home.Close() }
+
+// Launchers finds this user's, by the directories that they keep under the temporary one.
+func Launchers() []Launcher {
+	var found []Launcher
+	temp, _ := filepath.Abs(os.TempDir()) // without one, there is nothing to find
+	for _, job := range ownDirectories(temp, "muster-run-") {
+		for _, dir := range ownDirectories(job, "etcd") {
+			home, err := os.Open(dir)
+			if err != nil {
+				continue
+			}
+			socket := filepath.Join(shortPath(home), "sock")
+			l := Launcher{strings.TrimPrefix(filepath.Base(job), "muster-"), (&url.URL{Scheme: "unix", Path: socket}).String(), home}
+			// A launcher that was killed together with its janitor leaves a socket that refuses.
+			if conn, err := net.DialTimeout("unix", socket, time.Second); err == nil {
+				_ = conn.Close()
+				found = append(found, l)
+			} else {
+				l.Close()
+			}
+		}
+	}
+	return found
+}
+
+// ownDirectories passes over links and what belongs to others, since anybody can write to /tmp.
+func ownDirectories(parent, prefix string) []string {
+	var paths []string
+	entries, _ := os.ReadDir(parent) // a launcher may have just ended
+	for _, entry := range entries {
+		if !entry.IsDir() || !strings.HasPrefix(entry.Name(), prefix) {
+			continue
+		}
+		if info, err := entry.Info(); err == nil && int(info.Sys().(*syscall.Stat_t).Uid) == os.Geteuid() {
+			paths = append(paths, filepath.Join(parent, entry.Name()))
+		}
+	}
+	return paths
+}

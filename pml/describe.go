@@ -1,0 +1,84 @@
+package pml
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/muster-ft/muster/internal/match"
+	"github.com/muster-ft/muster/internal/status/reply"
+)
+
+// Describe reports the unfinished requests and probes, and the rails. It changes nothing.
+func (e *Engine) Describe() reply.Reply {
+	var d reply.Reply
+	for _, id := range slices.Sorted(maps.Keys(e.contexts)) {
+		d.Waits = append(d.Waits, e.contexts[id].waits()...)
+	}
+	for _, t := range e.counters.rails {
+		if t.transport != "self" {
+			d.Rails = append(d.Rails, reply.Rail{Transport: t.transport, Name: t.rail, Links: e.linksOn(t), Failovers: t.failovers})
+		}
+	}
+	for _, p := range e.peers {
+		if p != nil && !p.gone() && p.reach != Linked {
+			d.Unreached = append(d.Unreached, p.id)
+		}
+	}
+	return d
+}
+
+func (c *Context) waits() []reply.Wait {
+	var waits, collectives []reply.Wait
+	partners := map[int][]int{} // by the collective's tag
+	for _, r := range slices.Backward(slices.Collect(c.requests())) {
+		blocked := r.waiting > 0 || r.signal.Awaited()
+		switch {
+		case r.state == orchestrated:
+			collectives = append(collectives, reply.Wait{Kind: reply.Collective, Call: r.Name, Comm: c.Name(), Blocked: blocked})
+		case r.Space == Collective:
+			partners[r.Tag] = append(partners[r.Tag], c.members[r.Rank])
+		case r.state == posted || r.state == receiving:
+			waits = append(waits, c.waitFor(reply.Receive, r.Name, key(r.Rank, r.Tag), blocked))
+		default:
+			waits = append(waits, c.waitFor(reply.Send, r.Name, key(r.Rank, r.Tag), blocked))
+		}
+	}
+	// Every collective that is running has a message under way, and their tags rise with their age.
+	age := func(tag int) uint32 { return (uint32(tag) - c.nextCollective) & MaxTag }
+	tags := slices.SortedFunc(maps.Keys(partners), func(a, b int) int { return cmp.Compare(age(a), age(b)) })
+	for i := range min(len(tags), len(collectives)) {
+		collectives[i].On = partners[tags[i]]
+	}
+	for _, pattern := range c.probes {
+		waits = append(waits, c.waitFor(reply.Probe, "Probe", pattern, true))
+	}
+	return append(collectives, waits...)
+}
+
+func (c *Context) waitFor(kind reply.Kind, call string, pattern match.Key, blocked bool) reply.Wait {
+	w := reply.Wait{Kind: kind, Call: cmp.Or(call, string(kind)), Comm: c.Name(), Any: pattern.Source == match.Any, Blocked: blocked}
+	if !w.Any {
+		w.On = []int{c.members[pattern.Source]}
+	}
+	if pattern.Tag != match.Any {
+		w.Tag = new(int(pattern.Tag))
+	}
+	return w
+}
+
+func (c *Context) endProbe(pattern match.Key) {
+	i := slices.Index(c.probes, pattern)
+	c.probes = slices.Delete(c.probes, i, i+1)
+}
+
+// Awaited reports that a goroutine is parked on the signal, or has a channel for it. One that still
+// spins has seen traffic within the last few milliseconds, and does not count.
+func (s *Signal) Awaited() bool {
+	return s.done != nil || slices.ContainsFunc(s.waiters, func(w *waiter) bool { return w.watching })
+}
+
+// Needed returns the member that a layer with answers of its own is waiting for, if it is waiting.
+func (c *Context) Needed() (member int, waiting bool) {
+	return c.members[c.needed], c.changed.Awaited()
+}
