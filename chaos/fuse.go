@@ -1,7 +1,6 @@
 package chaos
 
 import (
-	"fmt"
 	"net"
 
 	"github.com/muster-ft/muster/internal/wire"
@@ -15,15 +14,14 @@ type fusedTransport struct {
 	p *process
 }
 
-// memoryLink is all that a link in shared memory can do.
-type memoryLink interface {
-	transport.Link
+// directParker is what a link in shared memory can do besides.
+type directParker interface {
 	transport.Direct
 	transport.Parker
 }
 
 type fusedLink struct {
-	memoryLink
+	transport.Link
 	p *process
 }
 
@@ -34,24 +32,27 @@ func (t fusedTransport) Open(conn net.Conn, dialed bool) (transport.Link, error)
 	if err != nil {
 		return nil, err
 	}
-	inner, ok := link.(memoryLink)
-	if !ok {
-		link.Close(0)
-		return nil, fmt.Errorf("chaos cannot run over %s", t.Name())
+	fused := fusedLink{link, t.p}
+	if abilities, ok := link.(directParker); ok {
+		return struct {
+			fusedLink
+			directParker
+		}{fused, abilities}, nil
 	}
-	return fusedLink{inner, t.p}, nil
+	return fused, nil
 }
 
 func (l fusedLink) Start(watcher transport.Watcher, sink transport.Sink) error {
 	l.p.registry.update(func() { l.p.registry.linkEnds++ })
-	return l.memoryLink.Start(watcher, sink)
+	return l.Link.Start(watcher, sink)
 }
 
 func (l fusedLink) Send(head, payload []byte) bool {
-	if l.p.dead.Load() || !l.memoryLink.Send(head, payload) {
+	if l.p.dead.Load() || !l.Link.Send(head, payload) {
 		return false
 	}
 	if counts(head) && l.p.sent.Add(1) == l.p.killAfter {
+		l.Flush() // a socket may be gathering it
 		l.p.die()
 	}
 	return true
@@ -72,5 +73,5 @@ func (l fusedLink) SendChunk(id uint64, offset int, data []byte) int {
 	if l.p.dead.Load() {
 		return 0
 	}
-	return l.memoryLink.SendChunk(id, offset, data)
+	return l.Link.SendChunk(id, offset, data)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"runtime"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
@@ -13,6 +14,7 @@ import (
 	"github.com/muster-ft/muster/ft"
 	"github.com/muster-ft/muster/internal/comm"
 	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/sys"
 	"github.com/muster-ft/muster/pml"
 )
 
@@ -132,6 +134,14 @@ func (c *config) abandon(processes []*process, finished <-chan struct{}) {
 	}
 }
 
+// onThisHost chooses shared memory, or loopback where there is none.
+func onThisHost(cfg *comm.Config) error {
+	if cfg.Transports = []string{"shm"}; runtime.GOOS != "linux" {
+		cfg.Transports, cfg.Interfaces = []string{"tcp"}, []string{sys.Loopback}
+	}
+	return nil
+}
+
 func (p *process) enter(stage string) { p.stage.Store(&stage) }
 
 // main is the life of a rank. It calls failed after setting p.err, and before the others can notice.
@@ -154,7 +164,7 @@ func (p *process) main(ctx context.Context, c *config, failed func()) {
 		}
 	}()
 
-	job, initErr := ft.Init(ctx, ft.WithJob("chaos", p.number, c.ranks), ft.WithTransports("shm"), p.configure)
+	job, initErr := ft.Init(ctx, ft.WithJob("chaos", p.number, c.ranks), onThisHost, p.configure)
 	if initErr != nil {
 		if err = initErr; errors.Is(err, ft.ErrJobDone) {
 			err = nil

@@ -2,11 +2,8 @@ package btl
 
 import (
 	"errors"
-	"fmt"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/muster-ft/muster/internal/wire"
 	"github.com/muster-ft/muster/transport"
@@ -29,8 +26,8 @@ type link struct {
 	faults *Faults
 	rail   string
 	state  atomic.Int32
-	// alarm is a timerfd, by which other goroutines and the throttle get the owner's attention.
-	alarm int
+	// alarm is how other goroutines and the throttle get the owner's attention.
+	alarm *alarm
 
 	sink    transport.Sink
 	watcher mutableWatcher
@@ -39,10 +36,10 @@ type link struct {
 }
 
 func (f *Faults) wrapLink(inner transport.Link, rail string) (transport.Link, error) {
-	alarm, err := unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_CLOEXEC|unix.TFD_NONBLOCK)
+	alarm, err := newAlarm()
 	if err != nil {
 		inner.Close(0)
-		return nil, fmt.Errorf("timerfd: %w", err)
+		return nil, err
 	}
 	l := &link{Link: inner, faults: f, rail: rail, alarm: alarm}
 	f.enroll(l)
@@ -90,25 +87,19 @@ func (l *link) fate() fate { return fate(l.state.Load()) }
 
 func (l *link) suffer(to fate) {
 	l.state.Store(int32(to))
-	l.ringIn(0)
-}
-
-func (l *link) ringIn(d time.Duration) {
-	// Zero would disarm it.
-	when := unix.ItimerSpec{Value: unix.NsecToTimespec(max(1, d.Nanoseconds()))}
-	_ = unix.TimerfdSettime(l.alarm, 0, &when, nil) // cannot fail for an open timer and a valid time
+	l.alarm.ringIn(0)
 }
 
 func (l *link) Start(watcher transport.Watcher, sink transport.Sink) error {
 	l.sink, l.watcher = sink, mutableWatcher{Watcher: watcher, fds: map[int]bool{}}
-	return errors.Join(watcher.Watch(l.alarm, transport.Signalled, sink.Ready), l.Link.Start(&l.watcher, sink))
+	return errors.Join(watcher.Watch(l.alarm.fd, transport.Signalled, sink.Ready), l.Link.Start(&l.watcher, sink))
 }
 
 // throttled reports whether the link is to claim that it is full.
 func (l *link) throttled() bool {
 	ahead := time.Until(l.busyTo)
 	if ahead > 0 {
-		l.ringIn(ahead)
+		l.alarm.ringIn(ahead)
 	}
 	return ahead > 0
 }
@@ -170,9 +161,9 @@ func (l *link) Close(farewell transport.Farewell) {
 	delete(f.links, l)
 	if l.sink != nil {
 		l.watcher.mute()
-		l.watcher.Watcher.Unwatch(l.alarm)
+		l.watcher.Watcher.Unwatch(l.alarm.fd)
 	}
-	_ = unix.Close(l.alarm) // the descriptor is gone either way
+	l.alarm.close()
 	switch l.fate() {
 	case healthy:
 		l.Link.Close(farewell)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/muster-ft/muster/ft"
 	"github.com/muster-ft/muster/ft/resilient"
+	"github.com/muster-ft/muster/internal/sys"
 )
 
 const (
@@ -192,11 +192,5 @@ func timeAtAllRanks(ctx context.Context, c *ft.Comm, work func() error) (time.Du
 // residentBytes counts mapped memory as well as the heap, and no garbage.
 func residentBytes() (int, error) {
 	debug.FreeOSMemory()
-	text, err := os.ReadFile("/proc/self/statm")
-	if err != nil {
-		return 0, err
-	}
-	var mapped, resident int
-	_, err = fmt.Sscan(string(text), &mapped, &resident)
-	return resident * os.Getpagesize(), err
+	return sys.ResidentBytes()
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"sync"
 	"time"
 
@@ -53,6 +54,10 @@ func Start(dir string) (*Server, error) {
 		return nil, fmt.Errorf("start embedded etcd: %w", err)
 	}
 	s := &Server{home: home, socket: socketPath(home)}
+	if runtime.GOOS != "linux" && filepath.Dir(s.socket) != home.Name() {
+		s.Close()
+		return nil, fmt.Errorf("start embedded etcd: %s is too long or unusual a path for a socket; set TMPDIR=/tmp", home.Name())
+	}
 	if err := s.serve(); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("start embedded etcd: %w", err)

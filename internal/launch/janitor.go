@@ -29,9 +29,13 @@ func hireJanitor(job string) (*janitor, error) {
 	if err != nil {
 		return nil, err
 	}
+	self, err := ownExecutable()
+	if err != nil {
+		return nil, err
+	}
 	j := &janitor{dir: dir, mark: markVariable + "=" + job}
 	j.process = &exec.Cmd{
-		Path: ownExecutable,
+		Path: self,
 		Args: []string{sweep.Name, j.dir, j.mark},
 		Dir:  "/",
 		// Neither the terminal's signals nor an enclosing launcher's sweep may reach it.

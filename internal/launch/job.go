@@ -13,6 +13,7 @@ import (
 	"github.com/muster-ft/muster/internal/etcdembed"
 	"github.com/muster-ft/muster/internal/roster"
 	"github.com/muster-ft/muster/internal/settings"
+	"github.com/muster-ft/muster/internal/sys"
 )
 
 const (
@@ -106,7 +107,7 @@ func (j *job) environment(rank int) []string {
 	if rank >= j.Ranks {
 		spare = "1"
 	}
-	env := slices.Concat([]string{"MUSTER_INTERFACES=lo"}, os.Environ(), j.Env, []string{
+	env := slices.Concat([]string{"MUSTER_INTERFACES=" + sys.Loopback}, os.Environ(), j.Env, []string{
 		j.janitor.mark,
 		"MUSTER_JOB=" + j.name,
 		fmt.Sprint("MUSTER_RANK=", rank),

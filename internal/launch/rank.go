@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster-ft/muster/internal/fault"
 	"github.com/muster-ft/muster/internal/roster"
+	"github.com/muster-ft/muster/internal/sys"
 )
 
 // rank is a child process and its process group. The member, the process that calls Init, is the
@@ -77,7 +78,9 @@ func startRank(j *job, number int, stdout, stderr *sink) (*rank, error) {
 		// Outside the foreground group, reading its controlling terminal would stop the rank.
 		// Once detached from it, the rank reads it like any other file.
 		child.Stdin = file
-		_, child.SysProcAttr.Noctty = isTerminal(file)
+		if _, controlling := isTerminal(file); controlling {
+			child.SysProcAttr = detachedGroup()
+		}
 	} else if number == 0 && j.Stdin != nil {
 		end, err := pipeFrom(j.Stdin)
 		if err != nil {
@@ -149,6 +152,11 @@ func (r *rank) stop() {
 	} else {
 		r.signal(syscall.SIGSTOP)
 	}
+}
+
+func isStopped(pid int) bool {
+	_, stopped := sys.ProcessState(pid)
+	return stopped
 }
 
 // stuck says that the rank is of no more use to the job and may never exit by itself.

@@ -2,10 +2,10 @@ package mesh
 
 import (
 	"encoding/json"
-	"fmt"
 	"hash/fnv"
+	"os"
 
-	"golang.org/x/sys/unix"
+	"github.com/muster-ft/muster/internal/sys"
 )
 
 // Place is where a process runs.
@@ -31,7 +31,16 @@ func hashOf(text string) uint64 {
 }
 
 func ownCores() (pool uint64, cores int) {
-	var set unix.CPUSet
-	_ = unix.SchedGetaffinity(0, &set) // no cores stands for unknown
-	return hashOf(fmt.Sprint(set)), set.Count()
+	set, cores := sys.Cores()
+	return hashOf(set), cores
+}
+
+// hostID is equal for processes that share a kernel and a network namespace. It only picks the
+// rails to try: the handshake proves them.
+func hostID() string {
+	if id := sys.Namespace("net"); id != "" {
+		return id
+	}
+	name, _ := os.Hostname() // without a name, every such process looks local and the handshake decides
+	return name
 }

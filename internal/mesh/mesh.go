@@ -8,9 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"slices"
-	"strings"
 	"sync"
 
 	"go.uber.org/zap"
@@ -91,18 +89,6 @@ func New(transports []transport.Transport, log *zap.Logger) *Mesh {
 	m := &Mesh{transports: transports, hostID: hostID(), log: log, cards: map[int][]byte{}, introduced: make(chan struct{})}
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	return m
-}
-
-// hostID is equal for processes that share a kernel and a network namespace. It only picks the
-// rails to try: the handshake proves them.
-func hostID() string {
-	boot, bootErr := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	namespace, namespaceErr := os.Readlink("/proc/self/ns/net")
-	if bootErr != nil || namespaceErr != nil {
-		name, _ := os.Hostname() // without a name, every such process looks local and the handshake decides
-		return name
-	}
-	return strings.TrimSpace(string(boot)) + " " + namespace
 }
 
 // Card returns this member's addresses.

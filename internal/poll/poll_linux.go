@@ -1,8 +1,3 @@
-// Package poll lets one set of descriptors be checked by a spinning goroutine and slept on by another.
-//
-// The descriptors live in an epoll set of their own. That set sits inside a second one, which Go's
-// netpoller watches, and is switched off there while somebody spins. So a packet wakes no thread
-// unless the rank is asleep, and a sleeping rank holds no P.
 package poll
 
 import (

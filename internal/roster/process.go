@@ -1,11 +1,9 @@
 package roster
 
 import (
-	"bytes"
-	"fmt"
-	"os"
-	"strings"
 	"sync"
+
+	"github.com/muster-ft/muster/internal/sys"
 )
 
 // Process identifies an operating-system process in spite of PID reuse and PID namespaces.
@@ -13,31 +11,19 @@ type Process struct {
 	// Space names the boot and the PID namespace in which PID has a meaning. It is empty if unknown.
 	Space string `json:"space,omitempty"`
 	PID   int    `json:"pid"`
-	// Started is the kernel's start time, in clock ticks.
+	// Started is the kernel's start time, in its own units.
 	Started string `json:"started,omitempty"`
 }
 
-var localSpace = sync.OnceValue(func() string {
-	boot, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	if err != nil {
-		return ""
-	}
-	namespace, err := os.Readlink("/proc/self/ns/pid")
-	if err != nil {
-		return ""
-	}
-	return strings.TrimSpace(string(boot)) + " " + namespace
-})
+var localSpace = sync.OnceValue(func() string { return sys.Namespace("pid") })
 
 // Identify describes whichever process has the given id now.
 func Identify(pid int) Process {
-	const startTimeField = 19 // counted from the state, which follows the command's name
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-	if len(fields) <= startTimeField {
+	started, _ := sys.ProcessState(pid)
+	if started == "" {
 		return Process{PID: pid}
 	}
-	return Process{Space: localSpace(), PID: pid, Started: string(fields[startTimeField])}
+	return Process{Space: localSpace(), PID: pid, Started: started}
 }
 
 // Local reports whether p's id means the same to the calling process.

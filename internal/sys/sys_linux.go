@@ -1,5 +1,3 @@
-// Package sys makes the system calls of the fast path. None of them blocks, so they skip the
-// scheduler's bookkeeping, and none allocates.
 package sys
 
 import (

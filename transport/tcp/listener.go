@@ -8,6 +8,8 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/muster-ft/muster/internal/sys"
 )
 
 // port is a socket that is bound early, so that its address can be published, but may never listen.
@@ -23,7 +25,7 @@ func bind(address netip.Addr) (*port, error) {
 	if address.Is4() {
 		family, local = unix.AF_INET, &unix.SockaddrInet4{Addr: address.As4()}
 	}
-	fd, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	fd, err := sys.Socket(family)
 	if err != nil {
 		return nil, err
 	}

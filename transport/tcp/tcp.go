@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster-ft/muster/internal/accept"
+	"github.com/muster-ft/muster/internal/sys"
 	"github.com/muster-ft/muster/transport"
 )
 
@@ -184,11 +185,7 @@ func (t *tcp) dialer(to netip.AddrPort, index int) func(context.Context) (net.Co
 	if from := t.source(to.Addr(), index); from.IsValid() {
 		dialer.LocalAddr = &net.TCPAddr{IP: from.AsSlice()}
 		// Choosing the port at connect lets connections to different peers share it.
-		dialer.Control = func(_, _ string, raw syscall.RawConn) error {
-			return raw.Control(func(fd uintptr) {
-				_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_IP, unix.IP_BIND_ADDRESS_NO_PORT, 1) // only a saving
-			})
-		}
+		dialer.Control = func(_, _ string, raw syscall.RawConn) error { return raw.Control(sys.DeferPort) }
 	}
 	return func(ctx context.Context) (net.Conn, error) {
 		conn, err := dialer.DialContext(ctx, "tcp", to.String())

@@ -4,7 +4,6 @@ package sweep
 
 import (
 	"bufio"
-	"bytes"
 	"io"
 	"os"
 	"slices"
@@ -46,9 +45,8 @@ func KillMarked(mark string) {
 	const rounds, pause = 400, 5 * time.Millisecond
 	for range rounds {
 		found := false
-		entries, _ := os.ReadDir("/proc")
-		for _, entry := range entries {
-			if pid, err := strconv.Atoi(entry.Name()); err == nil && isMarked(pid, mark) {
+		for _, pid := range processes() {
+			if slices.Contains(environment(pid), mark) {
 				found = true
 				_ = syscall.Kill(pid, syscall.SIGKILL)
 			}
@@ -58,9 +56,4 @@ func KillMarked(mark string) {
 		}
 		time.Sleep(pause)
 	}
-}
-
-func isMarked(pid int, mark string) bool {
-	environment, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/environ")
-	return slices.ContainsFunc(bytes.Split(environment, []byte{0}), func(entry []byte) bool { return string(entry) == mark })
 }

@@ -106,15 +106,3 @@ func mapSegment(fd, flags int) ([]byte, uint64, error) {
 	}
 	return memory, stat.Ino, nil
 }
-
-func unmap(memory []byte) {
-	_ = unix.Munmap(memory) // fails only for what is not a mapping
-}
-
-func closeAll(fds ...int) {
-	for _, fd := range fds {
-		if fd >= 0 {
-			_ = unix.Close(fd) // nothing is buffered, and the descriptor is gone either way
-		}
-	}
-}

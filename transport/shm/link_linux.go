@@ -2,9 +2,7 @@ package shm
 
 import (
 	"encoding/binary"
-	"time"
 
-	"github.com/muster-ft/muster/internal/cost"
 	"github.com/muster-ft/muster/internal/datatype"
 	"github.com/muster-ft/muster/internal/sys"
 	"github.com/muster-ft/muster/internal/wire"
@@ -50,16 +48,6 @@ type link struct {
 
 func (l *link) Traits() transport.Traits {
 	return transport.Traits{Cost: Cost(), Chunk: chunkSize, Lossless: true}
-}
-
-// Cost returns what shared memory costs on a current server.
-func Cost() cost.Rail {
-	return cost.Rail{
-		Latency: 300 * time.Nanosecond,
-		Copy:    cost.Path{Bandwidth: 11e9},
-		Direct:  cost.Path{Overhead: 1500 * time.Nanosecond, Bandwidth: 16e9},
-		Mapped:  cost.Path{Overhead: 100 * time.Nanosecond, Bandwidth: 40e9},
-	}
 }
 
 func (l *link) Start(watcher transport.Watcher, sink transport.Sink) error {

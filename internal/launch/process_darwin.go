@@ -1,0 +1,16 @@
+package launch
+
+import (
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+const getTermios = unix.TIOCGETA
+
+func ownExecutable() (string, error) { return os.Executable() }
+
+// detachedGroup starts a child in a process group of its own, with no controlling terminal. It takes a new
+// session, because TIOCNOTTY works only on /dev/tty here.
+func detachedGroup() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }

@@ -1,0 +1,63 @@
+package sys
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// Loopback is the name of the loopback interface.
+const Loopback = "lo"
+
+// Namespace names this boot and this process's namespace of a kind, "pid" or "net". It is empty if unknown.
+func Namespace(kind string) string {
+	boot, bootErr := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	namespace, namespaceErr := os.Readlink("/proc/self/ns/" + kind)
+	if bootErr != nil || namespaceErr != nil {
+		return ""
+	}
+	return strings.TrimSpace(string(boot)) + " " + namespace
+}
+
+// Cores describes the set of cores that this process may use, and counts them. None stands for unknown.
+func Cores() (set string, count int) {
+	var cores unix.CPUSet
+	_ = unix.SchedGetaffinity(0, &cores)
+	return fmt.Sprint(cores), cores.Count()
+}
+
+// ProcessState says when a process started, in the kernel's own terms, and whether a signal has stopped
+// it. The time is empty if there is no such process.
+func ProcessState(pid int) (started string, stopped bool) {
+	const startTimeField = 19 // counted from the state, which follows the command's name
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+	if len(fields) <= startTimeField {
+		return "", false
+	}
+	return string(fields[startTimeField]), string(fields[0]) == "T"
+}
+
+// ResidentBytes measures this process's memory.
+func ResidentBytes() (int, error) {
+	text, err := os.ReadFile("/proc/self/statm")
+	if err != nil {
+		return 0, err
+	}
+	var mapped, resident int
+	_, err = fmt.Sscan(string(text), &mapped, &resident)
+	return resident * os.Getpagesize(), err
+}
+
+// Socket returns a stream socket that child processes do not inherit.
+func Socket(family int) (int, error) {
+	return unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+}
+
+// DeferPort has a socket's port chosen at connect, and not at bind.
+func DeferPort(fd uintptr) {
+	_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_IP, unix.IP_BIND_ADDRESS_NO_PORT, 1) // only a saving
+}

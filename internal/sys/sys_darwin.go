@@ -1,0 +1,37 @@
+package sys
+
+import (
+	"runtime"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Yield offers the core to another goroutine. Without cgo, sched_yield is out of reach.
+func Yield() { runtime.Gosched() }
+
+// CallTime measures a system call that does nothing.
+func CallTime() time.Duration {
+	least := time.Second
+	for range 8 {
+		start := time.Now()
+		unix.Getppid()
+		least = min(least, time.Since(start))
+	}
+	return least
+}
+
+func result(n int, err error) (int, error) {
+	if err == unix.ENOBUFS { //nolint:errorlint // a bare errno
+		err = unix.EAGAIN // the kernel is short of buffers for the moment
+	}
+	return max(n, 0), err
+}
+
+// Receive reads from a non-blocking socket into a buffer that is not empty.
+func Receive(fd int, p []byte) (int, error) { return result(unix.Read(fd, p)) }
+
+// Send writes first and then second to a non-blocking socket. At least one of them is not empty.
+func Send(fd int, first, second []byte) (int, error) {
+	return result(unix.SendmsgBuffers(fd, [][]byte{first, second}, nil, nil, unix.MSG_NOSIGNAL))
+}
