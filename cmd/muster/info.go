@@ -27,13 +27,11 @@ func infoCommand() *cobra.Command {
 		Short: "Show this host's rails, and the protocol for each message size",
 		Long: `Info shows what a rank started here would use: the rails found, why others were refused, and the
 protocol for each range of message sizes. It honours MUSTER_TRANSPORTS, MUSTER_INTERFACES,
-MUSTER_DEVICES and MUSTER_PROTOCOLS. Under "muster run", MUSTER_INTERFACES defaults to lo.`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return usageError("info takes no arguments, but got %q", args[0])
-			}
-			return nil
-		},
+MUSTER_DEVICES and MUSTER_PROTOCOLS. Under "muster run", MUSTER_INTERFACES defaults to loopback.`,
+		Example: `  muster info
+  MUSTER_TRANSPORTS=tcp MUSTER_INTERFACES=10.0.0.0/8 muster info`,
+		Args:              noArguments,
+		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			var s settings.Settings
 			if err := s.FillFromEnvironment(); err != nil {

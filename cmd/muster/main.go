@@ -26,18 +26,34 @@ func main() {
 	os.Exit(code)
 }
 
+const rootExamples = `  muster run -n 4 --kill 2@1s ./examples/heat
+  muster bench latency
+  muster run --help`
+
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "muster",
 		Short:         "Muster runs message-passing jobs that survive the death of their ranks",
+		Example:       rootExamples,
+		Version:       describeBuild(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.SetVersionTemplate("muster {{.Version}}\n")
+	root.AddCommand(versionCommand(), completionCommand())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return usageError("%v (see %s --help)", err, cmd.CommandPath())
 	})
 	root.AddCommand(runCommand(), statusCommand(), benchCommand(), chaosCommand(), infoCommand())
+	completeValues(root)
 	return root
+}
+
+func noArguments(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return usageError("%s takes no arguments, but got %q", cmd.Name(), args[0])
+	}
+	return nil
 }
 
 // exitError ends the command with a given code. Without a cause, nothing more is printed.
