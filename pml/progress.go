@@ -261,10 +261,11 @@ func (e *Engine) pause(now, idle time.Duration) bool {
 	case !e.crowded && !shared && !e.relaying && idle < yieldAfter:
 		return true
 	}
+	shared = shared || e.relaying
 	e.mu.Unlock()
 	sys.Yield()
 	took := e.now() - now
-	if shared || e.relaying {
+	if shared {
 		runtime.Gosched()
 	}
 	e.Lock()

@@ -246,9 +246,11 @@ func (n *Node) enter(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	n.Engine.Lock()
 	for rank, card := range cards {
 		n.seat(rank, rank, card, true)
 	}
+	n.Engine.Unlock()
 	if err := n.mesh.Introduce(0, cards...); err != nil {
 		return err
 	}
