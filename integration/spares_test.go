@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/ft"
+	"github.com/muster-ft/muster/ft/resilient"
 	"github.com/muster-ft/muster/internal/ranktest"
 )
 
@@ -211,4 +213,50 @@ func TestCloseWaitsForASpareOfAnotherCommunicator(t *testing.T) {
 func TestSparesEndWithTheLastRank(t *testing.T) {
 	spec := ranktest.Spec{Ranks: 2, Spares: 1, Respawns: 5, Lost: []int{0, 1}, ExitCode: 128 + int(syscall.SIGKILL)}
 	ranktest.Run(t, spec, func(r *ranktest.Rank) { r.Die() })
+}
+
+func TestAnAbandonedReplaceTakesNoSpare(t *testing.T) {
+	spec := ranktest.Spec{Ranks: 3, Respawns: 1, SparesAwait: "abandoned", Lost: []int{2}, Timeout: 15 * time.Second}
+	ranktest.Run(t, spec, func(r *ranktest.Rank) {
+		c := r.World
+		if r.Rank == 2 {
+			r.Die()
+		} else if !r.Job.Replacement() {
+			r.AwaitFailed(2)
+			brief, cancel := context.WithTimeout(r.Ctx, 20*time.Millisecond)
+			defer cancel()
+			_, err := c.Replace(brief, time.Minute)
+			r.Want(err, context.DeadlineExceeded)
+			c, err = c.Shrink(r.Ctx)
+			r.Must(err)
+			for r.Note("abandoned", ""); c.Size() < 3; r.Must(err) {
+				time.Sleep(10 * time.Millisecond) // gives the abandoned call the first chance
+				c, err = c.Grow(r.Ctx, 1)
+			}
+		}
+		if got := launchedAs(r, c); !slices.Equal(got, []int{0, 1, 3}) {
+			r.Fatalf("the ranks are %v", got)
+		}
+	})
+}
+
+func TestCloseAfterRunGaveUpWaitingForASpare(t *testing.T) {
+	spec := ranktest.Spec{Ranks: 2, Respawns: 1, SparesAwait: "closed", Lost: []int{1}, Timeout: 15 * time.Second}
+	ranktest.Run(t, spec, func(r *ranktest.Rank) {
+		ctx, cancel := context.WithCancel(r.Ctx)
+		defer cancel()
+		_, err := resilient.Run(ctx, r.World, resilient.Config{ReplaceWait: time.Minute}, func(ctx context.Context, _ *resilient.Epoch) error {
+			if r.Rank == 1 {
+				r.AwaitNote("working")
+				r.Die()
+			}
+			r.Note("working", "")
+			<-ctx.Done()
+			time.AfterFunc(100*time.Millisecond, cancel)
+			return ctx.Err()
+		})
+		r.Want(err, context.Canceled)
+		r.Must(r.Job.Close(r.Ctx))
+		r.Note("closed", "")
+	})
 }

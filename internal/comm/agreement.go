@@ -224,4 +224,9 @@ func (a *Agreement) Wait(ctx context.Context) error {
 func (a *Agreement) Done() <-chan struct{} { return a.c.node.Engine.Channel(&a.signal, a.done) }
 
 // Abandon says that nobody will wait again. A communicator that the agreement goes on to make is revoked.
-func (a *Agreement) Abandon() { a.abandoned = true }
+func (a *Agreement) Abandon() {
+	if a.abandoned = true; !a.done && a.purpose&creating != 0 {
+		// It will open nothing, so traffic for unknown contexts need not be kept for it.
+		a.c.node.endCreation(a.ticket)
+	}
+}

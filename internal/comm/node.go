@@ -144,6 +144,10 @@ func (n owner) Ended(cause error) {
 			c.window.Ended()
 		}
 	}
+	// One that outlives a deserted communicator is not among those.
+	for _, r := range n.recruiting {
+		r.finish(cause)
+	}
 	n.Engine.Fire(&n.ended)
 	n.Engine.Fire(&n.changed)
 	if errors.Is(cause, fault.ErrClosed) || errors.Is(cause, fault.ErrJobDone) || n.closedEarly(cause) {

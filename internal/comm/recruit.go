@@ -131,6 +131,11 @@ func (r *recruitment) plan() (claim detector.Claim, due time.Time) {
 	n, vacancies, survivors := r.c.node, r.vacancies(), r.survivors()
 	claim.Context, due = r.id, r.decidedAt
 	switch spares := n.waiting; {
+	case r.abandoned:
+		// Spares would be stranded in a revoked communicator. Ranks that still wait may claim some.
+		if r.purpose != Grow && r.patient() {
+			due = r.deadline
+		}
 	case r.purpose != Grow && len(spares) >= len(vacancies):
 		claim.Members, claim.Spares = r.fill(vacancies)
 	case r.purpose != Grow && r.patient():

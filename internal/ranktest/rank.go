@@ -48,6 +48,9 @@ func runRank(t *testing.T, spec Spec, body func(r *Rank)) {
 		}
 	}()
 	r.Note(fmt.Sprint("pid-", r.Rank), strconv.Itoa(os.Getpid()))
+	if r.Rank >= spec.Ranks && spec.SparesAwait != "" {
+		r.AwaitNote(spec.SparesAwait)
+	}
 
 	var options []ft.Option
 	if spec.Options != nil {

@@ -33,6 +33,8 @@ type Spec struct {
 	Ranks int
 	// Spares and Respawns are the launcher's. A spare that is never needed passes.
 	Spares, Respawns int
+	// SparesAwait, if set, is a note that spares wait for before Init.
+	SparesAwait string
 	// Transport is "shm", "tcp", or empty for the default.
 	Transport string
 	// Lost are the ranks that the test kills or has fenced. Every other one must finish the body
