@@ -15,10 +15,10 @@ type Epoch struct {
 	number, copies int
 	store          *store
 	// work is the body's communicator, and private carries the checkpoints.
-	work, private *ft.Comm
-	inner         *comm.Comm // of work
-	family        *comm.Family
-	hosts, lost   []int
+	work, private       *ft.Comm
+	inner, innerPrivate *comm.Comm
+	family              *comm.Family
+	hosts, lost         []int
 
 	// These belong to the store's lock.
 	versions  int
@@ -26,7 +26,7 @@ type Epoch struct {
 }
 
 func newEpoch(number, copies int, s *store, work, private *comm.Comm) *Epoch {
-	e := &Epoch{number: number, copies: copies, store: s, work: public(work), private: public(private), inner: work}
+	e := &Epoch{number: number, copies: copies, store: s, work: public(work), private: public(private), inner: work, innerPrivate: private}
 	locked(work, func() { e.family, e.hosts = comm.NewFamily(work, private), work.Hosts() })
 	return e
 }
@@ -58,18 +58,24 @@ func (e *Epoch) Lost() []int {
 }
 
 // context returns the body's. Every rank learns of a failure or a revoke by itself, so each can stop
-// the whole family without a word to the others.
-func (e *Epoch) context(parent context.Context) (ctx context.Context, stop func()) {
+// the whole family without a word to the others. A rank that gives up revokes the team.
+func (e *Epoch) context(parent context.Context, team *comm.Comm) (ctx context.Context, stop func()) {
 	ctx, cancel := context.WithCancelCause(parent)
 	job := e.inner.Node().Lifetime
 	detach := context.AfterFunc(job, func() { cancel(context.Cause(job)) })
-	locked(e.inner, func() {
-		e.inner.Watch(func(cause error) {
-			cancel(bridge.Error("Run", e.inner.Rank(), cause))
-			e.family.Revoke()
+	watch := func(alarm func(cause error)) {
+		locked(e.inner, func() {
+			for _, c := range [...]*comm.Comm{e.inner, e.innerPrivate, team} {
+				c.Watch(alarm)
+			}
 		})
+	}
+	watch(func(cause error) {
+		cancel(bridge.Error("Run", e.inner.Rank(), cause))
+		e.family.Revoke()
 	})
 	return ctx, func() {
+		watch(nil)
 		detach()
 		cancel(nil)
 	}
@@ -90,10 +96,11 @@ func (e *Epoch) call(ctx context.Context, op string, act func() error) error {
 	return bridge.Error(op, e.work.Rank(), act())
 }
 
-// interrupt follows an error that the other ranks may not have, and so keeps them from waiting.
+// interrupt follows an error that the other ranks may not have, and so keeps them from waiting. It
+// goes by the private communicator, because the body may have freed its own.
 func (e *Epoch) interrupt(err error) error {
 	if err != nil {
-		_ = e.work.Revoke() // fails only once the epoch has ended
+		locked(e.inner, e.innerPrivate.Revoke)
 	}
 	return err
 }

@@ -111,7 +111,7 @@ func (m *mapping) pool(ctx context.Context) (left []int, pooled bool, err error)
 	switch {
 	case m.failure != nil:
 		m.concluded = true
-		return nil, false, m.failure
+		return nil, false, bridge.Error("Map", m.rank, m.failure)
 	case isFatal(decision.Note), decision.Note != "" && !disturbed:
 		m.concluded = true
 		return nil, false, m.fail("Map", errorOf(decision.Note))

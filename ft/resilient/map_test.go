@@ -50,6 +50,19 @@ func TestMapInsideRun(t *testing.T) {
 	}, chaos.Spares(1))
 }
 
+// A death in the barrier lets only some of the survivors reach Map.
+func TestMapAfterOtherWorkInsideRun(t *testing.T) {
+	chaos.Explore(t, 3, func(ctx context.Context, job *ft.Job) error {
+		_, err := resilient.Run(ctx, job.World(), resilient.Config{}, func(ctx context.Context, e *resilient.Epoch) error {
+			if err := e.Comm().Barrier(ctx); err != nil {
+				return err
+			}
+			return shout(ctx, e.Comm(), func() {})
+		})
+		return err
+	})
+}
+
 // The first task ends only when all the others have, which no fixed division would allow.
 func TestMapGivesTasksToWhoeverIsFree(t *testing.T) {
 	const tasks = 20

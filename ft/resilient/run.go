@@ -133,7 +133,7 @@ func (l *loop) turn(ctx context.Context) (finished bool, err error) {
 
 // attempt runs the body, and agrees on how it went.
 func (l *loop) attempt(ctx context.Context, e *Epoch) (finished bool, err error) {
-	bodyCtx, stop := e.context(ctx)
+	bodyCtx, stop := e.context(ctx, l.comm)
 	defer stop()
 	own := l.refusal
 	if own == nil {
@@ -145,14 +145,13 @@ func (l *loop) attempt(ctx context.Context, e *Epoch) (finished bool, err error)
 		if interrupted {
 			own = context.Cause(bodyCtx)
 		}
-		note = noteOf(l.comm.Rank(), own)
-		_ = e.work.Revoke() // fails only if the body has freed it, or the job has ended
+		note = noteOf(l.comm.Rank(), e.interrupt(own))
 	}
 	settled, err := l.agree(ctx, "Run", func(c *comm.Comm) *comm.Agreement { return c.Settle(0, note) })
 	if isFatal(note) && !errors.Is(err, ft.ErrFenced) {
 		// The note ends Run everywhere, even if the agreement finishes in the background.
 		l.concluded = true
-		return false, own
+		return false, l.fail("Run", own)
 	}
 	if err != nil {
 		return false, err

@@ -314,3 +314,63 @@ func TestLoadTakesAnyRangeAndRefusesTheRest(t *testing.T) {
 		return nil
 	}, is(nil), chaos.Patience(time.Minute))
 }
+
+// A failure leaves some ranks in an agreement that the others will never enter.
+func TestAgreementsEndWithTheirEpoch(t *testing.T) {
+	entered := make(chan struct{})
+	each(t, 3, resilient.Config{}, func(ctx context.Context, job *ft.Job, e *resilient.Epoch) error {
+		switch {
+		case e.Number() > 0:
+			return nil
+		case e.Comm().Rank() == 0:
+			shrunk := e.Comm().Ishrink()
+			close(entered)
+			_, err := shrunk.Wait(ctx)
+			return err
+		case e.Comm().Rank() == 2:
+			<-entered
+			return job.Leave(ctx)
+		}
+		return block(ctx)
+	}, is(nil))
+}
+
+func TestABodyMayFreeItsCommunicator(t *testing.T) {
+	each(t, 3, resilient.Config{}, func(ctx context.Context, _ *ft.Job, e *resilient.Epoch) error {
+		defer func() { _ = e.Comm().Free() }()
+		if e.Comm().Rank() == 1 {
+			return errors.New("disk full")
+		}
+		return e.Comm().Barrier(ctx)
+	}, says("rank 1: disk full"))
+}
+
+// The rank that goes does not close the job, which would tell the others too.
+func TestARankThatQuitsRunStopsTheOtherBodies(t *testing.T) {
+	for name, quit := range map[string]func(cancel func()){
+		"by its context": func(cancel func()) { cancel() },
+		"by a panic":     func(func()) { panic("recovered") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			chaos.Run(t, 3, func(ctx context.Context, job *ft.Job) error {
+				var err error
+				func() {
+					defer func() { _ = recover() }()
+					ctx, cancel := context.WithCancel(ctx)
+					defer cancel()
+					_, err = resilient.Run(ctx, job.World(), resilient.Config{}, func(ctx context.Context, e *resilient.Epoch) error {
+						if e.Comm().Rank() != 1 {
+							return block(ctx)
+						}
+						quit(cancel)
+						return nil
+					})
+				}()
+				if job.World().Rank() != 1 && !says("rank 1 has given up")(err) {
+					return fmt.Errorf("Run gave %v", err)
+				}
+				return job.World().Barrier(ctx)
+			})
+		})
+	}
+}

@@ -50,10 +50,12 @@ func (f *Family) Revoke() {
 	}
 }
 
-// End revokes the family and frees it.
+// End revokes the family, ends its agreements and frees it.
 func (f *Family) End() {
 	f.Revoke()
 	for _, c := range f.comms() {
+		c.dropAgreements()
+		c.retireIfDone() // if it was freed earlier
 		if c.window != nil {
 			_ = (&Window{c.window, c}).Free(context.Background()) // says only that it has been revoked
 		} else {
@@ -85,6 +87,14 @@ func (c *Comm) raiseAlarm() {
 func (c *Comm) Desert() {
 	n := c.node
 	c.revokeHere()
+	c.dropAgreements()
+	c.retiring, c.retired = true, true
+	c.retireIfDone()
+	n.renounce(c.ID(), c.Members())
+}
+
+// dropAgreements gives up those that the other ranks may never enter.
+func (c *Comm) dropAgreements() {
 	for _, a := range c.agreements {
 		a.Abandon()
 		// Spares may be on their way into its new communicator, and must be told of this rank's absence.
@@ -92,7 +102,4 @@ func (c *Comm) Desert() {
 			a.finish(fault.ErrRevoked)
 		}
 	}
-	c.retiring, c.retired = true, true
-	c.retireIfDone()
-	n.renounce(c.ID(), c.Members())
 }
