@@ -90,7 +90,7 @@ func TestMapEndsEverywhereOnAnError(t *testing.T) {
 			return 0, block(ctx)
 		})
 		if !says("task 2: bad input")(err) {
-			return fmt.Errorf("Map gave %v", err)
+			return fmt.Errorf("Map gave %w", err)
 		}
 		return nil
 	})
@@ -104,7 +104,7 @@ func TestMapChecksItsArguments(t *testing.T) {
 		_, unencodable := resilient.Map(ctx, c, []int{1}, func(context.Context, int) (func(), error) { return func() {}, nil })
 		for i, err := range []error{uneven, nilWork, unencodable} {
 			if !errors.Is(err, ft.ErrInvalid) {
-				return fmt.Errorf("case %d gave %v", i, err)
+				return fmt.Errorf("case %d gave %w", i, err)
 			}
 		}
 		_, err := resilient.Map(ctx, c, nil, same)

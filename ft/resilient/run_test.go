@@ -101,7 +101,7 @@ func each(t *testing.T, n int, cfg resilient.Config, body func(context.Context, 
 	chaos.Run(t, n, func(ctx context.Context, job *ft.Job) error {
 		_, err := resilient.Run(ctx, job.World(), cfg, func(ctx context.Context, e *resilient.Epoch) error { return body(ctx, job, e) })
 		if job.Context().Err() == nil && !check(err) {
-			return fmt.Errorf("Run gave %v", err)
+			return fmt.Errorf("Run gave %w", err)
 		}
 		return nil
 	}, opts...)
@@ -158,7 +158,7 @@ func TestOneRanksContextEndsRunEverywhere(t *testing.T) {
 					return block(ctx)
 				})
 				if !says("rank 1")(err) && !errors.Is(err, context.Canceled) {
-					return fmt.Errorf("Run gave %v", err)
+					return fmt.Errorf("Run gave %w", err)
 				}
 				return nil
 			})
@@ -207,7 +207,7 @@ func TestAFailureEndsTheEpochAndAllThatWasDerived(t *testing.T) {
 		case job.World().Rank() == 2:
 			return nil
 		case err != nil || failure == nil || !slices.Equal(failure.Failed, []int{2}) || !slices.Equal(numbers, []int{0, 1}):
-			return fmt.Errorf("error %v, cause %v, epochs %v", err, cause, numbers)
+			return fmt.Errorf("error %w, cause %w, epochs %v", err, cause, numbers)
 		case part.Free() == nil || !errors.Is(window.Free(ctx), ft.ErrInvalid):
 			return errors.New("what was derived has not been freed")
 		}
@@ -281,7 +281,7 @@ func TestLoadTakesAnyRangeAndRefusesTheRest(t *testing.T) {
 			return resilient.Piece{Name: name, Offset: offset, Data: data}
 		}
 		if _, ok, err := e.Len(ctx, "a"); ok || err != nil {
-			return fmt.Errorf("before a Save: %v, %v", ok, err)
+			return fmt.Errorf("before a Save: %v, %w", ok, err)
 		}
 		// The ranks' ranges overlap, and leave a gap from 10 to 20.
 		own := []int{3 * rank, -1, 3*rank + 1, -1, 3*rank + 2, -1, 3*rank + 3}
@@ -294,13 +294,13 @@ func TestLoadTakesAnyRangeAndRefusesTheRest(t *testing.T) {
 			piece("a", 0, ft.Slice(make([]float64, 1))), piece("b", 0, ft.Buffer{}), piece("a", 0, ft.Slice(make([]string, 1))),
 		} {
 			if _, _, err := e.Load(ctx, slices.Repeat([]resilient.Piece{bad}, rank%2)...); !errors.Is(err, ft.ErrInvalid) {
-				return fmt.Errorf("loading %+v gave %v", bad, err)
+				return fmt.Errorf("loading %+v gave %w", bad, err)
 			}
 		}
 		mixed := []ft.Buffer{ft.Slice([]int{1}), ft.Slice([]float64{1})}[rank%2]
 		for i, err := range []error{e.Save(ctx, rank), e.Save(ctx, 1, piece("a", rank, mixed)), e.Save(ctx, 1, piece("a", 1-rank, ft.Buffer{}))} {
 			if !errors.Is(err, ft.ErrInvalid) {
-				return fmt.Errorf("bad Save %d gave %v", i, err)
+				return fmt.Errorf("bad Save %d gave %w", i, err)
 			}
 		}
 		got := make([]int, 9)
@@ -309,7 +309,7 @@ func TestLoadTakesAnyRangeAndRefusesTheRest(t *testing.T) {
 		_, hasEmpty, _ := e.Len(ctx, "none")
 		want := []int{6 + rank, 7 + rank, 0, 0, 2 + rank, 3 + rank, 4 + rank, 5 + rank, 20}
 		if err != nil || lenErr != nil || step != -7 || n != 21 || !hasEmpty || !slices.Equal(got, want) {
-			return fmt.Errorf("step %d, length %d, %v, %v, %v, %v", step, n, hasEmpty, got, err, lenErr)
+			return fmt.Errorf("step %d, length %d, %v, %v, %w, %w", step, n, hasEmpty, got, err, lenErr)
 		}
 		return nil
 	}, is(nil), chaos.Patience(time.Minute))
@@ -367,7 +367,7 @@ func TestARankThatQuitsRunStopsTheOtherBodies(t *testing.T) {
 					})
 				}()
 				if job.World().Rank() != 1 && !says("rank 1 has given up")(err) {
-					return fmt.Errorf("Run gave %v", err)
+					return fmt.Errorf("Run gave %w", err)
 				}
 				return job.World().Barrier(ctx)
 			})
