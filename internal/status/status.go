@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/muster-ft/muster/internal/roster"
@@ -75,6 +76,14 @@ const readTimeout = 10 * time.Second
 // Survey describes the job with this name or, if that is empty, all of them. Members have patience to
 // reply. With an error it returns the jobs that it could read.
 func Survey(ctx context.Context, etcd clientv3.Config, name string, patience time.Duration) ([]Job, error) {
+	jobs, err := survey(ctx, etcd, name, patience)
+	if name == "" && errors.Is(err, rpctypes.ErrPermissionDenied) {
+		err = fmt.Errorf("%w: this login may not look at every job, so name one", rpctypes.ErrPermissionDenied)
+	}
+	return jobs, err
+}
+
+func survey(ctx context.Context, etcd clientv3.Config, name string, patience time.Duration) ([]Job, error) {
 	client, _, err := roster.Connect(ctx, etcd, name)
 	if err != nil {
 		return nil, err
@@ -86,7 +95,7 @@ func Survey(ctx context.Context, etcd clientv3.Config, name string, patience tim
 			names, err = roster.Jobs(ctx, client)
 			return err
 		}); err != nil {
-			return nil, fmt.Errorf("listing the jobs (a login that is limited to one must name it): %w", err)
+			return nil, fmt.Errorf("listing the jobs: %w", err)
 		}
 	}
 	jobs, errs := make([]Job, len(names)), make([]error, len(names))

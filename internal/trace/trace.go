@@ -127,7 +127,7 @@ func (w *Writer) Mark(name string, args Args) {
 
 func (w *Writer) within(s Span, phase, name string, args Args) {
 	// The id has the member in it so that the files of a job can be joined.
-	w.record(&event{Name: name, Category: "message", Phase: phase, ID: fmt.Sprintf("%d.%d", w.member, s.number), Args: args})
+	w.record(&event{Name: name, Category: "message", Phase: phase, ID: fmt.Sprintf("0x%x%010x", w.member+1, s.number), Args: args})
 }
 
 func (w *Writer) record(e *event) {
