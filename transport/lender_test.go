@@ -6,7 +6,10 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"net"
+	"os"
 	"testing"
+	"time"
 
 	"github.com/muster-ft/muster/internal/wire"
 	"github.com/muster-ft/muster/transport"
@@ -163,4 +166,20 @@ func TestAnAbandonedGetWritesNoMore(t *testing.T) {
 			t.Fatal("the buffer was written to")
 		}
 	})
+}
+
+func TestASetupThatIsNotAnsweredEnds(t *testing.T) {
+	s := subject{open: openVerbs}
+	dialer, acceptor := s.transport(t, &end{dials: true}), s.transport(t, &end{})
+	accepted := make(chan net.Conn, 1)
+	check(t, acceptor.Listen(false, func(conn net.Conn) { accepted <- conn }))
+	routes := must(dialer.Routes(acceptor.Card(), true))(t)
+	conn := must(routes[0].Addresses[0](t.Context()))(t)
+	silent := <-accepted
+	// Hanging up ends a setup that would wait for ever, with another error.
+	defer time.AfterFunc(patience, func() { _ = silent.Close() }).Stop()
+	if _, err := dialer.Open(conn, true); !errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Errorf("the setup ended with %v", err)
+	}
+	check(t, errors.Join(conn.Close(), silent.Close()))
 }

@@ -4,10 +4,14 @@ package verbs
 
 import (
 	"fmt"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/muster-ft/muster/chaos/btl"
+	"github.com/muster-ft/muster/ft"
 	"github.com/muster-ft/muster/internal/ranktest"
+	"github.com/muster-ft/muster/transport/verbs"
 )
 
 // A fault is a pair of commands that take the number of a rail.
@@ -148,4 +152,40 @@ func TestAPortEventDropsAnIdleLink(t *testing.T) {
 		r.Eventually("the loss of the rail", func() bool { return r.Metric("muster_rail_links", "rail", railName(r.Rank, 1)) == 0 })
 		repair(r, linkDown, 1, 2)
 	})
+}
+
+// The last rank is alone on the second rail, so that only its port goes down. It still answers over IP.
+func TestARankWhoseOnlyPortIsDownIsTheOneLost(t *testing.T) {
+	const cut = 2
+	spec := ranktest.Spec{Ranks: 3, Transport: "verbs", Lost: []int{cut}, LeaseTTL: 3 * time.Second, Timeout: 30 * time.Second}
+	spec.Options = func(rank int) []ft.Option {
+		t.Setenv("MUSTER_DEVICES", railName(rank, rank/cut))
+		return nil
+	}
+	if !ranktest.InRank() {
+		t.Cleanup(func() { restore(t, 1) })
+	}
+	ranktest.Run(t, spec, func(r *ranktest.Rank) {
+		source, want := cut, ft.ErrProcFailed
+		if r.Rank == cut {
+			r.Must(run(fmt.Sprintf(linkDown.inflict, 1)))
+			source, want = 0, ft.ErrFenced
+		}
+		_, err := r.World.Recv(r.Ctx, ft.Slice(wordsIn(8)), source, 0)
+		r.Want(err, want)
+	})
+}
+
+// restore returns once a rail is up and every port is active, as the next job's Init needs.
+func restore(t *testing.T, rail int) {
+	check(t, run(fmt.Sprintf(linkDown.repair, rail)))
+	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(10 * time.Millisecond) {
+		rails, err := verbs.Rails(nil)
+		if check(t, err); !slices.ContainsFunc(rails, func(r verbs.Rail) bool { return r.Refused != "" }) {
+			return
+		}
+		if time.Now().After(deadline) {
+			t.Fatalf("the ports are %+v", rails)
+		}
+	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/muster-ft/muster/chaos/btl"
 	"github.com/muster-ft/muster/ft"
 	"github.com/muster-ft/muster/internal/ranktest"
+	"github.com/muster-ft/muster/transport"
 )
 
 // pattern is the salt of what a buffer is filled with once it has been given back.
@@ -125,4 +126,35 @@ func TestNoWriteFollowsARevoke(t *testing.T) {
 			})
 		})
 	}
+}
+
+// The buffer stays registered and the data is held up on the wire, so only waiting for the device protects it.
+func TestAReadInFlightDoesNotOutliveARevoke(t *testing.T) {
+	if !ranktest.InRank() {
+		check(t, run("tc qdisc add dev a0 root netem delay 40ms"))
+		t.Cleanup(func() { check(t, run("tc qdisc del dev a0 root")) })
+	}
+	ranktest.Run(t, job(t, 2, 1, "verbs", "get"), func(r *ranktest.Rank) {
+		awaitRails(r, 1)
+		// These are the shortest steps that the device writes into the buffer itself.
+		faults.Intercept(func(a btl.Access) (int, error) {
+			if a.Offset > 0 {
+				r.Note("moving", "")
+			}
+			return transport.MaxStaged + 8, nil
+		})
+		words := allocated(r, 16*mib)
+		request := begin(r, words, 1)
+		if r.Rank == 1 {
+			r.AwaitNote("moving")
+			r.Must(r.World.Revoke())
+		}
+		_, err := request.Wait(r.Ctx)
+		fill(words, pattern)
+		r.Want(err, ft.ErrRevoked)
+		_, err = r.World.Agree(r.Ctx, 0)
+		r.Must(err)
+		verify(r, words, pattern)
+		r.Must(ft.Free(r.Job, words))
+	})
 }

@@ -202,6 +202,9 @@ func (l *link) reap() bool {
 func (l *link) received(c ibv.Completion) {
 	if c.Immediate > uint32(window-l.credit) {
 		l.fail(transport.ErrCorrupt)
+	}
+	// Frames are numbered by their order, so none may follow one that was dropped.
+	if l.err != nil {
 		return
 	}
 	l.greeted = true

@@ -16,6 +16,9 @@ import (
 )
 
 const (
+	// setupPatience bounds the exchanges on the socket. A dial that waited for ever would keep TCP from
+	// being tried, and an accepted one would keep its queue pair and its pinned buffers.
+	setupPatience = 5 * time.Second
 	// greetingPatience is well above the time in which a dead path gives an error.
 	greetingPatience = 2 * time.Second
 	// lastWordsPatience is how long a link that closes with a farewell waits for its last frames to leave.
@@ -70,6 +73,9 @@ func (l *link) allocate(conn setupConn) error {
 
 // connect ends with a greeting each way over the queue pair: the socket may have taken another network.
 func (l *link) connect(conn net.Conn) error {
+	if err := conn.SetDeadline(time.Now().Add(setupPatience)); err != nil {
+		return err
+	}
 	own, err := l.port.endpoint(l.queue)
 	if err != nil {
 		return err

@@ -120,6 +120,18 @@ func (p *port) dialer(dial func(context.Context) (net.Conn, error)) func(context
 	}
 }
 
+// acceptor hangs up while the port is down. An answer over IP would tell the detector that this rail
+// leads here, and a rank with no other would be waited for, not convicted.
+func (p *port) acceptor(accept func(net.Conn)) func(net.Conn) {
+	return func(conn net.Conn) {
+		if p.checkActive() != nil {
+			_ = conn.Close() // nothing was sent
+			return
+		}
+		accept(setupConn{conn.(*net.TCPConn), p})
+	}
+}
+
 func (p *port) checkActive() error {
 	if !p.hold() {
 		return net.ErrClosed
@@ -133,7 +145,7 @@ func (p *port) checkActive() error {
 
 func (t *verbs) Listen(wide bool, accept func(net.Conn)) error {
 	for i, p := range t.ports {
-		if err := t.doors[i].Listen(wide, func(conn net.Conn) { accept(setupConn{conn.(*net.TCPConn), p}) }); err != nil {
+		if err := t.doors[i].Listen(wide, p.acceptor(accept)); err != nil {
 			return fmt.Errorf("verbs: %w", err)
 		}
 	}

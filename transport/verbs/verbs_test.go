@@ -101,6 +101,16 @@ func TestRecordsAreDeliveredOnlyIfWhole(t *testing.T) {
 	}
 }
 
+func TestNothingFollowsAMessageThatReturnsTooMuchCredit(t *testing.T) {
+	l := &link{socket: -1, credit: window - 1}
+	for slot, credit := range []uint32{1, 1, 0} {
+		l.received(ibv.Completion{ID: uint64(slot), Length: 8, Immediate: credit})
+	}
+	if l.arrived.Len() != 1 || !errors.Is(l.err, transport.ErrCorrupt) {
+		t.Errorf("%d messages were kept, with error %v", l.arrived.Len(), l.err)
+	}
+}
+
 func FuzzRecords(f *testing.F) {
 	f.Add(appendRecord(nil, 1, []byte{1}, []byte("payload")))
 	f.Add(appendRecord(nil, 0, nil, nil))
