@@ -54,7 +54,8 @@ func WithLeaseTTL(d time.Duration) Option {
 	})
 }
 
-// WithTransports allows only the named transports, "shm" and "tcp", like MUSTER_TRANSPORTS.
+// WithTransports allows only the named transports, like MUSTER_TRANSPORTS. They are "shm", "verbs" and
+// "tcp", preferred in that order; "verbs" needs a build with the tag verbs.
 func WithTransports(names ...string) Option {
 	return option("WithTransports", func(cfg *comm.Config) (err error) {
 		cfg.Transports, err = settings.ParseTransports(strings.Join(names, ","))
