@@ -1,0 +1,123 @@
+package clusters
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/muster-ft/muster/internal/certtest"
+)
+
+func TestTwoJobsShareAnEtcdAndOneLosesARank(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "/muster/")
+	secure := s.variables(append(s.holder.Variables("MUSTER_TLS_"), "MUSTER_TRANSPORTS=tcp")...)
+	picture, open := newGate(t)
+	// One name begins with the other, and with a separator of keys.
+	wounded, whole := startRanks(t, "a", 3, secure, picture), startRanks(t, "a/b", 3, secure, picture)
+	wounded[0].await("step 100 of 300 on 3 ranks")
+	whole[0].await("step 100 of 300 on 3 ranks")
+	wounded[2].kill()
+	open()
+	finish(wounded[:2]...)
+	finish(whole...)
+	wounded[0].expect("recovered from the loss of ranks [2]")
+	s.checkEmpty(t)
+}
+
+func TestANameIsFreeAfterACrashAndAfterAnEnd(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "/muster/torch-mine-") // narrower than all of Muster's keys
+	picture, _ := newGate(t)
+	crashing := startRanks(t, "mine-1", 3, s.variables(), picture)
+	crashing[0].await("step 100")
+	for _, rank := range crashing {
+		check(t, rank.cmd.Process.Signal(syscall.SIGSTOP))
+	}
+	for _, rank := range crashing {
+		rank.kill()
+	}
+	for _, size := range []int{3, 2} {
+		finish(startRanks(t, "mine-1", size, s.variables(), os.DevNull)...)
+	}
+	s.checkEmpty(t)
+}
+
+func TestAJobLogsInOnceAndAgainWhenItsTokenLapses(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "/muster/")
+	before := s.logins()
+	picture, open := newGate(t)
+	ranks := startRanks(t, "long", 2, s.variables("MUSTER_LEASE_TTL=2"), picture)
+	ranks[0].await("step 300")
+	streams := s.streams.Load() // each renewal of a lease is one
+	await(t, "renewals", func() bool { return s.streams.Load() >= streams+4 })
+	if got := s.logins() - before; got != len(ranks) {
+		t.Errorf("%d ranks logged in %d times", len(ranks), got)
+	}
+	must(s.root.UserChangePassword(t.Context(), user, password))(t) // ends the user's tokens
+	await(t, "new logins", func() bool { return s.logins()-before >= 2*len(ranks) })
+	open()
+	finish(ranks...)
+}
+
+func TestTheLauncherUsesTheSameVariables(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "/muster/")
+	run := func(variables []string, flags ...string) *process {
+		return start(t, variables, slices.Concat([]string{muster, "run", "-n", "2"}, flags, small(os.DevNull))...)
+	}
+	run(s.variables("MUSTER_LOG=debug"), "--etcd", " "+strings.TrimPrefix(s.endpoint, "https://")+", ").wait(0, answer)
+	s.checkEmpty(t)
+	run(s.variables("ETCDCTL_PASSWORD=wrong horse"), "--etcd", s.endpoint).wait(1, "invalid user ID or password")
+	run(s.variables("ETCDCTL_PASSWORD=wrong horse")).wait(0, answer) // its own etcd has no use for them
+}
+
+func TestWrongCredentialsSaySo(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "/muster/torch-mine")
+	stranger := certtest.NewAuthority().Issue(t)
+	const untrusted, refused = "etcd's certificate is not trusted: check ETCDCTL_CACERT", "refuse this client's certificate: check ETCDCTL_CERT"
+	var waits []func()
+	for _, c := range []struct {
+		job       string
+		variables []string
+		want      string
+	}{
+		{"mine", []string{"ETCDCTL_PASSWORD=wrong horse"}, "invalid user ID or password: check ETCDCTL_USER and ETCDCTL_PASSWORD"},
+		{"mine", []string{"ETCDCTL_USER=", "ETCDCTL_PASSWORD="}, "permission denied: the login (ETCDCTL_USER)"},
+		{"theirs", nil, "must be able to read and write the keys under /muster/torch-theirs/"},
+		{"mine", []string{"ETCDCTL_CACERT=" + stranger.CACert}, untrusted},
+		{"mine", []string{"ETCDCTL_CERT=" + stranger.Cert, "ETCDCTL_KEY=" + stranger.Key}, refused},
+		{"mine", []string{"ETCDCTL_CERT=", "ETCDCTL_KEY="}, refused},
+		{"mine", []string{"MUSTER_ETCD=" + strings.Replace(s.endpoint, "https", "http", 1)}, "if this etcd serves TLS"},
+		{"mine", append(stranger.Variables("MUSTER_TLS_"), "MUSTER_TLS_CACERT="+s.holder.CACert), "own certificate is refused"},
+	} {
+		place := []string{"TORCHELASTIC_RUN_ID=" + c.job, "RANK=0", "WORLD_SIZE=2", "MUSTER_INTERFACES=lo", "MUSTER_LOG=debug"}
+		rank := start(t, s.variables(append(place, c.variables...)...), small(os.DevNull)...)
+		waits = append(waits, func() { rank.wait(1, c.want) })
+	}
+	for _, wait := range waits {
+		wait()
+	}
+}
+
+func TestRanksThatDisagreeOnTLSSaySo(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "/muster/")
+	for job, c := range map[string]struct {
+		second []string
+		want   string
+	}{
+		"plain":    {nil, "TLS on its rails"},
+		"stranger": {certtest.NewAuthority().Issue(t).Variables("MUSTER_TLS_"), "an authority that this rank does not trust"},
+	} {
+		common := s.variables("MUSTER_JOB="+job, "MUSTER_SIZE=2", "MUSTER_INTERFACES=lo")
+		first := start(t, slices.Concat(common, s.holder.Variables("MUSTER_TLS_"), []string{"MUSTER_RANK=0"}), small(os.DevNull)...)
+		second := start(t, slices.Concat(common, c.second, []string{"MUSTER_RANK=1"}), small(os.DevNull)...)
+		first.wait(1, c.want)
+		second.wait(1, c.want)
+	}
+}
