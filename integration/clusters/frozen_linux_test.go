@@ -13,6 +13,7 @@ func TestSlowAFrozenTLSPeerIsLostLikeAnyOther(t *testing.T) {
 	ranks := startRanks(t, "frozen", 3, s.variables(append(s.holder.Variables("MUSTER_TLS_"), "MUSTER_TRANSPORTS=tcp")...), picture)
 	ranks[0].await("step 100")
 	check(t, ranks[1].cmd.Process.Signal(syscall.SIGSTOP))
+	ranks[0].awaitVerdict()
 	open()
 	finish(ranks[0], ranks[2])
 	ranks[0].expect("recovered from the loss of ranks [1]")

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -103,6 +104,14 @@ func (p *process) await(text string) {
 	p.t.Helper()
 	await(p.t, text, func() bool { return closed(p.exited) || strings.Contains(p.printed(), text) })
 	p.expect(text)
+}
+
+// awaitVerdict returns once rank 0 has logged a failure. A rank that dies after its last vote costs no
+// recovery unless the others hear of it in time, so a gate stays shut until then.
+func (p *process) awaitVerdict() {
+	p.t.Helper()
+	verdict := regexp.MustCompile(`member failed.*"rank": 0,`)
+	await(p.t, "a verdict", func() bool { return verdict.MatchString(p.printed()) })
 }
 
 func (p *process) expect(texts ...string) {

@@ -68,6 +68,7 @@ func (k *kubelet) variables(c container, index int) []string {
 	if k.Kind == "Job" {
 		all = append(all, fmt.Sprint("JOB_COMPLETION_INDEX=", index))
 	}
+	all = append(all, "MUSTER_LOG=info") // the one addition, for awaitVerdict
 	var references []string
 	for _, v := range c.Env {
 		value := strings.NewReplacer(references...).Replace(v.Value)
@@ -121,6 +122,7 @@ func TestSlowKubernetes(t *testing.T) {
 			}
 			pods[0].await("on 4 ranks")
 			pods[2].kill()
+			pods[0].awaitVerdict()
 			// The Job's pod is started again. The StatefulSet has a spare waiting.
 			if k.Kind == "Job" {
 				pods = append(pods, k.start(root, 2))

@@ -31,7 +31,7 @@ func need(t *testing.T, program string, packages ...string) {
 
 // localEtcd is on a Unix socket, which a process in another network namespace reaches too.
 func localEtcd(t *testing.T, more ...string) []string {
-	return append(more, "MUSTER_ETCD="+etcdtest.Start(t).Endpoints[0], "MUSTER_INTERFACES=lo")
+	return append(more, "MUSTER_ETCD="+etcdtest.Start(t).Endpoints[0], "MUSTER_INTERFACES=lo", "MUSTER_LOG=info")
 }
 
 // isolated gives a command a network with only loopback, since a launcher listens on every interface.
@@ -56,6 +56,7 @@ func findRank(t *testing.T, variable string) int {
 func killRank(t *testing.T, job *process, variable string) {
 	job.await("step 100 of 300 on 4 ranks")
 	check(t, syscall.Kill(findRank(t, variable), syscall.SIGKILL))
+	job.awaitVerdict()
 }
 
 const recovered = "recovered from the loss of ranks [2]: 3 left"

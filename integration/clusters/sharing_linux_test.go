@@ -14,17 +14,23 @@ func TestTwoJobsShareAnEtcdAndOneLosesARank(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "/muster/")
 	secure := s.variables(append(s.holder.Variables("MUSTER_TLS_"), "MUSTER_TRANSPORTS=tcp")...)
+	traces := t.TempDir()
+	secure = append(secure, "MUSTER_TRACE="+traces)
 	picture, open := newGate(t)
 	// One name begins with the other, and with a separator of keys.
 	wounded, whole := startRanks(t, "a", 3, secure, picture), startRanks(t, "a/b", 3, secure, picture)
 	wounded[0].await("step 100 of 300 on 3 ranks")
 	whole[0].await("step 100 of 300 on 3 ranks")
+	start(t, secure, muster, "status", "--json").wait(0, `"torch-a"`, `"torch-a/b"`)
 	wounded[2].kill()
+	wounded[0].awaitVerdict()
 	open()
 	finish(wounded[:2]...)
 	finish(whole...)
 	wounded[0].expect("recovered from the loss of ranks [2]")
 	s.checkEmpty(t)
+	start(t, nil, "grep", "-rq", "bytes", traces).wait(0)
+	start(t, nil, "grep", "-r", "horse", traces).wait(1)
 }
 
 func TestANameIsFreeAfterACrashAndAfterAnEnd(t *testing.T) {

@@ -155,7 +155,7 @@ func (l *secureLink) Poll() (progressed bool) {
 		case n == 0 && retryable(err):
 			return progressed
 		case n == 0:
-			l.fail(errors.Join(io.EOF, err))
+			l.fail(err)
 		case target != nil:
 			l.deliverChunk(target[:n])
 		default:
