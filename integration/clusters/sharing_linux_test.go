@@ -127,3 +127,18 @@ func TestRanksThatDisagreeOnTLSSaySo(t *testing.T) {
 		second.wait(1, c.want)
 	}
 }
+
+func TestACertificateRefusedAfterInitIsLogged(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "/muster/")
+	var ranks []*process
+	for _, rank := range []string{"0", "1"} {
+		// With two authorities in its file, a rank cannot tell from a peer's card that it will refuse it.
+		own := certtest.NewAuthority().Issue(t)
+		bundle := append(must(os.ReadFile(own.CACert))(t), must(os.ReadFile(s.holder.CACert))(t)...)
+		check(t, os.WriteFile(own.CACert, bundle, 0o600))
+		place := []string{"MUSTER_JOB=late", "MUSTER_RANK=" + rank, "MUSTER_SIZE=2", "MUSTER_TRANSPORTS=tcp", "MUSTER_INTERFACES=lo", "MUSTER_LOG=warn"}
+		ranks = append(ranks, start(t, s.variables(append(place, own.Variables("MUSTER_TLS_")...)...), small(os.DevNull)...))
+	}
+	await(t, "the warning", func() bool { return strings.Contains(ranks[0].printed()+ranks[1].printed(), "a certificate was refused") })
+}
