@@ -109,7 +109,7 @@ func TestStepsGrowAsLogN(t *testing.T) {
 	for _, n := range []int{16, 64, 256, 1024, 4096} {
 		logN := int64(bits.Len(uint(n)) - 1)
 		calm := play(t, Scenario{Ranks: n, Agreements: 1, Lockstep: true})
-		// The root dies when it has told one child, and so do an inner rank and a leaf before they start.
+		// The root dies in the middle of telling its children, and so do an inner rank and a leaf before they start.
 		deaths := []Death{{Rank: 0, After: 3}, {Rank: 5}, {Rank: n - 1}}
 		stormy := play(t, Scenario{Ranks: n, Agreements: 1, Deaths: deaths, Lockstep: true})
 		revoked := play(t, Scenario{Ranks: n, Revokers: []int{3}, Deaths: deaths[1:], Lockstep: true})
