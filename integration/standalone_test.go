@@ -9,12 +9,17 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/muster-ft/muster/ft"
+	"github.com/muster-ft/muster/ft/resilient"
 	"github.com/muster-ft/muster/internal/etcdembed/etcdtest"
 )
 
@@ -209,4 +214,37 @@ func (s *site) awaitKey(suffix string) {
 		}
 	}
 	s.Errorf("no key %s appeared", suffix)
+}
+
+func TestRunShrinksWhileEtcdIsAway(t *testing.T) {
+	s := newSite(t, "shm")
+	ctx := s.ctx
+	var cut atomic.Bool
+	refuse := grpc.WithChainUnaryInterceptor(func(ctx context.Context, method string, request, reply any,
+		conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption,
+	) error {
+		if cut.Load() {
+			return status.Error(codes.Unavailable, "cut")
+		}
+		return invoke(ctx, method, request, reply, conn, opts...)
+	})
+	s.etcd.DialOptions = append(s.etcd.DialOptions, refuse)
+	var recovered sync.WaitGroup
+	recovered.Add(2)
+	s.run(3, func(job *ft.Job) error {
+		_, err := resilient.Run(ctx, job.World(), resilient.Config{ReplaceWait: time.Millisecond}, func(_ context.Context, e *resilient.Epoch) error {
+			if e.Number() == 0 && job.World().Rank() == 2 {
+				cut.Store(true)
+				_ = job.Leave(ctx) // it cannot tell etcd
+			}
+			return nil
+		})
+		if job.World().Rank() == 2 {
+			return nil
+		}
+		recovered.Done()
+		recovered.Wait()
+		cut.Store(false)
+		return err
+	})
 }

@@ -118,7 +118,13 @@ func (l *loop) turn(ctx context.Context) (finished bool, err error) {
 		}
 		l.number, l.lost = l.number+1, nil
 	}
-	mended, err := l.agree(ctx, "Run", func(c *comm.Comm) *comm.Agreement { return c.Recruit(comm.Mend, 0, l.ReplaceWait) })
+	mended, err := l.agree(ctx, "Run", func(c *comm.Comm) *comm.Agreement {
+		deadline := time.Now().Add(l.ReplaceWait)
+		patient, cancel := context.WithDeadline(ctx, deadline)
+		defer cancel()
+		c.AwaitSpare(patient)
+		return c.Recruit(comm.Mend, 0, time.Until(deadline))
+	})
 	if err != nil {
 		return false, err
 	}

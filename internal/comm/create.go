@@ -21,6 +21,7 @@ const (
 	bySplit
 	byShrink
 	byWindow
+	byClaim
 )
 
 // deriveID names a new context without a word between the ranks. No id is ever used again.

@@ -19,7 +19,7 @@ import (
 // claim, and the first to be written stands.
 type recruitment struct {
 	*Agreement
-	id                  uint64 // of the new context
+	id                  uint64 // of the context that a claim would make
 	most                int    // spares, for Grow
 	deadline, decidedAt time.Time
 	agreed              bool
@@ -41,7 +41,7 @@ func (c *Comm) Recruit(purpose Purpose, most int, wait time.Duration) *Agreement
 		return a
 	}
 	r := &recruitment{Agreement: a, most: most, deadline: time.Now().Add(wait)}
-	r.id = deriveID(c.ID(), byShrink, 0, a.instance)
+	r.id = deriveID(c.ID(), byClaim, 0, a.instance)
 	a.recruitment, n.recruiting[r.id] = r, r
 	var flags uint64
 	if most >= 0 {
@@ -52,6 +52,15 @@ func (c *Comm) Recruit(purpose Purpose, most int, wait time.Duration) *Agreement
 	}
 	a.start(agree.Value{Flags: flags})
 	return a
+}
+
+// AwaitSpare returns once a spare is waiting, none can come, or ctx ends. A Mend that follows it needs etcd
+// only if there is a spare to claim.
+func (c *Comm) AwaitSpare(ctx context.Context) {
+	n := c.node
+	_ = n.Engine.Doze(ctx, func() bool { // the end of ctx is one of the outcomes
+		return len(n.waiting) > 0 || !n.sparesMayCome() || n.Engine.Err() != nil
+	}, &n.changed)
 }
 
 func (r *recruitment) patient() bool {
@@ -69,10 +78,12 @@ func (r *recruitment) decided() {
 	switch {
 	case r.value.Flags&wellFormed == 0:
 		r.finish(fault.Invalid("a rank asked for a negative number of spares"))
+	case r.value.Flags&nobodyToClaim != 0, r.purpose != Grow && len(r.vacancies()) == 0:
+		// A failed root may have decided otherwise, and made a claim that only some have seen. None obeys it.
+		r.claim = &detector.Claim{}
+		r.obey()
 	case r.claim != nil:
 		r.obey()
-	case r.value.Flags&nobodyToClaim != 0, r.purpose != Grow && len(r.vacancies()) == 0:
-		r.claimed(&detector.Claim{})
 	default:
 		r.c.node.claimants.Go(r.pursue)
 	}
@@ -92,9 +103,10 @@ func (r *recruitment) obey() {
 		return
 	}
 	if members == nil {
-		members = r.survivors()
+		r.create(deriveID(r.c.ID(), byShrink, 0, r.instance), r.survivors())
+	} else {
+		r.create(r.id, members)
 	}
-	r.create(r.id, members)
 	r.finish(nil)
 }
 
