@@ -58,7 +58,7 @@ func (a *admission) offer(ctx context.Context) error {
 	if err == nil && current == nil {
 		return errNoJob
 	}
-	if err == nil && !(current.Owned && current.Size == a.Size) {
+	if err == nil && (!current.Owned || current.Size != a.Size) {
 		var run *survey
 		if run, err = a.investigate(ctx, current); err == nil && !run.live {
 			return errNoJob

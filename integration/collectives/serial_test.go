@@ -86,7 +86,9 @@ func sweep(t *testing.T, ranks int, totals []int, hosts ...int) {
 			return nil
 		}}
 	}
-	ranktest.OnEachTransport(t, ranktest.Spec{Ranks: ranks, Cores: []int{1, ranks}[ranks%2], Options: options, Timeout: 10 * time.Minute}, func(r *ranktest.Rank) {
+	// Each case makes megabytes of garbage, and collecting it at once would take most of the time.
+	spec := ranktest.Spec{Ranks: ranks, Cores: []int{1, ranks}[ranks%2], Options: options, Env: []string{"GOGC=800"}, Timeout: 10 * time.Minute}
+	ranktest.OnEachTransport(t, spec, func(r *ranktest.Rank) {
 		turn := int(ranktest.Seed % 1000)
 		for c := range colltest.Variants(ranks) {
 			turn++
