@@ -1,12 +1,10 @@
 #!/bin/bash
 # Runs the unit tests for linux/arm64 under qemu-user (Debian's package qemu-user).
 # Usage: release/test-arm64.sh [--quick | PACKAGE...]
-#
-# Tests that start ranks as processes are left out: without binfmt_misc an emulated program cannot start another.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-# These import neither etcd nor gRPC, and so compile quickly.
+# These import no etcd, and so compile quickly.
 quick=(
 	./internal/agree ./internal/cost ./internal/datatype ./internal/fifo ./internal/match ./internal/span ./internal/wire
 	./transport/shm ./transport/tcp
@@ -20,4 +18,7 @@ case ${1-} in
 --quick) set -- "${quick[@]}" ;;
 "") set -- "${quick[@]}" "${rest[@]}" ;;
 esac
-CGO_ENABLED=0 GOOS=linux GOARCH=arm64 go test -vet=off -exec qemu-aarch64 "$@"
+# qemu-user has no process_vm_readv, which the first of these needs. The second starts ranks as processes,
+# as the integration tests do, and without binfmt_misc an emulated program cannot start another.
+beyond_qemu='TestDirectAccessEndsWithTheSeal/heap|TestLogsSayWhoseTheyAre'
+CGO_ENABLED=0 GOOS=linux GOARCH=arm64 go test -vet=off -exec qemu-aarch64 -skip "$beyond_qemu" "$@"
