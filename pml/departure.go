@@ -66,7 +66,7 @@ func (e *Engine) reviewNeeds() {
 	}
 	e.Fire(&e.departures)
 	for _, h := range needed {
-		if !h.Spent() {
+		if !h.spent() {
 			h.r.need()
 		}
 	}
@@ -113,7 +113,7 @@ func (r *request) need() {
 	}
 	h := r.handle()
 	r.c.giveUp(r.Rank)
-	if !h.Spent() && r.state == posted {
+	if !h.spent() && r.state == posted {
 		r.abort(fault.ProcFailed(r.c.failures...))
 	}
 }
@@ -127,7 +127,7 @@ func (r *request) watch() bool {
 // allHopeless reports that none of some requests can finish without a conviction.
 func (e *Engine) allHopeless(n int, at func(int) Request) bool {
 	for i := range n {
-		if h := at(i); !h.Spent() && !h.r.watch() {
+		if h := at(i); !h.spent() && !h.r.watch() {
 			return false
 		}
 	}

@@ -18,9 +18,9 @@ import (
 	"github.com/muster-ft/muster/internal/fifo"
 	"github.com/muster-ft/muster/internal/mesh"
 	"github.com/muster-ft/muster/internal/poll"
+	"github.com/muster-ft/muster/internal/self"
 	"github.com/muster-ft/muster/internal/trace"
 	"github.com/muster-ft/muster/internal/wire"
-	"github.com/muster-ft/muster/transport/self"
 )
 
 // Network makes links to other members.

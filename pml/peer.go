@@ -216,7 +216,7 @@ func (p *peer) resume() {
 
 func (p *peer) completeHandovers(upTo uint64) {
 	for p.handover.Len() > 0 && p.handover.Front().end <= upTo {
-		if h := p.handover.Pop().request; !h.Spent() && h.r.state == handing {
+		if h := p.handover.Pop().request; !h.spent() && h.r.state == handing {
 			h.r.finish(nil)
 		}
 	}

@@ -38,7 +38,7 @@ func (c *Context) peek(source, tag int) (*Message, error) {
 // Probe returns the first matching user message, which is valid while the lock is held, or nil for
 // ProcNull. Unless it is to block, it reports false when there is none yet.
 func (c *Context) Probe(ctx context.Context, source, tag int, block bool) (*Message, bool, error) {
-	if err := c.CheckReceive(datatype.Buffer{}, &Op{Rank: source, Tag: tag}); err != nil {
+	if err := c.checkReceive(datatype.Buffer{}, &Op{Rank: source, Tag: tag}); err != nil {
 		return nil, false, err
 	}
 	if source == ProcNull {

@@ -38,8 +38,8 @@ func key(rank, tag int) match.Key {
 	return match.Key{Source: int32(rank), Tag: int32(max(tag, match.Any))}
 }
 
-// CheckReceive reports a bad argument of a receive.
-func (c *Context) CheckReceive(b datatype.Buffer, op *Op) error {
+// checkReceive reports a bad argument of a receive.
+func (c *Context) checkReceive(b datatype.Buffer, op *Op) error {
 	if op.Rank != AnySource {
 		if err := c.checkRank("source", op.Rank); err != nil {
 			return err
@@ -60,7 +60,7 @@ func (c *Context) Irecv(b datatype.Buffer, op *Op) Request {
 	r := c.newRequest(op)
 	r.tracePosted("receive")
 	h := r.handle()
-	err := c.CheckReceive(b, op)
+	err := c.checkReceive(b, op)
 	if err == nil && op.Rank == ProcNull {
 		r.status = nullStatus
 		r.finish(c.Usable())
@@ -275,9 +275,9 @@ func (c *Context) reported(rank int) {
 
 // Sendrecv runs both halves to their ends, so that a dead destination does not fail the source.
 func (c *Context) Sendrecv(ctx context.Context, send datatype.Buffer, to *Op, recv datatype.Buffer, from *Op) (Status, error) {
-	err := c.CheckSend(send, to)
+	err := c.checkSend(send, to)
 	if err == nil {
-		err = c.CheckReceive(recv, from)
+		err = c.checkReceive(recv, from)
 	}
 	if err == nil && to.Rank != ProcNull && from.Rank != ProcNull && datatype.Collide(send, recv) {
 		err = fault.Invalid("the send and receive buffers overlap")

@@ -199,15 +199,15 @@ func (h Request) Engine() *Engine {
 	return h.r.e
 }
 
-// Spent reports whether the request has given its final result.
-func (h Request) Spent() bool { return h.r == nil || h.r.gen != h.gen }
+// spent reports whether the request has given its final result.
+func (h Request) spent() bool { return h.r == nil || h.r.gen != h.gen }
 
-func (h Request) ready() bool { return h.Spent() || h.r.state == finished || h.r.pending() }
+func (h Request) ready() bool { return h.spent() || h.r.state == finished || h.r.pending() }
 
 // await returns once the request is ready, or with the context's error.
 func (h Request) await(ctx context.Context) error {
 	r := h.r
-	if r.e.flush(); h.Spent() || r.state == finished {
+	if r.e.flush(); h.spent() || r.state == finished {
 		return nil
 	}
 	if r.need(); h.ready() {
@@ -221,7 +221,7 @@ func (h Request) await(ctx context.Context) error {
 	}
 	r.waiting++
 	err := r.e.await(ctx, r.peer(), h.ready, []*Signal{&r.signal})
-	if !h.Spent() {
+	if !h.spent() {
 		r.waiting--
 	}
 	return err
@@ -229,13 +229,13 @@ func (h Request) await(ctx context.Context) error {
 
 // Wait returns the result. The request stays active after the context's error or ErrProcFailedPending.
 func (h Request) Wait(ctx context.Context) (Status, error) {
-	if h.Spent() {
+	if h.spent() {
 		return Status{}, errSpent
 	}
 	if err := h.await(ctx); err != nil {
 		return Status{}, h.r.label(err)
 	}
-	if h.Spent() {
+	if h.spent() {
 		return Status{}, errSpent
 	}
 	return h.r.result()
@@ -244,7 +244,7 @@ func (h Request) Wait(ctx context.Context) (Status, error) {
 // Finish waits for the final result. It withdraws a wildcard that a failure makes pending, and
 // cancels the request when ctx ends.
 func (h Request) Finish(ctx context.Context) (Status, error) {
-	if h.Spent() {
+	if h.spent() {
 		return Status{}, nil
 	}
 	r := h.r
@@ -254,7 +254,7 @@ func (h Request) Finish(ctx context.Context) (Status, error) {
 		_ = h.await(context.Background()) // fails only when its context ends
 	}
 	switch {
-	case h.Spent():
+	case h.spent():
 		return Status{}, nil
 	case r.pending():
 		r.abort(r.c.unacknowledged(fault.ErrProcFailed))
@@ -266,18 +266,18 @@ func (h Request) Finish(ctx context.Context) (Status, error) {
 
 // Test makes progress, and returns the result if Wait would not block. It reports whether that is final.
 func (h Request) Test() (Status, bool, error) {
-	if h.Spent() {
+	if h.spent() {
 		return Status{}, false, errSpent
 	}
 	r := h.r
-	if r.e.flush(); !h.Spent() && r.state != finished {
+	if r.e.flush(); !h.spent() && r.state != finished {
 		if r.watch() && r.c.persists(r.Rank) {
 			r.need()
 		}
 		r.e.pollOnce()
 	}
 	switch {
-	case h.Spent():
+	case h.spent():
 		return Status{}, false, errSpent
 	case !h.ready():
 		return Status{}, false, nil
@@ -289,7 +289,7 @@ func (h Request) Test() (Status, bool, error) {
 
 // Done returns a channel that is closed when Wait would not block.
 func (h Request) Done() <-chan struct{} {
-	if h.Spent() {
+	if h.spent() {
 		return closedChannel
 	}
 	h.r.e.flush()
@@ -299,7 +299,7 @@ func (h Request) Done() <-chan struct{} {
 
 // Cancel ends the request with ErrCanceled, unless it is too late for that.
 func (h Request) Cancel() {
-	if !h.Spent() {
+	if !h.spent() {
 		h.r.cancel()
 	}
 }
@@ -313,7 +313,7 @@ func (e *Engine) WaitAny(ctx context.Context, n int, at func(int) Request) (int,
 		chosen = -1
 		for i := range n {
 			switch h := at(i); {
-			case h.Spent():
+			case h.spent():
 			case h.r.state == finished:
 				chosen = i
 				return true
@@ -329,7 +329,7 @@ func (e *Engine) WaitAny(ctx context.Context, n int, at func(int) Request) (int,
 		var few [8]*Signal
 		signals := few[:0]
 		for i := range n {
-			if h := at(i); !h.Spent() {
+			if h := at(i); !h.spent() {
 				h.r.watch()
 				signals = append(signals, &h.r.signal)
 			}
@@ -341,7 +341,7 @@ func (e *Engine) WaitAny(ctx context.Context, n int, at func(int) Request) (int,
 				return -1, Status{}, err
 			}
 			for i := 0; i < n && !ready(); i++ {
-				if h := at(i); !h.Spent() {
+				if h := at(i); !h.spent() {
 					h.r.need()
 				}
 			}

@@ -49,8 +49,8 @@ func checkTag(tag int) error {
 	return nil
 }
 
-// CheckSend reports a bad argument of a send.
-func (c *Context) CheckSend(b datatype.Buffer, op *Op) error {
+// checkSend reports a bad argument of a send.
+func (c *Context) checkSend(b datatype.Buffer, op *Op) error {
 	if err := c.checkRank("destination", op.Rank); err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ func (c *Context) CheckSend(b datatype.Buffer, op *Op) error {
 // destination returns the peer to send to, or nil if the send is over before it begins.
 func (c *Context) destination(b datatype.Buffer, op *Op) (*peer, error) {
 	if uint(op.Rank) >= uint(len(c.members)) || uint(op.Tag) > MaxTag || b.Err() != nil {
-		if err := c.CheckSend(b, op); err != nil {
+		if err := c.checkSend(b, op); err != nil {
 			return nil, err
 		}
 		return nil, c.Usable()
@@ -168,7 +168,7 @@ func (c *Context) begin(p *peer, err error, b datatype.Buffer, op *Op) Request {
 	r.buffer = b
 	r.begin(connecting)
 	p.whenConnected(func() {
-		if !h.Spent() && h.r.state == connecting {
+		if !h.spent() && h.r.state == connecting {
 			h.r.startSend(p, h.r.buffer)
 		}
 	})
@@ -205,8 +205,8 @@ func (r *request) awaitHandover(p *peer) {
 	p.handover.Push(handover{r.handle(), p.out.posted})
 }
 
-// BufferBudget is how much Bsend may hold at once, and how much each context's replies may.
-const BufferBudget = 64 << 20
+// bufferBudget is how much Bsend may hold at once, and how much each context's replies may.
+const bufferBudget = 64 << 20
 
 // Bsend copies a message and sends it in the background.
 func (c *Context) Bsend(b datatype.Buffer, op *Op) error {
@@ -217,7 +217,7 @@ func (c *Context) Bsend(b datatype.Buffer, op *Op) error {
 	}
 	if !c.detach(p, b, op, &c.e.buffered) {
 		return fmt.Errorf("%w: %d bytes do not fit beside the %d that wait for their receives; the limit is %d",
-			fault.ErrNoBuffer, b.Size(), c.e.buffered, BufferBudget)
+			fault.ErrNoBuffer, b.Size(), c.e.buffered, bufferBudget)
 	}
 	return nil
 }
@@ -236,10 +236,10 @@ func (c *Context) SendActive(ctx context.Context, b datatype.Buffer, op *Op) err
 
 func (p *peer) takesEagerly(b datatype.Buffer) bool { return p.connected && p.affords(b.Size()) }
 
-// detach begins the send of a copy, and charges it to an account, unless that would pass BufferBudget.
+// detach begins the send of a copy, and charges it to an account, unless that would pass bufferBudget.
 func (c *Context) detach(p *peer, b datatype.Buffer, op *Op, account *int) bool {
 	held := b.Size() + messageOverhead
-	if held > BufferBudget-*account {
+	if held > bufferBudget-*account {
 		return false
 	}
 	*account += held

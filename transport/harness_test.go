@@ -10,8 +10,8 @@ import (
 	"github.com/muster-ft/muster/chaos/btl"
 	"github.com/muster-ft/muster/internal/certtest"
 	"github.com/muster-ft/muster/internal/poll"
+	"github.com/muster-ft/muster/internal/self"
 	"github.com/muster-ft/muster/transport"
-	"github.com/muster-ft/muster/transport/self"
 	"github.com/muster-ft/muster/transport/shm"
 	"github.com/muster-ft/muster/transport/tcp"
 )
