@@ -33,7 +33,8 @@ func Cores() (set string, count int) {
 // it. The time is empty if there is no such process.
 func ProcessState(pid int) (started string, stopped bool) {
 	const startTimeField = 19 // counted from the state, which follows the command's name
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	// The first thread has the same values as the process, whose own file qemu-user fakes for each thread.
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/stat", pid))
 	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
 	if len(fields) <= startTimeField {
 		return "", false
