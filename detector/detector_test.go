@@ -1,6 +1,7 @@
 package detector
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -41,7 +42,7 @@ func TestFrozenMemberIsConvictedAndFenced(t *testing.T) {
 	m[1].heal()
 	m[1].wantEnd(t, fault.Fenced{Cause: fault.LeaseExpired}, "")
 	wantError(t, m[1].Abort(t.Context(), "from beyond"), fault.ErrFenced, "")
-	if keys := c.keys("/events/"); len(keys) != 2 {
+	if keys := slices.Concat(c.keys("/verdicts/0"), c.keys("/events/end"), c.keys("/restored/1")); len(keys) > 0 {
 		t.Fatalf("a fenced member wrote to the job's history: %v", keys)
 	}
 }

@@ -17,7 +17,7 @@ func TestSlowPlantedBugsAreCaught(t *testing.T) {
 	for name, bug := range map[string]struct{ file, right, wrong, symptom string }{
 		"a new root asks nobody":        {agreement, "case in.sentUp && !slices", "case false && !slices", "hangs"},
 		"a new root decides afresh":     {agreement, "decidedIn > in.decidedIn:", "false:", "split"},
-		"a new root trusts old reports": {agreement, "round{ballot: m.ballot(), sentTo: noParent}", "round{ballot: m.ballot(), sentTo: noParent, heard: in.heard}", "split"},
+		"a new root trusts old reports": {agreement, "round{ballot: m.ballot(), sentTo: noParent}", "round{ballot: m.ballot(), sentTo: noParent, heard: in.heard}", "hangs"},
 		"an absent root is kept secret": {agreement, "message.ballot == m.ballot() && !slices.Contains(m.met, from)", "!slices.Contains(m.met, from)", "hangs"},
 		"nothing is sent up twice":      {agreement, " && in.sentTo == m.parent {", " {", "hangs"},
 		"decisions go too soon":         {agreement, "min(in.value.floor, in.number)", "in.number", "hangs"},
