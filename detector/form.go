@@ -23,7 +23,11 @@ func (d *Detector) Form(ctx context.Context) (cards [][]byte, err error) {
 	}
 	var snapshot []roster.Event
 	err = step(ctx, d.client, func(ctx context.Context) (err error) {
-		snapshot, err = d.roster.Snapshot(ctx)
+		if d.self < d.roster.Size {
+			snapshot, err = d.roster.Snapshot(ctx)
+		} else {
+			snapshot, err = d.roster.Ranks(ctx) // a spare has just read the rest
+		}
 		return err
 	})
 	if errors.Is(err, roster.ErrGone) {

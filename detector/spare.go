@@ -17,7 +17,7 @@ type Spare struct {
 	Member int
 	// Asked is the rank that it was started with.
 	Asked int
-	// Card is nil for one that died before it could register.
+	// Card is nil for one that is known to have died.
 	Card []byte
 }
 
@@ -115,14 +115,15 @@ func (d *Detector) learnOfPool(e roster.Event) {
 		for _, member := range e.Claim.Spares {
 			delete(d.waiting, member)
 		}
-		d.announce(func(o Observer) { o.Claimed(e.Claim) })
+		claim := e.Claim
+		d.announce(func(o Observer) { o.Claimed(claim) })
 		return
 	}
 	spare := Spare{Member: e.Member, Asked: e.Slot.Asked}
 	d.judge.size = max(d.judge.size, e.Member+1)
 	if e.Slot.Vacant {
 		d.judge.convicted(e.Member)
-	} else {
+	} else if e.Slot.Card != nil {
 		d.remember(e.Member, &e.Slot)
 		spare.Card, d.waiting[e.Member] = d.cards[e.Member], true
 	}

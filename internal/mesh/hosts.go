@@ -18,7 +18,7 @@ type Place struct {
 // PlaceOf reads a card. It reports false without one.
 func PlaceOf(encoded []byte) (Place, bool) {
 	var c card
-	if json.Unmarshal(encoded, &c) != nil {
+	if encoded == nil || json.Unmarshal(encoded, &c) != nil {
 		return Place{}, false
 	}
 	return Place{Host: hashOf(c.Host), Pool: c.Pool, Cores: c.Cores}, true

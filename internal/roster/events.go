@@ -46,8 +46,11 @@ type Event struct {
 // Snapshot reads the whole run, as the events that would lead to its present state.
 func (r *Roster) Snapshot(ctx context.Context) ([]Event, error) { return r.read(ctx, "") }
 
-// History reads the part of the run that ranks watch. Its cost does not grow with the job's size.
+// History reads the part of the run that ranks watch. Its cost grows with the failures, and not with the job's size.
 func (r *Roster) History(ctx context.Context) ([]Event, error) { return r.read(ctx, eventsDir) }
+
+// Ranks reads the slots of the members that began the run.
+func (r *Roster) Ranks(ctx context.Context) ([]Event, error) { return r.read(ctx, slotsDir) }
 
 func (r *Roster) read(ctx context.Context, dir string) ([]Event, error) {
 	reply, err := r.client.Txn(ctx).If(r.current()).Then(clientv3.OpGet(r.keys.run+dir, clientv3.WithPrefix())).Commit()
@@ -57,18 +60,29 @@ func (r *Roster) read(ctx context.Context, dir string) ([]Event, error) {
 	if !reply.Succeeded {
 		return nil, ErrGone
 	}
-	var events []Event
-	exists := make(map[string]bool)
-	for _, kv := range reply.Responses[0].GetResponseRange().GetKvs() {
-		exists[string(kv.Key)] = true
+	kvs := reply.Responses[0].GetResponseRange().GetKvs()
+	events := make([]Event, 0, len(kvs))
+	leased, failed := make(map[int]bool), make(map[int]bool)
+	for _, kv := range kvs {
+		switch dir, member := r.locate(kv); dir {
+		case leasesDir:
+			leased[member] = true
+		case verdictsDir:
+			failed[member] = true
+		}
+	}
+	for _, kv := range kvs {
 		if event, ok := r.written(kv); ok {
+			if event.Kind == Arrived && failed[event.Member] {
+				event.Slot.Card = nil // a long run has thousands, and nobody will dial them
+			}
 			events = append(events, event)
 		}
 	}
 	slices.SortStableFunc(events, func(a, b Event) int { return cmp.Compare(a.Revision, b.Revision) })
 	var expired []Event
 	for _, e := range events {
-		if (e.Kind == Registered || e.Kind == Arrived && dir == "") && !e.Slot.Vacant && !exists[r.keys.lease(e.Member)] && !exists[r.keys.verdict(e.Member)] {
+		if dir == "" && (e.Kind == Registered || e.Kind == Arrived) && !e.Slot.Vacant && !leased[e.Member] && !failed[e.Member] {
 			expired = append(expired, Event{Kind: Expired, Revision: reply.Header.Revision, Member: e.Member})
 		}
 	}
