@@ -1,7 +1,6 @@
 package detector
 
 import (
-	"slices"
 	"testing"
 	"time"
 
@@ -42,8 +41,10 @@ func TestFrozenMemberIsConvictedAndFenced(t *testing.T) {
 	m[1].heal()
 	m[1].wantEnd(t, fault.Fenced{Cause: fault.LeaseExpired}, "")
 	wantError(t, m[1].Abort(t.Context(), "from beyond"), fault.ErrFenced, "")
-	if keys := slices.Concat(c.keys("/verdicts/0"), c.keys("/events/end"), c.keys("/restored/1")); len(keys) > 0 {
-		t.Fatalf("a fenced member wrote to the job's history: %v", keys)
+	for _, name := range []string{"/verdicts/0", "/events/end", "/restored/1"} {
+		if keys := c.keys(name); len(keys) > 0 {
+			t.Fatalf("a fenced member wrote to the job's history: %v", keys)
+		}
 	}
 }
 

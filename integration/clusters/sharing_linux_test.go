@@ -140,5 +140,7 @@ func TestACertificateRefusedAfterInitIsLogged(t *testing.T) {
 		place := []string{"MUSTER_JOB=late", "MUSTER_RANK=" + rank, "MUSTER_SIZE=2", "MUSTER_TRANSPORTS=tcp", "MUSTER_INTERFACES=lo", "MUSTER_LOG=warn"}
 		ranks = append(ranks, start(t, s.variables(append(place, own.Variables("MUSTER_TLS_")...)...), small(os.DevNull)...))
 	}
-	await(t, "the warning", func() bool { return strings.Contains(ranks[0].printed()+ranks[1].printed(), "a certificate was refused") })
+	await(t, "the warning", func() bool {
+		return strings.Contains(ranks[0].printed()+ranks[1].printed(), "a certificate was refused")
+	})
 }
