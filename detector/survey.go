@@ -38,7 +38,9 @@ func newSurvey(run *roster.Roster, snapshot []roster.Event) *survey {
 		case roster.Registered:
 			s.seat(e.Member, e.Slot)
 		case roster.Arrived:
-			spares[e.Member] = e.Slot
+			if e.Slot.Card != nil {
+				spares[e.Member] = e.Slot
+			}
 		case roster.Claimed:
 			for _, member := range e.Claim.Spares {
 				s.seat(member, spares[member])

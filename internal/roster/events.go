@@ -23,7 +23,7 @@ const (
 	Restored                   // Member took a new lease at Revision
 	Convicted                  // Member has a verdict, for Cause
 	Disputed                   // Dispute was opened at Revision
-	Arrived                    // Member is a spare, with Slot
+	Arrived                    // Member is a spare, with Slot; a repeat, or one that has failed, may lack its card and process
 	Claimed                    // Claim was made
 	Inquired                   // somebody wants replies to Inquiry
 	Ended                      // the run has its End
@@ -73,9 +73,6 @@ func (r *Roster) read(ctx context.Context, dir string) ([]Event, error) {
 	}
 	for _, kv := range kvs {
 		if event, ok := r.written(kv); ok {
-			if event.Kind == Arrived && failed[event.Member] {
-				event.Slot.Card = nil // a long run has thousands, and nobody will dial them
-			}
 			events = append(events, event)
 		}
 	}
@@ -102,7 +99,7 @@ func (r *Roster) written(kv *mvccpb.KeyValue) (Event, bool) {
 	case slotsDir:
 		event.Kind = Registered
 		event.Slot, err = decode[Slot](kv.Key, kv.Value)
-	case sparesDir:
+	case cardsDir, sparesDir:
 		event.Kind = Arrived
 		event.Slot, err = decode[Slot](kv.Key, kv.Value)
 	case claimsDir:

@@ -39,10 +39,15 @@ func (r *Roster) takeSpareSlot(ctx context.Context, a Applicant) error {
 	if a.Member >= MaxMembers {
 		return errors.New("the job has used up its member numbers")
 	}
-	key, slot := r.keys.spare(a.Member), encode(a.Slot)
+	// The whole slot goes with the spare's verdict, since every later spare reads what stays. Both keys
+	// are an Arrived, and the whole one comes first, in a watch and in a read.
+	key, slot := r.keys.spare(a.Member), encode(Slot{Vacant: a.Slot.Vacant, Asked: a.Slot.Asked, Host: a.Slot.Host, Nonce: a.Slot.Nonce})
 	ops := []clientv3.Op{r.put(key, slot)}
 	if !a.Slot.Vacant {
-		ops = append(ops, clientv3.OpPut(r.keys.lease(a.Member), "", clientv3.WithLease(a.Lease)))
+		ops = []clientv3.Op{
+			r.put(r.keys.card(a.Member), encode(a.Slot)), ops[0],
+			clientv3.OpPut(r.keys.lease(a.Member), "", clientv3.WithLease(a.Lease)),
+		}
 	}
 	replies, err := r.commit(ctx, Launcher, when([]clientv3.Cmp{absent(key)}, ops...), clientv3.OpGet(key))
 	if err == nil && string(valueOf(replies[1])) != slot {

@@ -28,6 +28,7 @@ const (
 	restoredDir  = eventsDir + "restored/"
 	disputeName  = eventsDir + "dispute"
 	inquiryName  = eventsDir + "inquiry"
+	cardsDir     = eventsDir + "cards/"
 	poolDir      = eventsDir + "pool/"
 	sparesDir    = poolDir + "spares/"
 	claimsDir    = poolDir + "claims/"
@@ -101,6 +102,7 @@ func (k keys) verdict(member int) string   { return k.run + verdictsDir + strcon
 func (k keys) restored(member int) string  { return k.run + restoredDir + strconv.Itoa(member) }
 func (k keys) lease(member int) string     { return k.run + leasesDir + strconv.Itoa(member) }
 func (k keys) slot(member int) string      { return k.run + slotsDir + strconv.Itoa(member) }
+func (k keys) card(member int) string      { return k.run + cardsDir + strconv.Itoa(member) }
 func (k keys) spare(member int) string     { return k.run + sparesDir + strconv.Itoa(member) }
 func (k keys) claim(context uint64) string { return fmt.Sprintf("%s%s%#x", k.run, claimsDir, context) }
 

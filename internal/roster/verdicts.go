@@ -40,6 +40,9 @@ func (r *Roster) convictIf(
 ) (fault.Cause, error) {
 	key := r.keys.verdict(v.Member)
 	ops := append([]clientv3.Op{r.put(key, v.Cause.String()), clientv3.OpDelete(r.keys.lease(v.Member))}, also...)
+	if v.Member >= r.Size {
+		ops = append(ops, clientv3.OpDelete(r.keys.card(v.Member)))
+	}
 	replies, err := r.commit(ctx, writer,
 		when(slices.Concat(guards, []clientv3.Cmp{absent(key)}), ops...),
 		clientv3.OpGet(key), clientv3.OpGet(r.keys.formed()), r.count(slotsDir))

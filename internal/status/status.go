@@ -162,7 +162,7 @@ func recorded(name string, size int, events []roster.Event) Job {
 		switch e.Kind {
 		case roster.Registered, roster.Arrived:
 			m := member(e.Member)
-			if m.Host, m.PID = e.Slot.Host, e.Slot.Process.PID; m.State == Missing {
+			if m.Host, m.PID = e.Slot.Host, max(m.PID, e.Slot.Process.PID); m.State == Missing {
 				m.State = Silent
 			}
 		case roster.Convicted:
