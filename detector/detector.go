@@ -210,14 +210,19 @@ func (d *Detector) tell(o Observer) (ended bool) {
 // only if it has not appeared after a short wait. So is a death that a launcher should have seen.
 func (d *Detector) Report(v fault.Verdict, firsthand bool) {
 	const relayWait = 200 * time.Millisecond
-	if v.Member < 0 || v.Member >= roster.MaxMembers || !v.Cause.Valid() {
+	if v.Member < 0 || !v.Cause.Valid() {
 		return
 	}
 	due := time.Now()
 	if !firsthand || v.Cause == fault.Exited && d.Supervised() {
 		due = due.Add(relayWait + rand.N(relayWait))
 	}
-	d.consult(func(j *judge) { j.reported(v, due) })
+	d.consult(func(j *judge) {
+		// A spare that has not been heard of here is left to those that know it.
+		if v.Member < j.size {
+			j.reported(v, due)
+		}
+	})
 }
 
 // learn applies one fact from etcd.
