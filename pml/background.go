@@ -101,9 +101,9 @@ func (e *Engine) catchUp(wakes uint64) {
 	until := e.now() + sweepEvery
 	enough := func() bool { return e.wakes != wakes || e.watchers == 0 || e.now() > until }
 	if !e.spinning && e.err == nil && !enough() {
-		e.lingering = e.transfers == 0
+		e.catchingUp, e.lingering = true, e.transfers == 0
 		e.spin(context.Background(), nil, enough)
-		e.lingering = false
+		e.catchingUp, e.lingering = false, false
 	}
 }
 

@@ -150,11 +150,21 @@ func (p *peer) onDone(c *wire.Control) error {
 	case c.Code == wire.Refused && p.e.closing:
 		t.end(fault.ErrClosed)
 	case c.Code == wire.Refused:
-		p.e.later(func() { p.e.Convict(fault.Verdict{Member: p.id, Cause: fault.Left}, Witnessed) })
+		p.refused(c.ID)
 	default:
 		return errors.New("an offer that was not withdrawn was answered as if it were")
 	}
 	return nil
+}
+
+// refused convicts a closed member that a send still needs. A verdict or a revoke that came just before
+// the refusal has yet to be applied, and may end the send by itself.
+func (p *peer) refused(id uint64) {
+	p.e.later(func() {
+		if t := p.sends[id]; t != nil && t.err == nil {
+			p.e.Convict(fault.Verdict{Member: p.id, Cause: fault.Left}, Witnessed)
+		}
+	})
 }
 
 // count records a delivered message, and the bytes of it that the receiver read by itself.

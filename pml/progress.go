@@ -20,7 +20,7 @@ const (
 
 	yieldAfter = 20 * time.Microsecond
 	parkAfter  = time.Millisecond
-	// parkLater applies among large messages, where a peer's turn on a shared core is long and useful.
+	// parkLater applies among large messages in shared memory, where a peer's turn on a shared core is long and useful.
 	parkLater = 10 * time.Millisecond
 	// parkSooner applies when this process has other goroutines that may need the thread or the netpoller.
 	parkSooner = 100 * time.Microsecond
@@ -36,11 +36,12 @@ var crowdedYield = sync.OnceValue(func() time.Duration { return time.Microsecond
 
 // progress is the state of polling and parking.
 type progress struct {
-	spinning  bool // a goroutine is polling for everybody
-	attended  bool // the application has polled since the background goroutine last looked
-	lingering bool // the background goroutine spins, though nothing is known to be coming
-	armed     bool // traffic wakes the background goroutine
-	watchers  int  // parked goroutines and open Done channels that need prompt progress
+	spinning   bool // a goroutine is polling for everybody
+	attended   bool // the application has polled since the background goroutine last looked
+	catchingUp bool // the background goroutine is the one that spins
+	lingering  bool // the background goroutine spins, though nothing is known to be coming
+	armed      bool // traffic wakes the background goroutine
+	watchers   int  // parked goroutines and open Done channels that need prompt progress
 	// turns counts the goroutines that have left the polling to another since the background goroutine
 	// last looked. If they are many they are relaying, and the next will be polling sooner than a bell could ring.
 	turns    int
@@ -247,7 +248,7 @@ func (e *Engine) pause(now, idle time.Duration) bool {
 	if e.transfers > 0 {
 		e.bulkUntil = now + parkLater
 	}
-	if now < e.bulkUntil {
+	if now < e.bulkUntil && !e.catchingUp && len(e.socketRails) == 0 {
 		patience, e.hogged = parkLater, 0
 	}
 	switch {
