@@ -115,7 +115,10 @@ func (a *admission) enter(ctx context.Context, current *roster.Roster) error {
 		return a.found(ctx, nil)
 	}
 	if current.Size == a.Size {
-		err := a.register(ctx, current, current.Owned)
+		err := a.checkNeighbour(ctx, current)
+		if err == nil {
+			err = a.register(ctx, current, current.Owned)
+		}
 		if !overtaken(err) && !errors.Is(err, fault.ErrFenced) {
 			return err
 		}
@@ -140,6 +143,29 @@ func (a *admission) enter(ctx context.Context, current *roster.Roster) error {
 		return a.registerSpare(ctx, current)
 	}
 	return a.register(ctx, current, true)
+}
+
+// checkNeighbour keeps a rank out of a run that crashed while it was forming, whose leases still stand.
+// ErrConflict means that the rank's slot is taken, or that the one member it tried shows no life.
+func (a *admission) checkNeighbour(ctx context.Context, run *roster.Roster) error {
+	if run.Owned {
+		return nil
+	}
+	var member int
+	var slot roster.Slot
+	err := step(ctx, a.client, func(ctx context.Context) (err error) {
+		member, slot, err = run.Neighbour(ctx, a.Rank)
+		return err
+	})
+	switch {
+	case err != nil:
+		return err
+	case member == a.Rank || slot.Process.Gone():
+		return roster.ErrConflict
+	case slot.Process.Local() || answers(ctx, a.Probe, run, member, slot):
+		return nil
+	}
+	return roster.ErrConflict
 }
 
 // found starts a new run in place of old, which may be nil.
@@ -229,7 +255,7 @@ func step(ctx context.Context, client *clientv3.Client, call func(context.Contex
 var errUndecided = errors.New("the run's members hold leases but do not answer")
 
 // investigate finds out whether a run that stands in our way is live. Leases outlast a crash, so
-// when nobody answers it waits to see whether they are renewed.
+// when nobody answers it waits to see whether they are renewed, unless the kernel says that their holders have gone.
 func (a *admission) investigate(ctx context.Context, current *roster.Roster) (*survey, error) {
 	const expiryLag = 2 * time.Second // etcd scans for expiries, and extends leases at an election
 	began := time.Now()
@@ -245,7 +271,7 @@ func (a *admission) investigate(ctx context.Context, current *roster.Roster) (*s
 		}
 		run := newSurvey(current, events)
 		run.live = current.Owned || run.end == nil && run.anyAnswers(ctx, a.Probe)
-		if run.live || run.end != nil || len(run.leased) == 0 {
+		if run.live || run.end != nil || !run.anyMayRenew() {
 			return run, ctx.Err()
 		}
 		if run.live = waited > run.longestTTL+expiryLag; !run.live {

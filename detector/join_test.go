@@ -130,6 +130,20 @@ func TestCrashedRunIsReplacedAtOnce(t *testing.T) {
 	fresh[1].wantVerdicts(t, left(0))
 }
 
+func TestNoRankJoinsARunThatCrashedElsewhereWhileForming(t *testing.T) {
+	c := newCluster(t)
+	c.members = append(c.members, &member{silent: true})
+	old, err := roster.Draft(t.Context(), c.admin, "a/job", roster.Record{Size: 2})
+	must(t, err)
+	lease, err := c.admin.Grant(t.Context(), 2)
+	must(t, err)
+	slot := roster.Slot{Card: []byte{0}, TTL: 2 * time.Second}
+	must(t, old.Publish(t.Context(), nil, &roster.Applicant{Slot: slot, Lease: lease.ID}))
+	if c.join(1, 2).Run() == runOf(old) {
+		t.Fatal("the new rank joined the old run")
+	}
+}
+
 func TestNameIsFreeRightAfterTheEnd(t *testing.T) {
 	c := newCluster(t)
 	old := c.form(2)

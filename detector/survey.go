@@ -80,9 +80,7 @@ func (s *survey) anyAnswers(ctx context.Context, probe func(context.Context, Tar
 		room <- struct{}{}
 		probes.Go(func() {
 			defer func() { <-room }()
-			window, closeWindow := context.WithTimeout(ctx, probeWindow(slot.TTL))
-			defer closeWindow()
-			if probe(window, Target{Run: runOf(s.roster), From: -1, Member: member, Card: slot.Card}) == nil {
+			if answers(ctx, probe, s.roster, member, slot) {
 				answered.Store(true)
 				cancel()
 			}
@@ -90,6 +88,23 @@ func (s *survey) anyAnswers(ctx context.Context, probe func(context.Context, Tar
 	}
 	probes.Wait()
 	return answered.Load()
+}
+
+// answers probes a member of a run from outside it.
+func answers(ctx context.Context, probe func(context.Context, Target) error, run *roster.Roster, member int, slot roster.Slot) bool {
+	ctx, cancel := context.WithTimeout(ctx, probeWindow(slot.TTL))
+	defer cancel()
+	return probe(ctx, Target{Run: runOf(run), From: -1, Member: member, Card: slot.Card}) == nil
+}
+
+// anyMayRenew reports whether a lease is held by a process that is not proved to have gone.
+func (s *survey) anyMayRenew() bool {
+	for member := range s.leased {
+		if !s.slots[member].Process.Gone() {
+			return true
+		}
+	}
+	return false
 }
 
 // objection says why a process cannot join this live run, if it cannot.

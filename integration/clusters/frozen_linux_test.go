@@ -2,17 +2,14 @@
 
 package clusters
 
-import (
-	"syscall"
-	"testing"
-)
+import "testing"
 
 func TestSlowAFrozenTLSPeerIsLostLikeAnyOther(t *testing.T) {
 	s := newSite(t, "/muster/")
 	picture, open := newGate(t)
 	ranks := startRanks(t, "frozen", 3, s.variables(append(s.holder.Variables("MUSTER_TLS_"), "MUSTER_TRANSPORTS=tcp")...), picture)
 	ranks[0].await("step 100")
-	check(t, ranks[1].cmd.Process.Signal(syscall.SIGSTOP))
+	freeze(t, ranks[1])
 	ranks[0].awaitVerdict()
 	open()
 	finish(ranks[0], ranks[2])

@@ -1,10 +1,14 @@
 package clusters
 
 import (
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/muster-ft/muster/internal/certtest"
@@ -31,24 +35,6 @@ func TestTwoJobsShareAnEtcdAndOneLosesARank(t *testing.T) {
 	s.checkEmpty(t)
 	start(t, nil, "grep", "-rq", "bytes", traces).wait(0)
 	start(t, nil, "grep", "-r", "horse", traces).wait(1)
-}
-
-func TestANameIsFreeAfterACrashAndAfterAnEnd(t *testing.T) {
-	t.Parallel()
-	s := newSite(t, "/muster/torch-mine-") // narrower than all of Muster's keys
-	picture, _ := newGate(t)
-	crashing := startRanks(t, "mine-1", 3, s.variables(), picture)
-	crashing[0].await("step 100")
-	for _, rank := range crashing {
-		check(t, rank.cmd.Process.Signal(syscall.SIGSTOP))
-	}
-	for _, rank := range crashing {
-		rank.kill()
-	}
-	for _, size := range []int{3, 2} {
-		finish(startRanks(t, "mine-1", size, s.variables(), os.DevNull)...)
-	}
-	s.checkEmpty(t)
 }
 
 func TestAJobLogsInOnceAndAgainWhenItsTokenLapses(t *testing.T) {
@@ -143,4 +129,42 @@ func TestACertificateRefusedAfterInitIsLogged(t *testing.T) {
 	await(t, "the warning", func() bool {
 		return strings.Contains(ranks[0].printed()+ranks[1].printed(), "a certificate was refused")
 	})
+}
+
+func TestStatusLogsInAndShowsNoSecret(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "/muster/torch-mine/")
+	stranger, traces := certtest.NewAuthority().Issue(t), t.TempDir()
+	picture, open := newGate(t)
+	ranks := startRanks(t, "mine", 2, s.variables("MUSTER_TRACE="+traces), picture)
+	ranks[0].await("step 100")
+	var record struct{ Secret []byte }
+	check(t, json.Unmarshal(must(s.root.Get(t.Context(), "/muster/torch-mine/.record"))(t).Kvs[0].Value, &record))
+
+	status := func(variables []string, args ...string) *process {
+		return start(t, s.variables(append(variables, "TMPDIR="+t.TempDir())...), append([]string{muster, "status"}, args...)...)
+	}
+	untrusted := status([]string{"ETCDCTL_CACERT=" + stranger.CACert}, "torch-mine")
+	refused := status([]string{"ETCDCTL_CERT=" + stranger.Cert, "ETCDCTL_KEY=" + stranger.Key}, "torch-mine")
+	table, document := status(nil, "torch-mine"), status(nil, "--json", "--etcd", s.endpoint, "torch-mine")
+	table.wait(0, "Job torch-mine: running, size 2")
+	document.wait(0, `"name": "torch-mine"`)
+	status(nil).wait(1, "name one")
+	status([]string{"ETCDCTL_PASSWORD=wrong horse"}, "torch-mine").wait(1, "invalid user ID or password")
+	untrusted.wait(1, "etcd's certificate is not trusted")
+	refused.wait(1, "refuse this client's certificate")
+	open()
+	finish(ranks...)
+
+	written := table.printed() + document.printed() + ranks[0].printed() + ranks[1].printed()
+	for _, path := range must(filepath.Glob(traces + "/*"))(t) {
+		written += string(must(os.ReadFile(path))(t))
+	}
+	for _, secret := range []string{
+		password, hex.EncodeToString(record.Secret), base64.RawStdEncoding.EncodeToString(record.Secret), fmt.Sprint(record.Secret), "PRIVATE KEY",
+	} {
+		if strings.Contains(written, secret) {
+			t.Errorf("%q was written", secret)
+		}
+	}
 }

@@ -85,6 +85,27 @@ func (r *Roster) Slot(ctx context.Context, member int) (Slot, error) {
 	return decode[Slot](found.Kvs[0].Key, found.Kvs[0].Value)
 }
 
+// Neighbour reads one rank's slot: this rank's if it is taken, or else the next in a circle, so that
+// ranks which arrive together get different ones. ErrConflict means that there is none.
+func (r *Roster) Neighbour(ctx context.Context, rank int) (member int, slot Slot, err error) {
+	dir := r.keys.run + slotsDir
+	firstFrom := func(key string) clientv3.Op {
+		return clientv3.OpGet(key, clientv3.WithRange(clientv3.GetPrefixRangeEnd(dir)), clientv3.WithLimit(1))
+	}
+	replies, err := r.commit(ctx, Launcher, firstFrom(r.keys.slot(rank)), firstFrom(dir))
+	if err != nil {
+		return 0, Slot{}, err
+	}
+	for _, reply := range replies {
+		if kvs := reply.GetResponseRange().GetKvs(); len(kvs) > 0 {
+			_, member = r.locate(kvs[0])
+			slot, err = decode[Slot](kvs[0].Key, kvs[0].Value)
+			return member, slot, err
+		}
+	}
+	return 0, Slot{}, ErrConflict
+}
+
 // Restore hangs a member's liveness key on a new lease, and tells the others so.
 func (r *Roster) Restore(ctx context.Context, member int, lease clientv3.LeaseID) error {
 	_, err := r.commit(ctx, member,

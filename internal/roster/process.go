@@ -28,3 +28,9 @@ func Identify(pid int) Process {
 
 // Local reports whether p's id means the same to the calling process.
 func (p Process) Local() bool { return p.Space != "" && p.Space == localSpace() }
+
+// superseded reports whether another process has p's id now.
+func (p Process) superseded() bool {
+	now := Identify(p.PID)
+	return now.Local() && now != p
+}

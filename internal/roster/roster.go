@@ -69,21 +69,24 @@ func random(n int) []byte {
 	return bytes
 }
 
-// Deserted is a run in which, at a revision, no rank held a lease. Spares may have.
+// Deserted is a run in which, at a revision, no rank that might be alive held a lease. Unclaimed spares may have.
 type Deserted struct {
 	*Roster
 	Revision int64
 }
 
+func (d *Deserted) unchanged(dir string) clientv3.Cmp {
+	return clientv3.Compare(clientv3.ModRevision(d.keys.run+dir), "<", d.Revision+1).WithPrefix()
+}
+
 // Publish makes a draft the job's current run in place of old, which is nil if there is none.
 // The founder, if any, is registered in the same step, so that the run never looks abandoned.
-// ErrConflict means that another run came first, or that a member of old has taken a lease.
+// ErrConflict means that another run came first, or that a member of old has taken a lease or claimed a spare.
 func (r *Roster) Publish(ctx context.Context, old *Deserted, founder *Applicant) error {
 	guards := []clientv3.Cmp{absent(r.keys.record)}
 	ops := []clientv3.Op{r.put(r.keys.record, r.encoded)}
 	if old != nil {
-		noNewLease := clientv3.Compare(clientv3.ModRevision(old.keys.run+leasesDir), "<", old.Revision+1)
-		guards = []clientv3.Cmp{old.current(), noNewLease.WithPrefix()}
+		guards = []clientv3.Cmp{old.current(), old.unchanged(leasesDir), old.unchanged(claimsDir)}
 		ops = append(ops, clientv3.OpDelete(old.keys.run, clientv3.WithPrefix()))
 	}
 	if founder != nil {

@@ -3,6 +3,7 @@ package roster
 import (
 	"errors"
 	"os"
+	"os/exec"
 	"slices"
 	"testing"
 
@@ -134,6 +135,37 @@ func TestRunIsReplacedOnlyWithoutNewLeases(t *testing.T) {
 	want(t, err, nil)
 	if len(all.Kvs) != 1 || string(all.Kvs[0].Value) != fresh.encoded {
 		t.Fatalf("etcd has %d keys, want only the new record", len(all.Kvs))
+	}
+}
+
+func TestRunIsNotReplacedOnceItHasClaimedASpare(t *testing.T) {
+	old, _ := newRun(t, 1, 1)
+	events, err := old.Snapshot(t.Context())
+	want(t, err, nil)
+	deserted := &Deserted{Roster: old, Revision: events[len(events)-1].Revision}
+	want(t, old.Claim(t.Context(), 0, Claim{Context: 7, Members: []int{0, 1}, Spares: []int{1}}, deserted.Revision), nil)
+	fresh, err := Draft(t.Context(), old.client, "job", Record{Size: 1})
+	want(t, err, nil)
+	want(t, fresh.Publish(t.Context(), deserted, nil), ErrConflict)
+}
+
+func TestGoneNeedsTheKernelsWord(t *testing.T) {
+	child := exec.CommandContext(t.Context(), "sleep", "600")
+	want(t, child.Start(), nil)
+	p := Identify(child.Process.Pid)
+	earlier, elsewhere := p, p
+	earlier.Started += "0"
+	elsewhere.Space += "elsewhere"
+	if p.Gone() || !earlier.Gone() {
+		t.Errorf("gone: the live process %v, and another that had its id %v", p.Gone(), earlier.Gone())
+	}
+	want(t, child.Process.Kill(), nil)
+	if !p.AwaitExit(t.Context()) || !p.Gone() {
+		t.Error("a zombie has not gone")
+	}
+	_ = child.Wait() // it was killed
+	if !p.Gone() || elsewhere.Gone() {
+		t.Errorf("gone: the reaped process %v, and one with its id on another host %v", p.Gone(), elsewhere.Gone())
 	}
 }
 
