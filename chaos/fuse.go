@@ -3,8 +3,8 @@ package chaos
 import (
 	"net"
 
+	"github.com/muster-ft/muster/internal/p2p"
 	"github.com/muster-ft/muster/internal/wire"
-	"github.com/muster-ft/muster/pml"
 	"github.com/muster-ft/muster/transport"
 )
 
@@ -64,7 +64,7 @@ func counts(head []byte) bool {
 	var envelope wire.Envelope
 	kind := wire.Kind(head[0])
 	if kind == wire.KindEager && envelope.Decode(head) == nil {
-		return pml.Space(envelope.Space) <= pml.Active
+		return p2p.Space(envelope.Space) <= p2p.Active
 	}
 	return kind.Sequenced() && kind != wire.KindCredit
 }

@@ -210,7 +210,7 @@ func (p *process) linkVictims(c *config) {
 		e.Lock()
 		for other := range c.ranks {
 			if _, doomed := c.kills[other]; !doomed || other < p.number {
-				e.Connect(other)
+				e.Control().Connect(other)
 			}
 		}
 		e.Unlock()
@@ -238,7 +238,7 @@ func (p *process) die() {
 	e, cause := p.engine.Load(), fault.Fenced{Cause: fault.Exited}
 	if e.Err() == nil {
 		p.dead.Store(true)
-		e.EndSoon(cause)
+		e.Control().EndSoon(cause)
 		p.registry.convict(p.number, fault.Verdict{Member: p.number, Cause: cause.Cause})
 		p.cancel(cause)
 	}

@@ -140,7 +140,7 @@ func (j *Job) Metrics() iter.Seq[Metric] {
 			return
 		}
 		j.node.Engine.Lock()
-		metrics := j.node.Engine.Metrics()
+		metrics := j.node.Engine.Control().Metrics()
 		j.node.Engine.Unlock()
 		for _, m := range metrics {
 			if !yield(Metric(m)) {

@@ -4,16 +4,17 @@ import (
 	"context"
 
 	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/p2p"
 	"github.com/muster-ft/muster/pml"
 )
 
 // Ranks and tags with a special meaning. Other tags run from 0 to 2^31-1.
 const (
 	// AnySource and AnyTag are the wildcards of receives and probes.
-	AnySource = pml.AnySource
-	AnyTag    = pml.AnyTag
+	AnySource = p2p.AnySource
+	AnyTag    = p2p.AnyTag
 	// ProcNull is a rank with which every operation succeeds at once and moves nothing.
-	ProcNull = pml.ProcNull
+	ProcNull = p2p.ProcNull
 )
 
 // A Status describes a message. Count is in the receiver's elements, or the sender's after a probe.
@@ -29,15 +30,15 @@ func (c *Comm) Send(ctx context.Context, b Buffer, dst, tag int) error {
 		c.e.Unlock()
 		return nil
 	}
-	return c.leave("Send", c.c.Send(ctx, b.b, &pml.Op{Name: "Send", Rank: dst, Tag: tag, Attended: true}))
+	return c.leave("Send", c.c.Send(ctx, b.b, &p2p.Op{Name: "Send", Rank: dst, Tag: tag, Attended: true}))
 }
 
 // Ssend is a Send that returns only once a receive has matched the message.
 func (c *Comm) Ssend(ctx context.Context, b Buffer, dst, tag int) error {
-	return c.send(ctx, b, &pml.Op{Name: "Ssend", Rank: dst, Tag: tag, Attended: true, Synchronous: true})
+	return c.send(ctx, b, &p2p.Op{Name: "Ssend", Rank: dst, Tag: tag, Attended: true, Synchronous: true})
 }
 
-func (c *Comm) send(ctx context.Context, b Buffer, op *pml.Op) error {
+func (c *Comm) send(ctx context.Context, b Buffer, op *p2p.Op) error {
 	if err := c.enter(ctx, op.Name); err != nil {
 		return err
 	}
@@ -50,7 +51,7 @@ func (c *Comm) Bsend(b Buffer, dst, tag int) error {
 	if err := c.enter(context.Background(), "Bsend"); err != nil {
 		return err
 	}
-	return c.leave("Bsend", c.c.Bsend(b.b, &pml.Op{Name: "Bsend", Rank: dst, Tag: tag}))
+	return c.leave("Bsend", c.c.Bsend(b.b, &p2p.Op{Name: "Bsend", Rank: dst, Tag: tag}))
 }
 
 // Recv receives the first message that matches. A longer one than b is [ErrTruncated], and one that
@@ -63,7 +64,7 @@ func (c *Comm) Recv(ctx context.Context, b Buffer, src, tag int) (Status, error)
 	}
 	r, ok := c.c.IrecvExpress("Recv", b.b, src, tag)
 	if !ok {
-		r = c.c.Irecv(b.b, &pml.Op{Name: "Recv", Rank: src, Tag: tag})
+		r = c.c.Irecv(b.b, &p2p.Op{Name: "Recv", Rank: src, Tag: tag})
 	}
 	status, err := r.Finish(ctx)
 	return Status(status), c.leave("Recv", err)
@@ -76,8 +77,8 @@ func (c *Comm) Sendrecv(ctx context.Context, send Buffer, dst, sendTag int, recv
 		return Status{}, err
 	}
 	status, err := c.c.Sendrecv(ctx,
-		send.b, &pml.Op{Name: name, Rank: dst, Tag: sendTag, Attended: true},
-		recv.b, &pml.Op{Name: name, Rank: src, Tag: recvTag})
+		send.b, &p2p.Op{Name: name, Rank: dst, Tag: sendTag, Attended: true},
+		recv.b, &p2p.Op{Name: name, Rank: src, Tag: recvTag})
 	return Status(status), c.leave(name, err)
 }
 
@@ -90,7 +91,7 @@ func (c *Comm) Isend(b Buffer, dst, tag int) Request {
 	if c.e.Lock(); c.c.SendExpress(b.b, dst, tag) {
 		r = c.c.Sent(b.b, tag)
 	} else {
-		r = c.c.Isend(b.b, &pml.Op{Name: "Isend", Rank: dst, Tag: tag})
+		r = c.c.Isend(b.b, &p2p.Op{Name: "Isend", Rank: dst, Tag: tag})
 	}
 	c.e.Unlock()
 	return Request{r: r}
@@ -102,7 +103,7 @@ func (c *Comm) Issend(b Buffer, dst, tag int) Request {
 		return orphanRequest("Issend")
 	}
 	c.e.Lock()
-	r := c.c.Isend(b.b, &pml.Op{Name: "Issend", Rank: dst, Tag: tag, Synchronous: true})
+	r := c.c.Isend(b.b, &p2p.Op{Name: "Issend", Rank: dst, Tag: tag, Synchronous: true})
 	c.e.Unlock()
 	return Request{r: r}
 }
@@ -116,7 +117,7 @@ func (c *Comm) Irecv(b Buffer, src, tag int) Request {
 	c.e.Lock()
 	r, ok := c.c.IrecvExpress("Irecv", b.b, src, tag)
 	if !ok {
-		r = c.c.Irecv(b.b, &pml.Op{Name: "Irecv", Rank: src, Tag: tag})
+		r = c.c.Irecv(b.b, &p2p.Op{Name: "Irecv", Rank: src, Tag: tag})
 	}
 	c.e.Unlock()
 	return Request{r: r}
@@ -202,7 +203,7 @@ func (m *Message) receive(ctx context.Context, op string, b Buffer) (Status, err
 	if m.received = true; m.m == nil {
 		return m.status, m.c.leave(op, nil)
 	}
-	status, err := m.m.Receive(b.b, &pml.Op{Name: op}).Finish(ctx)
+	status, err := m.m.Receive(b.b, &p2p.Op{Name: op}).Finish(ctx)
 	return Status(status), m.c.leave(op, err)
 }
 

@@ -6,8 +6,8 @@ import (
 
 	"github.com/muster-ft/muster/internal/comm"
 	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/p2p"
 	"github.com/muster-ft/muster/internal/value"
-	"github.com/muster-ft/muster/pml"
 )
 
 // SendValue sends any value that [encoding/gob] can encode in less than 2 GiB, or a nil pointer.
@@ -17,7 +17,7 @@ func SendValue[T any](ctx context.Context, c *Comm, v T, dst, tag int) error {
 	if err != nil {
 		return newError(op, c.Rank(), fault.Invalid("encoding a %v: %v", reflect.TypeFor[T](), err))
 	}
-	return c.send(ctx, Slice(encoded), &pml.Op{Name: op, Rank: dst, Tag: tag, Attended: true})
+	return c.send(ctx, Slice(encoded), &p2p.Op{Name: op, Rank: dst, Tag: tag, Attended: true})
 }
 
 // RecvValue receives what SendValue sent. A message that is no T is consumed, and is [ErrInvalid].

@@ -42,7 +42,7 @@ func (e *Engine) background() {
 // serve is one turn of the background goroutine. It returns false when the engine has ended.
 func (e *Engine) serve() bool {
 	e.urgent.Store(false)
-	e.flush()
+	e.Flush()
 	wakes := e.wakes
 	if e.pollAll(true) && !e.attended {
 		e.catchUp(wakes)
@@ -51,7 +51,7 @@ func (e *Engine) serve() bool {
 		e.sweepAt = 0
 		e.sweep()
 	}
-	e.flush()
+	e.Flush()
 	if e.err != nil {
 		return false
 	}

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/internal/match"
+	"github.com/muster-ft/muster/internal/p2p"
 	"github.com/muster-ft/muster/internal/wire"
 )
 
@@ -26,7 +27,7 @@ const auditEvery = 500 * time.Millisecond
 // that is left over from one shows that the ranks were not in the same collective.
 func (c *Context) CollectivesDone(next uint32) {
 	c.nextCollective, c.expecting = next, false
-	for m := range c.unexpected[Collective].All() {
+	for m := range c.unexpected[p2p.Collective].All() {
 		c.checkCollective(m)
 		break
 	}
@@ -36,7 +37,7 @@ func (c *Context) CollectivesDone(next uint32) {
 // may each be waiting to send, so that no receive ever sees the difference.
 func (c *Context) ExpectCollective(signature uint32) {
 	c.signature, c.expecting = signature, true
-	if m := c.unexpected[Collective].Find(match.Key{Source: match.Any, Tag: int32(c.nextCollective)}); m != nil {
+	if m := c.unexpected[p2p.Collective].Find(match.Key{Source: match.Any, Tag: int32(c.nextCollective)}); m != nil {
 		c.checkCollective(m)
 	}
 	if !c.auditing {
@@ -52,8 +53,8 @@ func (c *Context) contradicts(envelope *wire.Envelope) bool {
 }
 
 func (c *Context) checkCollective(m *Message) {
-	if c.members != nil && (c.isOver(m.Tag) || c.contradicts(&m.Envelope)) {
-		c.e.later(func() { c.e.cfg.Owner.Mismatched(c) })
+	if c.members != nil && (c.isOver(m.envelope.Tag) || c.contradicts(&m.envelope)) {
+		c.e.later(func() { c.e.cfg.Owner.Mismatched(c.id) })
 	}
 }
 
@@ -78,14 +79,14 @@ func (c *Context) stopAudit() {
 func (c *Context) audit() {
 	c.e.Lock()
 	defer c.e.Unlock()
-	if c.auditing = false; !c.expecting || c.admit(Collective) != nil {
+	if c.auditing = false; !c.expecting || c.admit(p2p.Collective) != nil {
 		return
 	}
 	if c.audited == c.nextCollective {
-		for m := range c.unexpected[Collective].All() {
+		for m := range c.unexpected[p2p.Collective].All() {
 			c.checkCollective(m)
 		}
-		for r := range c.posted[Collective].All() {
+		for r := range c.posted[p2p.Collective].All() {
 			if uint32(r.Tag) == c.nextCollective {
 				c.hint(r.Rank, inquiry, c.nextCollective)
 				break
@@ -100,13 +101,13 @@ func (c *Context) audit() {
 func (c *Context) onInquiry(envelope *wire.Envelope) {
 	source := int(envelope.Source)
 	switch {
-	case source >= len(c.members) || c.admit(Collective) != nil:
-	case Space(envelope.Space) == disclaimer:
-		if c.posted[Collective].Find(match.Key{Source: int32(source), Tag: int32(envelope.Tag)}) != nil {
-			c.e.cfg.Owner.Mismatched(c)
+	case source >= len(c.members) || c.admit(p2p.Collective) != nil:
+	case p2p.Space(envelope.Space) == disclaimer:
+		if c.posted[p2p.Collective].Find(match.Key{Source: int32(source), Tag: int32(envelope.Tag)}) != nil {
+			c.e.cfg.Owner.Mismatched(c.id)
 		}
 	case c.contradicts(envelope):
-		c.e.cfg.Owner.Mismatched(c)
+		c.e.cfg.Owner.Mismatched(c.id)
 	case c.isOver(envelope.Tag):
 		c.hint(source, disclaimer, envelope.Tag)
 	}
@@ -114,7 +115,7 @@ func (c *Context) onInquiry(envelope *wire.Envelope) {
 
 // hint sends an empty message, which no metric counts, if it has the credit. The next audit makes up
 // for one that has not.
-func (c *Context) hint(rank int, space Space, tag uint32) {
+func (c *Context) hint(rank int, space p2p.Space, tag uint32) {
 	if p := c.e.peer(c.members[rank]); p.connected && p.credit >= messageOverhead {
 		envelope := wire.Envelope{Context: c.id, Source: uint32(c.rank), Tag: tag, Meta: c.signature, Space: uint8(space)}
 		envelope.Encode(&c.e.envelopeHead, wire.KindEager)

@@ -1,27 +1,18 @@
 package pml
 
 import (
-	"context"
 	"errors"
 	"iter"
 
 	"github.com/muster-ft/muster/internal/fault"
 	"github.com/muster-ft/muster/internal/match"
+	"github.com/muster-ft/muster/internal/p2p"
 )
 
-// Space separates kinds of traffic on one context: messages match only within their space.
-type Space uint8
-
-// The spaces.
+// The engine's own spaces carry no data, and match nothing: see audit.
 const (
-	User Space = iota
-	// Collective traffic fails as soon as any member has failed.
-	Collective
-	Active
-	// These carry no data, and match nothing: see audit.
-	inquiry
+	inquiry = p2p.Active + 1 + iota
 	disclaimer
-
 	spaces
 )
 
@@ -39,7 +30,6 @@ type Context struct {
 	// changed fires for an unexpected message, and for whatever else could end a probe.
 	changed Signal
 	probes  []match.Key // those that block
-	needed  int         // the last rank that HasDeparted was asked about
 
 	revoked, freed bool
 	failures       []fault.Failure
@@ -65,7 +55,7 @@ func (e *Engine) Open(id uint64, members []int) *Context {
 	}
 	c.members = members
 	c.rank, _ = c.RankOf(e.cfg.Member)
-	c.dropMessages(func(m *Message) bool { return !c.isRank(m.Source, m.from) })
+	c.dropMessages(func(m *Message) bool { return !c.isRank(m.envelope.Source, m.from) })
 	for _, p := range e.failed {
 		c.noteFailure(p)
 	}
@@ -73,7 +63,7 @@ func (e *Engine) Open(id uint64, members []int) *Context {
 }
 
 // Discard forgets a context, open or not, and the messages kept for it.
-func (e *Engine) Discard(id uint64) {
+func (e control) Discard(id uint64) {
 	if c := e.contexts[id]; c != nil {
 		c.dropMessages(func(*Message) bool { return true })
 		c.stopAudit()
@@ -104,7 +94,7 @@ func (c *Context) isRank(rank uint32, p *peer) bool {
 	return int(rank) < len(c.members) && c.members[rank] == p.id
 }
 
-// ID, Rank, Size and Member never change, and need no lock.
+// ID returns what Open was given. Like Rank, Size, Member and Members it never changes, and needs no lock.
 func (c *Context) ID() uint64 { return c.id }
 
 // Rank returns this member's rank.
@@ -134,6 +124,9 @@ func (c *Context) RankOf(member int) (int, bool) {
 	return rank, ok
 }
 
+// Changed fires after an unexpected message, a failure, a departure, a revoke and the engine's end.
+func (c *Context) Changed() *Signal { return &c.changed }
+
 // Usable says why not even an agreement may begin, or returns nil.
 func (c *Context) Usable() error {
 	switch {
@@ -151,7 +144,7 @@ func (c *Context) Usable() error {
 }
 
 // Gate says why no operation may begin in a space, or returns nil.
-func (c *Context) Gate(space Space) error {
+func (c *Context) Gate(space p2p.Space) error {
 	if err := c.Usable(); err != nil {
 		return err
 	}
@@ -159,19 +152,19 @@ func (c *Context) Gate(space Space) error {
 }
 
 // damage says why the operations in a space cannot go on, or returns nil.
-func (c *Context) damage(space Space) error {
+func (c *Context) damage(space p2p.Space) error {
 	switch {
 	case c.revoked:
 		return fault.ErrRevoked
-	case space == Collective && len(c.failures) > 0:
+	case space == p2p.Collective && len(c.failures) > 0:
 		return fault.ProcFailed(c.failures...)
 	}
 	return nil
 }
 
 // admit is the gate for one send or receive. A collective that began before Free runs to its end.
-func (c *Context) admit(space Space) error {
-	if err := c.Usable(); err != nil && (space != Collective || c.e.closing) {
+func (c *Context) admit(space p2p.Space) error {
+	if err := c.Usable(); err != nil && (space != p2p.Collective || c.e.closing) {
 		return err
 	}
 	return c.damage(space)
@@ -205,17 +198,17 @@ func (c *Context) Free() error {
 
 func (c *Context) checkIdle() {
 	if c.freed && c.active == nil {
-		c.e.later(func() { c.e.cfg.Owner.Idle(c) })
+		c.e.later(func() { c.e.cfg.Owner.Idle(c.id) })
 	}
 }
 
 // keeps reports whether an unmatched message is worth its place in the queue. An offer to a freed
 // context stays so that it can be canceled, or refused at Close.
 func (c *Context) keeps(m *Message) bool {
-	switch space := Space(m.Space); {
-	case c.revoked, space == Collective && len(c.failures) > 0:
+	switch space := p2p.Space(m.envelope.Space); {
+	case c.revoked, space == p2p.Collective && len(c.failures) > 0:
 		return false
-	case c.freed && space != Collective, c.e.closing:
+	case c.freed && space != p2p.Collective, c.e.closing:
 		return m.offered
 	}
 	return true
@@ -248,7 +241,7 @@ func (c *Context) requests() iter.Seq[*request] {
 func (c *Context) Failures() []fault.Failure { return c.failures }
 
 // Failed reports whether a rank is known to have failed.
-func (c *Context) Failed(rank int) bool { return c.e.Failed(c.members[rank]) }
+func (c *Context) Failed(rank int) bool { return c.e.hasFailed(c.members[rank]) }
 
 // Acknowledge acknowledges the first n failures, and returns how many are acknowledged in all.
 func (c *Context) Acknowledge(n int) int {
@@ -258,12 +251,6 @@ func (c *Context) Acknowledge(n int) int {
 		c.e.later(c.e.reviewNeeds)
 	}
 	return c.acked
-}
-
-// AwaitFailure waits until more than n failures are known. It reports false if none can follow.
-func (c *Context) AwaitFailure(ctx context.Context, n int) bool {
-	err := c.e.Doze(ctx, func() bool { return len(c.failures) > n || c.Usable() != nil }, &c.changed)
-	return err == nil && len(c.failures) > n
 }
 
 // unacknowledged returns the error of a wildcard, in the given class, or nil.

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/p2p"
 	"github.com/muster-ft/muster/internal/wire"
 )
 
@@ -11,7 +12,7 @@ import (
 // having left, only by a rank that would otherwise wait for it for ever.
 
 // BeginClose refuses new operations and ends the receives that have not matched. Sends go on.
-func (e *Engine) BeginClose() {
+func (e control) BeginClose() {
 	e.closing = true
 	for _, c := range e.contexts {
 		for r := range c.requests() {
@@ -26,7 +27,7 @@ func (e *Engine) BeginClose() {
 
 // Depart refuses the offers that will now never match. It comes after BeginClose, once this
 // member's messages have arrived, because a refusal may get it convicted.
-func (e *Engine) Depart() {
+func (e control) Depart() {
 	e.departed = true
 	for _, c := range e.contexts {
 		c.dropMessages(func(m *Message) bool {
@@ -48,7 +49,7 @@ func (e *Engine) Depart() {
 }
 
 // Departed notes that a member has sent its last message.
-func (e *Engine) Departed(member int) {
+func (e control) Departed(member int) {
 	e.peer(member).departed = true
 	e.reviewNeeds()
 }
@@ -75,10 +76,10 @@ func (e *Engine) reviewNeeds() {
 // hopeless reports that no message can still come from source, which may be AnySource. Otherwise it
 // makes sure of a link to a member that could send one, so as to hear when it departs.
 func (c *Context) hopeless(source int) bool {
-	if source != AnySource {
+	if source != p2p.AnySource {
 		p := c.e.peer(c.members[source])
 		if !p.connected {
-			c.e.Want(p.id)
+			c.e.want(p.id)
 		}
 		return p.departed
 	}
@@ -86,7 +87,7 @@ func (c *Context) hopeless(source int) bool {
 		p := c.e.peer(c.members[(c.rank+c.goneAhead+1)%n])
 		if !p.departed && p.cause == 0 {
 			if !p.connected {
-				c.e.Want(p.id)
+				c.e.want(p.id)
 			}
 			return false
 		}
@@ -94,11 +95,14 @@ func (c *Context) hopeless(source int) bool {
 	return len(c.members) > 1
 }
 
-// giveUp convicts the departed members that a hopeless wait is for.
-func (c *Context) giveUp(source int) {
+// HasDeparted reports that a rank is in Close, and makes sure of hearing when it is.
+func (c *Context) HasDeparted(rank int) bool { return c.hopeless(rank) && !c.Failed(rank) }
+
+// GiveUp convicts a departed rank that this one cannot do without or, for AnySource, all the others.
+func (c *Context) GiveUp(source int) {
 	for rank, member := range c.members {
-		if rank != c.rank && (source == AnySource || source == rank) {
-			c.e.Convict(fault.Verdict{Member: member, Cause: fault.Left}, Witnessed)
+		if rank != c.rank && (source == p2p.AnySource || source == rank) {
+			c.e.convict(fault.Verdict{Member: member, Cause: fault.Left}, fault.Witnessed)
 		}
 	}
 }
@@ -112,7 +116,7 @@ func (r *request) need() {
 		return
 	}
 	h := r.handle()
-	r.c.giveUp(r.Rank)
+	r.c.GiveUp(r.Rank)
 	if !h.spent() && r.state == posted {
 		r.abort(fault.ProcFailed(r.c.failures...))
 	}
@@ -147,7 +151,7 @@ func (c *Context) persists(source int) bool {
 	if c.deserted() {
 		return true
 	}
-	now, queued := c.e.now(), c.unexpected[User].Len()
+	now, queued := c.e.now(), c.unexpected[p2p.User].Len()
 	if v, ok := c.vigils[source]; ok && queued >= v.queued {
 		return now-v.since > patience
 	}

@@ -5,12 +5,14 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/muster-ft/muster/internal/fault"
 	"github.com/muster-ft/muster/internal/match"
+	"github.com/muster-ft/muster/internal/p2p"
 	"github.com/muster-ft/muster/internal/status/reply"
 )
 
 // Describe reports the unfinished requests and probes, and the rails. It changes nothing.
-func (e *Engine) Describe() reply.Reply {
+func (e control) Describe() reply.Reply {
 	var d reply.Reply
 	for _, id := range slices.Sorted(maps.Keys(e.contexts)) {
 		d.Waits = append(d.Waits, e.contexts[id].waits()...)
@@ -21,7 +23,7 @@ func (e *Engine) Describe() reply.Reply {
 		}
 	}
 	for _, p := range e.peers {
-		if p != nil && !p.gone() && p.reach != Linked {
+		if p != nil && !p.gone() && p.reach != fault.Linked {
 			d.Unreached = append(d.Unreached, p.id)
 		}
 	}
@@ -36,7 +38,7 @@ func (c *Context) waits() []reply.Wait {
 		switch {
 		case r.state == orchestrated:
 			collectives = append(collectives, reply.Wait{Kind: reply.Collective, Call: r.Name, Comm: c.Name(), Blocked: blocked})
-		case r.Space == Collective:
+		case r.Space == p2p.Collective:
 			partners[r.Tag] = append(partners[r.Tag], c.members[r.Rank])
 		case r.state == posted || r.state == receiving:
 			waits = append(waits, c.waitFor(reply.Receive, r.Name, key(r.Rank, r.Tag), blocked))
@@ -45,7 +47,7 @@ func (c *Context) waits() []reply.Wait {
 		}
 	}
 	// Every collective that is running has a message under way, and their tags rise with their age.
-	age := func(tag int) uint32 { return (uint32(tag) - c.nextCollective) & MaxTag }
+	age := func(tag int) uint32 { return (uint32(tag) - c.nextCollective) & p2p.MaxTag }
 	tags := slices.SortedFunc(maps.Keys(partners), func(a, b int) int { return cmp.Compare(age(a), age(b)) })
 	for i := range min(len(tags), len(collectives)) {
 		collectives[i].On = partners[tags[i]]
@@ -70,15 +72,4 @@ func (c *Context) waitFor(kind reply.Kind, call string, pattern match.Key, block
 func (c *Context) endProbe(pattern match.Key) {
 	i := slices.Index(c.probes, pattern)
 	c.probes = slices.Delete(c.probes, i, i+1)
-}
-
-// Awaited reports that a goroutine is parked on the signal, or has a channel for it. One that still
-// spins has seen traffic within the last few milliseconds, and does not count.
-func (s *Signal) Awaited() bool {
-	return s.done != nil || slices.ContainsFunc(s.waiters, func(w *waiter) bool { return w.watching })
-}
-
-// Needed returns the member that a layer with answers of its own is waiting for, if it is waiting.
-func (c *Context) Needed() (member int, waiting bool) {
-	return c.members[c.needed], c.changed.Awaited()
 }

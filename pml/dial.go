@@ -29,9 +29,9 @@ func newBackoff(first, longest time.Duration) backoff.BackOff {
 		backoff.WithInitialInterval(first), backoff.WithMaxInterval(longest), backoff.WithMaxElapsedTime(0))
 }
 
-// Want connects to a member soon, unless it connects first. A rank that waits on a peer needs a
+// want connects to a member soon, unless it connects first. A rank that waits on a peer needs a
 // link to hear of its Close, and to get the kernel's proof of its death.
-func (e *Engine) Want(member int) {
+func (e *Engine) want(member int) {
 	if p := e.peer(member); !p.isWanted && p.routes == nil && member != e.cfg.Member && !p.gone() {
 		p.isWanted = true
 		e.wanted = append(e.wanted, p)

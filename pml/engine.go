@@ -14,50 +14,22 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/muster-ft/muster/internal/cost"
-	"github.com/muster-ft/muster/internal/fault"
 	"github.com/muster-ft/muster/internal/fifo"
 	"github.com/muster-ft/muster/internal/mesh"
 	"github.com/muster-ft/muster/internal/poll"
 	"github.com/muster-ft/muster/internal/self"
 	"github.com/muster-ft/muster/internal/trace"
 	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/internal/wiring"
 )
-
-// Network makes links to other members.
-type Network interface {
-	Routes(member int) []mesh.Route
-	Dial(ctx context.Context, member int, route mesh.Route) (mesh.Conn, error)
-}
-
-// Owner is the layer above. It is called with the lock held, and may call back in.
-type Owner interface {
-	// Received delivers what a live member passed to Tell. The owner may keep body.
-	Received(from int, service uint8, body []byte)
-	// Connected follows the first link to a member.
-	Connected(member int)
-	// Reached reports each change in whether there is a working link to a live member that needs one.
-	Reached(member int, reach Reach)
-	// Convicted follows each new verdict, once the operations that involve the member have ended.
-	Convicted(v fault.Verdict, source Source)
-	// Unknown reports traffic for a context that is not open. It is kept until Open or Discard.
-	Unknown(id uint64, from int)
-	// Idle says that a freed context has no active request left.
-	Idle(c *Context)
-	// Mismatched reports a collective message that no collective here will receive.
-	Mismatched(c *Context)
-	// Finished says that a peer has seen the job through to its end.
-	Finished()
-	// Ended follows End.
-	Ended(cause error)
-}
 
 // Config configures an Engine.
 type Config struct {
 	// Member is this process's number. The job begins with Size members, and spares have higher numbers.
 	Member, Size int
 	// Network may be nil when Size is 1.
-	Network   Network
-	Owner     Owner
+	Network   wiring.Network
+	Owner     wiring.Owner
 	Protocols cost.Override
 	Logger    *zap.Logger
 	// Trace may be nil. Close closes it.

@@ -3,6 +3,7 @@ package pml
 import (
 	"github.com/muster-ft/muster/internal/datatype"
 	"github.com/muster-ft/muster/internal/match"
+	"github.com/muster-ft/muster/internal/p2p"
 	"github.com/muster-ft/muster/internal/wire"
 	"github.com/muster-ft/muster/transport"
 )
@@ -18,7 +19,7 @@ func (c *Context) isOpen() bool {
 // SendExpress is a Send in the User space.
 func (c *Context) SendExpress(b datatype.Buffer, rank, tag int) bool {
 	data, plain := b.Plain()
-	if !plain || uint(rank) >= uint(len(c.members)) || uint(tag) > MaxTag || !c.isOpen() {
+	if !plain || uint(rank) >= uint(len(c.members)) || uint(tag) > p2p.MaxTag || !c.isOpen() {
 		return false
 	}
 	e := c.e
@@ -44,24 +45,24 @@ func (c *Context) Sent(b datatype.Buffer, tag int) Request {
 		r.e = c.e
 	}
 	r.c = c
-	r.status = Status{Source: c.rank, Tag: tag, Count: elements(b.Size(), b.ElementSize()), Bytes: b.Size()}
+	r.status = p2p.Status{Source: c.rank, Tag: tag, Count: elements(b.Size(), b.ElementSize()), Bytes: b.Size()}
 	return r.handle()
 }
 
 // IrecvExpress is an Irecv in the User space, from one rank, while no message is unexpected.
 func (c *Context) IrecvExpress(name string, b datatype.Buffer, rank, tag int) (Request, bool) {
-	if _, plain := b.Plain(); !plain || uint(rank) >= uint(len(c.members)) || uint(tag) > MaxTag ||
-		!c.isOpen() || len(c.failures) > 0 && c.Failed(rank) || c.unexpected[User].Len() > 0 {
+	if _, plain := b.Plain(); !plain || uint(rank) >= uint(len(c.members)) || uint(tag) > p2p.MaxTag ||
+		!c.isOpen() || len(c.failures) > 0 && c.Failed(rank) || c.unexpected[p2p.User].Len() > 0 {
 		return Request{}, false
 	}
 	r := c.e.pools.requests.get()
 	if r.e == nil {
 		r.e = c.e
 	}
-	r.c, r.buffer, r.status = c, b, Status{}
-	r.Name, r.Rank, r.Tag, r.Space, r.Prefer = name, rank, tag, User, 0
+	r.c, r.buffer, r.status = c, b, p2p.Status{}
+	r.Name, r.Rank, r.Tag, r.Space, r.Prefer = name, rank, tag, p2p.User, 0
 	r.begin(posted)
-	c.posted[User].Push(&r.entry, match.Key{Source: int32(rank), Tag: int32(tag)}, r)
+	c.posted[p2p.User].Push(&r.entry, match.Key{Source: int32(rank), Tag: int32(tag)}, r)
 	return r.handle(), true
 }
 
@@ -72,9 +73,9 @@ func (p *peer) deliverExpress(head, payload []byte) bool {
 	if !ok || p.ahead != nil || c == nil || c.id != context {
 		return false
 	}
-	r := c.posted[User].First()
-	if r != nil && r.Tag != int(tag) && source|tag <= MaxTag {
-		r = c.posted[User].Find(match.Key{Source: int32(source), Tag: int32(tag)})
+	r := c.posted[p2p.User].First()
+	if r != nil && r.Tag != int(tag) && source|tag <= p2p.MaxTag {
+		r = c.posted[p2p.User].Find(match.Key{Source: int32(source), Tag: int32(tag)})
 	}
 	if r == nil || r.Rank != int(source) || r.Tag != int(tag) || r.Listener != nil || !c.isRank(source, p) {
 		return false
@@ -85,7 +86,7 @@ func (p *peer) deliverExpress(head, payload []byte) bool {
 	}
 	r.entry.Remove()
 	datatype.CopySmall(memory, payload)
-	r.status = Status{Source: r.Rank, Tag: r.Tag, Count: elements(len(payload), r.buffer.ElementSize()), Bytes: len(payload)}
+	r.status = p2p.Status{Source: r.Rank, Tag: r.Tag, Count: elements(len(payload), r.buffer.ElementSize()), Bytes: len(payload)}
 	p.e.counters.received[eagerProtocol(len(payload))].count(len(payload))
 	r.finish(nil)
 	p.repay(len(payload) + messageOverhead)

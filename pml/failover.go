@@ -15,12 +15,12 @@ import (
 var errStalled = errors.New("nothing is acknowledged")
 
 // Accept takes a link that a peer has dialed. The caller must not hold the lock.
-func (e *Engine) Accept(conn mesh.Conn) {
+func (e control) Accept(conn mesh.Conn) {
 	e.Lock()
 	defer e.Unlock()
 	e.attach(conn)
 	// The peer is dialing the other rails too, so give it time to.
-	e.Want(conn.Peer)
+	e.want(conn.Peer)
 }
 
 // attach puts a new link to work.
@@ -160,7 +160,7 @@ func (p *peer) lose(r *rail, err error) {
 	var farewell transport.Farewell
 	switch {
 	case errors.Is(err, transport.ErrPeerGone):
-		p.e.Convict(fault.Verdict{Member: p.id, Cause: fault.Exited}, Witnessed)
+		p.e.convict(fault.Verdict{Member: p.id, Cause: fault.Exited}, fault.Witnessed)
 	case errors.As(err, &farewell) && farewell != 0:
 		p.onFarewell(farewell)
 	case r.Lossless:

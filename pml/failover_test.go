@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/internal/datatype"
+	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/p2p"
 	"github.com/muster-ft/muster/pml"
 )
 
@@ -36,8 +38,8 @@ func (d duo) awaitLinks(n int) {
 func (d duo) begin(from, size int) (finish func()) {
 	to, got := 1-from, make([]byte, size)
 	var send, receive pml.Request
-	d.members[to].locked(func() { receive = d.contexts[to].Irecv(datatype.Slice(got), &pml.Op{Rank: from}) })
-	d.members[from].locked(func() { send = d.contexts[from].Isend(datatype.Slice(noise[:size]), &pml.Op{Rank: to}) })
+	d.members[to].locked(func() { receive = d.contexts[to].Irecv(datatype.Slice(got), &p2p.Op{Rank: from}) })
+	d.members[from].locked(func() { send = d.contexts[from].Isend(datatype.Slice(noise[:size]), &p2p.Op{Rank: to}) })
 	return func() {
 		d.t.Helper()
 		for _, request := range []pml.Request{send, receive} {
@@ -64,7 +66,7 @@ func (d duo) streamRail(member int) string {
 	return twoRails[1]
 }
 
-func (d duo) awaitReach(want pml.Reach) {
+func (d duo) awaitReach(want fault.Reach) {
 	d.t.Helper()
 	eventually(d.t, "the reach", func() (holds bool) {
 		m := d.members[0]
@@ -116,22 +118,22 @@ func TestAReceiverFindsItsStreamCutWhileItWaitsForChunks(t *testing.T) {
 func TestReachFollowsTheLastRail(t *testing.T) {
 	d := startDuo(t, twoRails)
 	m := d.members[0]
-	d.awaitReach(pml.Linked)
+	d.awaitReach(fault.Linked)
 
 	m.faults.Cut("")
 	finish := d.begin(0, 8)
-	d.awaitReach(pml.Silent)
+	d.awaitReach(fault.Silent)
 	m.faults.Repair()
 	finish()
-	d.awaitReach(pml.Linked)
+	d.awaitReach(fault.Linked)
 
 	d.awaitLinks(2)
 	m.faults.Cut("")
 	m.faults.Reset("")
-	d.awaitReach(pml.Severed)
+	d.awaitReach(fault.Severed)
 	m.faults.Repair()
 	d.begin(0, 8)()
-	d.awaitReach(pml.Linked)
+	d.awaitReach(fault.Linked)
 
 	m.locked(func() {
 		if len(slices.Compact(slices.Clone(m.reaches))) != len(m.reaches) {

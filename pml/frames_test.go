@@ -12,6 +12,7 @@ import (
 	"github.com/muster-ft/muster/internal/cost"
 	"github.com/muster-ft/muster/internal/fault"
 	"github.com/muster-ft/muster/internal/mesh"
+	"github.com/muster-ft/muster/internal/p2p"
 	"github.com/muster-ft/muster/internal/wire"
 	"github.com/muster-ft/muster/pml"
 	"github.com/muster-ft/muster/transport"
@@ -129,7 +130,7 @@ func FuzzFrames(f *testing.F) {
 		})
 		check(t, err)
 		defer func() { m.locked(func() { m.End(fault.ErrClosed) }); check(t, m.Close()) }()
-		m.Accept(mesh.Conn{Link: peer, Peer: 1})
+		m.Control().Accept(mesh.Conn{Link: peer, Peer: 1})
 
 		var requests []pml.Request
 		var guarded [][]byte
@@ -140,16 +141,16 @@ func FuzzFrames(f *testing.F) {
 				memory, buffer := l.lay(make([]byte, size))
 				_, sent := l.lay(noise[:size])
 				guarded = append(guarded, memory)
-				requests = append(requests, c.Irecv(buffer, &pml.Op{Rank: 1, Tag: int(l)}), c.Isend(sent, &pml.Op{Rank: 1}))
+				requests = append(requests, c.Irecv(buffer, &p2p.Op{Rank: 1, Tag: int(l)}), c.Isend(sent, &p2p.Op{Rank: 1}))
 			}
 		})
 		for script = append(control(wire.Control{Kind: wire.KindResume}, 0), script...); script != nil; {
 			m.locked(func() {
 				script = peer.play(script)
-				_, _, _ = c.Probe(t.Context(), 1, pml.MaxTag, false) // only for its progress
+				_, _, _ = c.Probe(t.Context(), 1, p2p.MaxTag, false) // only for its progress
 			})
 		}
-		m.locked(func() { m.Convict(fault.Verdict{Member: 1, Cause: fault.Unreachable}, pml.Recorded) })
+		m.locked(func() { m.Control().Convict(fault.Verdict{Member: 1, Cause: fault.Unreachable}, fault.Recorded) })
 		for _, request := range requests {
 			if _, err := wait(request); errors.Is(err, context.DeadlineExceeded) {
 				t.Fatal(err)

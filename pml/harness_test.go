@@ -12,6 +12,7 @@ import (
 	"github.com/muster-ft/muster/internal/cost"
 	"github.com/muster-ft/muster/internal/fault"
 	"github.com/muster-ft/muster/internal/mesh"
+	"github.com/muster-ft/muster/internal/p2p"
 	"github.com/muster-ft/muster/pml"
 	"github.com/muster-ft/muster/transport"
 	"github.com/muster-ft/muster/transport/shm"
@@ -37,17 +38,17 @@ func check(t tester, err error) {
 }
 
 // owner records reaches, and takes no interest in the rest.
-type owner struct{ reaches []pml.Reach }
+type owner struct{ reaches []fault.Reach }
 
-func (o *owner) Reached(_ int, reach pml.Reach)    { o.reaches = append(o.reaches, reach) }
-func (*owner) Received(int, uint8, []byte)         {}
-func (*owner) Connected(int)                       {}
-func (*owner) Convicted(fault.Verdict, pml.Source) {}
-func (*owner) Unknown(uint64, int)                 {}
-func (*owner) Idle(*pml.Context)                   {}
-func (*owner) Mismatched(*pml.Context)             {}
-func (*owner) Finished()                           {}
-func (*owner) Ended(error)                         {}
+func (o *owner) Reached(_ int, reach fault.Reach)    { o.reaches = append(o.reaches, reach) }
+func (*owner) Received(int, uint8, []byte)           {}
+func (*owner) Connected(int)                         {}
+func (*owner) Convicted(fault.Verdict, fault.Source) {}
+func (*owner) Unknown(uint64, int)                   {}
+func (*owner) Idle(uint64)                           {}
+func (*owner) Mismatched(uint64)                     {}
+func (*owner) Finished()                             {}
+func (*owner) Ended(error)                           {}
 
 // member is an engine on real transports, with no detector above it.
 type member struct {
@@ -112,7 +113,7 @@ func (s setup) member(t tester, number int) *member {
 		check(t, m.mesh.Close())
 		check(t, m.Close())
 	})
-	check(t, m.mesh.Listen(mesh.Credentials{Member: number}, m.Engine))
+	check(t, m.mesh.Listen(mesh.Credentials{Member: number}, m.Control()))
 	return m
 }
 
@@ -134,7 +135,7 @@ func open(members []*member, id uint64) []*pml.Context {
 	return contexts
 }
 
-func wait(r pml.Request) (pml.Status, error) {
+func wait(r pml.Request) (p2p.Status, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	r.Engine().Lock()
@@ -146,7 +147,7 @@ func wait(r pml.Request) (pml.Status, error) {
 func (m *member) metric(name string, labels ...string) (sum int) {
 	m.Lock()
 	defer m.Unlock()
-	for _, sample := range m.Metrics() {
+	for _, sample := range m.Control().Metrics() {
 		matches := sample.Name == "muster_"+name
 		for pair := range slices.Chunk(labels, 2) {
 			matches = matches && sample.Labels[pair[0]] == pair[1]

@@ -33,7 +33,7 @@ type incoming struct {
 func (r *request) pull(m *Message) {
 	t := r.e.pools.incomings.get()
 	t.m, t.r, m.transfer, r.in = m, r, t, t
-	t.size, t.result = r.matched(&m.Envelope, m.size)
+	t.size, t.result = r.matched(&m.envelope, m.size)
 	t.missing = t.size
 	r.e.transfers++
 	r.begin(receiving)

@@ -5,15 +5,8 @@ import (
 
 	"github.com/muster-ft/muster/internal/cost"
 	"github.com/muster-ft/muster/internal/mesh"
+	"github.com/muster-ft/muster/internal/wiring"
 )
-
-// Metric is one sample. Names and labels follow Prometheus's conventions.
-type Metric struct {
-	Name    string
-	Labels  map[string]string
-	Value   float64
-	Counter bool
-}
 
 type tally struct{ messages, bytes int }
 
@@ -55,11 +48,11 @@ func (c *counters) trafficOf(path mesh.Path) *traffic {
 	return c.rails[i]
 }
 
-type samples []Metric
+type samples []wiring.Metric
 
 // add takes labels as pairs of name and value.
 func (s *samples) add(name string, counter bool, value int, labels ...string) {
-	m := Metric{Name: "muster_" + name, Labels: map[string]string{}, Value: float64(value), Counter: counter}
+	m := wiring.Metric{Name: "muster_" + name, Labels: map[string]string{}, Value: float64(value), Counter: counter}
 	for pair := range slices.Chunk(labels, 2) {
 		m.Labels[pair[0]] = pair[1]
 	}
@@ -67,7 +60,7 @@ func (s *samples) add(name string, counter bool, value int, labels ...string) {
 }
 
 // Metrics returns a snapshot.
-func (e *Engine) Metrics() []Metric {
+func (e control) Metrics() []wiring.Metric {
 	var s samples
 	c := &e.counters
 	for protocol := range cost.Protocol(cost.Protocols) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster-ft/muster/internal/datatype"
 	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/p2p"
 	"github.com/muster-ft/muster/pml"
 )
 
@@ -63,7 +64,7 @@ func (o *operation) data() []byte { return noise[o.Salt:][:o.Size] }
 type model struct{ posted, unexpected []*operation }
 
 func accepts(receive, send *operation) bool {
-	return (receive.From == send.From || receive.From == pml.AnySource) && (receive.Tag == send.Tag || receive.Tag == pml.AnyTag)
+	return (receive.From == send.From || receive.From == p2p.AnySource) && (receive.Tag == send.Tag || receive.Tag == p2p.AnyTag)
 }
 
 func (m *model) arrive(send *operation) {
@@ -90,12 +91,12 @@ func (m *model) withdraw(o *operation) {
 }
 
 // verify compares how a receive ended with what the model matched it to.
-func (o *operation) verify(status pml.Status, err error) error {
+func (o *operation) verify(status p2p.Status, err error) error {
 	want := bytes.Repeat([]byte{untouched}, o.Size)
 	wantStatus, wantErr := status, fault.ErrCanceled
 	if send := o.partner; send != nil {
 		n := copy(want, send.data())
-		wantStatus, wantErr = pml.Status{Source: send.From, Tag: send.Tag, Count: n, Bytes: n}, nil
+		wantStatus, wantErr = p2p.Status{Source: send.From, Tag: send.Tag, Count: n, Bytes: n}, nil
 		if n < send.Size {
 			wantErr = fault.ErrTruncated
 		}

@@ -162,7 +162,7 @@ func (p *peer) onDone(c *wire.Control) error {
 func (p *peer) refused(id uint64) {
 	p.e.later(func() {
 		if t := p.sends[id]; t != nil && t.err == nil {
-			p.e.Convict(fault.Verdict{Member: p.id, Cause: fault.Left}, Witnessed)
+			p.e.convict(fault.Verdict{Member: p.id, Cause: fault.Left}, fault.Witnessed)
 		}
 	})
 }

@@ -2,7 +2,6 @@ package pml
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/muster-ft/muster/internal/cost"
@@ -36,7 +35,7 @@ type peer struct {
 	evacuated bool // the last primary failed
 	connected bool // there has been a link
 
-	reach     Reach
+	reach     fault.Reach
 	severed   bool // the last rail to go was closed, and did not just fall silent
 	routes    []*route
 	dials     context.Context
@@ -228,75 +227,4 @@ func (p *peer) repay(n int) {
 		p.control(wire.Control{Kind: wire.KindCredit, Length: p.owed}, nil)
 		p.owed = 0
 	}
-}
-
-// maxServiceMessage is far above what the largest job needs.
-const maxServiceMessage = 64 << 20
-
-// Tell sends a message to a member's Owner. It needs no credit, is ordered after the envelopes of
-// earlier sends, and is dropped if the member has failed.
-func (e *Engine) Tell(member int, service uint8, body []byte) {
-	p := e.peer(member)
-	if !p.connected {
-		p.whenConnected(e.retell(member, service, body))
-		return
-	}
-	for more := true; more; more = len(body) > 0 {
-		n := min(len(body), transport.MaxPayload)
-		p.control(wire.Control{Kind: wire.KindService, Code: service, Length: len(body) - n}, body[:n])
-		body = body[n:]
-	}
-}
-
-func (e *Engine) retell(member int, service uint8, body []byte) func() {
-	kept := slices.Clone(body)
-	return func() { e.Tell(member, service, kept) }
-}
-
-// TellSoon is Tell for news that is likely to arrive by other ways. It makes no link in a hurry, since that
-// costs as much as thousands of messages.
-func (e *Engine) TellSoon(member int, service uint8, body []byte) {
-	if p := e.peer(member); p.connected {
-		e.Tell(member, service, body)
-	} else if !p.gone() {
-		p.unconnected = append(p.unconnected, e.retell(member, service, body))
-		e.Want(member)
-	}
-}
-
-func (p *peer) onService(c *wire.Control, payload []byte) error {
-	if c.Length > maxServiceMessage-len(p.fragment)-len(payload) {
-		return wire.ErrMalformed
-	}
-	if p.fragment = append(p.fragment, payload...); c.Length > 0 {
-		return nil
-	}
-	p.e.letters.Push(letter{p, c.Code, p.fragment})
-	p.fragment = nil
-	p.e.later(p.e.openLetter)
-	return nil
-}
-
-// letter is a service message that waits for its turn among the events.
-type letter struct {
-	from    *peer
-	service uint8
-	body    []byte
-}
-
-func (e *Engine) deliverLetter() {
-	if l := e.letters.Pop(); !l.from.gone() {
-		e.cfg.Owner.Received(l.from.id, l.service, l.body)
-	}
-}
-
-// Contacts returns the live members that this one has talked to, or is about to.
-func (e *Engine) Contacts() []int {
-	var members []int
-	for _, p := range e.peers {
-		if p != nil && p.id != e.cfg.Member && p.cause == 0 && (p.connected || p.unconnected != nil) {
-			members = append(members, p.id)
-		}
-	}
-	return members
 }

@@ -6,28 +6,29 @@ import (
 	"github.com/muster-ft/muster/internal/datatype"
 	"github.com/muster-ft/muster/internal/fault"
 	"github.com/muster-ft/muster/internal/match"
+	"github.com/muster-ft/muster/internal/p2p"
 )
 
 // Status describes a message in its sender's elements.
-func (m *Message) Status() Status {
+func (m *Message) Status() p2p.Status {
 	if m == nil {
 		return nullStatus
 	}
-	return Status{Source: int(m.Source), Tag: int(m.Tag), Count: m.size / int(max(1, m.Meta)), Bytes: m.size}
+	return p2p.Status{Source: int(m.envelope.Source), Tag: int(m.envelope.Tag), Count: m.size / int(max(1, m.envelope.Meta)), Bytes: m.size}
 }
 
 // peek returns the first user message that matches, or why there will be none, or neither.
 func (c *Context) peek(source, tag int) (*Message, error) {
-	if err := c.Gate(User); err != nil {
+	if err := c.Gate(p2p.User); err != nil {
 		return nil, err
 	}
-	if m := c.unexpected[User].Find(key(source, tag)); m != nil {
+	if m := c.unexpected[p2p.User].Find(key(source, tag)); m != nil {
 		return m, nil
 	}
 	switch {
-	case source != AnySource && c.Failed(source):
+	case source != p2p.AnySource && c.Failed(source):
 		return nil, c.failureOf(source)
-	case source != AnySource:
+	case source != p2p.AnySource:
 		return nil, nil
 	case c.deserted():
 		return nil, fault.ProcFailed(c.failures...)
@@ -38,26 +39,26 @@ func (c *Context) peek(source, tag int) (*Message, error) {
 // Probe returns the first matching user message, which is valid while the lock is held, or nil for
 // ProcNull. Unless it is to block, it reports false when there is none yet.
 func (c *Context) Probe(ctx context.Context, source, tag int, block bool) (*Message, bool, error) {
-	if err := c.checkReceive(datatype.Buffer{}, &Op{Rank: source, Tag: tag}); err != nil {
+	if err := c.checkReceive(datatype.Buffer{}, &p2p.Op{Rank: source, Tag: tag}); err != nil {
 		return nil, false, err
 	}
-	if source == ProcNull {
+	if source == p2p.ProcNull {
 		return nil, c.Usable() == nil, c.Usable()
 	}
-	c.e.flush()
+	c.e.Flush()
 	m, err := c.peek(source, tag)
 	if m == nil {
 		c.e.pollOnce()
 		m, err = c.peek(source, tag)
 	}
 	if !block && m == nil && err == nil && c.hopeless(source) && c.persists(source) {
-		c.giveUp(source)
+		c.GiveUp(source)
 		m, err = c.peek(source, tag)
 	}
 	if block && m == nil && err == nil {
 		m, err = c.awaitMessage(ctx, source, tag)
 	}
-	if err != nil && source != AnySource && c.Failed(source) {
+	if err != nil && source != p2p.AnySource && c.Failed(source) {
 		c.reported(source)
 	}
 	return m, m != nil, err
@@ -67,7 +68,7 @@ func (c *Context) awaitMessage(ctx context.Context, source, tag int) (*Message, 
 	c.probes = append(c.probes, key(source, tag))
 	defer c.endProbe(key(source, tag))
 	var hot *peer
-	if source != AnySource {
+	if source != p2p.AnySource {
 		hot = c.e.peer(c.members[source])
 	}
 	settled := func() bool {
@@ -80,7 +81,7 @@ func (c *Context) awaitMessage(ctx context.Context, source, tag int) (*Message, 
 	if m, err := c.peek(source, tag); m != nil || err != nil {
 		return m, err
 	}
-	c.giveUp(source)
+	c.GiveUp(source)
 	return c.peek(source, tag)
 }
 
@@ -88,9 +89,9 @@ func (c *Context) awaitMessage(ctx context.Context, source, tag int) (*Message, 
 func (m *Message) Claim() { m.entry.Remove() }
 
 // Receive begins the receive of a claimed message, which must not be used again. The buffer has been checked.
-func (m *Message) Receive(b datatype.Buffer, op *Op) Request {
+func (m *Message) Receive(b datatype.Buffer, op *p2p.Op) Request {
 	c := m.c
-	op.Rank = int(m.Source)
+	op.Rank = int(m.envelope.Source)
 	r := c.newRequest(op)
 	r.tracePosted("receive")
 	h := r.handle()
@@ -115,41 +116,38 @@ func (m *Message) Receive(b datatype.Buffer, op *Op) Request {
 }
 
 // ClaimActive waits for the oldest active message that may run, and claims it. A message may run if
-// its tag is handled and none before it from its sender is waiting. Rouse makes it look again.
-func (c *Context) ClaimActive(handled func(tag int) bool) (*Message, error) {
-	var found *Message
+// its tag is handled and none before it from its sender is waiting. Firing Changed makes it look
+// again. It also returns the sender's Meta. It fails once the context is revoked, freed or closed.
+func (c *Context) ClaimActive(handled func(tag int) bool) (found *Message, meta uint32, err error) {
 	c.handling = false
-	err := c.e.Doze(context.Background(), func() bool {
+	err = c.e.Doze(context.Background(), func() bool {
 		found = c.firstRunnable(handled)
-		return found != nil || c.Gate(Active) != nil
+		return found != nil || c.Gate(p2p.Active) != nil
 	}, &c.changed)
 	if err == nil {
-		err = c.Gate(Active)
+		err = c.Gate(p2p.Active)
 	}
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	found.Claim()
 	c.handling = true
-	return found, nil
+	return found, found.envelope.Meta, nil
 }
 
 func (c *Context) firstRunnable(handled func(tag int) bool) *Message {
-	queue := &c.unexpected[Active]
-	if m := queue.Find(match.Key{Source: match.Any, Tag: match.Any}); m == nil || handled(int(m.Tag)) {
+	queue := &c.unexpected[p2p.Active]
+	if m := queue.Find(match.Key{Source: match.Any, Tag: match.Any}); m == nil || handled(int(m.envelope.Tag)) {
 		return m
 	}
 	var oldest *Message
 	for turn := range c.members {
 		// Starting after the last sender served keeps one sender from starving the others.
 		source := (c.lastActive + 1 + turn) % len(c.members)
-		if oldest = queue.Find(match.Key{Source: int32(source), Tag: match.Any}); oldest != nil && handled(int(oldest.Tag)) {
+		if oldest = queue.Find(match.Key{Source: int32(source), Tag: match.Any}); oldest != nil && handled(int(oldest.envelope.Tag)) {
 			c.lastActive = source
 			return oldest
 		}
 	}
 	return nil
 }
-
-// Rouse wakes ClaimActive.
-func (c *Context) Rouse() { c.e.Fire(&c.changed) }

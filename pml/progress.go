@@ -72,65 +72,6 @@ func (p *progress) now() time.Duration { return time.Since(p.started) + 1 }
 
 func (p *progress) sharesThreads() bool { return p.oneThread || engines.Load() > 1 }
 
-// Signal wakes the goroutines that wait for some condition. It is ready when zero.
-type Signal struct {
-	waiters []*waiter
-	done    chan struct{}
-}
-
-type waiter struct {
-	wake     chan struct{}
-	watching bool
-}
-
-// Fire wakes those that wait on s.
-func (e *Engine) Fire(s *Signal) {
-	if len(s.waiters) > 0 || s.done != nil {
-		e.fire(s)
-	}
-}
-
-func (e *Engine) fire(s *Signal) {
-	e.wakes++
-	for _, w := range s.waiters {
-		e.stopWatching(w)
-		select {
-		case w.wake <- struct{}{}:
-		default:
-		}
-	}
-	if s.done != nil {
-		close(s.done)
-		s.done = nil
-		e.watchers--
-	}
-}
-
-func (e *Engine) stopWatching(w *waiter) {
-	if w.watching {
-		w.watching = false
-		e.watchers--
-	}
-}
-
-var closedChannel = func() chan struct{} {
-	c := make(chan struct{})
-	close(c)
-	return c
-}()
-
-// Channel returns a channel that is closed already if fired is set, and else when s next fires.
-func (e *Engine) Channel(s *Signal, fired bool) <-chan struct{} {
-	if fired {
-		return closedChannel
-	}
-	if s.done == nil {
-		s.done = make(chan struct{})
-		e.watchers++
-	}
-	return s.done
-}
-
 // Await drives progress until done is true or ctx ends. One of the signals fires when done may
 // have changed. done must not change the engine.
 func (e *Engine) Await(ctx context.Context, done func() bool, signals ...*Signal) error {
@@ -150,7 +91,7 @@ func (e *Engine) Doze(ctx context.Context, done func() bool, signals ...*Signal)
 
 // await polls hot, which may be nil, more often than other peers.
 func (e *Engine) await(ctx context.Context, hot *peer, done func() bool, signals []*Signal) error {
-	for e.flush(); !done(); {
+	for e.Flush(); !done(); {
 		if !e.spinning && e.err == nil && e.spin(ctx, hot, done) {
 			break
 		}
@@ -186,17 +127,6 @@ func (e *Engine) park(ctx context.Context, signals []*Signal, watching bool) {
 		s.remove(w)
 	}
 	e.pools.freeWaiter(w)
-}
-
-func (s *Signal) remove(w *waiter) {
-	for i, other := range s.waiters {
-		if other == w {
-			last := len(s.waiters) - 1
-			s.waiters[i], s.waiters[last] = s.waiters[last], nil
-			s.waiters = s.waiters[:last]
-			return
-		}
-	}
 }
 
 // spin polls until done is true. It gives up, with done false, when ctx ends or nothing happens.
@@ -321,11 +251,8 @@ func (e *Engine) work(progressed bool) bool {
 	return true
 }
 
-// Flush sends what bursts have held back, as every wait must.
-func (e *Engine) Flush() { e.flush() }
-
-// flush sends what bursts have held back, and settles.
-func (e *Engine) flush() {
+// Flush sends what bursts have held back, as every wait must, and does the deferred work.
+func (e *Engine) Flush() {
 	e.burstEpoch++
 	if len(e.bursts) > 0 {
 		for _, p := range e.bursts {
@@ -337,6 +264,12 @@ func (e *Engine) flush() {
 	if e.unsettled {
 		e.settle()
 	}
+}
+
+// Poll makes progress without blocking.
+func (e *Engine) Poll() {
+	e.Flush()
+	e.pollOnce()
 }
 
 // pollOnce is the progress that a call which does not block makes.

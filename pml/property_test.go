@@ -14,6 +14,7 @@ import (
 	"github.com/muster-ft/muster/internal/cost"
 	"github.com/muster-ft/muster/internal/datatype"
 	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/p2p"
 	"github.com/muster-ft/muster/pml"
 	"github.com/muster-ft/muster/transport"
 )
@@ -39,10 +40,10 @@ var steps = rapid.Custom(func(t *rapid.T) step {
 		Size: rapid.SampledFrom([]int{1_300_000, 0, 1, 32, 33, 1000, 32_700, 32_800, 100_000, 300_000}).Draw(t, "size"),
 	}
 	if s.Kind == "receive" && rapid.Bool().Draw(t, "any source") {
-		s.From = pml.AnySource
+		s.From = p2p.AnySource
 	}
 	if s.Kind == "receive" && rapid.Bool().Draw(t, "any tag") {
-		s.Tag = pml.AnyTag
+		s.Tag = p2p.AnyTag
 	}
 	return s
 })
@@ -94,7 +95,7 @@ func (r *run) all(program []step) error {
 	}
 	for to := range r.models {
 		for m := &r.models[to]; len(m.unexpected) > 0; {
-			r.receive(step{To: to, From: pml.AnySource, Tag: pml.AnyTag, Size: m.unexpected[0].Size})
+			r.receive(step{To: to, From: p2p.AnySource, Tag: p2p.AnyTag, Size: m.unexpected[0].Size})
 		}
 	}
 	for len(r.unfinished) > 0 {
@@ -160,8 +161,8 @@ func (r *run) injure(s step) {
 func (r *run) fence(to int) error {
 	from := r.lastSender[to]
 	var send, receive pml.Request
-	r.members[from].locked(func() { send = r.contexts[from].Isend(datatype.Buffer{}, &pml.Op{Rank: to, Space: pml.Active}) })
-	r.members[to].locked(func() { receive = r.contexts[to].Irecv(datatype.Buffer{}, &pml.Op{Rank: from, Space: pml.Active}) })
+	r.members[from].locked(func() { send = r.contexts[from].Isend(datatype.Buffer{}, &p2p.Op{Rank: to, Space: p2p.Active}) })
+	r.members[to].locked(func() { receive = r.contexts[to].Irecv(datatype.Buffer{}, &p2p.Op{Rank: from, Space: p2p.Active}) })
 	_, sendErr := wait(send)
 	_, err := wait(receive)
 	return errors.Join(sendErr, err)
@@ -177,7 +178,7 @@ func (r *run) send(s step) (err error) {
 	o := &operation{step: s}
 	r.models[s.To].arrive(o)
 	memory, buffer := s.Layout.lay(o.data())
-	c, op := r.contexts[s.From], &pml.Op{Name: s.Kind, Rank: s.To, Tag: s.Tag, Synchronous: s.Kind == "ssend"}
+	c, op := r.contexts[s.From], &p2p.Op{Name: s.Kind, Rank: s.To, Tag: s.Tag, Synchronous: s.Kind == "ssend"}
 	r.members[s.From].locked(func() {
 		if s.Kind == "bsend" {
 			err = c.Bsend(buffer, op)
@@ -195,7 +196,7 @@ func (r *run) receive(s step) {
 	memory, buffer := s.Layout.lay(bytes.Repeat([]byte{untouched}, s.Size))
 	o := &operation{step: s, memory: memory}
 	r.models[s.To].post(o)
-	r.members[s.To].locked(func() { o.request = r.contexts[s.To].Irecv(buffer, &pml.Op{Name: s.Kind, Rank: s.From, Tag: s.Tag}) })
+	r.members[s.To].locked(func() { o.request = r.contexts[s.To].Irecv(buffer, &p2p.Op{Name: s.Kind, Rank: s.From, Tag: s.Tag}) })
 	r.unfinished = append(r.unfinished, o)
 }
 

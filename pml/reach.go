@@ -1,29 +1,20 @@
 package pml
 
-import "slices"
+import (
+	"slices"
 
-// Reach says whether a member has a working link. The lack of one condemns nobody: it is what the
-// failure detector starts from.
-type Reach uint8
-
-// The reaches.
-const (
-	Linked Reach = iota
-	// Silent means that no link has come up yet, or that none carries anything.
-	Silent
-	// Severed means that the last link was closed or reset, as happens when a process ends.
-	Severed
+	"github.com/muster-ft/muster/internal/fault"
 )
 
 func (p *peer) reviewReach() {
-	reach := Silent
+	reach := fault.Silent
 	switch {
 	case p.gone():
 		return
 	case p.silenced || slices.ContainsFunc(p.rails, func(r *rail) bool { return !r.stalled }):
-		reach = Linked
+		reach = fault.Linked
 	case p.severed && len(p.rails) == 0:
-		reach = Severed
+		reach = fault.Severed
 	}
 	if reach != p.reach {
 		p.reach = reach
@@ -32,10 +23,21 @@ func (p *peer) reviewReach() {
 }
 
 // Connect dials a member now, unless it has its links.
-func (e *Engine) Connect(member int) { e.peer(member).connect() }
+func (e control) Connect(member int) { e.peer(member).connect() }
 
 // Linked reports whether there has been a link to a member that is not known to have failed.
-func (e *Engine) Linked(member int) bool {
+func (e control) Linked(member int) bool {
 	p := e.known(member)
 	return p != nil && p.connected && p.cause == 0
+}
+
+// Contacts returns the live members that this one has talked to, or is about to.
+func (e control) Contacts() []int {
+	var members []int
+	for _, p := range e.peers {
+		if p != nil && p.id != e.cfg.Member && p.cause == 0 && (p.connected || p.unconnected != nil) {
+			members = append(members, p.id)
+		}
+	}
+	return members
 }

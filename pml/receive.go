@@ -8,17 +8,18 @@ import (
 	"github.com/muster-ft/muster/internal/datatype"
 	"github.com/muster-ft/muster/internal/fault"
 	"github.com/muster-ft/muster/internal/match"
+	"github.com/muster-ft/muster/internal/p2p"
 	"github.com/muster-ft/muster/internal/wire"
 )
 
 // Message is an envelope that has arrived and whose receive has not finished.
 type Message struct {
-	wire.Envelope
-	c     *Context
-	from  *peer
-	entry match.Entry[Message]
-	order uint64 // its place in the sender's stream
-	size  int
+	envelope wire.Envelope
+	c        *Context
+	from     *peer
+	entry    match.Entry[Message]
+	order    uint64 // its place in the sender's stream
+	size     int
 
 	// whole is set when the data came with the envelope, and took credit.
 	whole bool
@@ -39,13 +40,13 @@ func key(rank, tag int) match.Key {
 }
 
 // checkReceive reports a bad argument of a receive.
-func (c *Context) checkReceive(b datatype.Buffer, op *Op) error {
-	if op.Rank != AnySource {
+func (c *Context) checkReceive(b datatype.Buffer, op *p2p.Op) error {
+	if op.Rank != p2p.AnySource {
 		if err := c.checkRank("source", op.Rank); err != nil {
 			return err
 		}
 	}
-	if op.Tag != AnyTag {
+	if op.Tag != p2p.AnyTag {
 		if err := checkTag(op.Tag); err != nil {
 			return err
 		}
@@ -53,15 +54,15 @@ func (c *Context) checkReceive(b datatype.Buffer, op *Op) error {
 	return b.WriteErr()
 }
 
-var nullStatus = Status{Source: ProcNull, Tag: AnyTag}
+var nullStatus = p2p.Status{Source: p2p.ProcNull, Tag: p2p.AnyTag}
 
 // Irecv begins a receive. Every error, of its arguments too, is the request's result.
-func (c *Context) Irecv(b datatype.Buffer, op *Op) Request {
+func (c *Context) Irecv(b datatype.Buffer, op *p2p.Op) Request {
 	r := c.newRequest(op)
 	r.tracePosted("receive")
 	h := r.handle()
 	err := c.checkReceive(b, op)
-	if err == nil && op.Rank == ProcNull {
+	if err == nil && op.Rank == p2p.ProcNull {
 		r.status = nullStatus
 		r.finish(c.Usable())
 		return h
@@ -80,7 +81,7 @@ func (c *Context) Irecv(b datatype.Buffer, op *Op) Request {
 		r.take(m)
 		return h
 	}
-	if op.Rank != AnySource && c.Failed(op.Rank) {
+	if op.Rank != p2p.AnySource && c.Failed(op.Rank) {
 		r.finish(c.failureOf(op.Rank))
 		return h
 	}
@@ -158,7 +159,7 @@ func (p *peer) onOffer(head, payload []byte) error {
 
 func (p *peer) newMessage(c *Context, envelope *wire.Envelope, size int) *Message {
 	m := p.e.pools.messages.get()
-	m.Envelope, m.c, m.from, m.order, m.size = *envelope, c, p, p.received, size
+	m.envelope, m.c, m.from, m.order, m.size = *envelope, c, p, p.received, size
 	return m
 }
 
@@ -171,8 +172,8 @@ func (m *Message) hold(payload []byte) {
 }
 
 func (c *Context) queue(m *Message) {
-	if space := Space(m.Space); space == inquiry || space == disclaimer {
-		envelope := m.Envelope
+	if space := p2p.Space(m.envelope.Space); space == inquiry || space == disclaimer {
+		envelope := m.envelope
 		c.e.later(func() { c.onInquiry(&envelope) })
 		m.release()
 		return
@@ -184,8 +185,8 @@ func (c *Context) queue(m *Message) {
 	if c.e.cfg.Trace != nil {
 		m.traceUnexpected()
 	}
-	c.unexpected[m.Space].Push(&m.entry, match.Key{Source: int32(m.Source), Tag: int32(m.Tag)}, m)
-	if Space(m.Space) == Collective {
+	c.unexpected[m.envelope.Space].Push(&m.entry, match.Key{Source: int32(m.envelope.Source), Tag: int32(m.envelope.Tag)}, m)
+	if p2p.Space(m.envelope.Space) == p2p.Collective {
 		c.checkCollective(m)
 	}
 	c.e.Fire(&c.changed)
@@ -223,7 +224,7 @@ func (r *request) take(m *Message) {
 		r.pull(m)
 		return
 	}
-	r.deliver(&m.Envelope, m.data)
+	r.deliver(&m.envelope, m.data)
 	m.answer(wire.Delivered, eagerProtocol(m.size))
 	m.release()
 }
@@ -240,13 +241,13 @@ func (r *request) deliver(envelope *wire.Envelope, data []byte) {
 func (r *request) matched(envelope *wire.Envelope, size int) (n int, err error) {
 	n = min(size, r.buffer.Size())
 	// A collective's buffers hold live data, which a message from a different one must not touch.
-	foreign := r.Space == Collective && (envelope.Meta != r.Meta || size != r.buffer.Size())
+	foreign := r.Space == p2p.Collective && (envelope.Meta != r.Meta || size != r.buffer.Size())
 	if foreign {
 		n = 0
 	}
 	element := r.buffer.ElementSize()
 	r.Rank, r.Meta = int(envelope.Source), envelope.Meta
-	r.status = Status{Source: r.Rank, Tag: int(envelope.Tag), Count: elements(n, element), Bytes: n}
+	r.status = p2p.Status{Source: r.Rank, Tag: int(envelope.Tag), Count: elements(n, element), Bytes: n}
 	if r.span != nil {
 		r.traceMatched(size)
 	}
@@ -270,16 +271,18 @@ func (c *Context) reported(rank int) {
 		c.purged = map[int]bool{}
 	}
 	c.purged[rank] = true
-	c.dropMessages(func(m *Message) bool { return int(m.Source) == rank && Space(m.Space) == User })
+	c.dropMessages(func(m *Message) bool {
+		return int(m.envelope.Source) == rank && p2p.Space(m.envelope.Space) == p2p.User
+	})
 }
 
 // Sendrecv runs both halves to their ends, so that a dead destination does not fail the source.
-func (c *Context) Sendrecv(ctx context.Context, send datatype.Buffer, to *Op, recv datatype.Buffer, from *Op) (Status, error) {
+func (c *Context) Sendrecv(ctx context.Context, send datatype.Buffer, to *p2p.Op, recv datatype.Buffer, from *p2p.Op) (p2p.Status, error) {
 	err := c.checkSend(send, to)
 	if err == nil {
 		err = c.checkReceive(recv, from)
 	}
-	if err == nil && to.Rank != ProcNull && from.Rank != ProcNull && datatype.Collide(send, recv) {
+	if err == nil && to.Rank != p2p.ProcNull && from.Rank != p2p.ProcNull && datatype.Collide(send, recv) {
 		err = fault.Invalid("the send and receive buffers overlap")
 	}
 	if err != nil {

@@ -7,26 +7,9 @@ import (
 	"github.com/muster-ft/muster/internal/datatype"
 	"github.com/muster-ft/muster/internal/fault"
 	"github.com/muster-ft/muster/internal/match"
+	"github.com/muster-ft/muster/internal/p2p"
 	"github.com/muster-ft/muster/internal/trace"
 )
-
-// Ranks and tags with a special meaning.
-const (
-	AnySource = -1
-	AnyTag    = -2
-	ProcNull  = -3
-)
-
-// Status describes a message.
-type Status struct {
-	Source, Tag, Count, Bytes int
-}
-
-// Listener takes a request's result in place of a waiter.
-type Listener interface {
-	// Completed is called outside any poll. meta is the sender's, after a receive.
-	Completed(op Op, status Status, meta uint32, err error)
-}
 
 type state uint8
 
@@ -45,7 +28,7 @@ type request struct {
 	gen uint64  // changes when the request is spent
 
 	c *Context
-	Op
+	p2p.Op
 	state state
 	// waiting counts the goroutines in Wait, on whose behalf a departed sender is convicted.
 	waiting    int
@@ -55,7 +38,7 @@ type request struct {
 	in         *incoming
 	buffer     datatype.Buffer
 
-	status Status
+	status p2p.Status
 	err    error
 	signal Signal
 	span   *trace.Span // nil unless it is being traced
@@ -70,12 +53,12 @@ type Request struct {
 var errSpent = fault.Invalid("the request is spent")
 
 // newRequest returns a request that is finished unless it is begun.
-func (c *Context) newRequest(op *Op) *request {
+func (c *Context) newRequest(op *p2p.Op) *request {
 	r := c.e.pools.requests.get()
 	if r.e == nil {
 		r.e = c.e
 	}
-	r.c, r.Op, r.status = c, *op, Status{}
+	r.c, r.Op, r.status = c, *op, p2p.Status{}
 	return r
 }
 
@@ -161,7 +144,7 @@ func (r *request) cancel() {
 
 // pending reports an unmatched wildcard receive while a failure is unacknowledged.
 func (r *request) pending() bool {
-	return r.state == posted && r.Rank == AnySource && r.c.acked < len(r.c.failures)
+	return r.state == posted && r.Rank == p2p.AnySource && r.c.acked < len(r.c.failures)
 }
 
 func (r *request) peer() *peer {
@@ -172,13 +155,13 @@ func (r *request) peer() *peer {
 }
 
 // result returns the outcome of a request that is finished, and spends it, or of one that is pending.
-func (r *request) result() (Status, error) {
+func (r *request) result() (p2p.Status, error) {
 	status, err := r.status, r.err
 	if r.state != finished {
 		return status, r.label(r.c.unacknowledged(fault.ErrProcFailedPending))
 	}
 	if err != nil {
-		if r.Space == User && r.Rank >= 0 && errors.Is(err, fault.ErrProcFailed) {
+		if r.Space == p2p.User && r.Rank >= 0 && errors.Is(err, fault.ErrProcFailed) {
 			r.c.reported(r.Rank)
 		}
 		err = r.label(err)
@@ -207,7 +190,7 @@ func (h Request) ready() bool { return h.spent() || h.r.state == finished || h.r
 // await returns once the request is ready, or with the context's error.
 func (h Request) await(ctx context.Context) error {
 	r := h.r
-	if r.e.flush(); h.spent() || r.state == finished {
+	if r.e.Flush(); h.spent() || r.state == finished {
 		return nil
 	}
 	if r.need(); h.ready() {
@@ -228,24 +211,24 @@ func (h Request) await(ctx context.Context) error {
 }
 
 // Wait returns the result. The request stays active after the context's error or ErrProcFailedPending.
-func (h Request) Wait(ctx context.Context) (Status, error) {
+func (h Request) Wait(ctx context.Context) (p2p.Status, error) {
 	if h.spent() {
-		return Status{}, errSpent
+		return p2p.Status{}, errSpent
 	}
 	if err := h.await(ctx); err != nil {
-		return Status{}, h.r.label(err)
+		return p2p.Status{}, h.r.label(err)
 	}
 	if h.spent() {
-		return Status{}, errSpent
+		return p2p.Status{}, errSpent
 	}
 	return h.r.result()
 }
 
 // Finish waits for the final result. It withdraws a wildcard that a failure makes pending, and
 // cancels the request when ctx ends.
-func (h Request) Finish(ctx context.Context) (Status, error) {
+func (h Request) Finish(ctx context.Context) (p2p.Status, error) {
 	if h.spent() {
-		return Status{}, nil
+		return p2p.Status{}, nil
 	}
 	r := h.r
 	ended := h.await(ctx)
@@ -255,7 +238,7 @@ func (h Request) Finish(ctx context.Context) (Status, error) {
 	}
 	switch {
 	case h.spent():
-		return Status{}, nil
+		return p2p.Status{}, nil
 	case r.pending():
 		r.abort(r.c.unacknowledged(fault.ErrProcFailed))
 	case ended != nil && errors.Is(r.err, fault.ErrCanceled):
@@ -265,12 +248,12 @@ func (h Request) Finish(ctx context.Context) (Status, error) {
 }
 
 // Test makes progress, and returns the result if Wait would not block. It reports whether that is final.
-func (h Request) Test() (Status, bool, error) {
+func (h Request) Test() (p2p.Status, bool, error) {
 	if h.spent() {
-		return Status{}, false, errSpent
+		return p2p.Status{}, false, errSpent
 	}
 	r := h.r
-	if r.e.flush(); !h.spent() && r.state != finished {
+	if r.e.Flush(); !h.spent() && r.state != finished {
 		if r.watch() && r.c.persists(r.Rank) {
 			r.need()
 		}
@@ -278,9 +261,9 @@ func (h Request) Test() (Status, bool, error) {
 	}
 	switch {
 	case h.spent():
-		return Status{}, false, errSpent
+		return p2p.Status{}, false, errSpent
 	case !h.ready():
-		return Status{}, false, nil
+		return p2p.Status{}, false, nil
 	}
 	final := r.state == finished
 	status, err := r.result()
@@ -292,7 +275,7 @@ func (h Request) Done() <-chan struct{} {
 	if h.spent() {
 		return closedChannel
 	}
-	h.r.e.flush()
+	h.r.e.Flush()
 	h.r.need()
 	return h.r.e.Channel(&h.r.signal, h.ready())
 }
@@ -305,7 +288,7 @@ func (h Request) Cancel() {
 }
 
 // WaitAny waits for one of n requests of this engine, and returns its index, or -1 if all are spent.
-func (e *Engine) WaitAny(ctx context.Context, n int, at func(int) Request) (int, Status, error) {
+func (e *Engine) WaitAny(ctx context.Context, n int, at func(int) Request) (int, p2p.Status, error) {
 	chosen := -1
 	// A finished request comes before a pending one, which would otherwise hide it for ever.
 	ready := func() bool {
@@ -325,7 +308,7 @@ func (e *Engine) WaitAny(ctx context.Context, n int, at func(int) Request) (int,
 		}
 		return chosen >= 0 || !live
 	}
-	if e.flush(); !ready() || chosen >= 0 && at(chosen).r.state != finished {
+	if e.Flush(); !ready() || chosen >= 0 && at(chosen).r.state != finished {
 		var few [8]*Signal
 		signals := few[:0]
 		for i := range n {
@@ -338,7 +321,7 @@ func (e *Engine) WaitAny(ctx context.Context, n int, at func(int) Request) (int,
 		hopeless := func() bool { return ready() || e.allHopeless(n, at) }
 		for !ready() {
 			if err := e.await(ctx, nil, hopeless, append(signals, &e.departures)); err != nil {
-				return -1, Status{}, err
+				return -1, p2p.Status{}, err
 			}
 			for i := 0; i < n && !ready(); i++ {
 				if h := at(i); !h.spent() {
@@ -348,14 +331,14 @@ func (e *Engine) WaitAny(ctx context.Context, n int, at func(int) Request) (int,
 		}
 	}
 	if chosen < 0 {
-		return -1, Status{}, nil
+		return -1, p2p.Status{}, nil
 	}
 	status, err := at(chosen).r.result()
 	return chosen, status, err
 }
 
 // Orchestrate returns a request that the caller finishes with Complete. op.OnCancel must be set.
-func (c *Context) Orchestrate(op *Op) Request {
+func (c *Context) Orchestrate(op *p2p.Op) Request {
 	r := c.newRequest(op)
 	r.tracePosted("collective")
 	r.begin(orchestrated)
@@ -366,20 +349,8 @@ func (c *Context) Orchestrate(op *Op) Request {
 func (h Request) Complete(err error) { h.r.finish(err) }
 
 // Refuse returns a request that has already failed.
-func (c *Context) Refuse(op *Op, err error) Request {
+func (c *Context) Refuse(op *p2p.Op, err error) Request {
 	r := c.newRequest(op)
 	r.finish(err)
 	return r.handle()
-}
-
-// Uses reports whether an active send or receive has its buffer in memory.
-func (e *Engine) Uses(memory []byte) bool {
-	for _, c := range e.contexts {
-		for r := range c.requests() {
-			if datatype.Overlap(r.buffer.Extent(), memory) {
-				return true
-			}
-		}
-	}
-	return false
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/muster-ft/muster/internal/datatype"
+	"github.com/muster-ft/muster/internal/p2p"
 	"github.com/muster-ft/muster/pml"
 )
 
@@ -17,10 +18,10 @@ func BenchmarkReverseMatching(b *testing.B) {
 			b.Run(fmt.Sprint(queued, "/", n), func(b *testing.B) {
 				members := setup{Members: 2, Protocols: "copy"}.start(b)
 				contexts, requests := open(members, 1), make([]pml.Request, 0, 2*n)
-				begin := func(rank int, call func(datatype.Buffer, *pml.Op) pml.Request, first, step int) {
+				begin := func(rank int, call func(datatype.Buffer, *p2p.Op) pml.Request, first, step int) {
 					for i := range n {
 						members[rank].locked(func() {
-							requests = append(requests, call(datatype.Buffer{}, &pml.Op{Rank: 1 - rank, Tag: first + i*step}))
+							requests = append(requests, call(datatype.Buffer{}, &p2p.Op{Rank: 1 - rank, Tag: first + i*step}))
 						})
 					}
 				}

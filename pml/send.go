@@ -3,54 +3,31 @@ package pml
 import (
 	"context"
 	"fmt"
-	"math"
 
 	"github.com/muster-ft/muster/internal/cost"
 	"github.com/muster-ft/muster/internal/datatype"
 	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/p2p"
 	"github.com/muster-ft/muster/internal/wire"
 	"github.com/muster-ft/muster/transport"
 )
 
-// MaxTag is the largest tag.
-const MaxTag = math.MaxInt32
-
-// Op describes a send or a receive, apart from its buffer.
-type Op struct {
-	// Name is the call that errors will name.
-	Name      string
-	Rank, Tag int
-	// Meta travels with a send. In the User space it is the element size, and need not be set.
-	Meta  uint32
-	Space Space
-	// Synchronous sends complete only once they have matched.
-	Synchronous bool
-	// Attended says that the caller is about to wait, so the send is not held back for a burst.
-	Attended bool
-	// Prefer, if it is Get or Put, is a receive's choice where the cost model would split the copying.
-	Prefer cost.Protocol
-	// Listener, if set, takes the result, and the Request is of no use to the caller.
-	Listener Listener
-	// OnCancel is for Orchestrate.
-	OnCancel func()
-}
-
 func (c *Context) checkRank(role string, rank int) error {
-	if rank >= len(c.members) || rank < 0 && rank != ProcNull {
+	if rank >= len(c.members) || rank < 0 && rank != p2p.ProcNull {
 		return fault.Invalid("%s rank %d is not between 0 and %d", role, rank, len(c.members)-1)
 	}
 	return nil
 }
 
 func checkTag(tag int) error {
-	if tag < 0 || tag > MaxTag {
-		return fault.Invalid("tag %d is not between 0 and %d", tag, MaxTag)
+	if tag < 0 || tag > p2p.MaxTag {
+		return fault.Invalid("tag %d is not between 0 and %d", tag, p2p.MaxTag)
 	}
 	return nil
 }
 
 // checkSend reports a bad argument of a send.
-func (c *Context) checkSend(b datatype.Buffer, op *Op) error {
+func (c *Context) checkSend(b datatype.Buffer, op *p2p.Op) error {
 	if err := c.checkRank("destination", op.Rank); err != nil {
 		return err
 	}
@@ -61,8 +38,8 @@ func (c *Context) checkSend(b datatype.Buffer, op *Op) error {
 }
 
 // destination returns the peer to send to, or nil if the send is over before it begins.
-func (c *Context) destination(b datatype.Buffer, op *Op) (*peer, error) {
-	if uint(op.Rank) >= uint(len(c.members)) || uint(op.Tag) > MaxTag || b.Err() != nil {
+func (c *Context) destination(b datatype.Buffer, op *p2p.Op) (*peer, error) {
+	if uint(op.Rank) >= uint(len(c.members)) || uint(op.Tag) > p2p.MaxTag || b.Err() != nil {
 		if err := c.checkSend(b, op); err != nil {
 			return nil, err
 		}
@@ -78,9 +55,9 @@ func (c *Context) destination(b datatype.Buffer, op *Op) (*peer, error) {
 	return p, nil
 }
 
-func (c *Context) envelope(b datatype.Buffer, op *Op) wire.Envelope {
+func (c *Context) envelope(b datatype.Buffer, op *p2p.Op) wire.Envelope {
 	meta := op.Meta
-	if op.Space == User && meta == 0 {
+	if op.Space == p2p.User && meta == 0 {
 		meta = uint32(b.ElementSize())
 	}
 	return wire.Envelope{Context: c.id, Source: uint32(c.rank), Tag: uint32(op.Tag), Meta: meta, Space: uint8(op.Space)}
@@ -109,7 +86,7 @@ func eagerProtocol(size int) cost.Protocol {
 }
 
 // sendEager puts a message in the stream, and reports whether it has left the process too.
-func (c *Context) sendEager(p *peer, b datatype.Buffer, op *Op) bool {
+func (c *Context) sendEager(p *peer, b datatype.Buffer, op *p2p.Op) bool {
 	e := c.e
 	p.credit -= b.Size() + messageOverhead
 	e.counters.sent[eagerProtocol(b.Size())].count(b.Size())
@@ -129,7 +106,7 @@ func (c *Context) sendEager(p *peer, b datatype.Buffer, op *Op) bool {
 }
 
 // Send is Isend and Finish. A message that fits the ring needs no request.
-func (c *Context) Send(ctx context.Context, b datatype.Buffer, op *Op) error {
+func (c *Context) Send(ctx context.Context, b datatype.Buffer, op *p2p.Op) error {
 	p, err := c.destination(b, op)
 	if p != nil {
 		if err = ctx.Err(); err == nil && !op.Synchronous && p.connected && p.affords(b.Size()) && c.e.cfg.Trace == nil {
@@ -147,12 +124,12 @@ func (c *Context) Send(ctx context.Context, b datatype.Buffer, op *Op) error {
 }
 
 // Isend begins a send. Every error, of its arguments too, is the request's result.
-func (c *Context) Isend(b datatype.Buffer, op *Op) Request {
+func (c *Context) Isend(b datatype.Buffer, op *p2p.Op) Request {
 	p, err := c.destination(b, op)
 	return c.begin(p, err, b, op)
 }
 
-func (c *Context) begin(p *peer, err error, b datatype.Buffer, op *Op) Request {
+func (c *Context) begin(p *peer, err error, b datatype.Buffer, op *p2p.Op) Request {
 	r := c.newRequest(op)
 	r.tracePosted("send")
 	h := r.handle()
@@ -160,7 +137,7 @@ func (c *Context) begin(p *peer, err error, b datatype.Buffer, op *Op) Request {
 		r.finish(err)
 		return h
 	}
-	r.status = Status{Source: c.rank, Tag: op.Tag, Count: elements(b.Size(), b.ElementSize()), Bytes: b.Size()}
+	r.status = p2p.Status{Source: c.rank, Tag: op.Tag, Count: elements(b.Size(), b.ElementSize()), Bytes: b.Size()}
 	if p.connected {
 		r.startSend(p, b)
 		return h
@@ -209,7 +186,7 @@ func (r *request) awaitHandover(p *peer) {
 const bufferBudget = 64 << 20
 
 // Bsend copies a message and sends it in the background.
-func (c *Context) Bsend(b datatype.Buffer, op *Op) error {
+func (c *Context) Bsend(b datatype.Buffer, op *p2p.Op) error {
 	p, err := c.destination(b, op)
 	if p == nil {
 		_, err = c.Refuse(op, err).Finish(context.Background())
@@ -224,7 +201,7 @@ func (c *Context) Bsend(b datatype.Buffer, op *Op) error {
 
 // SendActive is Send in the Active space. While a handler runs, it buffers what would have to wait
 // for the target's handler, which may itself be waiting to send here.
-func (c *Context) SendActive(ctx context.Context, b datatype.Buffer, op *Op) error {
+func (c *Context) SendActive(ctx context.Context, b datatype.Buffer, op *p2p.Op) error {
 	if c.handling && ctx.Err() == nil {
 		p, _ := c.destination(b, op) // Send reports the error
 		if p != nil && !p.takesEagerly(b) && c.detach(p, b, op, &c.replies) {
@@ -237,7 +214,7 @@ func (c *Context) SendActive(ctx context.Context, b datatype.Buffer, op *Op) err
 func (p *peer) takesEagerly(b datatype.Buffer) bool { return p.connected && p.affords(b.Size()) }
 
 // detach begins the send of a copy, and charges it to an account, unless that would pass bufferBudget.
-func (c *Context) detach(p *peer, b datatype.Buffer, op *Op, account *int) bool {
+func (c *Context) detach(p *peer, b datatype.Buffer, op *p2p.Op, account *int) bool {
 	held := b.Size() + messageOverhead
 	if held > bufferBudget-*account {
 		return false
@@ -262,13 +239,4 @@ type buffered struct {
 	held    int
 }
 
-func (b *buffered) Completed(Op, Status, uint32, error) { *b.account -= b.held }
-
-// Forget tells the peers that a shared segment has been freed.
-func (e *Engine) Forget(segment uint64) {
-	for _, p := range e.peers {
-		if p != nil && p.directRail() != nil {
-			p.control(wire.Control{Kind: wire.KindForget, ID: segment}, nil)
-		}
-	}
-}
+func (b *buffered) Completed(p2p.Op, p2p.Status, uint32, error) { *b.account -= b.held }

@@ -9,20 +9,8 @@ import (
 
 	"github.com/muster-ft/muster/internal/fault"
 	"github.com/muster-ft/muster/internal/fifo"
+	"github.com/muster-ft/muster/internal/p2p"
 	"github.com/muster-ft/muster/transport"
-)
-
-// Source says how a verdict came to be known.
-type Source uint8
-
-// The sources.
-const (
-	// Witnessed is proof that this member holds itself.
-	Witnessed Source = iota
-	// Relayed is a peer's word.
-	Relayed
-	// Recorded is etcd's word, which everyone gets.
-	Recorded
 )
 
 // A farewell is one of these, with a cause in its low bits where a verdict is meant.
@@ -44,7 +32,7 @@ const (
 )
 
 // Verdict returns the cause for which a member has failed, or zero. The caller must not hold the lock.
-func (e *Engine) Verdict(member int) fault.Cause {
+func (e control) Verdict(member int) fault.Cause {
 	e.Lock()
 	defer e.Unlock()
 	if p := e.known(member); p != nil {
@@ -53,14 +41,13 @@ func (e *Engine) Verdict(member int) fault.Cause {
 	return 0
 }
 
-// Failed reports whether a member is known to have failed.
-func (e *Engine) Failed(member int) bool {
+func (e *Engine) hasFailed(member int) bool {
 	p := e.known(member)
 	return p != nil && p.cause != 0
 }
 
 // Verdicts returns all that are known, in the order learnt.
-func (e *Engine) Verdicts() []fault.Verdict {
+func (e control) Verdicts() []fault.Verdict {
 	verdicts := make([]fault.Verdict, len(e.failed))
 	for i, p := range e.failed {
 		verdicts[i] = fault.Verdict{Member: p.id, Cause: p.cause}
@@ -68,8 +55,8 @@ func (e *Engine) Verdicts() []fault.Verdict {
 	return verdicts
 }
 
-// Convict applies a verdict: it ends every operation that involves the member, and frees what it held.
-func (e *Engine) Convict(v fault.Verdict, source Source) {
+// convict applies a verdict: it ends every operation that involves the member, and frees what it held.
+func (e *Engine) convict(v fault.Verdict, source fault.Source) {
 	if v.Member == e.cfg.Member {
 		e.End(fault.Fenced{Cause: v.Cause})
 		return
@@ -111,13 +98,13 @@ func (p *peer) dropAfterLoss() {
 	}
 	firstLost := map[stream]uint64{}
 	for _, m := range p.offers {
-		s := stream{m.c, m.Space}
+		s := stream{m.c, m.envelope.Space}
 		if first, lost := firstLost[s]; !m.whole && (!lost || m.order < first) {
 			firstLost[s] = m.order
 		}
 	}
 	for s, order := range firstLost {
-		s.c.dropMessages(func(m *Message) bool { return m.from == p && m.Space == s.space && m.order >= order })
+		s.c.dropMessages(func(m *Message) bool { return m.from == p && m.envelope.Space == s.space && m.order >= order })
 	}
 }
 
@@ -130,10 +117,10 @@ func (c *Context) noteFailure(p *peer) {
 		return
 	}
 	c.failures = append(c.failures, fault.Failure{Rank: rank, Cause: p.cause, At: p.failedAt})
-	direct, collective := c.failureOf(rank), c.damage(Collective)
+	direct, collective := c.failureOf(rank), c.damage(p2p.Collective)
 	for r := range c.requests() {
 		switch {
-		case r.Space == Collective:
+		case r.Space == p2p.Collective:
 			r.abort(collective)
 		case r.Rank == rank:
 			r.abort(direct)
@@ -204,7 +191,7 @@ func (p *peer) farewell() transport.Farewell {
 		return farewellIFailed | transport.Farewell(fenced.Cause)
 	case errors.Is(p.e.err, fault.ErrAborted):
 		return farewellAborted
-	case errors.Is(p.e.err, ErrLeft):
+	case errors.Is(p.e.err, fault.ErrLeft):
 		return farewellIFailed | transport.Farewell(fault.Left)
 	}
 	return farewellFinished
@@ -215,7 +202,7 @@ func (p *peer) onFarewell(f transport.Farewell) {
 	switch f &^ farewellCause {
 	case farewellIFailed:
 		if cause.Valid() {
-			p.e.Convict(fault.Verdict{Member: p.id, Cause: cause}, Relayed)
+			p.e.convict(fault.Verdict{Member: p.id, Cause: cause}, fault.Relayed)
 		}
 	case farewellYouFailed:
 		p.e.End(fault.Fenced{Cause: cause})
@@ -227,14 +214,6 @@ func (p *peer) onFarewell(f transport.Farewell) {
 		p.e.cfg.Owner.Finished()
 	}
 }
-
-// ErrLeft is the ErrClosed of a member that goes without waiting for the others.
-var ErrLeft error = left{}
-
-type left struct{}
-
-func (left) Error() string { return fault.ErrClosed.Error() + ": this rank has left" }
-func (left) Unwrap() error { return fault.ErrClosed }
 
 // End stops the engine. Every operation ends with cause, which also decides what peers are told:
 // it is a fault.Fenced, an ErrAborted, ErrLeft, or ErrClosed once the whole job has finished.

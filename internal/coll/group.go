@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/muster-ft/muster/internal/datatype"
+	"github.com/muster-ft/muster/internal/p2p"
 	"github.com/muster-ft/muster/pml"
 )
 
@@ -39,12 +40,12 @@ func NewGroup(c *pml.Context, owner Communicator, pool *Pool) *Group {
 // Next returns the sequence number of the collective that Start would begin.
 func (g *Group) Next() uint64 { return g.next }
 
-func tagOf(sequence uint64) int { return int(sequence & pml.MaxTag) }
+func tagOf(sequence uint64) int { return int(sequence & p2p.MaxTag) }
 
 // Start begins a collective. Every error, of its arguments too, is the request's result.
 func (g *Group) Start(call *Call) pml.Request {
 	c := g.context
-	op := pml.Op{Name: call.Name, Rank: pml.ProcNull, Space: pml.Collective}
+	op := p2p.Op{Name: call.Name, Rank: p2p.ProcNull, Space: p2p.Collective}
 	if err := c.Usable(); err != nil {
 		return c.Refuse(&op, err)
 	}
@@ -54,7 +55,7 @@ func (g *Group) Start(call *Call) pml.Request {
 	if err != nil {
 		g.owner.Revoke()
 	} else {
-		err = c.Gate(pml.Collective)
+		err = c.Gate(p2p.Collective)
 	}
 	if err != nil {
 		g.pool.put(r)

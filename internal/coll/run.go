@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster-ft/muster/internal/datatype"
 	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/p2p"
 	"github.com/muster-ft/muster/pml"
 )
 
@@ -27,7 +28,7 @@ type run struct {
 	err         error
 }
 
-// round is the pml.Listener of the messages that one wait is for.
+// round is the p2p.Listener of the messages that one wait is for.
 type round struct {
 	*run
 	left int
@@ -75,7 +76,7 @@ func (r *run) advance() {
 			listener := &r.rounds[s.round]
 			listener.left++
 			r.outstanding++
-			op := pml.Op{Rank: s.peer, Tag: r.tag, Meta: r.signature.meta(), Space: pml.Collective, Attended: true, Prefer: s.prefer, Listener: listener}
+			op := p2p.Op{Rank: s.peer, Tag: r.tag, Meta: r.signature.meta(), Space: p2p.Collective, Attended: true, Prefer: s.prefer, Listener: listener}
 			if b := datatype.Bytes(r.bytes(s.at)); s.action == send {
 				c.Isend(b, &op)
 			} else {
@@ -114,8 +115,8 @@ func (r *run) unpack() {
 	}
 }
 
-// Completed implements pml.Listener. A failure or a revoke ends all of a run's messages by itself.
-func (d *round) Completed(_ pml.Op, _ pml.Status, _ uint32, err error) {
+// Completed implements p2p.Listener. A failure or a revoke ends all of a run's messages by itself.
+func (d *round) Completed(_ p2p.Op, _ p2p.Status, _ uint32, err error) {
 	d.left--
 	d.outstanding--
 	if errors.Is(err, fault.ErrTruncated) {

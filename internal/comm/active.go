@@ -5,7 +5,7 @@ import (
 
 	"github.com/muster-ft/muster/internal/datatype"
 	"github.com/muster-ft/muster/internal/fault"
-	"github.com/muster-ft/muster/pml"
+	"github.com/muster-ft/muster/internal/p2p"
 )
 
 // Handler takes active messages.
@@ -15,8 +15,8 @@ type Handler func(src int, header, data []byte)
 const MaxAllocated = 1<<31 - 1
 
 func checkHandlerID(id int) error {
-	if id < 0 || id > pml.MaxTag {
-		return fault.Invalid("handler id %d is not between 0 and %d", id, pml.MaxTag)
+	if id < 0 || id > p2p.MaxTag {
+		return fault.Invalid("handler id %d is not between 0 and %d", id, p2p.MaxTag)
 	}
 	return nil
 }
@@ -37,7 +37,7 @@ func (c *Comm) Handle(id int, fn Handler) error {
 		go c.serveActive()
 	}
 	c.handlers[id] = fn
-	c.Rouse()
+	c.node.Engine.Fire(c.Changed())
 	return nil
 }
 
@@ -50,8 +50,8 @@ func (c *Comm) SendActive(ctx context.Context, dst, id int, header []byte, data 
 	if message.Size() > MaxAllocated {
 		return fault.Invalid("an active message holds at most %d bytes, not %d", MaxAllocated, message.Size())
 	}
-	return c.Context.SendActive(ctx, message, &pml.Op{
-		Name: "SendActive", Rank: dst, Tag: id, Meta: uint32(len(header)), Space: pml.Active, Attended: true,
+	return c.Context.SendActive(ctx, message, &p2p.Op{
+		Name: "SendActive", Rank: dst, Tag: id, Meta: uint32(len(header)), Space: p2p.Active, Attended: true,
 	})
 }
 
@@ -63,12 +63,12 @@ func (c *Comm) serveActive() {
 	var memory []byte
 	for {
 		e.Lock()
-		m, err := c.ClaimActive(handled)
+		m, meta, err := c.ClaimActive(handled)
 		if err != nil {
 			e.Unlock()
 			return
 		}
-		status, header := m.Status(), int(m.Meta)
+		status, header := m.Status(), int(meta)
 		handler, size := c.handlers[status.Tag], status.Bytes
 		if size > MaxAllocated || header > size {
 			size, header = 0, 0 // no sender makes such a message, and receiving it will fail
@@ -76,7 +76,7 @@ func (c *Comm) serveActive() {
 		if size > cap(memory) {
 			memory = make([]byte, size)
 		}
-		_, err = m.Receive(datatype.Bytes(memory[:size]), &pml.Op{Space: pml.Active}).Finish(context.Background())
+		_, err = m.Receive(datatype.Bytes(memory[:size]), &p2p.Op{Space: p2p.Active}).Finish(context.Background())
 		e.Unlock()
 		if err == nil {
 			handler(status.Source, memory[:header:header], memory[header:size:size])

@@ -35,8 +35,8 @@ func (n *Node) Close(ctx context.Context) error {
 	}
 	err := e.Await(ctx, func() bool { return e.Err() != nil }, &n.ended)
 	if e.Err() == nil {
-		e.End(pml.ErrLeft)
-	} else if err = e.Err(); n.closedEarly(err) || errors.Is(err, fault.ErrClosed) && !errors.Is(err, pml.ErrLeft) {
+		e.End(fault.ErrLeft)
+	} else if err = e.Err(); n.closedEarly(err) || errors.Is(err, fault.ErrClosed) && !errors.Is(err, fault.ErrLeft) {
 		err = nil
 	}
 	e.Unlock()
@@ -51,10 +51,10 @@ func (n *Node) closedEarly(cause error) bool {
 
 func (n *Node) beginClose() {
 	n.closing, n.unflushed = true, map[int]bool{n.member: true}
-	n.Engine.BeginClose()
-	for _, member := range n.Engine.Contacts() {
+	n.control.BeginClose()
+	for _, member := range n.control.Contacts() {
 		n.unflushed[member] = true
-		n.Engine.Tell(member, serviceFlush, nil)
+		n.control.Tell(member, serviceFlush, nil)
 	}
 	n.flushed(n.member)
 }
@@ -72,8 +72,8 @@ func (n *Node) flushed(member int) {
 			n.goodbye = wire.AppendUint(wire.AppendUint(n.goodbye, id), m.Next())
 		}
 	}
-	n.Engine.Depart()
-	for _, member := range n.Engine.Contacts() {
+	n.control.Depart()
+	for _, member := range n.control.Contacts() {
 		n.sayGoodbye(member)
 	}
 	n.joinClosure()
@@ -95,7 +95,7 @@ func (n *Node) widenClosure() {
 	n.admissions++
 	delete(n.held, old)
 	delete(n.comms, old)
-	n.Engine.Discard(old)
+	n.control.Discard(old)
 	if n.everyone != nil {
 		n.joinClosure()
 	}
@@ -120,7 +120,7 @@ func (n *Node) onGoodbye(from int, body []byte) error {
 		n.departed = map[int]map[uint64]uint64{}
 	}
 	n.departed[from] = limits
-	n.Engine.Departed(from)
+	n.control.Departed(from)
 	for _, c := range n.comms {
 		c.convictDeparted()
 		if c.window != nil {
@@ -139,7 +139,7 @@ func (c *Comm) convictDeparted() {
 	for rank, instance := range c.machine(serviceAgree).Awaited() {
 		if limits, ok := n.departed[c.Member(rank)]; ok && instance >= limits[c.ID()] {
 			// The verdict changes the machine, and brings us back here for the next.
-			n.Engine.Convict(fault.Verdict{Member: c.Member(rank), Cause: fault.Left}, pml.Witnessed)
+			n.control.Convict(fault.Verdict{Member: c.Member(rank), Cause: fault.Left}, fault.Witnessed)
 			return
 		}
 	}
@@ -149,7 +149,7 @@ func (c *Comm) convictDeparted() {
 func (n *Node) Leave() error {
 	n.Engine.Lock()
 	first := n.Engine.Err() == nil
-	n.Engine.End(pml.ErrLeft)
+	n.Engine.End(fault.ErrLeft)
 	n.Engine.Unlock()
 	if <-n.released; first {
 		return n.releaseErr
@@ -184,8 +184,8 @@ func (n *Node) Abort(ctx context.Context, reason string) error {
 }
 
 func (n *Node) abort(text string) {
-	for _, member := range n.Engine.Contacts() {
-		n.Engine.Tell(member, serviceAbort, []byte(text))
+	for _, member := range n.control.Contacts() {
+		n.control.Tell(member, serviceAbort, []byte(text))
 	}
 	n.Engine.End(fmt.Errorf("%w %s", fault.ErrAborted, text))
 }

@@ -1,6 +1,7 @@
 package comm
 
 import (
+	"context"
 	"slices"
 
 	"github.com/muster-ft/muster/internal/agree"
@@ -88,7 +89,7 @@ func (c *Comm) revokeHere() {
 // floods the links that exist instead, and makes the missing ones after the recovery.
 func (c *Comm) spreadRevoke() {
 	const small = 64
-	e, tell := c.node.Engine, c.node.Engine.Tell
+	e, tell := c.node.control, c.node.control.Tell
 	flood := len(c.Failures()) > 0 && c.Size() <= small
 	if flood {
 		tell = e.TellSoon
@@ -102,6 +103,12 @@ func (c *Comm) spreadRevoke() {
 			tell(c.Member(rank), serviceRevoke, c.header())
 		}
 	}
+}
+
+// AwaitFailure waits until more than n failures are known. It reports false if none can follow.
+func (c *Comm) AwaitFailure(ctx context.Context, n int) bool {
+	err := c.node.Engine.Doze(ctx, func() bool { return len(c.Failures()) > n || c.Usable() != nil }, c.Changed())
+	return err == nil && len(c.Failures()) > n
 }
 
 func (c *Comm) failed(rank int) {
@@ -156,6 +163,6 @@ func (c *Comm) retireIfDone() {
 	}
 	if c.retired {
 		delete(c.node.comms, c.ID())
-		c.node.Engine.Discard(c.ID())
+		c.node.control.Discard(c.ID())
 	}
 }

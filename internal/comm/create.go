@@ -72,9 +72,9 @@ func (c *Comm) split(ctx context.Context, name string, color, key int) (*Comm, e
 func (n *Node) renounce(id uint64, members []int) {
 	rank := slices.Index(members, n.member)
 	body := wire.AppendInts(wire.AppendUint(wire.AppendUint(nil, id), 0), []int{rank})
-	gone := func(rank int) bool { return n.Engine.Failed(members[rank]) }
+	gone := func(rank int) bool { return n.control.Failed(members[rank]) }
 	for _, neighbour := range new(revoke.Broadcast).Spread(rank, len(members), gone) {
-		n.Engine.Tell(members[neighbour], serviceRevoke, body)
+		n.control.Tell(members[neighbour], serviceRevoke, body)
 	}
 }
 
@@ -138,9 +138,9 @@ func (n *Node) refuseHeld() {
 			continue
 		}
 		delete(n.held, id)
-		n.Engine.Discard(id)
+		n.control.Discard(id)
 		for _, member := range h.senders {
-			n.Engine.Tell(member, serviceAbsent, absence(id))
+			n.control.Tell(member, serviceAbsent, absence(id))
 		}
 	}
 }

@@ -15,7 +15,7 @@ func (n *Node) describe() []byte {
 		return joining.Encode()
 	}
 	n.Engine.Lock()
-	d := n.Engine.Describe()
+	d := n.control.Describe()
 	for _, id := range slices.Sorted(maps.Keys(n.comms)) {
 		n.comms[id].describe(&d)
 	}
@@ -34,7 +34,7 @@ func (c *Comm) describe(d *reply.Reply) {
 		return
 	}
 	d.Queued = append(d.Queued, c.window.Queued()...)
-	if member, waiting := c.Needed(); waiting {
+	if member, waiting := c.window.Needed(); waiting {
 		d.Waits = append(d.Waits, reply.Wait{Kind: reply.Window, Call: "Window", Comm: c.Name(), On: []int{member}, Blocked: true})
 	}
 }

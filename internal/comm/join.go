@@ -114,7 +114,7 @@ func Join(ctx context.Context, cfg Config) (*Node, error) {
 func (n *Node) conclude(err error) error {
 	n.Engine.Lock()
 	if err != nil {
-		n.Engine.End(pml.ErrLeft)
+		n.Engine.End(fault.ErrLeft)
 	}
 	cause := n.Engine.Err()
 	if n.joined.Store(cause == nil); cause == nil && n.detector != nil {
@@ -195,6 +195,7 @@ func (n *Node) startEngine(cfg *Config) error {
 	if err != nil {
 		return errors.Join(err, tracer.Close())
 	}
+	n.control = n.Engine.Control()
 	if cfg.Started != nil {
 		cfg.Started(n.Engine)
 	}
@@ -239,7 +240,7 @@ func (n *Node) enrol(ctx context.Context, cfg *Config) error {
 }
 
 func (n *Node) enter(ctx context.Context) error {
-	if err := n.mesh.Listen(credentials(n.detector.Run(), n.member), n.Engine); err != nil {
+	if err := n.mesh.Listen(credentials(n.detector.Run(), n.member), n.control); err != nil {
 		return err
 	}
 	cards, err := n.detector.Form(ctx)

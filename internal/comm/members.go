@@ -72,7 +72,7 @@ func (c *Comm) StartedAs(rank int) int { return c.node.members[c.Member(rank)].a
 // successor returns the next live member round the ring, which may be this one.
 func (n *Node) successor() int {
 	for step := 1; step <= len(n.members); step++ {
-		if next := (n.member + step) % len(n.members); n.members[next].admitted && !n.Engine.Failed(next) {
+		if next := (n.member + step) % len(n.members); n.members[next].admitted && !n.control.Failed(next) {
 			return next
 		}
 	}
@@ -83,7 +83,7 @@ func (n *Node) successor() int {
 // that link, or the pidfd that came with it, is much quicker than a lease.
 func (n *Node) watchSuccessor() {
 	if n.World != nil && !n.detector.Supervised() {
-		n.Engine.Want(n.successor())
+		n.control.Want(n.successor())
 	}
 }
 
@@ -104,7 +104,7 @@ func (n observer) Arrived(s detector.Spare) {
 	if s.Asked >= n.size {
 		n.launched++
 	}
-	if s.Card != nil && !n.Engine.Failed(s.Member) && n.Engine.Err() == nil {
+	if s.Card != nil && !n.control.Failed(s.Member) && n.Engine.Err() == nil {
 		// A spare that no rail leads to finds that out itself, and leaves.
 		if err := n.mesh.Introduce(s.Member, s.Card); err != nil {
 			n.log.Warn("a spare is out of reach", zap.Int("peer", s.Member), zap.Error(err))

@@ -31,7 +31,7 @@ func (n *Node) Free(memory []byte) error {
 	if !ok {
 		return fault.Invalid("the slice does not start an allocation of this job, or has been freed")
 	}
-	used := n.Engine.Uses(block.Bytes())
+	used := n.control.Uses(block.Bytes())
 	for _, c := range n.comms {
 		used = used || c.collectives.Uses(block.Bytes()) || c.window != nil && c.window.Uses(block.Bytes())
 	}
@@ -39,6 +39,6 @@ func (n *Node) Free(memory []byte) error {
 		return fault.Invalid("a window or an unfinished operation uses the memory")
 	}
 	n.registered.Remove(block.Bytes())
-	n.Engine.Forget(n.memory.Free(block))
+	n.control.Forget(n.memory.Free(block))
 	return nil
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/muster-ft/muster/internal/fault"
 	"github.com/muster-ft/muster/internal/mesh"
 	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/internal/wiring"
 	"github.com/muster-ft/muster/pml"
 	"github.com/muster-ft/muster/transport/shm"
 	"github.com/muster-ft/muster/transport/verbs"
@@ -30,6 +31,7 @@ type Node struct {
 	World    *Comm
 	Lifetime context.Context
 
+	control              wiring.Control // of Engine
 	member, size, fanout int
 	firstSequence        uint64
 	log                  *zap.Logger
@@ -74,15 +76,15 @@ func (n owner) Connected(member int) {
 	}
 }
 
-func (n owner) Reached(member int, reach pml.Reach) {
-	if reach == pml.Linked {
+func (n owner) Reached(member int, reach fault.Reach) {
+	if reach == fault.Linked {
 		n.detector.Clear(member)
 	} else {
-		n.detector.Suspect(member, reach == pml.Severed)
+		n.detector.Suspect(member, reach == fault.Severed)
 	}
 }
 
-func (n owner) Convicted(v fault.Verdict, source pml.Source) {
+func (n owner) Convicted(v fault.Verdict, source fault.Source) {
 	n.relay(v, source)
 	n.lose(v.Member)
 	n.watchSuccessor()
@@ -96,29 +98,29 @@ func (n owner) Convicted(v fault.Verdict, source pml.Source) {
 }
 
 // relay spreads a verdict without waiting for etcd, which may be down.
-func (n *Node) relay(v fault.Verdict, source pml.Source) {
+func (n *Node) relay(v fault.Verdict, source fault.Source) {
 	body := appendVerdict(wire.AppendUint(nil, 1), v)
-	if source != pml.Recorded {
-		n.detector.Report(v, source == pml.Witnessed)
+	if source != fault.Recorded {
+		n.detector.Report(v, source == fault.Witnessed)
 		// The ring reaches members that have no link to anyone who knows.
 		if next := n.successor(); next != n.member {
-			n.Engine.TellSoon(next, serviceVerdicts, body)
+			n.control.TellSoon(next, serviceVerdicts, body)
 		}
 	}
-	for _, member := range n.Engine.Contacts() {
-		n.Engine.TellSoon(member, serviceVerdicts, body)
+	for _, member := range n.control.Contacts() {
+		n.control.TellSoon(member, serviceVerdicts, body)
 	}
 }
 
-func (n owner) Idle(context *pml.Context) {
-	if c := n.comms[context.ID()]; c != nil {
+func (n owner) Idle(id uint64) {
+	if c := n.comms[id]; c != nil {
 		c.quiet = true
 		c.retireIfDone()
 	}
 }
 
-func (n owner) Mismatched(context *pml.Context) {
-	if c := n.comms[context.ID()]; c != nil {
+func (n owner) Mismatched(id uint64) {
+	if c := n.comms[id]; c != nil {
 		c.collectives.Mismatched()
 	}
 }
@@ -167,7 +169,7 @@ type observer struct{ *Node }
 func (n observer) Convicted(v fault.Verdict) {
 	n.Engine.Lock()
 	defer n.Engine.Unlock()
-	n.Engine.Convict(v, pml.Recorded)
+	n.control.Convict(v, fault.Recorded)
 }
 
 func (n observer) accused(by int) {
@@ -177,7 +179,7 @@ func (n observer) accused(by int) {
 	n.Engine.Lock()
 	defer n.Engine.Unlock()
 	if by >= 0 && by < len(n.members) && n.members[by].admitted {
-		n.Engine.Connect(by)
+		n.control.Connect(by)
 	}
 }
 
@@ -200,7 +202,7 @@ func (n *Node) release(cause error) {
 	case n.detector == nil:
 	case errors.Is(cause, fault.ErrAborted):
 		n.detector.Stop()
-	case errors.Is(cause, pml.ErrLeft), errors.Is(cause, fault.ErrFenced), errors.Is(cause, fault.ErrJobDone):
+	case errors.Is(cause, fault.ErrLeft), errors.Is(cause, fault.ErrFenced), errors.Is(cause, fault.ErrJobDone):
 		err = n.detector.Leave(context.Background())
 	default:
 		err = n.detector.Finish(context.Background())

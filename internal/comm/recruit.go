@@ -160,7 +160,7 @@ func (r *recruitment) plan() (claim detector.Claim, due time.Time) {
 	}
 	ahead := 0
 	for _, member := range survivors[:max(0, slices.Index(survivors, n.member))] {
-		if !n.Engine.Failed(member) {
+		if !n.control.Failed(member) {
 			ahead++
 		}
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/muster-ft/muster/internal/fault"
 	"github.com/muster-ft/muster/internal/roster"
 	"github.com/muster-ft/muster/internal/wire"
-	"github.com/muster-ft/muster/pml"
 )
 
 // The service messages. Those up to serviceAbsent are about one context, and have a notice's form.
@@ -75,19 +74,19 @@ func (c *Comm) appendVerdicts(b []byte) []byte {
 // sayGoodbye first gives every reason for which this member may have stopped short. A member that is
 // waiting for it must fail for that reason, and not convict it.
 func (n *Node) sayGoodbye(member int) {
-	if verdicts := n.Engine.Verdicts(); len(verdicts) > 0 {
+	if verdicts := n.control.Verdicts(); len(verdicts) > 0 {
 		body := wire.AppendUint(nil, uint64(len(verdicts)))
 		for _, v := range verdicts {
 			body = appendVerdict(body, v)
 		}
-		n.Engine.Tell(member, serviceVerdicts, body)
+		n.control.Tell(member, serviceVerdicts, body)
 	}
 	for _, c := range n.comms {
 		if _, shared := c.RankOf(member); shared && c.Revoked() {
-			n.Engine.Tell(member, serviceRevoke, c.header())
+			n.control.Tell(member, serviceRevoke, c.header())
 		}
 	}
-	n.Engine.Tell(member, serviceGoodbye, n.goodbye)
+	n.control.Tell(member, serviceGoodbye, n.goodbye)
 }
 
 func absence(context uint64) []byte {
@@ -114,7 +113,7 @@ func (n owner) Received(from int, service uint8, body []byte) {
 	case serviceAbort:
 		n.abort(string(body))
 	case serviceFlush:
-		n.Engine.Tell(from, serviceFlushed, nil)
+		n.control.Tell(from, serviceFlushed, nil)
 	case serviceFlushed:
 		n.flushed(from)
 	case serviceGoodbye:
@@ -133,7 +132,7 @@ func (n *Node) logMalformed(from int, err error) {
 
 func (n *Node) apply(verdicts []fault.Verdict) {
 	for _, v := range verdicts {
-		n.Engine.Convict(v, pml.Relayed)
+		n.control.Convict(v, fault.Relayed)
 	}
 }
 

@@ -20,10 +20,10 @@ type windowHost struct{ *Comm }
 func (h windowHost) Header() []byte { return h.header() }
 
 func (h windowHost) Tell(rank int, message []byte) {
-	h.node.Engine.Tell(h.Member(rank), serviceWindow, message)
+	h.node.control.Tell(h.Member(rank), serviceWindow, message)
 }
 
-func (h windowHost) Halt(rank int) { h.node.Engine.Tell(h.Member(rank), serviceHalt, h.header()) }
+func (h windowHost) Halt(rank int) { h.node.control.Tell(h.Member(rank), serviceHalt, h.header()) }
 
 // NewWindow exposes memory to the communicator's ranks.
 func (c *Comm) NewWindow(ctx context.Context, memory datatype.Buffer) (*Window, error) {
@@ -57,7 +57,7 @@ func (c *Comm) onWindowNotice(rank int, m *notice) error {
 	switch {
 	case m.service == serviceHalt:
 		c.Revoke()
-		c.node.Engine.Tell(c.Member(rank), serviceHalted, c.header())
+		c.node.control.Tell(c.Member(rank), serviceHalted, c.header())
 	case c.window == nil:
 	case m.service == serviceHalted:
 		c.window.Halted(rank)

@@ -27,6 +27,14 @@ var (
 // ErrOwnerDied is the ErrProcFailed of a lock whose exclusive holder has died.
 var ErrOwnerDied = fmt.Errorf("%w while holding the lock", ErrProcFailed)
 
+// ErrLeft is the ErrClosed of a member that goes without waiting for the others.
+var ErrLeft error = left{}
+
+type left struct{}
+
+func (left) Error() string { return ErrClosed.Error() + ": this rank has left" }
+func (left) Unwrap() error { return ErrClosed }
+
 // ErrSlow says that a member's kernel took a connection, but its process did not answer in time.
 // It may be frozen or overloaded; the network is not at fault.
 var ErrSlow = errors.New("connected, but no answer came")

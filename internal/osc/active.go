@@ -7,7 +7,7 @@ import (
 
 	"github.com/muster-ft/muster/internal/coll"
 	"github.com/muster-ft/muster/internal/fault"
-	"github.com/muster-ft/muster/pml"
+	"github.com/muster-ft/muster/internal/p2p"
 )
 
 // epochs are those that this rank has open, apart from its locks on single targets.
@@ -67,7 +67,7 @@ func (w *Window) Fence(ctx context.Context) error {
 
 // intact is the gate of epochs in which targets take part. Like a collective they stop at any rank's
 // failure, because a live rank that has seen an error may never make the call that is waited for.
-func (w *Window) intact() error { return cmp.Or(w.Usable(), w.context.Gate(pml.Collective)) }
+func (w *Window) intact() error { return cmp.Or(w.Usable(), w.context.Gate(p2p.Collective)) }
 
 // group checks the ranks of an epoch that is about to open.
 func (w *Window) group(role string, ranks, open []int) ([]int, error) {
@@ -157,7 +157,7 @@ func (w *Window) Wait(ctx context.Context) error {
 func (w *Window) Test() (bool, error) {
 	w.e.Poll()
 	for _, rank := range w.posted {
-		if w.peer(rank).completes == 0 && !w.context.HasDeparted(rank) && w.intact() == nil {
+		if w.peer(rank).completes == 0 && !w.hasDeparted(rank) && w.intact() == nil {
 			return false, nil
 		}
 	}

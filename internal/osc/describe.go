@@ -14,3 +14,8 @@ func (w *Window) Queued() []reply.Queued {
 	}
 	return queued
 }
+
+// Needed returns the member that the window is waiting for, if it is waiting.
+func (w *Window) Needed() (member int, waiting bool) {
+	return w.context.Member(w.needed), w.context.Changed().Awaited()
+}

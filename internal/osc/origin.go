@@ -6,7 +6,7 @@ import (
 
 	"github.com/muster-ft/muster/internal/datatype"
 	"github.com/muster-ft/muster/internal/fault"
-	"github.com/muster-ft/muster/pml"
+	"github.com/muster-ft/muster/internal/p2p"
 )
 
 // call is a request that waits for its answer or its transfer.
@@ -81,7 +81,7 @@ func (w *Window) sameType(b datatype.Buffer, e Extent) bool {
 // aim checks an operation, and fills in its range. It returns no peer if there is nothing to do. A
 // failure or a revoke is for the call that ends the epoch to report.
 func (w *Window) aim(m *message, b datatype.Buffer, target, offset int) (*peer, error) {
-	if err := cmp.Or(w.admit(), b.Err()); err != nil || target == pml.ProcNull {
+	if err := cmp.Or(w.admit(), b.Err()); err != nil || target == p2p.ProcNull {
 		return nil, err
 	}
 	if err := w.checkRank("target", target); err != nil {
@@ -114,7 +114,7 @@ func (w *Window) aim(m *message, b datatype.Buffer, target, offset int) (*peer, 
 func (w *Window) direct(p *peer, m *message, b datatype.Buffer) bool {
 	data, flat := b.Contiguous()
 	return flat && p.region.Segment != 0 && (m.kind == get || p.writable) && p.issued <= p.flushed &&
-		w.e.Access(w.context.Member(p.rank), m.kind == put, data, p.region, m.offset)
+		w.e.Control().Access(w.context.Member(p.rank), m.kind == put, data, p.region, m.offset)
 }
 
 func (w *Window) issue(p *peer, m *message, c *call) {
@@ -123,7 +123,7 @@ func (w *Window) issue(p *peer, m *message, c *call) {
 	p.issued = m.id
 }
 
-// transfer is the pml.Listener of a large operation at its origin.
+// transfer is the p2p.Listener of a large operation at its origin.
 type transfer struct {
 	w  *Window
 	p  *peer
@@ -131,7 +131,7 @@ type transfer struct {
 }
 
 // Completed need not keep an error: each that can occur shows in the context too.
-func (t transfer) Completed(pml.Op, pml.Status, uint32, error) {
+func (t transfer) Completed(p2p.Op, p2p.Status, uint32, error) {
 	delete(t.p.calls, t.id)
 	t.w.e.Fire(&t.w.changed)
 }
@@ -156,7 +156,7 @@ func (w *Window) carry(m *message, b datatype.Buffer, target, offset int) error 
 	case p == nil, m.kind != accumulate && w.direct(p, m, b):
 	case m.hasTransfer():
 		w.issue(p, m, &call{transfer: true})
-		op := pml.Op{Rank: target, Tag: m.tag(), Attended: true, Listener: transfer{w, p, m.id}}
+		op := p2p.Op{Rank: target, Tag: m.tag(), Attended: true, Listener: transfer{w, p, m.id}}
 		if m.kind == get {
 			w.context.Irecv(b, &op)
 		} else {

@@ -4,15 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/muster-ft/muster/internal/fault"
-	"github.com/muster-ft/muster/pml"
+	"github.com/muster-ft/muster/internal/p2p"
 )
 
 // Lock waits for a lock on a target.
 func (w *Window) Lock(ctx context.Context, target int, mode Mode) error {
-	if target == pml.ProcNull {
+	if target == p2p.ProcNull {
 		return w.Usable()
 	}
 	if err := cmp.Or(w.checkRank("target", target), w.admit(), w.gate()); err != nil {
@@ -39,11 +38,10 @@ func (w *Window) acquire(ctx context.Context, p *peer, mode Mode) (id uint64, er
 	case err != nil:
 		w.withdraw(p, m.id)
 	case w.context.Failed(p.rank):
-		err = w.context.FailureOf(p.rank)
+		err = w.failureOf(p.rank)
 	case c.code != 0:
 		// The answer brought the verdict with it.
-		owner := slices.DeleteFunc(slices.Clone(w.context.Failures()), func(f fault.Failure) bool { return uint64(f.Rank) != c.code-1 })
-		err = &fault.Failed{Class: fault.ErrOwnerDied, Failures: owner}
+		err = &fault.Failed{Class: fault.ErrOwnerDied, Failures: w.failuresOf(int(c.code - 1))}
 	}
 	return m.id, err
 }
@@ -52,7 +50,7 @@ func (w *Window) withdraw(p *peer, id uint64) { w.request(p, &message{kind: with
 
 // Unlock completes this rank's operations on a target, and gives up one of its locks there.
 func (w *Window) Unlock(ctx context.Context, target int) error {
-	if target == pml.ProcNull {
+	if target == p2p.ProcNull {
 		return w.Usable()
 	}
 	if err := w.checkRank("target", target); err != nil {
@@ -70,7 +68,7 @@ func (w *Window) Unlock(ctx context.Context, target int) error {
 // misuse prefers the failure or revoke that is likely to be why an epoch was never opened.
 func (w *Window) misuse(target int, err error) error {
 	if target >= 0 && w.context.Failed(target) {
-		err = w.context.FailureOf(target)
+		err = w.failureOf(target)
 	}
 	return cmp.Or(w.gate(), err)
 }
@@ -114,7 +112,7 @@ func (w *Window) UnlockAll(ctx context.Context) error {
 
 // Flush completes this rank's operations on a target.
 func (w *Window) Flush(ctx context.Context, target int) error {
-	if target == pml.ProcNull {
+	if target == p2p.ProcNull {
 		return w.Usable()
 	}
 	if err := w.checkRank("target", target); err != nil {

@@ -4,13 +4,13 @@ import (
 	"bytes"
 
 	"github.com/muster-ft/muster/internal/datatype"
+	"github.com/muster-ft/muster/internal/p2p"
 	"github.com/muster-ft/muster/internal/wire"
-	"github.com/muster-ft/muster/pml"
 )
 
 // serve carries out an origin's requests, until one has to wait.
 func (w *Window) serve(p *peer) {
-	for !p.busy && p.requests.Len() > 0 && w.context.Gate(pml.User) == nil {
+	for !p.busy && p.requests.Len() > 0 && w.context.Gate(p2p.User) == nil {
 		if next := p.requests.Front(); next.kind == accumulate && next.hasTransfer() && w.staging {
 			return
 		}
@@ -79,7 +79,7 @@ func (w *Window) apply(m *message, operand []byte) {
 }
 
 func (w *Window) share(p *peer) (writable uint64, encoded []byte) {
-	region, mapped, mayWrite := w.e.Share(w.context.Member(p.rank), w.memory)
+	region, mapped, mayWrite := w.e.Control().Share(w.context.Member(p.rank), w.memory)
 	if p.sharing = mapped; !mapped {
 		return 0, nil
 	}
@@ -91,7 +91,7 @@ func (w *Window) share(p *peer) (writable uint64, encoded []byte) {
 	return writable, body[:]
 }
 
-// service is the pml.Listener of a large operation at its target.
+// service is the p2p.Listener of a large operation at its target.
 type service struct {
 	w       *Window
 	p       *peer
@@ -105,7 +105,7 @@ func (w *Window) beginTransfer(p *peer, m message) {
 		w.staging, m.data = true, make([]byte, m.size)
 		memory = m.data
 	}
-	op := pml.Op{Rank: p.rank, Tag: m.tag(), Attended: true, Listener: &service{w, p, m}}
+	op := p2p.Op{Rank: p.rank, Tag: m.tag(), Attended: true, Listener: &service{w, p, m}}
 	if m.kind == get {
 		w.context.Isend(datatype.Bytes(memory), &op)
 	} else {
@@ -114,7 +114,7 @@ func (w *Window) beginTransfer(p *peer, m message) {
 }
 
 // Completed need not keep an error: after any that can occur, nothing more is served for that origin.
-func (s *service) Completed(_ pml.Op, _ pml.Status, _ uint32, err error) {
+func (s *service) Completed(_ p2p.Op, _ p2p.Status, _ uint32, err error) {
 	w := s.w
 	s.p.busy = false
 	w.e.Fire(&w.changed)

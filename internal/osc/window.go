@@ -13,6 +13,7 @@ import (
 	"github.com/muster-ft/muster/internal/datatype"
 	"github.com/muster-ft/muster/internal/fault"
 	"github.com/muster-ft/muster/internal/fifo"
+	"github.com/muster-ft/muster/internal/p2p"
 	"github.com/muster-ft/muster/internal/wire"
 	"github.com/muster-ft/muster/pml"
 )
@@ -56,6 +57,7 @@ type Window struct {
 	extents []Extent
 	peers   map[int]*peer
 	changed pml.Signal
+	needed  int // the last rank that hasDeparted was asked about
 	// freeing is set when Free is called, and freed once the other ranks have been waited for.
 	freeing, freed bool
 
@@ -136,7 +138,7 @@ func (w *Window) gate() error {
 	if err := w.Usable(); err != nil {
 		return err
 	}
-	return w.context.Gate(pml.User)
+	return w.context.Gate(p2p.User)
 }
 
 func (w *Window) checkRank(role string, rank int) error {
@@ -144,6 +146,18 @@ func (w *Window) checkRank(role string, rank int) error {
 		return fault.Invalid("%s rank %d is not between 0 and %d", role, rank, len(w.extents)-1)
 	}
 	return nil
+}
+
+func (w *Window) hasDeparted(rank int) bool {
+	w.needed = rank
+	return w.context.HasDeparted(rank)
+}
+
+// failureOf returns the error of an operation with a rank that has failed.
+func (w *Window) failureOf(rank int) error { return fault.ProcFailed(w.failuresOf(rank)...) }
+
+func (w *Window) failuresOf(rank int) []fault.Failure {
+	return slices.DeleteFunc(slices.Clone(w.context.Failures()), func(f fault.Failure) bool { return f.Rank != rank })
 }
 
 // await waits until no rank is left that has yet to do something and is alive to do it, or until the
@@ -159,7 +173,7 @@ func (w *Window) await(ctx context.Context, gate func() error, ranks []int, owes
 			if len(ranks) == 0 || gate() != nil {
 				return true
 			}
-			if c.HasDeparted(ranks[0]) {
+			if w.hasDeparted(ranks[0]) {
 				departed = ranks[0]
 			}
 			return departed >= 0
@@ -181,7 +195,7 @@ func (w *Window) Receive(rank int, body []byte) error {
 	switch p := w.peer(rank); {
 	case err != nil:
 		w.host.Revoke()
-	case w.context.Gate(pml.User) != nil:
+	case w.context.Gate(p2p.User) != nil:
 	case m.kind == answer:
 		w.answered(p, &m)
 	default:
@@ -198,7 +212,7 @@ func (w *Window) ConvictDepartedHolders() {
 		return
 	}
 	for _, holder := range slices.Clone(w.locks.holders) {
-		if p := w.peer(holder.rank); !p.busy && p.requests.Len() == 0 && w.context.HasDeparted(p.rank) {
+		if p := w.peer(holder.rank); !p.busy && p.requests.Len() == 0 && w.hasDeparted(p.rank) {
 			w.context.GiveUp(p.rank)
 		}
 	}
@@ -221,7 +235,7 @@ func (w *Window) Ended() {
 
 // outlive waits for the last write of a rank that is gone.
 func (w *Window) outlive(p *peer, then func()) {
-	w.e.WhenSealed(w.context.Member(p.rank), func() {
+	w.e.Control().WhenSealed(w.context.Member(p.rank), func() {
 		w.Halted(p.rank)
 		then()
 	})

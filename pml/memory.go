@@ -4,34 +4,14 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/internal/cost"
+	"github.com/muster-ft/muster/internal/datatype"
 	"github.com/muster-ft/muster/internal/wire"
 )
 
-// What follows serves a layer that waits for answers of its own, and reaches memory by itself.
-
-// Changed fires after a failure, a departure, a revoke and the engine's end.
-func (c *Context) Changed() *Signal { return &c.changed }
-
-// HasDeparted reports that a rank is in Close, and makes sure of hearing when it is.
-func (c *Context) HasDeparted(rank int) bool {
-	c.needed = rank
-	return c.hopeless(rank) && !c.Failed(rank)
-}
-
-// GiveUp convicts a departed rank that this one cannot do without.
-func (c *Context) GiveUp(rank int) { c.giveUp(rank) }
-
-// FailureOf returns the error of an operation with a rank that has failed.
-func (c *Context) FailureOf(rank int) error { return c.failureOf(rank) }
-
-// Poll makes progress without blocking.
-func (e *Engine) Poll() {
-	e.flush()
-	e.pollOnce()
-}
+// What follows is wiring.Memory.
 
 // Share describes memory that a member can map, and says whether it may write there too.
-func (e *Engine) Share(member int, memory []byte) (region wire.Region, mapped, writable bool) {
+func (e control) Share(member int, memory []byte) (region wire.Region, mapped, writable bool) {
 	if r := e.peer(member).directRail(); r != nil && len(memory) > 0 {
 		region, writable = r.direct.Expose(memory, true)
 	}
@@ -39,7 +19,7 @@ func (e *Engine) Share(member int, memory []byte) (region wire.Region, mapped, w
 }
 
 // Access reads or writes what a member has shared, at once. It reports false unless all of it moved.
-func (e *Engine) Access(member int, write bool, data []byte, region wire.Region, offset int) bool {
+func (e control) Access(member int, write bool, data []byte, region wire.Region, offset int) bool {
 	r := e.peer(member).directRail()
 	if r == nil {
 		return false
@@ -55,7 +35,7 @@ func (e *Engine) Access(member int, write bool, data []byte, region wire.Region,
 }
 
 // WhenSealed calls act once a member that is gone can no longer be writing to this one's memory.
-func (e *Engine) WhenSealed(member int, act func()) {
+func (e control) WhenSealed(member int, act func()) {
 	if e.peer(member).sealed {
 		act()
 		return
@@ -66,4 +46,25 @@ func (e *Engine) WhenSealed(member int, act func()) {
 		defer e.Unlock()
 		e.WhenSealed(member, act)
 	})
+}
+
+// Uses reports whether an active send or receive has its buffer in memory.
+func (e control) Uses(memory []byte) bool {
+	for _, c := range e.contexts {
+		for r := range c.requests() {
+			if datatype.Overlap(r.buffer.Extent(), memory) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Forget tells the peers that a shared segment has been freed.
+func (e control) Forget(segment uint64) {
+	for _, p := range e.peers {
+		if p != nil && p.directRail() != nil {
+			p.control(wire.Control{Kind: wire.KindForget, ID: segment}, nil)
+		}
+	}
 }

@@ -1,0 +1,25 @@
+package pml
+
+import (
+	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/wiring"
+)
+
+// control is an Engine as a wiring.Control. Most of its methods stand beside the state that they use.
+type control struct{ *Engine }
+
+// Control returns the operations by which Muster's own layers make the engine a member of a job. It needs no lock.
+func (e *Engine) Control() wiring.Control { return control{e} }
+
+// Want connects to a member soon.
+func (e control) Want(member int) { e.want(member) }
+
+// Convict applies a verdict.
+func (e control) Convict(v fault.Verdict, source fault.Source) { e.convict(v, source) }
+
+// Failed reports whether a member is known to have failed.
+func (e control) Failed(member int) bool { return e.hasFailed(member) }
+
+// EndSoon is End for a link, which is called in the middle of the engine's work. The engine ends
+// before its lock is next released.
+func (e control) EndSoon(cause error) { e.later(func() { e.End(cause) }) }

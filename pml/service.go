@@ -1,0 +1,68 @@
+package pml
+
+import (
+	"slices"
+
+	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/transport"
+)
+
+// maxServiceMessage is far above what the largest job needs.
+const maxServiceMessage = 64 << 20
+
+// Tell sends a message to a member's Owner. It needs no credit, is ordered after the envelopes of
+// earlier sends, and is dropped if the member has failed.
+func (e control) Tell(member int, service uint8, body []byte) {
+	p := e.peer(member)
+	if !p.connected {
+		p.whenConnected(e.retell(member, service, body))
+		return
+	}
+	for more := true; more; more = len(body) > 0 {
+		n := min(len(body), transport.MaxPayload)
+		p.control(wire.Control{Kind: wire.KindService, Code: service, Length: len(body) - n}, body[:n])
+		body = body[n:]
+	}
+}
+
+func (e control) retell(member int, service uint8, body []byte) func() {
+	kept := slices.Clone(body)
+	return func() { e.Tell(member, service, kept) }
+}
+
+// TellSoon is Tell for news that is likely to arrive by other ways. It makes no link in a hurry, since that
+// costs as much as thousands of messages.
+func (e control) TellSoon(member int, service uint8, body []byte) {
+	if p := e.peer(member); p.connected {
+		e.Tell(member, service, body)
+	} else if !p.gone() {
+		p.unconnected = append(p.unconnected, e.retell(member, service, body))
+		e.want(member)
+	}
+}
+
+func (p *peer) onService(c *wire.Control, payload []byte) error {
+	if c.Length > maxServiceMessage-len(p.fragment)-len(payload) {
+		return wire.ErrMalformed
+	}
+	if p.fragment = append(p.fragment, payload...); c.Length > 0 {
+		return nil
+	}
+	p.e.letters.Push(letter{p, c.Code, p.fragment})
+	p.fragment = nil
+	p.e.later(p.e.openLetter)
+	return nil
+}
+
+// letter is a service message that waits for its turn among the events.
+type letter struct {
+	from    *peer
+	service uint8
+	body    []byte
+}
+
+func (e *Engine) deliverLetter() {
+	if l := e.letters.Pop(); !l.from.gone() {
+		e.cfg.Owner.Received(l.from.id, l.service, l.body)
+	}
+}
