@@ -4,6 +4,7 @@ import (
 	"net"
 
 	"github.com/muster-ft/muster/internal/p2p"
+	"github.com/muster-ft/muster/internal/poll"
 	"github.com/muster-ft/muster/internal/wire"
 	"github.com/muster-ft/muster/transport"
 )
@@ -42,7 +43,7 @@ func (t fusedTransport) Open(conn net.Conn, dialed bool) (transport.Link, error)
 	return fused, nil
 }
 
-func (l fusedLink) Start(watcher transport.Watcher, sink transport.Sink) error {
+func (l fusedLink) Start(watcher poll.Watcher, sink transport.Sink) error {
 	l.p.registry.update(func() { l.p.registry.linkEnds++ })
 	return l.Link.Start(watcher, sink)
 }

@@ -10,11 +10,12 @@ import (
 	"github.com/muster-ft/muster/detector"
 	"github.com/muster-ft/muster/internal/comm"
 	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/roster"
 )
 
 // registry does for a run in one process what etcd and a launcher do for a real one.
 type registry struct {
-	run   detector.Run
+	run   roster.Run
 	ranks int
 
 	mu         sync.Mutex
@@ -22,14 +23,14 @@ type registry struct {
 	cards      [][]byte
 	linkEnds   int
 	verdicts   []fault.Verdict
-	news       []func(detector.Observer) // all that there has been
+	news       []func(roster.Observer) // all that there has been
 	poolEvents int
 	claimed    []uint64 // contexts
 	cause      error    // why the job has ended
 }
 
 func newRegistry(ranks, spares int) *registry {
-	r := &registry{ranks: ranks, cards: make([][]byte, ranks+spares), run: detector.Run{Spares: spares}}
+	r := &registry{ranks: ranks, cards: make([][]byte, ranks+spares), run: roster.Run{Supervised: true, Spares: spares}}
 	r.changed.L = &r.mu
 	_, _ = rand.Read(r.run.ID[:]) // never fails
 	_, _ = rand.Read(r.run.Secret[:])
@@ -72,7 +73,7 @@ func (r *registry) convict(writer int, v fault.Verdict) {
 	r.update(func() {
 		if r.cause == nil && r.causeOf(writer) == 0 && r.causeOf(v.Member) == 0 {
 			r.verdicts = append(r.verdicts, v)
-			r.news = append(r.news, func(o detector.Observer) { o.Convicted(v) })
+			r.news = append(r.news, func(o roster.Observer) { o.Convicted(v) })
 		}
 	})
 }
@@ -94,13 +95,11 @@ type membership struct {
 	observing sync.WaitGroup
 }
 
-func (m *membership) Run() detector.Run { return m.run }
-func (m *membership) Member() int       { return m.member }
-func (m *membership) Supervised() bool  { return true }
+func (m *membership) Run() roster.Run { return m.run }
+func (m *membership) Member() int     { return m.member }
 
-// Suspect and Clear have nothing to do: links in memory break only when a rank ends.
-func (m *membership) Suspect(int, bool) {}
-func (m *membership) Clear(int)         {}
+// Reached has nothing to do: links in memory break only when a rank ends.
+func (m *membership) Reached(int, fault.Reach) {}
 
 func (m *membership) Report(v fault.Verdict, _ bool) { m.convict(m.member, v) }
 
@@ -108,7 +107,7 @@ func (m *membership) Form(context.Context) ([][]byte, error) {
 	m.update(func() {
 		if m.cards[m.member] = m.card; m.member >= m.ranks {
 			m.poolEvents++
-			m.news = append(m.news, func(o detector.Observer) { o.Arrived(detector.Spare{Member: m.member, Asked: m.member, Card: m.card}) })
+			m.news = append(m.news, func(o roster.Observer) { o.Arrived(roster.Spare{Member: m.member, Asked: m.member, Card: m.card}) })
 		}
 	})
 	m.mu.Lock()
@@ -122,24 +121,24 @@ func (m *membership) Form(context.Context) ([][]byte, error) {
 	return m.cards[:m.ranks], nil
 }
 
-func (m *membership) Claim(_ context.Context, c detector.Claim, known int) (err error) {
+func (m *membership) Claim(_ context.Context, c roster.Claim, known int) (err error) {
 	m.update(func() {
 		switch cause := m.causeOf(m.member); {
 		case cause != 0:
 			err = fault.Fenced{Cause: cause}
 		case m.cause != nil || slices.Contains(m.claimed, c.Context):
 		case known != m.poolEvents:
-			err = detector.ErrStale
+			err = roster.ErrConflict
 		default:
 			m.poolEvents++
 			m.claimed = append(m.claimed, c.Context)
-			m.news = append(m.news, func(o detector.Observer) { o.Claimed(c) })
+			m.news = append(m.news, func(o roster.Observer) { o.Claimed(c) })
 		}
 	})
 	return err
 }
 
-func (m *membership) Observe(o detector.Observer) {
+func (m *membership) Observe(o roster.Observer) {
 	m.mu.Lock()
 	past := m.news
 	m.mu.Unlock()
@@ -157,7 +156,7 @@ func (m *membership) Observe(o detector.Observer) {
 }
 
 // next waits for the news after that already told, for the end, or for Stop.
-func (m *membership) next(told int) (tell func(detector.Observer), last bool) {
+func (m *membership) next(told int) (tell func(roster.Observer), last bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for ; !m.stopped; m.changed.Wait() {
@@ -165,10 +164,10 @@ func (m *membership) next(told int) (tell func(detector.Observer), last bool) {
 			return m.news[told], false
 		}
 		if cause := m.cause; cause != nil {
-			return func(o detector.Observer) { o.Ended(cause) }, true
+			return func(o roster.Observer) { o.Ended(cause) }, true
 		}
 	}
-	return func(detector.Observer) {}, true
+	return func(roster.Observer) {}, true
 }
 
 func (m *membership) Stop() {
@@ -178,7 +177,7 @@ func (m *membership) Stop() {
 
 func (m *membership) Finish(context.Context) error {
 	m.Stop()
-	m.end(detector.ErrFinished)
+	m.end(roster.ErrFinished)
 	return nil
 }
 

@@ -86,7 +86,7 @@ func (d *Detector) depart(ctx context.Context, what string, lastWords func(conte
 
 func (d *Detector) jobEnded() bool {
 	cause := d.halted()
-	return errors.Is(cause, ErrFinished) || errors.Is(cause, fault.ErrAborted)
+	return errors.Is(cause, roster.ErrFinished) || errors.Is(cause, fault.ErrAborted)
 }
 
 // conclude can remove the keys at once, because watches deliver the end record before its deletion.

@@ -7,7 +7,6 @@ package detector
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"sync"
@@ -19,40 +18,6 @@ import (
 	"github.com/muster-ft/muster/internal/fault"
 	"github.com/muster-ft/muster/internal/roster"
 )
-
-// Run identifies one run of a job. With a member number it identifies an incarnation.
-type Run struct {
-	ID [16]byte
-	// Secret is what members prove to each other that they know.
-	Secret [32]byte
-	// A launcher starts Spares with the ranks, and up to Respawns more after failures.
-	Spares, Respawns int
-}
-
-// Target is an incarnation to probe.
-type Target struct {
-	Run Run
-	// From is the prober's member number, or -1 before it has one.
-	From   int
-	Member int
-	Card   []byte
-}
-
-// Observer hears what the detector learns. Its methods are called one at a time, with no lock held.
-// They may call [Detector.Report], but nothing that stops the detector.
-type Observer interface {
-	// Convicted gives another member's verdict.
-	Convicted(fault.Verdict)
-	// Arrived and Claimed come in one order at every member, and begin with the run's first.
-	Arrived(Spare)
-	Claimed(Claim)
-	// Ended is the last call. The cause is a fault.Fenced for this member's own verdict, wraps
-	// fault.ErrAborted if the job was aborted or its record lost, and is otherwise ErrFinished.
-	Ended(cause error)
-}
-
-// ErrFinished says that a member has called [Detector.Finish].
-var ErrFinished = errors.New("the job has finished")
 
 var errRecordLost = fmt.Errorf("%w: %s", fault.ErrAborted, roster.ErrGone.Error())
 
@@ -72,7 +37,7 @@ type Config struct {
 	// Probe returns nil if that very incarnation answered. It must return when ctx ends. It is called
 	// concurrently, and as early as during Join, for the members of an earlier run. Its error wraps
 	// fault.ErrSlow if a connection was made.
-	Probe func(ctx context.Context, t Target) error
+	Probe func(ctx context.Context, t roster.Target) error
 	// Accused, if set, hears that a member cannot reach this one. Dialing it may work where it failed.
 	Accused func(by int)
 	// Describe, if set, gives the reply to `muster status`. It is called concurrently, and as early as during Join.
@@ -83,7 +48,7 @@ type Config struct {
 type Detector struct {
 	self     int
 	ttl      time.Duration
-	probe    func(context.Context, Target) error
+	probe    func(context.Context, roster.Target) error
 	accused  func(int)
 	describe func() []byte
 	log      *zap.Logger
@@ -105,9 +70,9 @@ type Detector struct {
 	arbiter   *arbiter
 	processes map[int]roster.Process // those that can be watched from here
 	cards     map[int][]byte
-	news      []func(Observer) // what the observer has yet to hear
-	cause     error            // why the job ended for this member
-	replying  int              // inquiries that are being answered
+	news      []func(roster.Observer) // what the observer has yet to hear
+	cause     error                   // why the job ended for this member
+	replying  int                     // inquiries that are being answered
 
 	waiting      map[int]bool // the spares that nobody has claimed
 	poolEvents   int
@@ -150,20 +115,17 @@ func start(a *admission, history []roster.Event) *Detector {
 }
 
 // Run identifies the run that this member belongs to.
-func (d *Detector) Run() Run { return runOf(d.roster) }
+func (d *Detector) Run() roster.Run { return runOf(d.roster) }
 
 // Member returns this process's number in the run: its rank or, for a spare, one past the job's size.
 func (d *Detector) Member() int { return d.self }
 
-// Supervised reports that a launcher watches the members' processes, and reports their deaths.
-func (d *Detector) Supervised() bool { return d.roster.Owned }
-
-func runOf(r *roster.Roster) Run {
-	return Run{ID: [16]byte(r.Run), Secret: [32]byte(r.Secret), Spares: r.Spares, Respawns: r.Respawns}
+func runOf(r *roster.Roster) roster.Run {
+	return roster.Run{ID: [16]byte(r.Run), Secret: [32]byte(r.Secret), Supervised: r.Owned, Spares: r.Spares, Respawns: r.Respawns}
 }
 
 // Observe tells o all that is known before it returns, and the rest as it is learnt. Call it once.
-func (d *Detector) Observe(o Observer) {
+func (d *Detector) Observe(o roster.Observer) {
 	ended := d.tell(o)
 	if ended {
 		return
@@ -185,13 +147,13 @@ func (d *Detector) Observe(o Observer) {
 	})
 }
 
-func (d *Detector) announce(news func(Observer)) {
+func (d *Detector) announce(news func(roster.Observer)) {
 	d.news = append(d.news, news)
 	d.wakeNews.raise()
 }
 
 // tell gives o the news, and then the end, if any.
-func (d *Detector) tell(o Observer) (ended bool) {
+func (d *Detector) tell(o roster.Observer) (ended bool) {
 	d.mu.Lock()
 	news, cause := d.news, d.cause
 	d.news = nil
@@ -214,7 +176,7 @@ func (d *Detector) Report(v fault.Verdict, firsthand bool) {
 		return
 	}
 	due := time.Now()
-	if !firsthand || v.Cause == fault.Exited && d.Supervised() {
+	if !firsthand || v.Cause == fault.Exited && d.roster.Owned {
 		due = due.Add(relayWait + rand.N(relayWait))
 	}
 	d.consult(func(j *judge) {
@@ -285,7 +247,7 @@ func (d *Detector) learnVerdict(v fault.Verdict) {
 			delete(d.waiting, v.Member)
 		}
 		d.arbiter.floorFreed()
-		d.announce(func(o Observer) { o.Convicted(v) })
+		d.announce(func(o roster.Observer) { o.Convicted(v) })
 	}
 }
 
@@ -299,5 +261,5 @@ func causeOf(end roster.End) error {
 	if end.Aborted {
 		return fmt.Errorf("%w by rank %d: %s", fault.ErrAborted, end.Member, end.Reason)
 	}
-	return ErrFinished
+	return roster.ErrFinished
 }

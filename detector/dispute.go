@@ -13,10 +13,14 @@ import (
 	"github.com/muster-ft/muster/internal/roster"
 )
 
-// Suspect says that this member wants a link to another and has none, until Clear. It is severed if
-// the last one was closed or reset. Neither call blocks.
-func (d *Detector) Suspect(member int, severed bool) {
+// Reached says whether this member has a working link to one that it wants a link to. It never blocks.
+func (d *Detector) Reached(member int, reach fault.Reach) {
 	d.consult(func(*judge) {
+		if reach == fault.Linked {
+			d.arbiter.cleared(member)
+			return
+		}
+		severed := reach == fault.Severed
 		d.arbiter.suspected(time.Now(), member, severed)
 		if process, local := d.processes[member]; severed && local && d.background.Err() == nil {
 			d.workers.Go(func() { d.inquest(member, process) })
@@ -31,16 +35,9 @@ func (d *Detector) inquest(member int, process roster.Process) {
 	defer cancel()
 	if process.AwaitExit(ctx) {
 		v := fault.Verdict{Member: member, Cause: fault.Exited}
-		d.consult(func(*judge) { d.announce(func(o Observer) { o.Convicted(v) }) })
+		d.consult(func(*judge) { d.announce(func(o roster.Observer) { o.Convicted(v) }) })
 		d.Report(v, true)
 	}
-}
-
-// Clear says that there is a working link to a member.
-func (d *Detector) Clear(member int) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.arbiter.cleared(member)
 }
 
 // reaches reports whether the network leads to a member. The kernel's answer is enough, so that a
@@ -61,7 +58,7 @@ func (d *Detector) reaches(member, knocks int, strict bool) bool {
 	var attempts sync.WaitGroup
 	for i := 0; i < knocks && ctx.Err() == nil; i++ {
 		attempts.Go(func() {
-			err := d.probe(ctx, Target{Run: d.Run(), From: d.self, Member: member, Card: card})
+			err := d.probe(ctx, roster.Target{Run: d.Run(), From: d.self, Member: member, Card: card})
 			if err == nil || errors.Is(err, fault.ErrSlow) && !strict {
 				answers <- true
 				cancel()

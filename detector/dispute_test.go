@@ -20,7 +20,11 @@ func suspectAcross(members []*member, apart func(a, b int) bool, severed bool) {
 	for a, m := range members {
 		for b := range members {
 			if apart(a, b) || apart(b, a) {
-				m.Suspect(b, severed)
+				reach := fault.Silent
+				if severed {
+					reach = fault.Severed
+				}
+				m.Reached(b, reach)
 			}
 		}
 	}
@@ -85,7 +89,7 @@ func TestMemberThatIsOnlySlowIsNotDisputed(t *testing.T) {
 	c := newCluster(t)
 	members := c.form(2)
 	members[1].set(func() { members[1].silent = true })
-	members[0].Suspect(1, true)
+	members[0].Reached(1, fault.Severed)
 	eventually(t, "it has been probed well past the patience", func() (enough bool) {
 		members[1].set(func() { enough = members[1].probes > 6*witnessKnocks })
 		return enough

@@ -18,6 +18,7 @@ import (
 
 	"github.com/muster-ft/muster/internal/etcdembed/etcdtest"
 	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/roster"
 )
 
 func TestMain(m *testing.M) {
@@ -143,7 +144,7 @@ func (c *cluster) form(size int) []*member {
 	return members
 }
 
-func (c *cluster) probe(ctx context.Context, target Target) error {
+func (c *cluster) probe(ctx context.Context, target roster.Target) error {
 	c.mu.Lock()
 	m := c.members[target.Card[0]]
 	apart := c.apart != nil && (c.apart(target.From, target.Member) || c.apart(target.Member, target.From))
@@ -269,5 +270,5 @@ func expired(member int) fault.Verdict {
 }
 func left(member int) fault.Verdict { return fault.Verdict{Member: member, Cause: fault.Left} }
 
-func (m *member) Arrived(Spare) {}
-func (m *member) Claimed(Claim) {}
+func (m *member) Arrived(roster.Spare) {}
+func (m *member) Claimed(roster.Claim) {}

@@ -19,7 +19,7 @@ func TestRanksThatStartTogetherShareOneRun(t *testing.T) {
 	for _, m := range members {
 		cards, err := m.Form(t.Context())
 		must(t, err)
-		if m.Run() != members[0].Run() || m.Run() == (Run{}) {
+		if m.Run() != members[0].Run() || m.Run() == (roster.Run{}) {
 			t.Fatalf("member %d is in another run", m.self)
 		}
 		for rank, card := range cards {
@@ -29,7 +29,7 @@ func TestRanksThatStartTogetherShareOneRun(t *testing.T) {
 		}
 	}
 	must(t, members[3].Finish(t.Context()))
-	members[0].wantEnd(t, ErrFinished, "")
+	members[0].wantEnd(t, roster.ErrFinished, "")
 	for _, m := range members {
 		must(t, m.Finish(t.Context()))
 	}
@@ -62,7 +62,7 @@ func configWithoutEtcd(t *testing.T) Config {
 	return Config{
 		Job: "job", Size: 2,
 		Etcd:  clientv3.Config{Endpoints: []string{"unix://" + filepath.Join(t.TempDir(), "nobody")}},
-		Probe: func(context.Context, Target) error { return nil },
+		Probe: func(context.Context, roster.Target) error { return nil },
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/stats"
 
 	"github.com/muster-ft/muster/internal/etcdembed/etcdtest"
+	"github.com/muster-ft/muster/internal/roster"
 )
 
 var loadMembers = flag.Int("members", 256, "the size of BenchmarkEtcdLoad's job")
@@ -54,7 +55,7 @@ func BenchmarkEtcdLoad(b *testing.B) {
 		joining.Go(func() {
 			d, err := Join(b.Context(), Config{
 				Job: "load", Rank: rank, Size: len(errs), Etcd: etcd, Card: bytes.Repeat([]byte{'x'}, cardBytes),
-				Probe: func(context.Context, Target) error { return nil },
+				Probe: func(context.Context, roster.Target) error { return nil },
 			})
 			if errs[rank] = err; err == nil {
 				b.Cleanup(d.Stop)

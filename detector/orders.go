@@ -85,7 +85,7 @@ func (d *Detector) probeAccused(o order) error {
 	}
 	window, cancel := context.WithTimeout(d.background, probeWindow(d.ttl))
 	defer cancel()
-	target := Target{Run: d.Run(), From: d.self, Member: o.member, Card: card}
+	target := roster.Target{Run: d.Run(), From: d.self, Member: o.member, Card: card}
 	// A quick failure may be our own, such as a lack of descriptors, so the whole window is used.
 	silence := backoff.Retry(func() error { return d.probe(window, target) }, roster.Pauses(window))
 	if err := d.background.Err(); err != nil {

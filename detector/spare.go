@@ -12,21 +12,6 @@ import (
 	"github.com/muster-ft/muster/internal/roster"
 )
 
-// Spare is a process that has offered itself to the job.
-type Spare struct {
-	Member int
-	// Asked is the rank that it was started with.
-	Asked int
-	// Card is nil for one that is known to have died.
-	Card []byte
-}
-
-// Claim settles who is in a communicator that may take spares.
-type Claim = roster.Claim
-
-// ErrStale says that a claim was made on old news of the spares.
-var ErrStale = roster.ErrConflict
-
 var errNoJob = errors.New("no job of that name is running")
 
 // awaitJob enrols a process that can only be a spare, once there is a live run to serve.
@@ -94,12 +79,13 @@ func (a *admission) registerSpare(ctx context.Context, run *roster.Roster) (err 
 
 // Claim makes one attempt to record a claim. known is how many calls of Arrived and Claimed the
 // caller has had. Whichever claim stands for that context comes through Claimed, to every member.
-func (d *Detector) Claim(ctx context.Context, c Claim, known int) error {
+// The error is roster.ErrConflict if the claim was made on old news of the spares.
+func (d *Detector) Claim(ctx context.Context, c roster.Claim, known int) error {
 	d.mu.Lock()
 	current, revision := known == d.poolEvents, d.poolRevision
 	d.mu.Unlock()
 	if !current {
-		return ErrStale
+		return roster.ErrConflict
 	}
 	return roster.Retry(ctx, func(ctx context.Context) error { return d.roster.Claim(ctx, d.self, c, revision) })
 }
@@ -116,10 +102,10 @@ func (d *Detector) learnOfPool(e roster.Event) {
 			delete(d.waiting, member)
 		}
 		claim := e.Claim
-		d.announce(func(o Observer) { o.Claimed(claim) })
+		d.announce(func(o roster.Observer) { o.Claimed(claim) })
 		return
 	}
-	spare := Spare{Member: e.Member, Asked: e.Slot.Asked}
+	spare := roster.Spare{Member: e.Member, Asked: e.Slot.Asked}
 	d.judge.size = max(d.judge.size, e.Member+1)
 	if e.Slot.Vacant {
 		d.judge.convicted(e.Member)
@@ -127,7 +113,7 @@ func (d *Detector) learnOfPool(e roster.Event) {
 		d.remember(e.Member, &e.Slot)
 		spare.Card, d.waiting[e.Member] = d.cards[e.Member], true
 	}
-	d.announce(func(o Observer) { o.Arrived(spare) })
+	d.announce(func(o roster.Observer) { o.Arrived(spare) })
 }
 
 // benchWaiting keeps the spares that nobody has claimed from weighing on either side of a split. It

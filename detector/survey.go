@@ -66,7 +66,7 @@ func (s *survey) seat(member int, slot roster.Slot) {
 }
 
 // anyAnswers probes the members that have no verdict, a bounded number at a time.
-func (s *survey) anyAnswers(ctx context.Context, probe func(context.Context, Target) error) bool {
+func (s *survey) anyAnswers(ctx context.Context, probe func(context.Context, roster.Target) error) bool {
 	const concurrentProbes = 64
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -91,10 +91,10 @@ func (s *survey) anyAnswers(ctx context.Context, probe func(context.Context, Tar
 }
 
 // answers probes a member of a run from outside it.
-func answers(ctx context.Context, probe func(context.Context, Target) error, run *roster.Roster, member int, slot roster.Slot) bool {
+func answers(ctx context.Context, probe func(context.Context, roster.Target) error, run *roster.Roster, member int, slot roster.Slot) bool {
 	ctx, cancel := context.WithTimeout(ctx, probeWindow(slot.TTL))
 	defer cancel()
-	return probe(ctx, Target{Run: runOf(run), From: -1, Member: member, Card: slot.Card}) == nil
+	return probe(ctx, roster.Target{Run: runOf(run), From: -1, Member: member, Card: slot.Card}) == nil
 }
 
 // anyMayRenew reports whether a lease is held by a process that is not proved to have gone.

@@ -12,7 +12,7 @@ import (
 // What follows serves the rails that have a transport.Lender, on which a device does the gets and puts.
 
 // A device must not hold on to the bounce buffer, which the next message reuses.
-const _ = uint(transport.MaxStaged - scratchSize)
+const _ = uint(wire.MaxStaged - scratchSize)
 
 // loans are the peer's means to reach the buffer of one transfer.
 type loans []transport.Loan

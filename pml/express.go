@@ -5,7 +5,6 @@ import (
 	"github.com/muster-ft/muster/internal/match"
 	"github.com/muster-ft/muster/internal/p2p"
 	"github.com/muster-ft/muster/internal/wire"
-	"github.com/muster-ft/muster/transport"
 )
 
 // The express paths are the commonest cases of small messages in shared memory, each written out as one
@@ -24,7 +23,7 @@ func (c *Context) SendExpress(b datatype.Buffer, rank, tag int) bool {
 	}
 	e := c.e
 	p := e.known(c.members[rank])
-	if p == nil || p.express == nil || len(data) > transport.MaxPayload || !p.affords(len(data)) {
+	if p == nil || p.express == nil || len(data) > wire.MaxPayload || !p.affords(len(data)) {
 		return false
 	}
 	wire.EncodeEager(&e.envelopeHead, c.id, uint32(c.rank), uint32(tag), uint32(b.ElementSize()))

@@ -150,7 +150,7 @@ func TestDialingEachOtherAtOnceIsNoFailover(t *testing.T) {
 	var dialed atomic.Bool
 	late.afterDial = func() { time.Sleep(50 * time.Millisecond); dialed.Store(true) }
 	d.members[1].faults.DelayAccepts(50 * time.Millisecond)
-	late.locked(func() { late.Connect(1) })
+	late.locked(func() { late.Control().Connect(1) })
 	eventually(t, "member 0's link", func() bool { d.begin(1, 8)(); return dialed.Load() })
 	d.begin(0, 8)()
 	if n := late.metric("failovers_total") + d.members[1].metric("failovers_total"); n > 0 {

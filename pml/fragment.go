@@ -6,7 +6,6 @@ import (
 	"github.com/muster-ft/muster/internal/cost"
 	"github.com/muster-ft/muster/internal/datatype"
 	"github.com/muster-ft/muster/internal/wire"
-	"github.com/muster-ft/muster/transport"
 )
 
 // An eager message that is larger than a frame sends its start ahead, in fragments. It matches only with its
@@ -15,7 +14,7 @@ import (
 // sendAhead posts all of a message but the last frame's worth, which it returns.
 func (p *peer) sendAhead(b datatype.Buffer) []byte {
 	offset := 0
-	for ; b.Size()-offset > transport.MaxPayload; offset += transport.MaxPayload {
+	for ; b.Size()-offset > wire.MaxPayload; offset += wire.MaxPayload {
 		p.control(wire.Control{Kind: wire.KindFragment}, p.e.flatten(b, offset))
 	}
 	return p.e.flatten(b, offset)

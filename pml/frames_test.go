@@ -13,10 +13,10 @@ import (
 	"github.com/muster-ft/muster/internal/fault"
 	"github.com/muster-ft/muster/internal/mesh"
 	"github.com/muster-ft/muster/internal/p2p"
+	"github.com/muster-ft/muster/internal/poll"
 	"github.com/muster-ft/muster/internal/wire"
 	"github.com/muster-ft/muster/pml"
 	"github.com/muster-ft/muster/transport"
-	"github.com/muster-ft/muster/transport/shm"
 )
 
 // puppet is a link with direct access, and the only way to its peer. The test speaks for that peer.
@@ -25,9 +25,11 @@ type puppet struct {
 	sink transport.Sink
 }
 
-func (*puppet) Traits() transport.Traits { return transport.Traits{Cost: shm.Cost(), Chunk: 1 << 10} }
+func (*puppet) Traits() transport.Traits {
+	return transport.Traits{Cost: cost.SharedMemory(), Chunk: 1 << 10}
+}
 
-func (p *puppet) Start(_ transport.Watcher, sink transport.Sink) error {
+func (p *puppet) Start(_ poll.Watcher, sink transport.Sink) error {
 	p.sink = sink
 	return nil
 }

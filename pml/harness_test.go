@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/muster-ft/muster/chaos/btl"
+	"github.com/muster-ft/muster/internal/comm"
 	"github.com/muster-ft/muster/internal/cost"
 	"github.com/muster-ft/muster/internal/fault"
 	"github.com/muster-ft/muster/internal/mesh"
@@ -102,7 +103,9 @@ func (s setup) member(t tester, number int) *member {
 	}
 	check(t, err)
 	m := &member{}
-	m.mesh = mesh.New([]transport.Transport{m.faults.Wrap(base)}, zap.NewNop())
+	var faulty comm.Config
+	check(t, m.faults.Option()(&faulty))
+	m.mesh = mesh.New([]transport.Transport{faulty.Wrap(base)}, zap.NewNop())
 	m.Engine, err = pml.New(pml.Config{
 		Member: number, Size: s.Members, Network: m, Owner: &m.owner,
 		Protocols: protocols, Logger: zap.NewNop(), FirstSequence: s.FirstSequence,

@@ -42,7 +42,7 @@ func (r *request) offer(p *peer) {
 	offer := wire.Offer{Envelope: r.c.envelope(r.buffer, &r.Op), ID: t.id, Size: r.buffer.Size(), Attended: r.Attended}
 	var payload []byte
 	memory, contiguous := r.buffer.Contiguous()
-	if offer.Size <= transport.MaxPayload && p.affords(offer.Size) {
+	if offer.Size <= wire.MaxPayload && p.affords(offer.Size) {
 		t.carried, offer.Carries, payload = true, wire.CarriesData, e.flatten(r.buffer, 0)
 		p.credit -= offer.Size + messageOverhead
 	} else if rail := p.directRail(); rail != nil && contiguous && offer.Size > 0 {

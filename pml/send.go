@@ -9,7 +9,6 @@ import (
 	"github.com/muster-ft/muster/internal/fault"
 	"github.com/muster-ft/muster/internal/p2p"
 	"github.com/muster-ft/muster/internal/wire"
-	"github.com/muster-ft/muster/transport"
 )
 
 func (c *Context) checkRank(role string, rank int) error {
@@ -69,7 +68,7 @@ func (p *peer) affords(size int) bool {
 
 // flatten returns a frame's worth of a buffer's data, from an offset.
 func (e *Engine) flatten(b datatype.Buffer, offset int) []byte {
-	n := min(b.Size()-offset, transport.MaxPayload)
+	n := min(b.Size()-offset, wire.MaxPayload)
 	if data, ok := b.Contiguous(); ok {
 		return data[offset:][:n]
 	}
@@ -79,7 +78,7 @@ func (e *Engine) flatten(b datatype.Buffer, offset int) []byte {
 }
 
 func eagerProtocol(size int) cost.Protocol {
-	if size <= transport.MaxHead-wire.EnvelopeSize {
+	if size <= wire.MaxHead-wire.EnvelopeSize {
 		return cost.Inline
 	}
 	return cost.Eager

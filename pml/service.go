@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/muster-ft/muster/internal/wire"
-	"github.com/muster-ft/muster/transport"
 )
 
 // maxServiceMessage is far above what the largest job needs.
@@ -19,7 +18,7 @@ func (e control) Tell(member int, service uint8, body []byte) {
 		return
 	}
 	for more := true; more; more = len(body) > 0 {
-		n := min(len(body), transport.MaxPayload)
+		n := min(len(body), wire.MaxPayload)
 		p.control(wire.Control{Kind: wire.KindService, Code: service, Length: len(body) - n}, body[:n])
 		body = body[n:]
 	}

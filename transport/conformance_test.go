@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"errors"
 	"math/rand/v2"
+	"reflect"
 	"testing"
 
+	"github.com/muster-ft/muster/internal/alloc"
+	"github.com/muster-ft/muster/internal/wire"
 	"github.com/muster-ft/muster/transport"
-	"github.com/muster-ft/muster/transport/shm"
 )
 
 // This is the conformance suite: what the PML may assume of any link.
@@ -18,7 +20,7 @@ func noise(seed byte, n int) []byte {
 	return data
 }
 
-var largest = frame{noise(1, transport.MaxHead), noise(2, transport.MaxPayload)}
+var largest = frame{noise(1, wire.MaxHead), noise(2, wire.MaxPayload)}
 
 func TestOptionalAbilitiesAreDeclared(t *testing.T) {
 	onEach(t, nil, func(t *testing.T, p pair) {
@@ -32,17 +34,17 @@ func TestOptionalAbilitiesAreDeclared(t *testing.T) {
 		if parks != p.parks || reaches != p.reaches || reaches != (traits.Cost.Direct.Bandwidth > 0) {
 			t.Errorf("Parker %v, Direct %v, traits %+v", parks, reaches, traits)
 		}
-		if traits.Chunk <= 0 || traits.Cost.Copy.Bandwidth <= 0 || traits != theirs {
+		if traits.Chunk <= 0 || traits.Cost.Copy.Bandwidth <= 0 || !reflect.DeepEqual(traits, theirs) {
 			t.Errorf("the ends have traits %+v and %+v", traits, theirs)
 		}
 	})
 }
 
 func TestFramesArriveWholeAndInOrder(t *testing.T) {
-	source := noise(3, 2*transport.MaxPayload)
+	source := noise(3, 2*wire.MaxPayload)
 	var frames []frame
-	for head := 1; head <= transport.MaxHead; head++ {
-		for _, size := range []int{0, 1, transport.MaxHead - head, transport.MaxHead - head + 1, 4095, 4096, 20001, transport.MaxPayload} {
+	for head := 1; head <= wire.MaxHead; head++ {
+		for _, size := range []int{0, 1, wire.MaxHead - head, wire.MaxHead - head + 1, 4095, 4096, 20001, wire.MaxPayload} {
 			frames = append(frames, frame{source[size:][:head], source[head:][:size]})
 		}
 	}
@@ -200,7 +202,7 @@ func TestDirectAccessEndsWithTheSeal(t *testing.T) {
 	allocators := map[string]func(*testing.T, *end) []byte{
 		"heap": func(*testing.T, *end) []byte { return make([]byte, size) },
 		"mapped": func(t *testing.T, e *end) []byte {
-			block := must(shm.NewBlock(size + 64))(t)
+			block := must(alloc.NewBlock(size + 64))(t)
 			e.memory.Add(block)
 			t.Cleanup(func() { e.memory.Free(block) })
 			return block.Bytes()[64:]

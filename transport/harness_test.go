@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/chaos/btl"
+	"github.com/muster-ft/muster/internal/alloc"
 	"github.com/muster-ft/muster/internal/certtest"
+	"github.com/muster-ft/muster/internal/comm"
 	"github.com/muster-ft/muster/internal/poll"
 	"github.com/muster-ft/muster/internal/self"
 	"github.com/muster-ft/muster/transport"
@@ -60,7 +62,7 @@ type end struct {
 	transport.Link
 	t             *testing.T
 	poller        *poll.Poller
-	memory        shm.Memory
+	memory        alloc.Shared
 	dials, closed bool
 
 	frames  []frame
@@ -151,7 +153,11 @@ func (s subject) transport(t *testing.T, e *end) transport.Transport {
 	if s.rate > 0 {
 		var faults btl.Faults
 		faults.Throttle("", s.rate)
-		opened = faults.Wrap(opened)
+		var faulty comm.Config
+		if err := faults.Option()(&faulty); err != nil {
+			t.Fatal(err)
+		}
+		opened = faulty.Wrap(opened)
 	}
 	t.Cleanup(func() { check(t, opened.Close()) })
 	return opened

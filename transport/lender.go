@@ -6,16 +6,13 @@ import (
 	"github.com/muster-ft/muster/internal/wire"
 )
 
-// MaxStaged is the largest Get or Put of a Lender's link that does not hold on to the caller's buffer.
-const MaxStaged = 64 << 10
-
 // Lender is the rest of a Direct link whose copying is done by a device. That differs in two ways.
 //
 // A region from Expose gives no access until it has been lent, on each link that the peer may use.
 //
 // Get and Put take time. They return ErrPending, and Sink.Ready follows when the same call is worth
 // making again. No other may be made until it has given another result, or Abandon has been called.
-// Above MaxStaged the device uses the buffer meanwhile; otherwise a Put reads it only in the first
+// Above wire.MaxStaged the device uses the buffer meanwhile; otherwise a Put reads it only in the first
 // call, and a Get writes it only in the last.
 type Lender interface {
 	// Lend lets the peer reach buffer over this link, and adds the means to a region that describes

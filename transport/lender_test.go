@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster-ft/muster/internal/alloc"
 	"github.com/muster-ft/muster/internal/wire"
 	"github.com/muster-ft/muster/transport"
 	"github.com/muster-ft/muster/transport/verbs"
@@ -25,10 +26,10 @@ func init() {
 }
 
 // registered has the memory that each end keeps registered.
-var registered = map[*end]*verbs.Memory{}
+var registered = map[*end]*alloc.Registered{}
 
 func openVerbs(e *end) (transport.Transport, error) {
-	registered[e] = new(verbs.Memory)
+	registered[e] = new(alloc.Registered)
 	device := "rxe_b0"
 	if e.dials {
 		device = "rxe_a0"
@@ -98,7 +99,7 @@ func TestLentMemoryIsReadAndWritten(t *testing.T) {
 		if (region.Segment != 0) != kept || p.a.Traits().Lender.Registered(memory) != kept {
 			t.Errorf("region %+v is priced wrongly", region)
 		}
-		for i, n := range []int{1, transport.MaxStaged, transport.MaxStaged + 1, size - offset} {
+		for i, n := range []int{1, wire.MaxStaged, wire.MaxStaged + 1, size - offset} {
 			want, got := noise(byte(i), n), make([]byte, n)
 			put := must(p.move(p.visitor().Put, want, region, offset))(t)
 			get := must(p.move(p.visitor().Get, got, region, offset))(t)

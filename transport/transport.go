@@ -1,7 +1,8 @@
 // Package transport defines the byte transfer layer (BTL): links that carry frames between two
 // members of a job. A link knows nothing of matching, order across links or retransmission.
 //
-// No method of a Link blocks, and the caller makes one call at a time.
+// No method of a Link blocks, and the caller makes one call at a time. The interfaces never gain a
+// method: a new ability is an optional interface, as [Direct] and [Parker] are. Programs use package ft.
 package transport
 
 import (
@@ -11,12 +12,7 @@ import (
 	"net"
 
 	"github.com/muster-ft/muster/internal/cost"
-)
-
-// The limits of a frame, the same on every transport so that a frame can move to any link.
-const (
-	MaxHead    = 56
-	MaxPayload = cost.MaxFrame
+	"github.com/muster-ft/muster/internal/poll"
 )
 
 // Transport is one way to reach peers. It supplies plain connections, and turns them into links
@@ -50,9 +46,9 @@ type Route struct {
 type Link interface {
 	Traits() Traits
 	// Start begins the link's life. The link calls sink only from Poll and from watcher's callbacks.
-	Start(watcher Watcher, sink Sink) error
-	// Send copies one frame, whose head is not empty. It returns false when the link is full;
-	// Sink.Ready follows when there may be room.
+	Start(watcher poll.Watcher, sink Sink) error
+	// Send copies one frame, whose head is not empty, within the limits of package wire. It returns false
+	// when the link is full; Sink.Ready follows when there may be room.
 	Send(head, payload []byte) bool
 	// SendChunk takes a leading part of data and returns its length, which is 0 when the link is
 	// full. The link may go on reading that part until Release.
@@ -69,6 +65,8 @@ type Link interface {
 
 // Traits describe a link.
 type Traits struct {
+	_ [0]func() // not comparable, so that a field of any type can be added
+
 	Cost cost.Rail
 	// Chunk is the most that SendChunk takes.
 	Chunk int
@@ -90,23 +88,6 @@ type Sink interface {
 	Ready()
 	// Broken says that nothing more will arrive. err may be a Farewell or ErrPeerGone.
 	Broken(err error)
-}
-
-// Interest is the state of a descriptor that a link waits for.
-type Interest uint8
-
-// The interests.
-const (
-	Readable Interest = iota
-	ReadableOrWritable
-	// Signalled reports each write to an eventfd once, with no need to read it.
-	Signalled
-)
-
-// Watcher watches descriptors for links.
-type Watcher interface {
-	Watch(fd int, interest Interest, ready func()) error
-	Unwatch(fd int)
 }
 
 // Parker is a link that is polled in memory, and calls Sink.Ready only while it is parked.

@@ -37,6 +37,8 @@ type Faults struct {
 
 // Access is one get or put.
 type Access struct {
+	_ [0]func() // not comparable, so that a field of any type can be added
+
 	Put bool
 	// Offset is from the start of the message.
 	Offset, Length int
@@ -45,13 +47,10 @@ type Access struct {
 // Option has a job use the faults.
 func (f *Faults) Option() ft.Option {
 	return func(cfg *comm.Config) error {
-		cfg.Wrap = f.Wrap
+		cfg.Wrap = func(t transport.Transport) transport.Transport { return &wrapped{t, f} }
 		return nil
 	}
 }
-
-// Wrap returns t with the faults. Its links have the same optional abilities as t's.
-func (f *Faults) Wrap(t transport.Transport) transport.Transport { return &wrapped{t, f} }
 
 // Reset breaks the rail's links at once, at both ends. They may be dialed again.
 func (f *Faults) Reset(rail string) {
@@ -149,6 +148,7 @@ func (f *Faults) allow(access Access) (int, error) {
 
 var errCut = errors.New("the rail is cut (injected)")
 
+// wrapped is a transport with the faults. Its links have the same optional abilities as the true ones.
 type wrapped struct {
 	transport.Transport
 	faults *Faults

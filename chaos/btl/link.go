@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/muster-ft/muster/internal/poll"
 	"github.com/muster-ft/muster/internal/wire"
 	"github.com/muster-ft/muster/transport"
 )
@@ -90,9 +91,9 @@ func (l *link) suffer(to fate) {
 	l.alarm.ringIn(0)
 }
 
-func (l *link) Start(watcher transport.Watcher, sink transport.Sink) error {
+func (l *link) Start(watcher poll.Watcher, sink transport.Sink) error {
 	l.sink, l.watcher = sink, mutableWatcher{Watcher: watcher, fds: map[int]bool{}}
-	return errors.Join(watcher.Watch(l.alarm.fd, transport.Signalled, sink.Ready), l.Link.Start(&l.watcher, sink))
+	return errors.Join(watcher.Watch(l.alarm.fd, poll.Signalled, sink.Ready), l.Link.Start(&l.watcher, sink))
 }
 
 // throttled reports whether the link is to claim that it is full.
@@ -176,11 +177,11 @@ func (l *link) Close(farewell transport.Farewell) {
 
 // mutableWatcher can stop watching all of a link's descriptors, for good.
 type mutableWatcher struct {
-	transport.Watcher
+	poll.Watcher
 	fds map[int]bool // nil once muted
 }
 
-func (w *mutableWatcher) Watch(fd int, interest transport.Interest, ready func()) error {
+func (w *mutableWatcher) Watch(fd int, interest poll.Interest, ready func()) error {
 	if w.fds == nil {
 		return nil
 	}

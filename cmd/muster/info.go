@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ft/muster/internal/cost"
+	"github.com/muster-ft/muster/internal/nic"
 	"github.com/muster-ft/muster/internal/settings"
 	"github.com/muster-ft/muster/internal/wire"
-	"github.com/muster-ft/muster/transport"
 	"github.com/muster-ft/muster/transport/shm"
 	"github.com/muster-ft/muster/transport/tcp"
 	"github.com/muster-ft/muster/transport/verbs"
@@ -61,16 +61,16 @@ func printInfo(w io.Writer, s *settings.Settings) error {
 		fmt.Fprintln(table, "\nPATH\tMESSAGE SIZE\tPROTOCOL")
 	}
 	if usable["shm"] {
-		printProtocols(table, "shm", s.Protocols, shm.Cost(), cost.Message{CanGet: true, CanPut: true})
-		printProtocols(table, "shm, ft.Alloc", s.Protocols, shm.Cost(), cost.Message{CanGet: true, CanPut: true, Mapped: true})
-		printProtocols(table, "shm, cores shared", s.Protocols, shm.Cost(), cost.Message{CanGet: true, CanPut: true, Alone: true})
+		printProtocols(table, "shm", s.Protocols, cost.SharedMemory(), cost.Message{CanGet: true, CanPut: true})
+		printProtocols(table, "shm, ft.Alloc", s.Protocols, cost.SharedMemory(), cost.Message{CanGet: true, CanPut: true, Mapped: true})
+		printProtocols(table, "shm, cores shared", s.Protocols, cost.SharedMemory(), cost.Message{CanGet: true, CanPut: true, Alone: true})
 	}
 	if usable["verbs"] {
-		printProtocols(table, "verbs", s.Protocols, verbs.Cost(), cost.Message{CanGet: true})
-		printProtocols(table, "verbs, ft.Alloc", s.Protocols, verbs.Cost(), cost.Message{CanGet: true, Mapped: true})
+		printProtocols(table, "verbs", s.Protocols, cost.Verbs(), cost.Message{CanGet: true})
+		printProtocols(table, "verbs, ft.Alloc", s.Protocols, cost.Verbs(), cost.Message{CanGet: true, Mapped: true})
 	}
 	if usable["tcp"] {
-		printProtocols(table, "tcp", s.Protocols, tcp.Cost(), cost.Message{})
+		printProtocols(table, "tcp", s.Protocols, cost.TCP(), cost.Message{})
 	}
 	if err := table.Flush(); err != nil || len(usable) > 0 {
 		return err
@@ -81,38 +81,29 @@ func printInfo(w io.Writer, s *settings.Settings) error {
 func findRails(s *settings.Settings) (rows []railRow) {
 	for _, t := range []struct {
 		name string
-		find func() ([]railRow, error)
-	}{
-		{"shm", func() ([]railRow, error) { return []railRow{{"shm", "shm", "-", ""}}, shm.Check() }},
-		{"verbs", func() ([]railRow, error) { return verbsRails(s.Devices) }},
-		{"tcp", func() ([]railRow, error) { return tcpRails(s.Interfaces) }},
-	} {
+		find func([]string) ([]nic.Rail, error)
+		only []string
+	}{{"shm", shmRails, nil}, {"verbs", verbs.Rails, s.Devices}, {"tcp", tcp.Rails, s.Interfaces}} {
 		if s.Transports != nil && !slices.Contains(s.Transports, t.name) {
 			rows = append(rows, railRow{t.name, "-", "-", "it is not in MUSTER_TRANSPORTS"})
-		} else if found, err := t.find(); err != nil {
+		} else if found, err := t.find(t.only); err != nil {
 			rows = append(rows, railRow{t.name, "-", "-", err.Error()})
 		} else {
-			rows = append(rows, found...)
+			for _, rail := range found {
+				addresses := strings.Trim(fmt.Sprint(rail.Addresses), "[]")
+				rows = append(rows, railRow{t.name, rail.Name, cmp.Or(addresses, "-"), rail.Refused})
+			}
 		}
 	}
 	return rows
 }
 
-func verbsRails(selectors []string) (rows []railRow, err error) {
-	rails, err := verbs.Rails(selectors)
-	for _, rail := range rails {
-		rows = append(rows, railRow{"verbs", rail.Name, cmp.Or(rail.Address, "-"), rail.Refused})
+func shmRails([]string) ([]nic.Rail, error) {
+	t, err := shm.New(shm.Config{})
+	if err != nil {
+		return nil, err
 	}
-	return rows, err
-}
-
-func tcpRails(selectors []string) (rows []railRow, err error) {
-	rails, err := tcp.Rails(selectors)
-	for _, rail := range rails {
-		addresses := strings.Trim(fmt.Sprint(rail.Addresses), "[]")
-		rows = append(rows, railRow{"tcp", rail.Name, cmp.Or(addresses, "-"), rail.Refused})
-	}
-	return rows, err
+	return []nic.Rail{{Name: t.Name()}}, t.Close()
 }
 
 func printProtocols(w io.Writer, path string, override cost.Override, rail cost.Rail, message cost.Message) {
@@ -123,7 +114,7 @@ func printProtocols(w io.Writer, path string, override cost.Override, rail cost.
 		return override.Rendezvous(rail, message)
 	}
 	from := 0
-	for _, band := range cost.Bands(transport.MaxHead-wire.EnvelopeSize, override.EagerLimit(rail), rendezvous) {
+	for _, band := range cost.Bands(wire.MaxHead-wire.EnvelopeSize, override.EagerLimit(rail), rendezvous) {
 		sizes := fmt.Sprintf("%d to %d B", from, band.Limit)
 		if band.Limit == math.MaxInt {
 			sizes = fmt.Sprintf("%d B and up", from)

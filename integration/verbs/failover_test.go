@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster-ft/muster/chaos/btl"
 	"github.com/muster-ft/muster/ft"
+	"github.com/muster-ft/muster/internal/nic"
 	"github.com/muster-ft/muster/internal/ranktest"
 	"github.com/muster-ft/muster/transport/verbs"
 )
@@ -181,7 +182,7 @@ func restore(t *testing.T, rail int) {
 	check(t, run(fmt.Sprintf(linkDown.repair, rail)))
 	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(10 * time.Millisecond) {
 		rails, err := verbs.Rails(nil)
-		if check(t, err); !slices.ContainsFunc(rails, func(r verbs.Rail) bool { return r.Refused != "" }) {
+		if check(t, err); !slices.ContainsFunc(rails, func(r nic.Rail) bool { return r.Refused != "" }) {
 			return
 		}
 		if time.Now().After(deadline) {

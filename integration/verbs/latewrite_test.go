@@ -12,7 +12,7 @@ import (
 	"github.com/muster-ft/muster/chaos/btl"
 	"github.com/muster-ft/muster/ft"
 	"github.com/muster-ft/muster/internal/ranktest"
-	"github.com/muster-ft/muster/transport"
+	"github.com/muster-ft/muster/internal/wire"
 )
 
 // pattern is the salt of what a buffer is filled with once it has been given back.
@@ -141,7 +141,7 @@ func TestAReadInFlightDoesNotOutliveARevoke(t *testing.T) {
 			if a.Offset > 0 {
 				r.Note("moving", "")
 			}
-			return transport.MaxStaged + 8, nil
+			return wire.MaxStaged + 8, nil
 		})
 		words := allocated(r, 16*mib)
 		request := begin(r, words, 1)

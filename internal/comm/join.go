@@ -11,8 +11,10 @@ import (
 
 	"github.com/muster-ft/muster/detector"
 	"github.com/muster-ft/muster/internal/agree"
+	"github.com/muster-ft/muster/internal/alloc"
 	"github.com/muster-ft/muster/internal/fault"
 	"github.com/muster-ft/muster/internal/mesh"
+	"github.com/muster-ft/muster/internal/roster"
 	"github.com/muster-ft/muster/internal/settings"
 	"github.com/muster-ft/muster/internal/trace"
 	"github.com/muster-ft/muster/pml"
@@ -43,15 +45,13 @@ type Config struct {
 
 // Membership is a detector.Detector, or what stands for one in a test.
 type Membership interface {
-	Run() detector.Run
+	Run() roster.Run
 	Member() int
-	Supervised() bool
 	Form(context.Context) (cards [][]byte, err error)
-	Observe(detector.Observer)
+	Observe(roster.Observer)
 	Report(v fault.Verdict, firsthand bool)
-	Claim(ctx context.Context, c detector.Claim, known int) error
-	Suspect(member int, severed bool)
-	Clear(member int)
+	Claim(ctx context.Context, c roster.Claim, known int) error
+	Reached(member int, reach fault.Reach)
 	Finish(context.Context) error
 	Leave(context.Context) error
 	Abort(ctx context.Context, reason string) error
@@ -85,7 +85,7 @@ func Join(ctx context.Context, cfg Config) (*Node, error) {
 	n := &Node{
 		member: id.Rank, size: max(id.Size, 1), firstSequence: cfg.FirstSequence, fanout: cmp.Or(cfg.Fanout, agree.Fanout),
 		log:    cfg.Logger.With(zap.String("job", id.Job), zap.Int("rank", id.Rank)),
-		memory: &shm.Memory{}, comms: map[uint64]*Comm{}, recruiting: map[uint64]*recruitment{}, released: make(chan struct{}),
+		memory: &alloc.Shared{}, comms: map[uint64]*Comm{}, recruiting: map[uint64]*recruitment{}, released: make(chan struct{}),
 	}
 	n.fakeHosts, n.fakeCores = cfg.Hosts, cfg.Cores
 	n.Lifetime, n.endLifetime = context.WithCancelCause(context.Background())
@@ -126,7 +126,7 @@ func (n *Node) conclude(err error) error {
 		return nil
 	}
 	n.release(cause)
-	if err = cmp.Or(err, cause); unneeded && (errors.Is(err, fault.ErrAborted) || errors.Is(err, detector.ErrFinished)) {
+	if err = cmp.Or(err, cause); unneeded && (errors.Is(err, fault.ErrAborted) || errors.Is(err, roster.ErrFinished)) {
 		return fmt.Errorf("%w: %w", fault.ErrJobDone, err)
 	}
 	return err
@@ -175,9 +175,7 @@ func (n *Node) openTransport(name string, cfg *Config) (transport.Transport, err
 		return t, err
 	}
 	t, err := tcp.New(tcp.Config{Interfaces: cfg.Interfaces, TLS: cfg.TLS})
-	if errors.Is(err, tcp.ErrTLS) {
-		err = fault.Invalid("MUSTER_TLS_CERT and MUSTER_TLS_CACERT, or WithTLS: %v", err)
-	} else if err != nil && cfg.Interfaces != nil {
+	if err != nil && !errors.Is(err, fault.ErrInvalid) && cfg.Interfaces != nil {
 		err = fault.Invalid("MUSTER_INTERFACES or WithInterfaces: %v", err)
 	}
 	return t, err
@@ -225,7 +223,7 @@ func (n *Node) enrol(ctx context.Context, cfg *Config) error {
 	n.detector, err = cfg.Enrol(ctx, detector.Config{
 		Job: cfg.Identity.Job, Rank: n.member, Size: n.size, Spare: cfg.Spare, Etcd: cfg.Etcd, LeaseTTL: cfg.LeaseTTL,
 		Logger: n.log, Card: n.mesh.Card(), Accused: observer{n}.accused, Describe: n.describe,
-		Probe: func(ctx context.Context, t detector.Target) error {
+		Probe: func(ctx context.Context, t roster.Target) error {
 			return n.mesh.Probe(ctx, credentials(t.Run, t.From), t.Member, t.Card)
 		},
 	})
@@ -261,6 +259,6 @@ func (n *Node) enter(ctx context.Context) error {
 	return n.awaitCompany(ctx)
 }
 
-func credentials(run detector.Run, member int) mesh.Credentials {
+func credentials(run roster.Run, member int) mesh.Credentials {
 	return mesh.Credentials{Run: run.ID, Secret: run.Secret, Member: member}
 }

@@ -9,9 +9,9 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/muster-ft/muster/detector"
 	"github.com/muster-ft/muster/internal/fault"
 	"github.com/muster-ft/muster/internal/mesh"
+	"github.com/muster-ft/muster/internal/roster"
 	"github.com/muster-ft/muster/pml"
 )
 
@@ -82,7 +82,7 @@ func (n *Node) successor() int {
 // watchSuccessor keeps one link to every member, where no launcher would see it die. The end of
 // that link, or the pidfd that came with it, is much quicker than a lease.
 func (n *Node) watchSuccessor() {
-	if n.World != nil && !n.detector.Supervised() {
+	if n.World != nil && !n.detector.Run().Supervised {
 		n.control.Want(n.successor())
 	}
 }
@@ -93,10 +93,10 @@ func (n *Node) sparesMayCome() bool {
 		return false
 	}
 	run := n.detector.Run()
-	return !n.detector.Supervised() || n.launched < run.Spares+run.Respawns
+	return !run.Supervised || n.launched < run.Spares+run.Respawns
 }
 
-func (n observer) Arrived(s detector.Spare) {
+func (n observer) Arrived(s roster.Spare) {
 	n.Engine.Lock()
 	defer n.Engine.Unlock()
 	n.poolEvents++
@@ -114,7 +114,7 @@ func (n observer) Arrived(s detector.Spare) {
 	n.Engine.Fire(&n.changed)
 }
 
-func (n observer) Claimed(claim detector.Claim) {
+func (n observer) Claimed(claim roster.Claim) {
 	n.Engine.Lock()
 	defer n.Engine.Unlock()
 	n.poolEvents++
@@ -130,7 +130,7 @@ func (n observer) Claimed(claim detector.Claim) {
 	}
 }
 
-func (n *Node) admit(claim *detector.Claim) {
+func (n *Node) admit(claim *roster.Claim) {
 	for _, member := range claim.Spares {
 		n.members[member].admitted = true
 	}

@@ -1,14 +1,14 @@
 package comm
 
 import (
+	"github.com/muster-ft/muster/internal/alloc"
 	"github.com/muster-ft/muster/internal/fault"
-	"github.com/muster-ft/muster/transport/shm"
 )
 
 // Alloc returns zeroed memory that peers on this host can map, and that is registered for RDMA
 // only once. The caller holds no lock.
 func (n *Node) Alloc(size int) ([]byte, error) {
-	block, err := shm.NewBlock(size)
+	block, err := alloc.NewBlock(size)
 	if err != nil {
 		return nil, err
 	}

@@ -12,15 +12,14 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/muster-ft/muster/detector"
+	"github.com/muster-ft/muster/internal/alloc"
 	"github.com/muster-ft/muster/internal/coll"
 	"github.com/muster-ft/muster/internal/fault"
 	"github.com/muster-ft/muster/internal/mesh"
+	"github.com/muster-ft/muster/internal/roster"
 	"github.com/muster-ft/muster/internal/wire"
 	"github.com/muster-ft/muster/internal/wiring"
 	"github.com/muster-ft/muster/pml"
-	"github.com/muster-ft/muster/transport/shm"
-	"github.com/muster-ft/muster/transport/verbs"
 )
 
 // Node is one member of a job.
@@ -38,8 +37,8 @@ type Node struct {
 	// mesh and detector are nil in a job that stands alone.
 	mesh       *mesh.Mesh
 	detector   Membership
-	memory     *shm.Memory
-	registered verbs.Memory
+	memory     *alloc.Shared
+	registered alloc.Registered
 
 	comms map[uint64]*Comm
 	runs  coll.Pool
@@ -76,13 +75,7 @@ func (n owner) Connected(member int) {
 	}
 }
 
-func (n owner) Reached(member int, reach fault.Reach) {
-	if reach == fault.Linked {
-		n.detector.Clear(member)
-	} else {
-		n.detector.Suspect(member, reach == fault.Severed)
-	}
-}
+func (n owner) Reached(member int, reach fault.Reach) { n.detector.Reached(member, reach) }
 
 func (n owner) Convicted(v fault.Verdict, source fault.Source) {
 	n.relay(v, source)
@@ -186,7 +179,7 @@ func (n observer) accused(by int) {
 func (n observer) Ended(cause error) {
 	n.Engine.Lock()
 	defer n.Engine.Unlock()
-	if errors.Is(cause, detector.ErrFinished) {
+	if errors.Is(cause, roster.ErrFinished) {
 		owner(n).Finished()
 	} else {
 		n.Engine.End(cause)

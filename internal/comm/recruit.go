@@ -10,9 +10,9 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/muster-ft/muster/detector"
 	"github.com/muster-ft/muster/internal/agree"
 	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/roster"
 )
 
 // recruitment is an agreement on who is left, followed by a claim on spares. Any survivor may write the
@@ -23,7 +23,7 @@ type recruitment struct {
 	most                int    // spares, for Grow
 	deadline, decidedAt time.Time
 	agreed              bool
-	claim               *detector.Claim
+	claim               *roster.Claim
 }
 
 // The flags of a recruitment.
@@ -80,7 +80,7 @@ func (r *recruitment) decided() {
 		r.finish(fault.Invalid("a rank asked for a negative number of spares"))
 	case r.value.Flags&nobodyToClaim != 0, r.purpose != Grow && len(r.vacancies()) == 0:
 		// A failed root may have decided otherwise, and made a claim that only some have seen. None obeys it.
-		r.claim = &detector.Claim{}
+		r.claim = &roster.Claim{}
 		r.obey()
 	case r.claim != nil:
 		r.obey()
@@ -89,7 +89,7 @@ func (r *recruitment) decided() {
 	}
 }
 
-func (r *recruitment) claimed(claim *detector.Claim) {
+func (r *recruitment) claimed(claim *roster.Claim) {
 	if r.claim = claim; r.agreed {
 		r.obey()
 		r.c.review()
@@ -124,7 +124,7 @@ func (r *recruitment) pursue() {
 			err := n.detector.Claim(n.Lifetime, claim, known)
 			n.Engine.Lock()
 			// Whatever etcd said, the watch is about to bring the reason.
-			if due = time.Now().Add(refusedPause); err != nil && !errors.Is(err, detector.ErrStale) {
+			if due = time.Now().Add(refusedPause); err != nil && !errors.Is(err, roster.ErrConflict) {
 				n.log.Info("could not claim spares", zap.Error(err))
 			}
 		}
@@ -138,7 +138,7 @@ func (r *recruitment) pursue() {
 
 // plan returns the claim that this rank would make, and when. The first survivor makes it. The others
 // step in later and later, in case that one cannot reach etcd.
-func (r *recruitment) plan() (claim detector.Claim, due time.Time) {
+func (r *recruitment) plan() (claim roster.Claim, due time.Time) {
 	const turn = time.Second
 	n, vacancies, survivors := r.c.node, r.vacancies(), r.survivors()
 	claim.Context, due = r.id, r.decidedAt

@@ -96,16 +96,12 @@ func (r Rail) Rendezvous(m Message) Protocol {
 	return protocol
 }
 
-func (r Rail) direct(mapped bool) Path {
-	if mapped && r.Mapped.Bandwidth > 0 {
-		return r.Mapped
-	}
-	return r.Direct
-}
-
 func (r Rail) cheapest(m Message) (Protocol, float64) {
 	hop := r.Latency.Seconds()
-	direct := r.direct(m.Mapped)
+	direct := r.Direct
+	if m.Mapped && r.Mapped.Bandwidth > 0 {
+		direct = r.Mapped
+	}
 	// Copying in and out overlap, but for one chunk, only while both ends run.
 	best, least := Copy, 3*hop+r.Copy.seconds(m.Size)+r.Copy.seconds(min(m.Size, pipelineChunk))
 	sender := 0.0

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/muster-ft/muster/internal/wire"
 )
 
 var (
@@ -43,7 +45,7 @@ func TestTheCheapestPossibleProtocolWins(t *testing.T) {
 func TestCostlyCopiesLowerTheEagerLimit(t *testing.T) {
 	slow := memory
 	slow.Copy.Bandwidth = 2e9
-	if low, high := slow.EagerLimit(MaxFrame), network.EagerLimit(MaxFrame); low < 1<<10 || low > 4<<10 || high != MaxFrame {
+	if low, high := slow.EagerLimit(wire.MaxPayload), network.EagerLimit(wire.MaxPayload); low < 1<<10 || low > 4<<10 || high != wire.MaxPayload {
 		t.Errorf("the limits are %d and %d", low, high)
 	}
 }
@@ -58,7 +60,7 @@ func TestOverride(t *testing.T) {
 			t.Errorf("%d bytes go by %v, want %v", size, got, want)
 		}
 	}
-	for text, want := range map[string]int{"": MaxFrame, "eager": MaxFrame, "eager:100,get": 100, "get": -1} {
+	for text, want := range map[string]int{"": wire.MaxPayload, "eager": wire.MaxPayload, "eager:100,get": 100, "get": -1} {
 		if override, err := ParseOverride(text); err != nil || override.EagerLimit(network) != want {
 			t.Errorf("%q: the eager limit is %d, want %d; %v", text, override.EagerLimit(network), want, err)
 		}
@@ -79,10 +81,10 @@ func TestBadOverridesSayWhy(t *testing.T) {
 
 func TestBands(t *testing.T) {
 	for text, want := range map[string][]Band{
-		"":                     {{Inline, 32}, {Eager, MaxFrame}, {Copy, math.MaxInt}},
+		"":                     {{Inline, 32}, {Eager, wire.MaxPayload}, {Copy, math.MaxInt}},
 		"eager:16":             {{Inline, 16}, {Copy, math.MaxInt}},
 		"get:100000":           {{Get, 100000}, {Copy, math.MaxInt}},
-		"eager,put:40001,get":  {{Inline, 32}, {Eager, MaxFrame}, {Put, 40001}, {Get, math.MaxInt}},
+		"eager,put:40001,get":  {{Inline, 32}, {Eager, wire.MaxPayload}, {Put, 40001}, {Get, math.MaxInt}},
 		"get:40001,put:40002,": {{Get, 40001}, {Put, 40002}, {Copy, math.MaxInt}},
 	} {
 		override, err := ParseOverride(text)

@@ -6,14 +6,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/muster-ft/muster/internal/wire"
 )
 
-const (
-	// MaxFrame is the most data that one frame carries on every transport.
-	MaxFrame = 32 << 10
-	// MaxEager is the largest message that is sent before its receive has matched.
-	MaxEager = 4 * MaxFrame
-)
+// MaxEager is the largest message that is sent before its receive has matched.
+const MaxEager = 4 * wire.MaxPayload
 
 // Band gives the sizes up to Limit bytes, and above the band before it, to one protocol.
 type Band struct {
@@ -53,12 +51,9 @@ func parseBand(item string) (Band, error) {
 		return Band{}, fmt.Errorf("unknown protocol %q: use eager, copy, get, put or split", name)
 	}
 	band := Band{Protocol: Protocol(index), Limit: math.MaxInt}
-	if band.Protocol == Eager {
-		band.Limit = MaxEager
-	}
 	if !limited {
 		if band.Protocol == Eager {
-			band.Limit = MaxFrame
+			band.Limit = wire.MaxPayload
 		}
 		return band, nil
 	}
@@ -66,7 +61,7 @@ func parseBand(item string) (Band, error) {
 	if err != nil {
 		return Band{}, err
 	}
-	if limit > band.Limit {
+	if band.Protocol == Eager && limit > MaxEager {
 		return Band{}, fmt.Errorf("%q: eager messages hold at most %dK", item, MaxEager>>10)
 	}
 	band.Limit = limit
@@ -97,7 +92,7 @@ func (o Override) EagerLimit(r Rail) int {
 	case len(o) == 0 && r.Distant:
 		return r.EagerLimit(MaxEager)
 	case len(o) == 0:
-		return r.EagerLimit(MaxFrame)
+		return r.EagerLimit(wire.MaxPayload)
 	case o[0].Protocol == Eager:
 		return o[0].Limit
 	}

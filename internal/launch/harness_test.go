@@ -19,6 +19,7 @@ import (
 
 	"github.com/muster-ft/muster/detector"
 	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/roster"
 	"github.com/muster-ft/muster/internal/settings"
 )
 
@@ -41,8 +42,8 @@ type actor struct {
 }
 
 func (a *actor) Convicted(v fault.Verdict) { a.verdicts <- v }
-func (a *actor) Arrived(detector.Spare)    {}
-func (a *actor) Claimed(detector.Claim)    {}
+func (a *actor) Arrived(roster.Spare)      {}
+func (a *actor) Claimed(roster.Claim)      {}
 func (a *actor) Ended(cause error)         { a.ended <- cause }
 
 // act joins the job and follows this rank's script, or the last one if there are fewer than ranks.
@@ -86,7 +87,7 @@ func joinAsActor() (*actor, error) {
 	d, err := detector.Join(context.Background(), detector.Config{
 		Job: s.Identity.Job, Rank: s.Identity.Rank, Size: s.Identity.Size, Etcd: s.Etcd, LeaseTTL: s.LeaseTTL,
 		Card: []byte(strconv.Itoa(os.Getpid())),
-		Probe: func(_ context.Context, t detector.Target) error {
+		Probe: func(_ context.Context, t roster.Target) error {
 			if pid, _ := strconv.Atoi(string(t.Card)); isStopped(pid) {
 				return errors.New("no answer")
 			}
@@ -97,7 +98,7 @@ func joinAsActor() (*actor, error) {
 		return nil, err
 	}
 	a := &actor{Detector: d, rank: s.Identity.Rank, verdicts: make(chan fault.Verdict, s.Identity.Size), ended: make(chan error, 1)}
-	if _, err := d.Form(context.Background()); err != nil && !errors.Is(err, fault.ErrAborted) && !errors.Is(err, detector.ErrFinished) {
+	if _, err := d.Form(context.Background()); err != nil && !errors.Is(err, fault.ErrAborted) && !errors.Is(err, roster.ErrFinished) {
 		return nil, err
 	}
 	d.Observe(a)

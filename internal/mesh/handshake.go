@@ -121,7 +121,11 @@ func (m *Mesh) admit(conn net.Conn, tier int) {
 			err = m.link(conn, tier, &hello)
 		}
 		if err != nil {
-			m.log.Debug("dropped a connection", zap.Stringer("from", conn.RemoteAddr()), zap.Error(err))
+			peer := zap.Skip()
+			if hello.Run == m.self.Run && hello.From >= 0 && hello != (wire.Hello{}) {
+				peer = zap.Int32("peer", hello.From) // as it claims; it may not have proved that
+			}
+			m.log.Debug("dropped a connection", peer, zap.Stringer("from", conn.RemoteAddr()), zap.Error(err))
 		}
 	})
 }

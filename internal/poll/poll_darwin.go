@@ -9,7 +9,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster-ft/muster/internal/sys"
-	"github.com/muster-ft/muster/transport"
 )
 
 // Poller is not safe for concurrent use, except that Sleep may overlap anything.
@@ -42,16 +41,16 @@ func New() (*Poller, error) {
 }
 
 // Watch has Dispatch call ready whenever fd meets the interest. A second call replaces the first.
-func (p *Poller) Watch(fd int, i transport.Interest, ready func()) error {
+func (p *Poller) Watch(fd int, i Interest, ready func()) error {
 	flags := uint16(unix.EV_ADD)
-	if i == transport.Signalled {
+	if i == Signalled {
 		flags |= unix.EV_CLEAR
 	}
 	if err := p.inner.Change(fd, unix.EVFILT_READ, flags, 0); err != nil {
 		return err
 	}
 	p.ready[fd] = ready
-	if i == transport.ReadableOrWritable {
+	if i == ReadableOrWritable {
 		return p.inner.Change(fd, unix.EVFILT_WRITE, unix.EV_ADD, 0)
 	}
 	p.drop(fd, unix.EVFILT_WRITE)

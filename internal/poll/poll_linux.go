@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster-ft/muster/internal/sys"
-	"github.com/muster-ft/muster/transport"
 )
 
 // Poller is not safe for concurrent use, except that Sleep may overlap anything.
@@ -59,18 +58,18 @@ func New() (*Poller, error) {
 	return p, nil
 }
 
-func interest(i transport.Interest) uint32 {
+func interest(i Interest) uint32 {
 	switch i {
-	case transport.ReadableOrWritable:
+	case ReadableOrWritable:
 		return unix.EPOLLIN | unix.EPOLLOUT
-	case transport.Signalled:
+	case Signalled:
 		return unix.EPOLLIN | unix.EPOLLET
 	}
 	return unix.EPOLLIN
 }
 
 // Watch has Dispatch call ready whenever fd meets the interest. A second call replaces the first.
-func (p *Poller) Watch(fd int, i transport.Interest, ready func()) error {
+func (p *Poller) Watch(fd int, i Interest, ready func()) error {
 	op := unix.EPOLL_CTL_ADD
 	if p.ready[int32(fd)] != nil {
 		op = unix.EPOLL_CTL_MOD

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/internal/cost"
+	"github.com/muster-ft/muster/internal/poll"
 	"github.com/muster-ft/muster/transport"
 )
 
@@ -38,7 +39,7 @@ func (l *link) Traits() transport.Traits {
 	}
 }
 
-func (l *link) Start(_ transport.Watcher, sink transport.Sink) error {
+func (l *link) Start(_ poll.Watcher, sink transport.Sink) error {
 	l.sink = sink
 	return nil
 }

@@ -18,7 +18,7 @@ import (
 
 	"github.com/muster-ft/muster/internal/cost"
 	"github.com/muster-ft/muster/internal/fault"
-	"github.com/muster-ft/muster/transport/verbs"
+	"github.com/muster-ft/muster/internal/nic"
 )
 
 // Settings configure one rank. A zero field has not been set.
@@ -103,7 +103,7 @@ func list(text string) []string {
 
 // Transports returns the names of those that this build has, the best first.
 func Transports() []string {
-	if verbs.Built {
+	if nic.HasVerbs {
 		return []string{"shm", "verbs", "tcp"}
 	}
 	return []string{"shm", "tcp"}
@@ -117,7 +117,7 @@ func ParseTransports(text string) ([]string, error) {
 		switch {
 		case slices.Contains(Transports(), name):
 		case name == "verbs":
-			return nil, verbs.ErrNotBuilt
+			return nil, nic.ErrNoVerbs
 		default:
 			return nil, fmt.Errorf("unknown transport %q: use %s", name, choices)
 		}

@@ -11,6 +11,15 @@ import (
 // Version changes with any change to the frames, the handshake or a transport's framing.
 const Version = 1
 
+// The limits of a frame, the same on every transport so that a frame can move to any link.
+const (
+	MaxHead    = 56
+	MaxPayload = 32 << 10
+)
+
+// MaxStaged is the largest get or put for which a device does not hold on to the caller's buffer.
+const MaxStaged = 64 << 10
+
 // ErrMalformed is the error of every decoder.
 var ErrMalformed = errors.New("malformed frame")
 

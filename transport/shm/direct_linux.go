@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster-ft/muster/internal/alloc"
 	"github.com/muster-ft/muster/internal/datatype"
 	"github.com/muster-ft/muster/internal/sys"
 	"github.com/muster-ft/muster/internal/wire"
@@ -68,10 +69,10 @@ func (p *process) mapSegment(region wire.Region) []byte {
 	if err != nil {
 		return nil
 	}
-	defer closeAll(fd)
-	memory, inode, err := mapSegment(fd, 0)
+	defer sys.CloseAll(fd)
+	memory, inode, err := alloc.MapSegment(fd)
 	if err == nil && inode != region.Segment {
-		unmap(memory)
+		sys.Unmap(memory)
 		return nil
 	}
 	return memory
@@ -85,7 +86,7 @@ func (p *process) unmapAll() {
 
 func (p *process) forget(segment uint64) {
 	if memory := p.mapped[segment]; memory != nil {
-		unmap(memory)
+		sys.Unmap(memory)
 	}
 	delete(p.mapped, segment)
 }
@@ -109,7 +110,7 @@ func (p *process) classify(err error) error {
 func (l *link) Forget(segment uint64) { l.peer.forget(segment) }
 
 func (l *link) Expose(buffer []byte, writable bool) (wire.Region, bool) {
-	region := l.memory.locate(buffer)
+	region := l.memory.Locate(buffer)
 	if region.Segment == 0 {
 		l.promoter.note(buffer)
 	}

@@ -3,7 +3,10 @@ package shm
 import (
 	"encoding/binary"
 
+	"github.com/muster-ft/muster/internal/alloc"
+	"github.com/muster-ft/muster/internal/cost"
 	"github.com/muster-ft/muster/internal/datatype"
+	"github.com/muster-ft/muster/internal/poll"
 	"github.com/muster-ft/muster/internal/sys"
 	"github.com/muster-ft/muster/internal/wire"
 	"github.com/muster-ft/muster/transport"
@@ -40,22 +43,22 @@ type link struct {
 
 	segment        []byte
 	bell, peerBell int
-	watcher        transport.Watcher
+	watcher        poll.Watcher
 	peer           process
-	memory         *Memory
+	memory         *alloc.Shared
 	promoter       *promoter
 }
 
 func (l *link) Traits() transport.Traits {
-	return transport.Traits{Cost: Cost(), Chunk: chunkSize, Lossless: true}
+	return transport.Traits{Cost: cost.SharedMemory(), Chunk: chunkSize, Lossless: true}
 }
 
-func (l *link) Start(watcher transport.Watcher, sink transport.Sink) error {
+func (l *link) Start(watcher poll.Watcher, sink transport.Sink) error {
 	l.watcher, l.sink = watcher, sink
-	if err := watcher.Watch(l.bell, transport.Signalled, sink.Ready); err != nil || l.peer.fd < 0 {
+	if err := watcher.Watch(l.bell, poll.Signalled, sink.Ready); err != nil || l.peer.fd < 0 {
 		return err
 	}
-	return watcher.Watch(l.peer.fd, transport.Readable, func() {
+	return watcher.Watch(l.peer.fd, poll.Readable, func() {
 		// What the peer sent before it ended still counts.
 		for l.Poll() {
 		}
@@ -105,7 +108,7 @@ func (l *link) starve(next uint64) bool {
 }
 
 func (l *link) Send(head, payload []byte) bool {
-	if len(head)+len(payload) > transport.MaxHead {
+	if len(head)+len(payload) > wire.MaxHead {
 		return l.sendSplit(len(head), head, payload)
 	}
 	if !l.hasRoom(l.written.bytes) && l.starve(l.written.bytes) {
@@ -247,11 +250,11 @@ func (l *link) pollState() bool {
 
 func (l *link) deliver(s *slot, word uint64) {
 	mark, n := int(word&0xff), int(word>>8&0xffffff)
-	if mark == 0 || mark > transport.MaxHead && mark != chunkMark || n > transport.MaxPayload {
+	if mark == 0 || mark > wire.MaxHead && mark != chunkMark || n > wire.MaxPayload {
 		l.fail(transport.ErrCorrupt)
 		return
 	}
-	if mark+n <= transport.MaxHead {
+	if mark+n <= wire.MaxHead {
 		l.sink.Frame(s.body[:mark], s.body[mark:mark+n])
 		l.read.slots++
 		return
@@ -285,10 +288,10 @@ func (l *link) Close(farewell transport.Farewell) {
 
 // release frees what the link holds, without a word to the peer.
 func (l *link) release() {
-	closeAll(l.bell, l.peerBell, l.peer.fd)
+	sys.CloseAll(l.bell, l.peerBell, l.peer.fd)
 	l.peer.unmapAll()
 	if l.segment != nil {
-		unmap(l.segment)
+		sys.Unmap(l.segment)
 	}
 	*l = link{broken: true}
 }

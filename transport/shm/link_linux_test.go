@@ -12,8 +12,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster-ft/muster/internal/alloc"
+	"github.com/muster-ft/muster/internal/sys"
 	"github.com/muster-ft/muster/internal/wire"
-	"github.com/muster-ft/muster/transport"
 	"github.com/muster-ft/muster/transport/internal/linktest"
 )
 
@@ -48,14 +49,14 @@ func FuzzRing(f *testing.F) {
 	word := func(number, payload, mark uint64) []byte {
 		return append(binary.NativeEndian.AppendUint64(nil, number<<32|payload<<8|mark), make([]byte, lineSize-8)...)
 	}
-	f.Add([]byte{}, slices.Concat(word(1, 3, 2), word(2, transport.MaxPayload, 24), word(3, 5, chunkMark), word(4, 1, 0)))
+	f.Add([]byte{}, slices.Concat(word(1, 3, 2), word(2, wire.MaxPayload, 24), word(3, 5, chunkMark), word(4, 1, 0)))
 	f.Add(slices.Repeat([]byte{0xff}, 3*lineSize), word(1, 1<<24-1, 1))
-	f.Add([]byte{}, word(1, 0, transport.MaxHead+1))
+	f.Add([]byte{}, word(1, 0, wire.MaxHead+1))
 	f.Fuzz(func(t *testing.T, control, slots []byte) {
 		segment, _, victim, _ := rings(t)
 		copy(segment[:controlSize/2], control)
 		copy(segment[controlSize:][:slotCount*lineSize], slots)
-		payload := make([]byte, transport.MaxPayload)
+		payload := make([]byte, wire.MaxPayload)
 		for polls := 0; victim.Poll(); polls++ {
 			if polls > slotCount {
 				t.Fatal("the ring delivers more than it holds")
@@ -89,11 +90,11 @@ func TestMemoryThatCouldShrinkIsNotMapped(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer closeAll(fd)
+	defer sys.CloseAll(fd)
 	if err := unix.Ftruncate(fd, 4096); err != nil {
 		t.Fatal(err)
 	}
-	if _, _, err := mapSegment(fd, 0); err == nil {
+	if _, _, err := alloc.MapSegment(fd); err == nil {
 		t.Fatal("it was mapped")
 	}
 }
@@ -107,7 +108,7 @@ func TestAPeerThatStaysInsideAWriteIsKilled(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer closeAll(pidfd)
+	defer sys.CloseAll(pidfd)
 	_, frozen, survivor, _ := rings(t)
 	survivor.peer.fd, survivor.peer.killable = pidfd, true
 	frozen.mine.writing.Store(1)

@@ -2,27 +2,11 @@ package shm
 
 import (
 	"errors"
-	"fmt"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/muster-ft/muster/transport"
 )
 
-// New returns the error of Check.
-func New(Config) (transport.Transport, error) { return nil, Check() }
-
-// Check says why this host cannot make a link.
-func Check() error { return errors.New("shm: shared memory is unavailable on macOS; use tcp") }
-
-// NewBlock returns size zeroed bytes, which no peer can map.
-func NewBlock(size int) (Block, error) {
-	if total, err := unix.SysctlUint64("hw.memsize"); err == nil && uint64(size) > total {
-		return Block{}, fmt.Errorf("%d bytes are more than this machine has: %w", size, unix.ENOMEM)
-	}
-	bytes, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
-	if err != nil {
-		return Block{}, fmt.Errorf("mapping %d bytes: %w", size, err)
-	}
-	return Block{bytes: bytes, fd: -1}, nil
+// New says that this host cannot make a link.
+func New(Config) (transport.Transport, error) {
+	return nil, errors.New("shm: shared memory is unavailable on macOS; use tcp")
 }

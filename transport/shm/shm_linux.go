@@ -13,13 +13,16 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster-ft/muster/internal/accept"
+	"github.com/muster-ft/muster/internal/alloc"
+	"github.com/muster-ft/muster/internal/sys"
+	"github.com/muster-ft/muster/internal/wire"
 	"github.com/muster-ft/muster/transport"
 )
 
 const (
 	name = "shm"
 	// A data ring is a power of two that holds two of the largest frames wherever it wraps.
-	smallRing, largeRing = 4 * transport.MaxPayload, 8 * transport.MaxPayload
+	smallRing, largeRing = 4 * wire.MaxPayload, 8 * wire.MaxPayload
 	largeRingRanks       = 16
 )
 
@@ -33,24 +36,17 @@ type shm struct {
 
 // New returns the transport, with a Unix socket in the abstract namespace to set links up.
 func New(cfg Config) (transport.Transport, error) {
-	if err := Check(); err != nil {
-		return nil, err
+	// A host that can make no segment says so now, and not at the first link.
+	segment, err := alloc.CreateSegment(controlSize)
+	if err != nil {
+		return nil, fmt.Errorf("shm: %w", err)
 	}
+	sys.CloseAll(segment)
 	listener, err := net.Listen("unix", "@muster-"+rand.Text())
 	if err != nil {
 		return nil, fmt.Errorf("shm: %w", err)
 	}
 	return &shm{cfg: cfg, listener: listener}, nil
-}
-
-// Check says why this host cannot make a link, or returns nil.
-func Check() error {
-	segment, err := createSegment(controlSize)
-	if err != nil {
-		return fmt.Errorf("shm: %w", err)
-	}
-	closeAll(segment)
-	return nil
 }
 
 func (t *shm) Name() string         { return name }
@@ -90,7 +86,7 @@ func (t *shm) Open(conn net.Conn, dialed bool) (transport.Link, error) {
 	var own []int
 	if fd, err := unix.PidfdOpen(os.Getpid(), 0); err == nil {
 		own = append(own, fd)
-		defer closeAll(fd)
+		defer sys.CloseAll(fd)
 	}
 	l := &link{bell: -1, peerBell: -1, peer: process{fd: -1, mapped: map[uint64][]byte{}}, memory: t.cfg.Memory, promoter: &t.promoter}
 	open := l.join
@@ -115,11 +111,11 @@ func (t *shm) ringSize() int {
 }
 
 func (l *link) offer(socket *net.UnixConn, own []int, ringSize int) error {
-	segment, err := createSegment(fixedSize + 2*ringSize)
+	segment, err := alloc.CreateSegment(fixedSize + 2*ringSize)
 	if err != nil {
 		return err
 	}
-	defer closeAll(segment)
+	defer sys.CloseAll(segment)
 	for _, bell := range []*int{&l.bell, &l.peerBell} {
 		if *bell, err = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK); err != nil {
 			return fmt.Errorf("eventfd: %w", err)
@@ -144,7 +140,7 @@ func (l *link) join(socket *net.UnixConn, own []int) error {
 	if err != nil {
 		return err
 	}
-	defer closeAll(files[0])
+	defer sys.CloseAll(files[0])
 	l.bell, l.peerBell, l.peer.fd = files[1], files[2], files[3]
 	if err := l.attach(files[0], 1); err != nil {
 		return err
@@ -157,7 +153,7 @@ func (l *link) join(socket *net.UnixConn, own []int) error {
 }
 
 func (l *link) attach(segment, side int) (err error) {
-	if l.segment, _, err = mapSegment(segment, 0); err != nil {
+	if l.segment, _, err = alloc.MapSegment(segment); err != nil {
 		return err
 	}
 	if rings := len(l.segment) - fixedSize; rings < 2*smallRing || bits.OnesCount(uint(rings)) != 1 {
@@ -188,7 +184,7 @@ func receiveFiles(socket *net.UnixConn, n int) ([]int, error) {
 		fds, _ = unix.ParseUnixRights(&messages[0]) // an error leaves too few
 	}
 	if flags&unix.MSG_CTRUNC != 0 || len(fds) < n || len(fds) > n+1 {
-		closeAll(fds...)
+		sys.CloseAll(fds...)
 		return nil, errors.New("descriptors were lost on the way; is the limit on open files reached?")
 	}
 	return append(fds, -1)[:n+1], nil

@@ -4,17 +4,18 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/muster-ft/muster/internal/cost"
+	"github.com/muster-ft/muster/internal/poll"
 	"github.com/muster-ft/muster/internal/sys"
+	"github.com/muster-ft/muster/internal/wire"
 	"github.com/muster-ft/muster/transport"
 )
 
 // Everything on the stream starts with a 32-bit prefix: a mark in the low byte, then a length. A mark
-// up to transport.MaxHead is a frame's head length, and the length is that of its payload.
+// up to wire.MaxHead is a frame's head length, and the length is that of its payload.
 const (
 	prefixSize = 4
 	// chunkMark is followed by the chunk's id and offset, and then its data.
@@ -31,7 +32,7 @@ const (
 	// gatherFrom is the payload size from which a second vector is cheaper than a copy.
 	gatherFrom = 4 << 10
 	// The input buffer starts small, since most links carry little, and grows to hold any frame.
-	smallInput, largeInput = 4 << 10, 2 * transport.MaxPayload
+	smallInput, largeInput = 4 << 10, 2 * wire.MaxPayload
 )
 
 var le = binary.LittleEndian
@@ -39,7 +40,7 @@ var le = binary.LittleEndian
 // link is a non-blocking socket that Go's netpoller does not know of.
 type link struct {
 	fd      int
-	watcher transport.Watcher
+	watcher poll.Watcher
 	sink    transport.Sink
 	ready   func()
 
@@ -61,17 +62,12 @@ type chunk struct {
 	offset, left int
 }
 
-func (l *link) Traits() transport.Traits { return transport.Traits{Cost: Cost(), Chunk: maxChunk} }
+func (l *link) Traits() transport.Traits { return transport.Traits{Cost: cost.TCP(), Chunk: maxChunk} }
 
-// Cost returns what a fast TCP rail costs. Its bandwidth is measured once it carries large messages.
-func Cost() cost.Rail {
-	return cost.Rail{Latency: 10 * time.Microsecond, Distant: true, Copy: cost.Path{Bandwidth: 5e9}}
-}
-
-func (l *link) Start(watcher transport.Watcher, sink transport.Sink) error {
+func (l *link) Start(watcher poll.Watcher, sink transport.Sink) error {
 	l.watcher, l.sink, l.ready = watcher, sink, l.onEvent
 	l.in = make([]byte, 0, smallInput)
-	return watcher.Watch(l.fd, transport.Readable, l.ready)
+	return watcher.Watch(l.fd, poll.Readable, l.ready)
 }
 
 func prefix(mark, length int) uint32 { return uint32(mark) | uint32(length)<<8 }
@@ -152,9 +148,9 @@ func (l *link) watchForRoom(watched bool) {
 		return
 	}
 	l.watched = watched
-	interest := transport.Readable
+	interest := poll.Readable
 	if watched {
-		interest = transport.ReadableOrWritable
+		interest = poll.ReadableOrWritable
 	}
 	if l.watcher.Watch(l.fd, interest, l.ready) != nil {
 		l.abandon()
@@ -226,7 +222,7 @@ func (l *link) parseOne(in []byte) int {
 		return 0
 	}
 	switch mark, length := int(in[0]), int(le.Uint32(in)>>8); {
-	case mark >= 1 && mark <= transport.MaxHead && length <= transport.MaxPayload:
+	case mark >= 1 && mark <= wire.MaxHead && length <= wire.MaxPayload:
 		if end := prefixSize + mark + length; end <= len(in) {
 			l.sink.Frame(in[prefixSize:prefixSize+mark], in[prefixSize+mark:end])
 			return end

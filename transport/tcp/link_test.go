@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster-ft/muster/internal/wire"
 	"github.com/muster-ft/muster/transport"
 	"github.com/muster-ft/muster/transport/internal/linktest"
 )
@@ -56,8 +57,8 @@ var streams = map[string]struct {
 	},
 	"cut short":         {item(2, 3, "hdpa"), "", io.EOF},
 	"no head":           {item(0, 1, "p"), "", transport.ErrCorrupt},
-	"oversized head":    {item(transport.MaxHead+1, 0, ""), "", transport.ErrCorrupt},
-	"oversized payload": {item(1, transport.MaxPayload+1, ""), "", transport.ErrCorrupt},
+	"oversized head":    {item(wire.MaxHead+1, 0, ""), "", transport.ErrCorrupt},
+	"oversized payload": {item(1, wire.MaxPayload+1, ""), "", transport.ErrCorrupt},
 	"oversized chunk":   {item(chunkMark, maxChunk+1, ""), "", transport.ErrCorrupt},
 }
 

@@ -6,23 +6,16 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"github.com/muster-ft/muster/internal/nic"
 )
 
-// Rail is a network interface, as the transport sees it.
-type Rail struct {
-	Name string
-	// Addresses are those in use, each with its subnet.
-	Addresses []netip.Prefix
-	// Refused says why the interface is not used, or is empty.
-	Refused string
-}
-
-func listRails(selectors []string) ([]Rail, error) {
+func listRails(selectors []string) ([]nic.Rail, error) {
 	interfaces, err := net.Interfaces()
 	if err != nil {
 		return nil, fmt.Errorf("listing network interfaces: %w", err)
 	}
-	var rails []Rail
+	var rails []nic.Rail
 	for _, ifc := range interfaces {
 		addresses, err := addressesOf(ifc)
 		if err != nil {
@@ -34,7 +27,7 @@ func listRails(selectors []string) ([]Rail, error) {
 	for _, selector := range selectors {
 		address, err := netip.ParseAddr(selector)
 		if err == nil && address.IsLoopback() && address.Is4() && railWith(rails, address) == "" {
-			rails = append(rails, Rail{Name: selector, Addresses: []netip.Prefix{netip.PrefixFrom(address, 32)}})
+			rails = append(rails, nic.Rail{Name: selector, Addresses: []netip.Prefix{netip.PrefixFrom(address, 32)}})
 		}
 	}
 	return rails, nil
@@ -51,8 +44,8 @@ func addressesOf(ifc net.Interface) ([]netip.Prefix, error) {
 	return prefixes, err
 }
 
-func judge(name string, up bool, addresses []netip.Prefix, selectors []string) Rail {
-	rail := Rail{Name: name}
+func judge(name string, up bool, addresses []netip.Prefix, selectors []string) nic.Rail {
+	rail := nic.Rail{Name: name}
 	// An IPv6 link-local address needs a zone, which means nothing on the peer's host.
 	routable := slices.DeleteFunc(slices.Clone(addresses), func(p netip.Prefix) bool {
 		return p.Addr().Is6() && p.Addr().IsLinkLocalUnicast()
@@ -89,7 +82,7 @@ func selects(selector, name string, address netip.Addr) bool {
 }
 
 // railWith names the rail that has an address, or returns "".
-func railWith(rails []Rail, address netip.Addr) string {
+func railWith(rails []nic.Rail, address netip.Addr) string {
 	for _, rail := range rails {
 		if slices.ContainsFunc(rail.Addresses, func(p netip.Prefix) bool { return p.Addr() == address }) {
 			return rail.Name

@@ -5,6 +5,8 @@ import (
 	"net/netip"
 	"strings"
 	"testing"
+
+	"github.com/muster-ft/muster/internal/nic"
 )
 
 func prefixes(text string) (list []netip.Prefix) {
@@ -38,7 +40,7 @@ func TestInterfacesAreJudged(t *testing.T) {
 	}
 }
 
-var host = &tcp{rails: []Rail{
+var host = &tcp{rails: []nic.Rail{
 	{Name: "lo", Addresses: prefixes("127.0.0.1/8")},
 	{Name: "eth0", Addresses: prefixes("10.1.0.5/16")},
 	{Name: "eth1", Addresses: prefixes("10.1.0.6/16")},
@@ -83,7 +85,7 @@ func FuzzCard(f *testing.F) {
 func TestAnAddressThatCannotBeBoundIsDropped(t *testing.T) {
 	var bound tcp
 	// Binding sends nothing, and no host has an address from the range kept for documentation.
-	partly, wholly := Rail{Addresses: prefixes("2001:db8::1/64 127.0.0.1/8")}, Rail{Addresses: prefixes("2001:db8::1/64")}
+	partly, wholly := nic.Rail{Addresses: prefixes("2001:db8::1/64 127.0.0.1/8")}, nic.Rail{Addresses: prefixes("2001:db8::1/64")}
 	bound.bindRail(&partly)
 	bound.bindRail(&wholly)
 	if err := bound.Close(); err != nil || len(bound.card) != 1 ||

@@ -9,6 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster-ft/muster/internal/cost"
+	"github.com/muster-ft/muster/internal/poll"
 	"github.com/muster-ft/muster/internal/sys"
 	"github.com/muster-ft/muster/transport"
 )
@@ -89,12 +91,12 @@ type secureLink struct {
 }
 
 func (l *secureLink) Traits() transport.Traits {
-	rail := Cost()
+	rail := cost.TCP()
 	rail.Copy.Bandwidth /= 4
 	return transport.Traits{Cost: rail, Chunk: secureChunk}
 }
 
-func (l *secureLink) Start(watcher transport.Watcher, sink transport.Sink) error {
+func (l *secureLink) Start(watcher poll.Watcher, sink transport.Sink) error {
 	if err := l.link.Start(watcher, sink); err != nil {
 		return err
 	}

@@ -15,9 +15,6 @@ import (
 	"github.com/muster-ft/muster/internal/fault"
 )
 
-// ErrTLS marks a TLS configuration with which this process could not even connect to itself.
-var ErrTLS = errors.New("tcp: unusable TLS configuration")
-
 // security is the TLS of the rails. Its methods take nil to mean that there is none.
 type security struct {
 	client, server *tls.Config

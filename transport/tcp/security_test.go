@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster-ft/muster/internal/certtest"
+	"github.com/muster-ft/muster/internal/fault"
 	"github.com/muster-ft/muster/internal/sys"
 	"github.com/muster-ft/muster/transport"
 	"github.com/muster-ft/muster/transport/internal/linktest"
@@ -43,7 +44,7 @@ func TestABadConfigurationIsRefusedAtOnce(t *testing.T) {
 		{usage(x509.ExtKeyUsageServerAuth), "key usage"},
 		{usage(x509.ExtKeyUsageClientAuth), "key usage"},
 	} {
-		if _, err := New(Config{Interfaces: []string{"127.0.0.1"}, TLS: c.cfg}); !errors.Is(err, ErrTLS) || !strings.Contains(err.Error(), c.want) {
+		if _, err := New(Config{Interfaces: []string{"127.0.0.1"}, TLS: c.cfg}); !errors.Is(err, fault.ErrInvalid) || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v, want %q", err, c.want)
 		}
 	}

@@ -10,7 +10,6 @@ import (
 	"net"
 	"net/netip"
 	"slices"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -18,6 +17,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster-ft/muster/internal/accept"
+	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/nic"
 	"github.com/muster-ft/muster/internal/sys"
 	"github.com/muster-ft/muster/transport"
 )
@@ -46,7 +47,7 @@ func (r cardRail) loopback() bool { return r.Addresses[0].Addr().IsLoopback() }
 type tcp struct {
 	restricted bool
 	security   *security // nil without TLS
-	rails      []Rail
+	rails      []nic.Rail
 	card       []cardRail
 	loops      accept.Loops
 
@@ -58,25 +59,21 @@ type tcp struct {
 func New(cfg Config) (transport.Transport, error) {
 	security, err := newSecurity(cfg.TLS)
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrTLS, err)
+		return nil, fault.Invalid("MUSTER_TLS_CERT and MUSTER_TLS_CACERT, or WithTLS: tcp: unusable TLS configuration: %v", err)
 	}
 	t, err := bindAll(cfg.Interfaces, security)
 	if err != nil {
 		return nil, err
 	}
 	if t.card == nil {
-		var reasons []string
-		for _, rail := range t.rails {
-			reasons = append(reasons, rail.Name+": "+rail.Refused)
-		}
-		return nil, fmt.Errorf("tcp: no usable interface (%s)", strings.Join(reasons, "; "))
+		return nil, fmt.Errorf("tcp: no usable interface (%s)", nic.Refusals(t.rails))
 	}
 	return t, nil
 }
 
 // Rails lists this host's interfaces as New would find them. Each selector is an interface's name,
 // a CIDR range or an address; with none, every interface that is up is used.
-func Rails(selectors []string) ([]Rail, error) {
+func Rails(selectors []string) ([]nic.Rail, error) {
 	t, err := bindAll(selectors, nil)
 	if err != nil {
 		return nil, err
@@ -98,7 +95,7 @@ func bindAll(selectors []string, security *security) (*tcp, error) {
 
 // bindRail drops the addresses that cannot be bound, such as one that IPv6 has found to be a
 // duplicate. They could not be the source of a connection either.
-func (t *tcp) bindRail(rail *Rail) {
+func (t *tcp) bindRail(rail *nic.Rail) {
 	published, refused := cardRail{Name: rail.Name, Authority: t.security.authority()}, rail.Refused
 	rail.Addresses = slices.DeleteFunc(rail.Addresses, func(address netip.Prefix) bool {
 		p, err := bind(address.Addr())

@@ -16,7 +16,7 @@ const (
 	// maxAccess is the most that one get or put moves, and so the most that it has to register.
 	maxAccess = 1 << 20
 	// Up to stagingSize goes through the link's own buffer, which is cheaper than a registration.
-	stagingSize = transport.MaxStaged
+	stagingSize = wire.MaxStaged
 	// abandonPatience is how long an access that is no longer wanted may take to end by itself.
 	abandonPatience = 100 * time.Millisecond
 )
@@ -100,7 +100,7 @@ func (l *link) reach(buffer []byte, rights ibv.Access) (local ibv.Local, err err
 	if len(buffer) <= stagingSize {
 		return l.local(l.staging()[:len(buffer)]), nil
 	}
-	region := l.port.memory.region(l.port.device, buffer)
+	region := l.port.keptRegion(buffer)
 	if region == nil {
 		region, err = l.port.register(buffer, rights)
 		l.access.own = region

@@ -12,12 +12,13 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sys/unix"
 
+	"github.com/muster-ft/muster/internal/alloc"
 	"github.com/muster-ft/muster/transport/verbs/internal/ibv"
 )
 
 // shared is what the devices of one transport have in common.
 type shared struct {
-	memory *Memory
+	memory *alloc.Registered
 	log    *zap.Logger
 	warned sync.Once
 }
@@ -65,7 +66,7 @@ func (d *device) release() {
 	d.check(d.events.Close())
 	d.watching.Wait()
 	d.dropBinder()
-	d.memory.leave(d)
+	d.memory.Leave(d)
 	d.check(d.Close())
 }
 

@@ -6,7 +6,10 @@ import (
 	"errors"
 	"sync/atomic"
 
+	"github.com/muster-ft/muster/internal/cost"
 	"github.com/muster-ft/muster/internal/fifo"
+	"github.com/muster-ft/muster/internal/poll"
+	"github.com/muster-ft/muster/internal/wire"
 	"github.com/muster-ft/muster/transport"
 	"github.com/muster-ft/muster/transport/verbs/internal/ibv"
 )
@@ -20,7 +23,7 @@ const (
 	receiveSlots = window + maxNotes
 	sendSlots    = 4
 	// slotSize holds the largest record, and is a whole number of cache lines.
-	slotSize   = transport.MaxPayload + 64
+	slotSize   = wire.MaxPayload + 64
 	slotsSize  = (receiveSlots + sendSlots) * slotSize
 	bufferSize = slotsSize + stagingSize + 1
 )
@@ -42,7 +45,7 @@ type link struct {
 	buffers  []byte // the receive slots, the send slots, the staging area and the byte that a put reads back
 	region   *ibv.Region
 
-	watcher   transport.Watcher
+	watcher   poll.Watcher
 	sink      transport.Sink
 	notifying bool
 
@@ -66,14 +69,14 @@ type link struct {
 type arrival struct{ slot, length int }
 
 func (l *link) Traits() transport.Traits {
-	return transport.Traits{Cost: Cost(), Chunk: transport.MaxPayload, Lender: l}
+	return transport.Traits{Cost: cost.Verbs(), Chunk: wire.MaxPayload, Lender: l}
 }
 
-func (l *link) Start(watcher transport.Watcher, sink transport.Sink) error {
+func (l *link) Start(watcher poll.Watcher, sink transport.Sink) error {
 	l.watcher, l.sink = watcher, sink
 	return errors.Join(
-		watcher.Watch(l.socket, transport.Readable, l.onSocket),
-		watcher.Watch(l.queue.EventFD(), transport.Readable, l.onNotice),
+		watcher.Watch(l.socket, poll.Readable, l.onSocket),
+		watcher.Watch(l.queue.EventFD(), poll.Readable, l.onNotice),
 	)
 }
 
@@ -143,7 +146,7 @@ func (l *link) SendChunk(id uint64, offset int, data []byte) int {
 	var head [chunkHeadSize]byte
 	le.PutUint64(head[0:], id)
 	le.PutUint64(head[8:], uint64(offset))
-	data = data[:min(len(data), transport.MaxPayload)]
+	data = data[:min(len(data), wire.MaxPayload)]
 	if !l.write(chunkMark, head[:], data) {
 		return 0
 	}

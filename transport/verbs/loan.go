@@ -37,7 +37,7 @@ func (l *link) Expose(buffer []byte, _ bool) (wire.Region, bool) {
 	return wire.Region{Address: uint64(datatype.Address(buffer)) | regionMark}, true
 }
 
-func (l *link) Registered(buffer []byte) bool { return l.port.Windows && l.port.memory.holds(buffer) }
+func (l *link) Registered(buffer []byte) bool { return l.port.Windows && l.port.memory.Holds(buffer) }
 
 func (l *link) Forget(uint64) {}
 
@@ -68,7 +68,7 @@ func (p *port) window(buffer []byte, rights ibv.Access) *ibv.Window {
 	if !p.Windows {
 		return nil
 	}
-	region := p.memory.region(p.device, buffer)
+	region := p.keptRegion(buffer)
 	if region == nil {
 		return nil
 	}

@@ -14,6 +14,8 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/muster-ft/muster/internal/alloc"
+	"github.com/muster-ft/muster/internal/nic"
 	"github.com/muster-ft/muster/transport/verbs/internal/ibv"
 )
 
@@ -37,33 +39,33 @@ type place struct {
 
 // Rails lists this host's ports as New would find them. Each selector is a device, or a device and a
 // port as in mlx5_0:1; with none, every active port is used.
-func Rails(selectors []string) ([]Rail, error) {
-	ports, rails, err := discover(selectors, &shared{memory: new(Memory), log: zap.NewNop()})
+func Rails(selectors []string) ([]nic.Rail, error) {
+	ports, rails, err := discover(selectors, &shared{memory: new(alloc.Registered), log: zap.NewNop()})
 	for _, p := range ports {
 		p.release()
 	}
 	return rails, err
 }
 
-func discover(selectors []string, s *shared) (ports []*port, rails []Rail, err error) {
+func discover(selectors []string, s *shared) (ports []*port, rails []nic.Rail, err error) {
 	err = ibv.OpenEach(func(name string, opened *ibv.Device, err error) {
 		var d *device
 		if err == nil {
 			d, err = newDevice(opened, s)
 		}
 		if err != nil {
-			rails = append(rails, Rail{Name: name, Refused: err.Error()})
+			rails = append(rails, nic.Rail{Name: name, Refused: err.Error()})
 			return
 		}
 		defer d.release()
 		for number := 1; number <= d.Ports; number++ {
 			p := &port{device: d, name: fmt.Sprint(name, ":", number), number: number, index: len(ports)}
 			if err := p.qualify(selectors); err != nil {
-				rails = append(rails, Rail{Name: p.name, Refused: err.Error()})
+				rails = append(rails, nic.Rail{Name: p.name, Refused: err.Error()})
 				continue
 			}
 			d.hold()
-			ports, rails = append(ports, p), append(rails, Rail{Name: p.name, Address: p.place.GID.String()})
+			ports, rails = append(ports, p), append(rails, nic.Rail{Name: p.name, Addresses: []netip.Prefix{p.place.GID}})
 		}
 	})
 	switch {

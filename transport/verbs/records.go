@@ -5,6 +5,7 @@ package verbs
 import (
 	"encoding/binary"
 
+	"github.com/muster-ft/muster/internal/wire"
 	"github.com/muster-ft/muster/transport"
 )
 
@@ -31,7 +32,7 @@ func deliver(message []byte, sink transport.Sink) error {
 		if mark == chunkMark {
 			headSize = chunkHeadSize
 		}
-		if headSize == 0 || headSize > transport.MaxHead || length > transport.MaxPayload || headSize+length > len(body) {
+		if headSize == 0 || headSize > wire.MaxHead || length > wire.MaxPayload || headSize+length > len(body) {
 			return transport.ErrCorrupt
 		}
 		head, payload := body[:headSize], body[headSize:headSize+length]

@@ -9,17 +9,15 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"strings"
 	"sync"
 
 	"go.uber.org/zap"
 
+	"github.com/muster-ft/muster/internal/alloc"
+	"github.com/muster-ft/muster/internal/nic"
 	"github.com/muster-ft/muster/transport"
 	"github.com/muster-ft/muster/transport/tcp"
 )
-
-// Built reports whether this program has the transport.
-const Built = true
 
 // verbs sets its links up over TCP, since InfiniBand need not carry IP. Each port has doors of its
 // own, so the door that a peer knocks at says which port it wants.
@@ -44,16 +42,12 @@ type setupConn struct {
 
 // New returns the transport, with a rail for each usable port.
 func New(cfg Config) (transport.Transport, error) {
-	ports, rails, err := discover(cfg.Devices, &shared{memory: cmp.Or(cfg.Memory, new(Memory)), log: cmp.Or(cfg.Logger, zap.NewNop())})
+	ports, rails, err := discover(cfg.Devices, &shared{memory: cmp.Or(cfg.Memory, new(alloc.Registered)), log: cmp.Or(cfg.Logger, zap.NewNop())})
 	if err != nil {
 		return nil, err
 	}
 	if ports == nil {
-		var reasons []string
-		for _, rail := range rails {
-			reasons = append(reasons, rail.Name+": "+rail.Refused)
-		}
-		return nil, fmt.Errorf("verbs: no usable port (%s)", strings.Join(reasons, "; "))
+		return nil, fmt.Errorf("verbs: no usable port (%s)", nic.Refusals(rails))
 	}
 	t := &verbs{ports: ports}
 	for range ports {

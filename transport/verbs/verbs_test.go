@@ -114,8 +114,8 @@ func TestNothingFollowsAMessageThatReturnsTooMuchCredit(t *testing.T) {
 func FuzzRecords(f *testing.F) {
 	f.Add(appendRecord(nil, 1, []byte{1}, []byte("payload")))
 	f.Add(appendRecord(nil, 0, nil, nil))
-	f.Add(appendRecord(nil, transport.MaxHead+1, make([]byte, transport.MaxHead+1), nil))
-	f.Add(appendRecord(nil, 1, []byte{1}, make([]byte, transport.MaxPayload+1)))
+	f.Add(appendRecord(nil, wire.MaxHead+1, make([]byte, wire.MaxHead+1), nil))
+	f.Add(appendRecord(nil, 1, []byte{1}, make([]byte, wire.MaxPayload+1)))
 	f.Fuzz(func(t *testing.T, message []byte) {
 		if err := deliver(message, &linktest.Sink{T: t}); err != nil && !errors.Is(err, transport.ErrCorrupt) {
 			t.Fatal(err)

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/muster-ft/muster/transport"
+	"github.com/muster-ft/muster/internal/wire"
 )
 
 // Sink fails its test when a link breaks the contract, and logs what it is given.
@@ -18,7 +18,7 @@ type Sink struct {
 
 // Frame implements transport.Sink.
 func (s *Sink) Frame(head, payload []byte) {
-	if s.Err != nil || len(head) == 0 || len(head) > transport.MaxHead || len(payload) > transport.MaxPayload {
+	if s.Err != nil || len(head) == 0 || len(head) > wire.MaxHead || len(payload) > wire.MaxPayload {
 		s.T.Fatalf("a frame of %d+%d bytes, after error %v", len(head), len(payload), s.Err)
 	}
 	s.Log = fmt.Appendf(s.Log, "(%s|%s)", head, payload)

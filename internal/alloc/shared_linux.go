@@ -1,4 +1,4 @@
-package shm
+package alloc
 
 import (
 	"fmt"
@@ -6,6 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster-ft/muster/internal/datatype"
+	"github.com/muster-ft/muster/internal/sys"
 	"github.com/muster-ft/muster/internal/wire"
 )
 
@@ -16,27 +17,26 @@ func NewBlock(size int) (Block, error) {
 	if unix.Sysinfo(&info) == nil && float64(size) > float64(info.Unit)*(float64(info.Totalram)+float64(info.Totalswap)) {
 		return Block{}, fmt.Errorf("%d bytes are more than this machine has: %w", size, unix.ENOMEM)
 	}
-	fd, err := createSegment(size)
+	fd, err := CreateSegment(size)
 	if err != nil {
 		return Block{}, err
 	}
-	bytes, inode, err := mapSegment(fd, 0)
+	bytes, inode, err := MapSegment(fd)
 	if err != nil {
-		closeAll(fd)
+		sys.CloseAll(fd)
 		return Block{}, err
 	}
 	return Block{bytes: bytes, fd: fd, inode: inode}, nil
 }
 
-func (m *Memory) locate(buffer []byte) wire.Region {
-	if m == nil || len(m.blocks) == 0 {
+// Locate says where a peer finds a buffer. The region is zero unless one block holds all of it.
+func (s *Shared) Locate(buffer []byte) wire.Region {
+	if s == nil || len(s.blocks) == 0 {
 		return wire.Region{}
 	}
-	if i := m.last(buffer); i >= 0 {
-		b := m.blocks[i]
-		if offset := datatype.Address(buffer) - datatype.Address(b.bytes); offset+uintptr(len(buffer)) <= uintptr(len(b.bytes)) {
-			return wire.Region{Segment: b.inode, Handle: uint64(b.fd), Offset: uint64(offset)}
-		}
+	if i := holding(s.blocks, buffer); i >= 0 {
+		b := s.blocks[i]
+		return wire.Region{Segment: b.inode, Handle: uint64(b.fd), Offset: uint64(datatype.Address(buffer) - datatype.Address(b.bytes))}
 	}
 	return wire.Region{}
 }
