@@ -86,7 +86,7 @@ func (e *Epoch) load(ctx context.Context, s *survey, saved *catalogue, buffers [
 			}
 		}
 	}
-	x, held := e.newExchange(), e.store.newest()
+	x, held := e.newExchange(), find(e.store.versions, s.standing)
 	memories := make([][]byte, len(buffers))
 	for rank, r := range s.reports {
 		for i, wanted := range r.runs {
@@ -211,7 +211,7 @@ func (e *Epoch) draft(step int, parts [][]run, old *version) *version {
 }
 
 // commit keeps a version once this rank's share of it has arrived, and drops the one before only when
-// all ranks have theirs. So the oldest of the ranks' newest versions is always one that all have kept.
+// all ranks have theirs. So there is always a version that all have kept.
 func (e *Epoch) commit(ctx context.Context, x *exchange, next *version) error {
 	if err := x.wait(ctx); err != nil {
 		return e.interrupt(err)

@@ -30,18 +30,21 @@ func sizeOf(runs []run) int {
 	return size
 }
 
-// versionID orders the versions of a Run. The zero one stands for the time before any.
+// versionID names the versions of a Run. The zero one stands for the time before any.
 type versionID struct{ epoch, sequence int }
-
-func (v versionID) compare(other versionID) int {
-	return cmp.Or(cmp.Compare(v.epoch, other.epoch), cmp.Compare(v.sequence, other.sequence))
-}
 
 // version is one rank's share of a checkpoint that has so many parts.
 type version struct {
 	id          versionID
 	step, parts int
 	segments    map[int]*segment
+}
+
+func find(versions []*version, id versionID) *version {
+	if i := slices.IndexFunc(versions, func(v *version) bool { return v.id == id }); i >= 0 {
+		return versions[i]
+	}
+	return nil
 }
 
 // store is what one rank keeps from epoch to epoch.
@@ -54,19 +57,9 @@ type store struct {
 	unused [][]byte
 }
 
-func (s *store) newest() *version {
-	if len(s.versions) == 0 {
-		return &version{}
-	}
-	return s.versions[len(s.versions)-1]
-}
-
 // keepOnly leaves one version, of which this rank may have nothing.
 func (s *store) keepOnly(id versionID) {
-	kept := &version{id: id}
-	if i := slices.IndexFunc(s.versions, func(v *version) bool { return v.id == id }); i >= 0 {
-		kept = s.versions[i]
-	}
+	kept := cmp.Or(find(s.versions, id), &version{id: id})
 	for _, v := range s.versions {
 		for part, segment := range v.segments {
 			if kept.segments[part] != segment {

@@ -12,10 +12,8 @@ import (
 
 // survey is every rank's report, from which all work out the same plan.
 type survey struct {
-	reports []*report
-	// standing is the version that counts. It is unknown if all ranks are replacements that have not heard.
-	standing versionID
-	known    bool
+	reports  []*report
+	standing versionID // the version that counts
 }
 
 // survey begins each call. It settles which version stands, and drops the other.
@@ -27,19 +25,30 @@ func (e *Epoch) survey(ctx context.Context, own *report) (*survey, error) {
 	}
 	s := &survey{reports: make([]*report, len(encoded))}
 	for rank := range encoded {
-		r, err := decodeReport(encoded[rank])
-		if err != nil {
+		if s.reports[rank], err = decodeReport(encoded[rank]); err != nil {
 			return nil, fmt.Errorf("the report of rank %d: %w", rank, err)
 		}
-		newest := (&store{versions: r.versions}).newest().id
-		if s.reports[rank] = r; !r.fresh && (!s.known || newest.compare(s.standing) < 0) {
-			s.standing, s.known = newest, true
+	}
+	s.standing = standing(s.reports, e.number)
+	e.store.keepOnly(s.standing)
+	return s, s.objection()
+}
+
+// standing picks the newest version that every rank has kept, fresh replacements apart. A rank's newest
+// says too little: a survey that is cut short leaves some ranks with a version that others have dropped.
+//
+// If all ranks are fresh it gives a version of which nobody has anything, which in epoch 0 is the zero one.
+func standing(reports []*report, epoch int) versionID {
+	first := slices.IndexFunc(reports, func(r *report) bool { return !r.fresh })
+	if first < 0 {
+		return versionID{epoch: epoch}
+	}
+	for _, v := range slices.Backward(reports[first].versions) {
+		if !slices.ContainsFunc(reports, func(r *report) bool { return !r.fresh && find(r.versions, v.id) == nil }) {
+			return v.id
 		}
 	}
-	if s.known {
-		e.store.keepOnly(s.standing)
-	}
-	return s, s.objection()
+	return versionID{}
 }
 
 func (s *survey) objection() error {
@@ -72,7 +81,7 @@ type catalogue struct {
 
 // catalogue returns nil before any Save, and with an error.
 func (s *survey) catalogue() (*catalogue, error) {
-	if s.known && s.standing == (versionID{}) {
+	if s.standing == (versionID{}) {
 		return nil, nil
 	}
 	c := &catalogue{}
