@@ -135,7 +135,11 @@ func Run(t testing.TB, n int, body func(ctx context.Context, job *ft.Job) error,
 		t.Errorf("chaos: %s: %v", c.describe(), result.err)
 	}
 	for rank, after := range c.kills {
-		if !slices.Contains(result.killed, rank) {
+		switch {
+		case slices.Contains(result.killed, rank):
+		case rank >= c.ranks && result.sent[rank] == 0:
+			t.Logf("chaos: Kill(%d, %d) had no effect: the spare was never admitted", rank, after)
+		default:
 			t.Logf("chaos: Kill(%d, %d) had no effect: the rank sent only %d messages", rank, after, result.sent[rank])
 		}
 	}

@@ -78,15 +78,18 @@ func TestASecondDeathDuringRecovery(t *testing.T) {
 	const ranks = 5
 	random := rand.New(rand.NewPCG(ranktest.Seed, 0))
 	both := 0
-	for range *doubleDeaths {
+	for i := range *doubleDeaths {
 		spares, victims, first := random.IntN(3), random.Perm(ranks), random.IntN(50)
 		second, after := victims[1], first+random.IntN(30)
 		if spares > 0 && random.IntN(3) == 0 {
 			second, after = ranks, random.IntN(20)
 		}
-		chaos.Run(t, ranks, solver(resilient.Config{Copies: 3}, ranks-2+spares),
-			chaos.Spares(spares), chaos.Kill(victims[0], first), chaos.Kill(second, after),
-			chaos.After(func(killed []int) error { both += len(killed) / 2; return nil }))
+		// In a subtest, a run that passes keeps its remarks out of another's failure.
+		t.Run(fmt.Sprintf("%d with %d spares", i, spares), func(t *testing.T) {
+			chaos.Run(t, ranks, solver(resilient.Config{Copies: 3}, ranks-2+spares),
+				chaos.Spares(spares), chaos.Kill(victims[0], first), chaos.Kill(second, after),
+				chaos.After(func(killed []int) error { both += len(killed) / 2; return nil }))
+		})
 	}
 	if t.Failed() || both < *doubleDeaths/4 {
 		t.Errorf("both deaths landed in %d runs; replay with MUSTER_TEST_SEED=%d", both, ranktest.Seed)
