@@ -1,6 +1,7 @@
 package roster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -134,7 +135,7 @@ func (f *Feed) stream(ctx context.Context, handle func(Event)) error {
 		case reply, open = <-f.extra.replies:
 			source = &f.extra
 		}
-		if err := watchError(&reply, open); err != nil {
+		if err := watchError(ctx, &reply, open); err != nil {
 			return err
 		}
 		for _, change := range reply.Events {
@@ -154,7 +155,7 @@ func (w *watch) open(ctx context.Context, client *clientv3.Client) error {
 	options := append([]clientv3.OpOption{clientv3.WithRev(w.next), clientv3.WithCreatedNotify()}, w.options...)
 	w.replies = client.Watch(ctx, w.key, options...)
 	created, open := <-w.replies
-	if err := watchError(&created, open); err != nil {
+	if err := watchError(ctx, &created, open); err != nil {
 		return err
 	}
 	if w.next == 0 {
@@ -163,9 +164,10 @@ func (w *watch) open(ctx context.Context, client *clientv3.Client) error {
 	return nil
 }
 
-func watchError(reply *clientv3.WatchResponse, open bool) error {
+// watchError blames ctx if it has ended, since that closes the watch too.
+func watchError(ctx context.Context, reply *clientv3.WatchResponse, open bool) error {
 	if !open {
-		return errWatchClosed
+		return cmp.Or(ctx.Err(), errWatchClosed)
 	}
 	return reply.Err()
 }

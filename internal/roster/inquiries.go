@@ -61,7 +61,7 @@ func (r *Roster) Ask(ctx context.Context, patience time.Duration, heard func(mem
 		case <-late:
 			return nil
 		case batch, open := <-replies.replies:
-			if err := watchError(&batch, open); err != nil {
+			if err := watchError(ctx, &batch, open); err != nil {
 				return err
 			}
 			for _, change := range batch.Events {

@@ -1,11 +1,13 @@
 package roster
 
 import (
+	"context"
 	"errors"
 	"os"
 	"os/exec"
 	"slices"
 	"testing"
+	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/goleak"
@@ -188,4 +190,16 @@ func TestIdentifyTellsProcessesApart(t *testing.T) {
 	if self.Space += "elsewhere"; self.Local() || Identify(-1).Local() {
 		t.Fatal("a process that is not here passed for local")
 	}
+}
+
+func TestAnInquiryEndsWithItsContextsError(t *testing.T) {
+	r, _ := newRun(t, 1, 1)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	inquiries := r.client.Watch(ctx, r.keys.run+inquiryName, clientv3.WithRev(1))
+	go func() {
+		<-inquiries
+		cancel()
+	}()
+	want(t, r.Ask(ctx, time.Minute, func(int, []byte) bool { return true }), context.Canceled)
 }
