@@ -44,7 +44,7 @@ const ample = 10 * time.Second
 
 func TestEachKindOfWaitLeadsToTheRankThatIsBusy(t *testing.T) {
 	t.Parallel()
-	ranktest.Run(t, ranktest.Spec{Ranks: 4, Timeout: 20 * time.Second}, func(r *ranktest.Rank) {
+	ranktest.Run(t, ranktest.Spec{Ranks: 4}, func(r *ranktest.Rank) {
 		c, ctx, me := r.World, r.Ctx, r.World.Rank()
 		const busy = 2
 		stall := func(texts ...string) {
@@ -101,7 +101,8 @@ func TestFrozenAndFailedRanksAndSpares(t *testing.T) {
 		switch c := r.World; c.Rank() {
 		case 0:
 			r.AwaitFailed(3)
-			awaitTable(r, ample, "Recv from rank 1, tag 9")
+			// A receive dials its source only after a while, and a frozen rank finishes no handshake.
+			awaitTable(r, ample, "blocked tcp:lo Recv from rank 1, tag 9")
 			r.Signal(1, syscall.SIGSTOP)
 			job, table := awaitTable(r, 500*time.Millisecond, "size 4, 1 blocked, 1 not answering, 1 failed, 1 standby",
 				"failed: exited", "4 (spare)", "tcp:lo", "Rank 1 is not answering, and holds up rank 2.")
