@@ -73,7 +73,7 @@ func (d *Detector) depart(ctx context.Context, what string, lastWords func(conte
 		d.mu.Unlock()
 		d.workers.Wait()
 
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTimeout)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), d.farewell)
 		defer cancel()
 		if err = lastWords(ctx); err != nil {
 			err = fmt.Errorf("%s in etcd at %s: %w", what, strings.Join(d.client.Endpoints(), ","), err)

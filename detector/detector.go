@@ -48,6 +48,7 @@ type Config struct {
 type Detector struct {
 	self     int
 	ttl      time.Duration
+	farewell time.Duration // farewellTimeout, except in tests
 	probe    func(context.Context, roster.Target) error
 	accused  func(int)
 	describe func() []byte
@@ -93,7 +94,7 @@ func (s signal) raise() {
 func start(a *admission, history []roster.Event) *Detector {
 	d := &Detector{
 		self: a.applicant.Member, ttl: a.applicant.Slot.TTL, probe: a.Probe, accused: a.Accused, describe: a.Describe, log: a.Logger,
-		client: a.client, roster: a.roster, lease: a.applicant.Lease,
+		client: a.client, roster: a.roster, lease: a.applicant.Lease, farewell: farewellTimeout,
 		formed:    make(chan struct{}),
 		wakeJudge: make(signal, 1), wakeRenewer: make(signal, 1), wakeNews: make(signal, 1),
 		cards: make(map[int][]byte), processes: make(map[int]roster.Process), waiting: make(map[int]bool),

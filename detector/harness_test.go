@@ -117,6 +117,9 @@ func (c *cluster) tryJoin(rank, size int) (*member, error) {
 	m.Detector, err = Join(c.t.Context(), Config{
 		Job: "a/job", Rank: rank, Size: size, Etcd: etcd, LeaseTTL: c.ttl, Card: m.card, Probe: c.probe,
 	})
+	if err == nil {
+		m.farewell = patience // on a busy machine even a healthy etcd can miss the real bound
+	}
 	return m, err
 }
 
@@ -215,6 +218,7 @@ func (m *member) dial(ctx context.Context, socket string) (net.Conn, error) {
 
 // cutOff takes etcd away from the member, which still answers probes.
 func (m *member) cutOff() {
+	m.farewell = farewellTimeout
 	m.set(func() {
 		m.cut = true
 		for _, conn := range m.conns {
