@@ -1,0 +1,65 @@
+package pml_test
+
+import (
+	"errors"
+	"testing"
+
+	"go.uber.org/zap"
+
+	"github.com/muster-ft/muster/internal/datatype"
+	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/mesh"
+	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/pml"
+)
+
+// reader is an owner that acts on any service message.
+type reader struct {
+	owner
+	act func()
+}
+
+func (r *reader) Received(int, uint8, []byte) { r.act() }
+
+// A closing member sends its news and then refuses an offer, and one poll brings both.
+func TestARefusalConvictsOnlyIfTheSendStillStands(t *testing.T) {
+	for name, test := range map[string]struct {
+		news  func(*pml.Engine, *pml.Context)
+		err   error
+		cause fault.Cause
+	}{
+		"no news":  {func(*pml.Engine, *pml.Context) {}, fault.ErrProcFailed, fault.Left},
+		"a revoke": {func(_ *pml.Engine, c *pml.Context) { c.Revoke() }, fault.ErrRevoked, 0},
+		"a verdict": {func(e *pml.Engine, _ *pml.Context) {
+			e.Convict(fault.Verdict{Member: 2, Cause: fault.Exited}, pml.Relayed)
+		}, fault.ErrProcFailed, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			peer, m := &puppet{t: t}, &member{}
+			var c *pml.Context
+			var err error
+			m.Engine, err = pml.New(pml.Config{
+				Size: 3, Network: peer, Logger: zap.NewNop(), Owner: &reader{act: func() { test.news(m.Engine, c) }},
+			})
+			check(t, err)
+			defer func() { m.locked(func() { m.End(fault.ErrClosed) }); check(t, m.Close()) }()
+			m.Accept(mesh.Conn{Link: peer, Peer: 1})
+
+			var send pml.Request
+			m.locked(func() { peer.play(control(wire.Control{Kind: wire.KindResume}, 0)) })
+			m.locked(func() {
+				c = m.Open(1, []int{0, 1, 2})
+				send = c.Isend(datatype.Bytes(noise[:1<<20]), &pml.Op{Rank: 1, Space: pml.Collective})
+			})
+			m.locked(func() {
+				peer.play(control(wire.Control{Kind: wire.KindService}, 1))
+				peer.play(control(wire.Control{Kind: wire.KindDone, Code: wire.Refused}, 0))
+			})
+			// A send that has failed here takes its offer back, which a real member always confirms.
+			m.locked(func() { peer.play(control(wire.Control{Kind: wire.KindDone, Code: wire.Withdrawn}, 0)) })
+			if _, err := wait(send); !errors.Is(err, test.err) || m.Verdict(1) != test.cause {
+				t.Errorf("got error %v and verdict %v, want %v and %v", err, m.Verdict(1), test.err, test.cause)
+			}
+		})
+	}
+}
