@@ -10,10 +10,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/ranktest"
 )
 
 func TestActiveMessagesWaitForTheirHandlerAndKeepEachSendersOrder(t *testing.T) {
@@ -44,12 +42,14 @@ func TestActiveMessagesWaitForTheirHandlerAndKeepEachSendersOrder(t *testing.T) 
 		if p.me == 0 {
 			p.Eventually("messages to wait", func() bool { return p.Metric("muster_queue_length", "queue", "unexpected") >= 9 })
 			p.Want(errorOf(c.Probe(p.briefly(), ft.AnySource, ft.AnyTag)), context.DeadlineExceeded)
+			p.say("probed")
 			p.Must(c.Handle(1, handler(1)))
 			p.Must(c.Handle(0, handler(0)))
 			p.Want(c.Handle(0, handler(0)), ft.ErrInvalid)
 			p.await(done)
 		}
 		p.Must(sent())
+		p.hear("probed") // a wildcard fails once all the others have closed
 	})
 }
 
@@ -106,8 +106,8 @@ func TestValuesOfAnySizeReachConcurrentReceivers(t *testing.T) {
 // Both handlers answer at once, with more than goes eagerly, so neither could wait for the other.
 func TestHandlersThatAnswerEachOtherDoNotDeadlock(t *testing.T) {
 	const request, answer = 0, 1
-	play(t, ranktest.Spec{Ranks: 2, Timeout: 30 * time.Second}, func(p *player) {
-		for _, load := range []struct{ requests, bytes int }{{10, 1 << 20}, {10000, 1000}} {
+	play(t, cast(2), func(p *player) {
+		for _, load := range []struct{ requests, bytes int }{{10, 1 << 20}, {1000, 10000}} {
 			c, answers, done := p.dup(), 0, make(chan struct{})
 			p.Must(c.Handle(answer, func(_ int, _, data []byte) {
 				if answers++; len(data) == load.bytes && answers == load.requests {

@@ -290,6 +290,14 @@ func (p *player) works(c *ft.Comm, members ...int) {
 	p.sameInts("who took part", got, members)
 }
 
+// linkAll gives every pair of ranks its link, which a rank that is to be frozen could not finish making.
+func (p *player) linkAll() {
+	p.Helper()
+	for size, step := p.w.Size(), 1; step < size; step++ {
+		p.Must(errorOf(p.w.Sendrecv(p.Ctx, ft.Buffer{}, (p.me+step)%size, 0, ft.Buffer{}, (p.me+size-step)%size, 0)))
+	}
+}
+
 // unanimous checks that these ranks all pass the same text.
 func (p *player) unanimous(what, text string, ranks ...int) {
 	p.Helper()

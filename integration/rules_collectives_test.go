@@ -148,7 +148,7 @@ func TestC10_C11_AgreeSettlesAnUnevenCreation(t *testing.T) {
 // A Dup is a dissemination barrier. When rank 3 of 4 freezes after its first round, only rank 1 lacks a message.
 func TestC2_C10_ADupSucceedsAtSomeRanksOnly(t *testing.T) {
 	play(t, cast(4, 3), func(p *player) {
-		if p.works(p.w, 0, 1, 2, 3); p.me == 3 {
+		if p.linkAll(); p.me == 3 {
 			dup := p.aside(func() error { return errorOf(p.w.Dup(p.Ctx)) })
 			p.awaitQueue("posted", 2)
 			p.say("entered")

@@ -4,11 +4,14 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/muster-ft/muster/ft"
 	"github.com/muster-ft/muster/ft/resilient"
@@ -41,6 +44,18 @@ func whole(r *ranktest.Rank, c *ft.Comm, flags uint64) (*ft.Comm, uint64) {
 		c, err = c.Replace(r.Ctx, time.Minute)
 		r.Must(err)
 	}
+}
+
+// sparesFirst has the ranks join after the launcher's first spares. Init alone waits only a second for them.
+func sparesFirst(t *testing.T, spec ranktest.Spec) ranktest.Spec {
+	spec.Options = func(rank int) []ft.Option {
+		s := &site{T: t, ctx: t.Context(), etcd: clientv3.Config{Endpoints: []string{os.Getenv("MUSTER_ETCD")}}}
+		for spare := 0; rank < spec.Ranks && spare < spec.Spares; spare++ {
+			s.awaitKey(fmt.Sprint("/spares/", spec.Ranks+spare))
+		}
+		return nil
+	}
+	return spec
 }
 
 func TestScenario26TwentyReplacementsInARow(t *testing.T) {
@@ -80,7 +95,7 @@ func TestScenario26TwentyReplacementsInARow(t *testing.T) {
 }
 
 func TestScenario27AReplacementDiesInABarrier(t *testing.T) {
-	ranktest.OnEachTransport(t, ranktest.Spec{Ranks: 4, Spares: 1, Respawns: 1, Lost: []int{2, 4}}, func(r *ranktest.Rank) {
+	ranktest.OnEachTransport(t, sparesFirst(t, ranktest.Spec{Ranks: 4, Spares: 1, Respawns: 1, Lost: []int{2, 4}}), func(r *ranktest.Rank) {
 		c := r.World
 		switch r.Rank {
 		case 2, 4:
@@ -124,7 +139,7 @@ func TestScenario27ARankDiesInReplace(t *testing.T) {
 }
 
 func TestReplaceAdmitsAllOrNone(t *testing.T) {
-	ranktest.Run(t, ranktest.Spec{Ranks: 4, Spares: 1, Lost: []int{0, 2}}, func(r *ranktest.Rank) {
+	ranktest.Run(t, sparesFirst(t, ranktest.Spec{Ranks: 4, Spares: 1, Lost: []int{0, 2}}), func(r *ranktest.Rank) {
 		c := r.World
 		if r.Rank == 0 || r.Rank == 2 {
 			r.Die()
@@ -216,7 +231,7 @@ func TestSparesEndWithTheLastRank(t *testing.T) {
 }
 
 func TestAnAbandonedReplaceTakesNoSpare(t *testing.T) {
-	spec := ranktest.Spec{Ranks: 3, Respawns: 1, SparesAwait: "abandoned", Lost: []int{2}, Timeout: 15 * time.Second}
+	spec := ranktest.Spec{Ranks: 3, Respawns: 1, SparesAwait: "abandoned", Lost: []int{2}}
 	ranktest.Run(t, spec, func(r *ranktest.Rank) {
 		c := r.World
 		if r.Rank == 2 {
@@ -225,7 +240,7 @@ func TestAnAbandonedReplaceTakesNoSpare(t *testing.T) {
 			r.AwaitFailed(2)
 			brief, cancel := context.WithTimeout(r.Ctx, 20*time.Millisecond)
 			defer cancel()
-			_, err := c.Replace(brief, time.Minute)
+			_, err := c.Replace(brief, time.Hour)
 			r.Want(err, context.DeadlineExceeded)
 			c, err = c.Shrink(r.Ctx)
 			r.Must(err)
@@ -241,11 +256,11 @@ func TestAnAbandonedReplaceTakesNoSpare(t *testing.T) {
 }
 
 func TestCloseAfterRunGaveUpWaitingForASpare(t *testing.T) {
-	spec := ranktest.Spec{Ranks: 2, Respawns: 1, SparesAwait: "closed", Lost: []int{1}, Timeout: 15 * time.Second}
+	spec := ranktest.Spec{Ranks: 2, Respawns: 1, SparesAwait: "closed", Lost: []int{1}}
 	ranktest.Run(t, spec, func(r *ranktest.Rank) {
 		ctx, cancel := context.WithCancel(r.Ctx)
 		defer cancel()
-		_, err := resilient.Run(ctx, r.World, resilient.Config{ReplaceWait: time.Minute}, func(ctx context.Context, _ *resilient.Epoch) error {
+		_, err := resilient.Run(ctx, r.World, resilient.Config{ReplaceWait: time.Hour}, func(ctx context.Context, _ *resilient.Epoch) error {
 			if r.Rank == 1 {
 				r.AwaitNote("working")
 				r.Die()

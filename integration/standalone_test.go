@@ -21,6 +21,7 @@ import (
 	"github.com/muster-ft/muster/ft"
 	"github.com/muster-ft/muster/ft/resilient"
 	"github.com/muster-ft/muster/internal/etcdembed/etcdtest"
+	jobstatus "github.com/muster-ft/muster/internal/status"
 )
 
 // A site is an etcd for jobs that have no launcher. Their ranks are in the test's own process.
@@ -148,10 +149,22 @@ func TestAJobWithoutALauncherLeavesNoKey(t *testing.T) {
 func TestInitNamesTheRanksThatNeverJoin(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "shm")
-	ctx, cancel := context.WithTimeout(s.ctx, 2*time.Second)
-	defer cancel()
+	ctx, cancel := context.WithCancel(s.ctx)
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		defer cancel()
+		// The rank answers once it has joined, and has only the others to wait for.
+		for ctx.Err() == nil {
+			jobs, _ := jobstatus.Survey(ctx, s.etcd, "standalone", 100*time.Millisecond)
+			if len(jobs) == 1 && jobs[0].Members[1].State == jobstatus.Blocked {
+				return
+			}
+		}
+	})
 	_, err := s.init(ctx, 1, 3)
-	if !errors.Is(err, context.DeadlineExceeded) || !strings.Contains(err.Error(), "ranks 0, 2 of 3 never joined") {
+	cancel()
+	watcher.Wait()
+	if !errors.Is(err, context.Canceled) || !strings.Contains(err.Error(), "ranks 0, 2 of 3 never joined") {
 		t.Fatalf("got %v", err)
 	}
 	s.checkEmpty("a failed Init")

@@ -2,6 +2,7 @@ package windows
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"testing"
 
@@ -16,6 +17,10 @@ type exposed struct {
 	free   func()
 }
 
+// exposures counts this rank's calls of expose.
+var exposures int
+
+// expose returns once every rank has its window, so that a death or a revoke finds none still making it.
 func expose(r *ranktest.Rank, n int, alloc bool) exposed {
 	r.Helper()
 	x := exposed{memory: make([]int64, n)}
@@ -26,6 +31,11 @@ func expose(r *ranktest.Rank, n int, alloc bool) exposed {
 	}
 	x.Window, err = r.World.NewWindow(r.Ctx, ft.Slice(x.memory))
 	r.Must(err)
+	exposures++
+	r.Note(fmt.Sprint("exposed-", exposures, "-", r.Rank), "")
+	for rank := range r.World.Size() {
+		r.AwaitNote(fmt.Sprint("exposed-", exposures, "-", rank))
+	}
 	x.free = func() {
 		if alloc {
 			r.Must(ft.Free(r.Job, x.memory))
