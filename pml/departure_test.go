@@ -9,6 +9,7 @@ import (
 	"github.com/muster-ft/muster/internal/datatype"
 	"github.com/muster-ft/muster/internal/fault"
 	"github.com/muster-ft/muster/internal/mesh"
+	"github.com/muster-ft/muster/internal/p2p"
 	"github.com/muster-ft/muster/internal/wire"
 	"github.com/muster-ft/muster/pml"
 )
@@ -31,7 +32,7 @@ func TestARefusalConvictsOnlyIfTheSendStillStands(t *testing.T) {
 		"no news":  {func(*pml.Engine, *pml.Context) {}, fault.ErrProcFailed, fault.Left},
 		"a revoke": {func(_ *pml.Engine, c *pml.Context) { c.Revoke() }, fault.ErrRevoked, 0},
 		"a verdict": {func(e *pml.Engine, _ *pml.Context) {
-			e.Convict(fault.Verdict{Member: 2, Cause: fault.Exited}, pml.Relayed)
+			e.Control().Convict(fault.Verdict{Member: 2, Cause: fault.Exited}, fault.Relayed)
 		}, fault.ErrProcFailed, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -43,13 +44,13 @@ func TestARefusalConvictsOnlyIfTheSendStillStands(t *testing.T) {
 			})
 			check(t, err)
 			defer func() { m.locked(func() { m.End(fault.ErrClosed) }); check(t, m.Close()) }()
-			m.Accept(mesh.Conn{Link: peer, Peer: 1})
+			m.Control().Accept(mesh.Conn{Link: peer, Peer: 1})
 
 			var send pml.Request
 			m.locked(func() { peer.play(control(wire.Control{Kind: wire.KindResume}, 0)) })
 			m.locked(func() {
 				c = m.Open(1, []int{0, 1, 2})
-				send = c.Isend(datatype.Bytes(noise[:1<<20]), &pml.Op{Rank: 1, Space: pml.Collective})
+				send = c.Isend(datatype.Bytes(noise[:1<<20]), &p2p.Op{Rank: 1, Space: p2p.Collective})
 			})
 			m.locked(func() {
 				peer.play(control(wire.Control{Kind: wire.KindService}, 1))
@@ -57,8 +58,8 @@ func TestARefusalConvictsOnlyIfTheSendStillStands(t *testing.T) {
 			})
 			// A send that has failed here takes its offer back, which a real member always confirms.
 			m.locked(func() { peer.play(control(wire.Control{Kind: wire.KindDone, Code: wire.Withdrawn}, 0)) })
-			if _, err := wait(send); !errors.Is(err, test.err) || m.Verdict(1) != test.cause {
-				t.Errorf("got error %v and verdict %v, want %v and %v", err, m.Verdict(1), test.err, test.cause)
+			if _, err := wait(send); !errors.Is(err, test.err) || m.Control().Verdict(1) != test.cause {
+				t.Errorf("got error %v and verdict %v, want %v and %v", err, m.Control().Verdict(1), test.err, test.cause)
 			}
 		})
 	}
