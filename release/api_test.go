@@ -164,7 +164,10 @@ func typeParameters(p *types.Package, list *types.TypeParamList) string {
 	return strings.TrimSuffix("["+strings.Join(spelt, ", ")+"]", "[]")
 }
 
-// undocumented lists exported names with no comment. The methods of error and Stringer need none.
+// conventional are the methods of error and Stringer, which need neither a comment nor an example.
+var conventional = []string{"Error", "Unwrap", "String"}
+
+// undocumented lists exported names with no comment.
 func undocumented(files []*ast.File) (names []string) {
 	note := func(name string, comments ...*ast.CommentGroup) {
 		if ast.IsExported(name) && !slices.ContainsFunc(comments, func(c *ast.CommentGroup) bool { return c != nil }) {
@@ -177,7 +180,7 @@ func undocumented(files []*ast.File) (names []string) {
 			case *ast.FuncDecl:
 				if d.Recv == nil {
 					note(d.Name.Name, d.Doc)
-				} else if d.Name.IsExported() && !slices.Contains([]string{"Error", "Unwrap", "String"}, d.Name.Name) {
+				} else if d.Name.IsExported() && !slices.Contains(conventional, d.Name.Name) {
 					note(strings.TrimPrefix(types.ExprString(d.Recv.List[0].Type), "*")+"."+d.Name.Name, d.Doc)
 				}
 			case *ast.GenDecl:
