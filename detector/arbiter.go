@@ -110,12 +110,7 @@ func (a *arbiter) looked(now time.Time, found bool) bool {
 // next adds to the judge's orders.
 func (a *arbiter) next(now time.Time) (orders []order, wake time.Time) {
 	orders, wake = a.judge.next(now)
-	reached := func(due time.Time) bool {
-		if due.After(now) && (wake.IsZero() || due.Before(wake)) {
-			wake = due
-		}
-		return !due.After(now)
-	}
+	reached := func(due time.Time) bool { return isDue(due, now, &wake) }
 	if !a.looking && len(a.failed)+len(a.reports) < a.size-1 && reached(a.renewedAt.Add(a.ttl)) && reached(a.lookAt) {
 		a.looking = true
 		orders = append(orders, order{action: lookForPeers})

@@ -28,10 +28,8 @@ func (d *Detector) Finish(ctx context.Context) error {
 
 // Abort ends the job for everyone, with a reason, and stops the detector. It has Finish's bound.
 func (d *Detector) Abort(ctx context.Context, reason string) error {
-	const maxReason = 4096
-	reason = strings.ToValidUTF8(reason[:min(len(reason), maxReason)], "?")
 	return d.depart(ctx, "record the abort", func(ctx context.Context) error {
-		return d.conclude(ctx, roster.End{Aborted: true, Member: d.self, Reason: reason})
+		return d.conclude(ctx, roster.End{Aborted: true, Member: d.self, Reason: fault.Clip(reason)})
 	})
 }
 

@@ -200,12 +200,7 @@ func (j *judge) accusationOf(o order) *accusation {
 
 // next returns the orders that are due, and when to ask again if nothing else happens: zero for never.
 func (j *judge) next(now time.Time) (orders []order, wake time.Time) {
-	reached := func(due time.Time) bool {
-		if due.After(now) && (wake.IsZero() || due.Before(wake)) {
-			wake = due
-		}
-		return !due.After(now)
-	}
+	reached := func(due time.Time) bool { return isDue(due, now, &wake) }
 	for member, r := range j.reports {
 		if !r.busy && reached(r.due) {
 			r.busy = true
@@ -226,4 +221,12 @@ func (j *judge) next(now time.Time) (orders []order, wake time.Time) {
 	}
 	slices.SortFunc(orders, func(a, b order) int { return cmp.Compare(a.member, b.member) })
 	return orders, wake
+}
+
+// isDue reports whether a time has come. If it has not, it sees to it that wake is no later.
+func isDue(due, now time.Time, wake *time.Time) bool {
+	if due.After(now) && (wake.IsZero() || due.Before(*wake)) {
+		*wake = due
+	}
+	return !due.After(now)
 }

@@ -38,6 +38,8 @@ func (c *Comm) start(call *coll.Call) Request {
 // communicator is known to have failed, so it may succeed at some ranks and fail at others; success
 // always means the full result. A rank that passes a bad argument, whose ctx ends, or that finds
 // the others in a different collective revokes the communicator, so that nobody waits for it.
+// The buffers are the caller's again when it returns. After an error the one for the result is
+// undefined, and one that was only sent is unchanged.
 func (c *Comm) Barrier(ctx context.Context) error {
 	return c.run(ctx, &coll.Call{Kind: coll.Barrier, Name: "Barrier"})
 }
@@ -53,14 +55,4 @@ func (c *Comm) Bcast(ctx context.Context, b Buffer, root int) error {
 // Ibcast begins a Bcast.
 func (c *Comm) Ibcast(b Buffer, root int) Request {
 	return c.start(&coll.Call{Kind: coll.Bcast, Name: "Ibcast", Recv: b.b, Root: root})
-}
-
-// SplitByHost returns a communicator of the ranks that share this one's kernel and network namespace,
-// in their old order. It fails as Dup does.
-func (c *Comm) SplitByHost(ctx context.Context) (*Comm, error) {
-	if err := c.enterCollective(ctx, "SplitByHost"); err != nil {
-		return nil, err
-	}
-	part, err := c.c.SplitByHost(ctx)
-	return newComm(part), c.leave("SplitByHost", err)
 }

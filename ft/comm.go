@@ -78,6 +78,16 @@ func (c *Comm) Split(ctx context.Context, color, key int) (*Comm, error) {
 	return newComm(part), c.leave("Split", err)
 }
 
+// SplitByHost returns a communicator of the ranks that share this one's kernel and network namespace,
+// in their old order. It fails as Dup does.
+func (c *Comm) SplitByHost(ctx context.Context) (*Comm, error) {
+	if err := c.enterCollective(ctx, "SplitByHost"); err != nil {
+		return nil, err
+	}
+	part, err := c.c.SplitByHost(ctx)
+	return newComm(part), c.leave("SplitByHost", err)
+}
+
 // Translate returns the rank in another communicator of the process that has this rank here, if it
 // has one. It works on revoked and freed communicators.
 func (c *Comm) Translate(rank int, to *Comm) (int, bool) {

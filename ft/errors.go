@@ -17,6 +17,9 @@ var (
 	// ErrRevoked says that some rank has revoked the communicator.
 	ErrRevoked = fault.ErrRevoked
 
+	// ErrOwnerDied says that a rank died with a window's exclusive lock, so that the memory which the
+	// lock guards may be half written. It is also an [ErrProcFailed].
+	ErrOwnerDied = fault.ErrOwnerDied
 	// ErrFenced says that the job has declared this rank failed. It should exit.
 	ErrFenced = fault.ErrFenced
 	// ErrAborted follows [Job.Abort] at any rank, or the loss of the job's record in etcd.

@@ -72,17 +72,11 @@ func (r Request) Test() (Status, bool, error) {
 	return Status(status), final, wrap("Test", noRank, err)
 }
 
-var closedChannel = func() chan struct{} {
-	c := make(chan struct{})
-	close(c)
-	return c
-}()
-
 // Done returns a channel that is closed when Wait would not block. Ask again after [ErrProcFailedPending].
 func (r Request) Done() <-chan struct{} {
 	e := r.r.Engine()
 	if e == nil {
-		return closedChannel
+		return r.r.Done() // closed, and needs no lock
 	}
 	e.Lock()
 	defer e.Unlock()

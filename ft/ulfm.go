@@ -112,7 +112,7 @@ func (f *Future[T]) Wait(ctx context.Context) (result T, err error) {
 // Done returns a channel that is closed when Wait would not block.
 func (f *Future[T]) Done() <-chan struct{} {
 	if f == nil || f.agreement == nil {
-		return closedChannel
+		return Request{}.Done()
 	}
 	f.c.e.Lock()
 	defer f.c.e.Unlock()

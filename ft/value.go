@@ -11,6 +11,7 @@ import (
 )
 
 // SendValue sends any value that [encoding/gob] can encode in less than 2 GiB, or a nil pointer.
+// It sends a copy, and otherwise waits and fails as [Comm.Send] does.
 func SendValue[T any](ctx context.Context, c *Comm, v T, dst, tag int) error {
 	const op = "SendValue"
 	encoded, err := value.Encode(&v)
@@ -21,6 +22,7 @@ func SendValue[T any](ctx context.Context, c *Comm, v T, dst, tag int) error {
 }
 
 // RecvValue receives what SendValue sent. A message that is no T is consumed, and is [ErrInvalid].
+// Otherwise it waits and fails as [Comm.Mprobe] and [Message.Recv] do.
 func RecvValue[T any](ctx context.Context, c *Comm, src, tag int) (T, Status, error) {
 	const op = "RecvValue"
 	var v, zero T

@@ -8,10 +8,6 @@ import (
 	"github.com/muster-ft/muster/internal/osc"
 )
 
-// ErrOwnerDied says that a rank died with a window's exclusive lock, so that the memory which the
-// lock guards may be half written. It is also an [ErrProcFailed].
-var ErrOwnerDied = fault.ErrOwnerDied
-
 // A Window lets ranks read and write each other's memory while its owner does something else.
 //
 // Operations only begin; they need an epoch, opened by Fence, Start, Lock or LockAll, and are complete
@@ -158,12 +154,13 @@ func (w *Window) LockAll(ctx context.Context) error {
 	return w.do(ctx, "LockAll", func() error { return w.w.LockAll(ctx) })
 }
 
-// UnlockAll ends the epoch of LockAll.
+// UnlockAll ends the epoch of LockAll. A rank that has died is an error only if an operation on it was lost.
 func (w *Window) UnlockAll(ctx context.Context) error {
 	return w.do(ctx, "UnlockAll", func() error { return w.w.UnlockAll(ctx) })
 }
 
-// Flush completes this rank's operations on the target, and keeps the epoch open.
+// Flush completes this rank's operations on the target, and keeps the epoch open. It fails with
+// [ErrProcFailed] if the target has died.
 func (w *Window) Flush(ctx context.Context, target int) error {
 	return w.do(ctx, "Flush", func() error { return w.w.Flush(ctx, target) })
 }

@@ -37,7 +37,8 @@ func (c *Context) peek(source, tag int) (*Message, error) {
 }
 
 // Probe returns the first matching user message, which is valid while the lock is held, or nil for
-// ProcNull. Unless it is to block, it reports false when there is none yet.
+// ProcNull. Unless it is to block, it reports false when there is none yet. A source that has failed, and
+// has left no such message, gives ErrProcFailed.
 func (c *Context) Probe(ctx context.Context, source, tag int, block bool) (*Message, bool, error) {
 	if err := c.checkReceive(datatype.Buffer{}, &p2p.Op{Rank: source, Tag: tag}); err != nil {
 		return nil, false, err

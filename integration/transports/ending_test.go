@@ -16,7 +16,7 @@ import (
 // The sender is stopped so that the receiver's Close stays in its first stage.
 func TestClaimedMessageThatCloseOvertakesIsRefused(t *testing.T) {
 	ranktest.Run(t, ranktest.Spec{Ranks: 2, Transport: "shm"}, func(r *ranktest.Rank) {
-		words := wordsIn(mib)
+		words := ranktest.WordsIn(mib)
 		if r.Rank == 0 {
 			r.Want(r.World.Send(r.Ctx, ft.Slice(words), 1, 0), ft.ErrProcFailed)
 			return
@@ -64,7 +64,7 @@ func TestGetIsValidatedOnALinkThatTheSenderHas(t *testing.T) {
 		})
 	}
 	ranktest.Run(t, spec, func(r *ranktest.Rank) {
-		words := wordsIn(mib)
+		words := ranktest.WordsIn(mib)
 		if r.Rank == 0 {
 			<-opened
 			r.AwaitNote("linked")
@@ -72,7 +72,7 @@ func TestGetIsValidatedOnALinkThatTheSenderHas(t *testing.T) {
 			r.AwaitNote("reading")
 			go func() { left <- r.Job.Leave(r.Ctx) }()
 			r.Want(ft.WaitAll(r.Ctx, request), ft.ErrClosed)
-			fill(words, pattern)
+			ranktest.Fill(words, pattern)
 			r.Note("rewritten", "")
 			r.AwaitNote("judged")
 			close(release)

@@ -50,32 +50,11 @@ func onEachPath(t *testing.T, body func(r *ranktest.Rank, p path)) {
 	}
 }
 
-// word is what a message with a given salt holds at index i. No two words of a test are alike.
-func word(salt, i int) uint64 { return (uint64(salt)<<32 + uint64(i) + 1) * 0x9e3779b97f4a7c15 }
-
-func fill(words []uint64, salt int) []uint64 {
-	for i := range words {
-		words[i] = word(salt, i)
-	}
-	return words
-}
-
-func verify(r *ranktest.Rank, words []uint64, salt int) {
-	r.Helper()
-	for i, w := range words {
-		if w != word(salt, i) {
-			r.Fatalf("word %d of %d is not that of message %#x", i, len(words), salt)
-		}
-	}
-}
-
-func wordsIn(bytes int) []uint64 { return make([]uint64, bytes/8) }
-
 // transfer moves a message from rank 0 to rank 1, and checks it there.
 func transfer(r *ranktest.Rank, words []uint64, salt int) {
 	r.Helper()
 	if r.Rank == 0 {
-		r.Must(r.World.Send(r.Ctx, ft.Slice(fill(words, salt)), 1, 0))
+		r.Must(r.World.Send(r.Ctx, ft.Slice(ranktest.Fill(words, salt)), 1, 0))
 		return
 	}
 	receive(r, words, 0, salt)
@@ -87,13 +66,13 @@ func receive(r *ranktest.Rank, words []uint64, from, salt int) {
 	if r.Must(err); status.Count != len(words) {
 		r.Fatalf("%d words came, not %d", status.Count, len(words))
 	}
-	verify(r, words, salt)
+	r.Verify(words, salt)
 }
 
 // begin starts rank 0's send of message 1, or rank 1's receive of it.
 func begin(r *ranktest.Rank, words []uint64) ft.Request {
 	if r.Rank == 0 {
-		return r.World.Isend(ft.Slice(fill(words, 1)), 1, 0)
+		return r.World.Isend(ft.Slice(ranktest.Fill(words, 1)), 1, 0)
 	}
 	return r.World.Irecv(ft.Slice(words), 0, 0)
 }

@@ -112,7 +112,7 @@ func TestEachFaultForcesItsRung(t *testing.T) {
 					put = func(a btl.Access) (int, error) { r.AwaitNote("refused"); return a.Length, nil }
 				}
 				faults.Intercept([]decider{put, get}[r.Rank])
-				transfer(r, wordsIn(ladderBytes), 1)
+				transfer(r, ranktest.WordsIn(ladderBytes), 1)
 				c.want.check(r)
 			})
 		})
@@ -123,7 +123,7 @@ func TestTheKernelsRefusalIsRemembered(t *testing.T) {
 	ranktest.Run(t, path{"shm", "get"}.pair(), func(r *ranktest.Rank) {
 		denyAttach(r)
 		for salt := range 3 {
-			transfer(r, wordsIn(ladderBytes), salt)
+			transfer(r, ranktest.WordsIn(ladderBytes), salt)
 		}
 		if got := readRungs(r); got.copy != 3*ladderBytes || got.getToPut != r.Rank || got.getRetries+got.putRetries > 0 {
 			r.Fatalf("the metrics say %+v", got)
@@ -144,7 +144,7 @@ func TestNoFallbackTowardsADeadSender(t *testing.T) {
 			}
 			return a.Length, nil
 		})
-		_, err := begin(r, wordsIn(ladderBytes)).Wait(r.Ctx)
+		_, err := begin(r, ranktest.WordsIn(ladderBytes)).Wait(r.Ctx)
 		r.Want(err, ft.ErrProcFailed)
 		rungs{get: mib}.check(r)
 	})

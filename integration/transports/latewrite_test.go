@@ -49,14 +49,14 @@ func meet(r *ranktest.Rank) {
 
 func TestACanceledReceiveIsWholeOrUntouched(t *testing.T) {
 	onEachPath(t, func(r *ranktest.Rank, _ path) {
-		words, second := wordsIn(256<<10), wordsIn(256<<10)
+		words, second := ranktest.WordsIn(256<<10), ranktest.WordsIn(256<<10)
 		for round := range 60 {
 			if r.Rank == 0 {
 				barrier(r)
 				transfer(r, words, round)
 				continue
 			}
-			request := r.World.Irecv(ft.Slice(fill(words, pattern)), 0, 0)
+			request := r.World.Irecv(ft.Slice(ranktest.Fill(words, pattern)), 0, 0)
 			// In turn: before the send, racing with it, and after the match.
 			if round%3 == 0 {
 				request.Cancel()
@@ -67,11 +67,11 @@ func TestACanceledReceiveIsWholeOrUntouched(t *testing.T) {
 			request.Cancel()
 			if _, err := request.Wait(r.Ctx); round%3 == 2 || round%3 == 1 && err == nil {
 				r.Must(err)
-				verify(r, words, round)
+				r.Verify(words, round)
 			} else {
 				r.Want(err, ft.ErrCanceled)
 				transfer(r, second, round)
-				verify(r, words, pattern)
+				r.Verify(words, pattern)
 			}
 		}
 	})
@@ -80,17 +80,17 @@ func TestACanceledReceiveIsWholeOrUntouched(t *testing.T) {
 func TestNoWriteFollowsARevoke(t *testing.T) {
 	onEachPath(t, func(r *ranktest.Rank, p path) {
 		crawl(r)
-		words := wordsIn(32 * mib)
+		words := ranktest.WordsIn(32 * mib)
 		request := begin(r, words)
 		if r.Rank == 1 {
 			awaitMovement(r, p)
 			r.Must(r.World.Revoke())
 		}
 		_, err := request.Wait(r.Ctx)
-		fill(words, pattern)
+		ranktest.Fill(words, pattern)
 		r.Want(err, ft.ErrRevoked)
 		meet(r)
-		verify(r, words, pattern)
+		r.Verify(words, pattern)
 	})
 }
 
@@ -110,7 +110,7 @@ func TestARewrittenSendBufferIsNeverASuccess(t *testing.T) {
 					r.AwaitNote("tried")
 					return a.Length, nil
 				})
-				words := wordsIn(mib)
+				words := ranktest.WordsIn(mib)
 				request := begin(r, words)
 				if r.Rank == 0 {
 					r.AwaitNote("reading")
@@ -120,7 +120,7 @@ func TestARewrittenSendBufferIsNeverASuccess(t *testing.T) {
 					return
 				}
 				if _, err := request.Wait(r.Ctx); err == nil {
-					verify(r, words, 1)
+					r.Verify(words, 1)
 				} else if !ft.Recoverable(err) {
 					r.Fatal(err)
 				}
@@ -138,7 +138,7 @@ func rewriteIfReturned(r *ranktest.Rank, request ft.Request, words []uint64) {
 		r.Note("tried", "")
 		_, err = request.Wait(r.Ctx)
 	}
-	fill(words, pattern)
+	ranktest.Fill(words, pattern)
 	if r.Note("tried", ""); !errors.Is(err, ft.ErrRevoked) && !errors.Is(err, ft.ErrClosed) {
 		r.Fatalf("the send gave %v", err)
 	}
@@ -169,7 +169,7 @@ func TestAFrozenSenderThatWakesWritesNothing(t *testing.T) {
 }
 
 func freezeSender(r *ranktest.Rank, p path, slow bool) {
-	words := wordsIn(64 * mib)
+	words := ranktest.WordsIn(64 * mib)
 	if r.Rank == 0 {
 		if slow {
 			crawl(r)
@@ -187,11 +187,11 @@ func freezeSender(r *ranktest.Rank, p path, slow bool) {
 		r.Signal(0, syscall.SIGSTOP)
 	}
 	_, err := request.Wait(r.Ctx)
-	fill(words, pattern)
+	ranktest.Fill(words, pattern)
 	r.Want(err, ft.ErrProcFailed)
 	_ = syscall.Kill(r.PID(0), syscall.SIGCONT) // fails if it was caught writing, and killed for it
 	r.Eventually("the sender's end", func() bool { return syscall.Kill(r.PID(0), 0) != nil })
-	verify(r, words, pattern)
+	r.Verify(words, pattern)
 }
 
 // stopInsideAPut has another thread stop the process as a put begins. Should the signal be late, the

@@ -30,7 +30,7 @@ func (l layout) lay(blocks, block, salt int) ([]uint64, ft.Buffer) {
 			offsets[i] = (blocks - 1 - i) * stride
 		}
 		for j := range block {
-			memory[offsets[i]+j] = word(salt, i*block+j)
+			memory[offsets[i]+j] = ranktest.Word(salt, i*block+j)
 		}
 	}
 	if l == indexed {

@@ -18,7 +18,7 @@ func TestSlowAGibibyteLosesARail(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			l := newLab(t, 2000, 2000)
 			logFigures(t, ranktest.Run(t, l.job(2), func(r *ranktest.Rank) {
-				words := wordsIn(1 << 30)
+				words := ranktest.WordsIn(1 << 30)
 				awaitRails(r, veths...)
 				loseMidway(r, words, veth, func() { c.cut(l, veth) })
 				if r.Rank == 1 {
@@ -60,7 +60,7 @@ func loseMidway(r *ranktest.Rank, words []uint64, veth string, cut func()) {
 		r.Must(err)
 		return done
 	})
-	if verify(r, words, 1); r.Rank == 0 && (noticed == 0 || railMoved < len(words)) {
+	if r.Verify(words, 1); r.Rank == 0 && (noticed == 0 || railMoved < len(words)) {
 		r.Fatalf("the rail carried %d bytes, and its loss was noticed after %v", railMoved, noticed)
 	}
 	report(r, "longest standstill %v; rail given up %v after its last byte", pause.Round(time.Millisecond), noticed.Round(time.Millisecond))
@@ -93,7 +93,7 @@ func TestSlowAConversationLosesEachRailInTurn(t *testing.T) {
 					if r.Rank == 1 {
 						c.repair(l, veth)
 					}
-					rejoin(r, wordsIn(8*mib), veth)
+					rejoin(r, ranktest.WordsIn(8*mib), veth)
 				}
 				report(r, "slowest round trip %v", pause.Round(time.Millisecond))
 				nobodyFailed(r)
@@ -104,7 +104,7 @@ func TestSlowAConversationLosesEachRailInTurn(t *testing.T) {
 
 func slowestRoundTrip(r *ranktest.Rank) (slowest time.Duration) {
 	for salt := range 100 {
-		start, words := time.Now(), wordsIn(8)
+		start, words := time.Now(), ranktest.WordsIn(8)
 		if transfer(r, words, salt); r.Rank == 0 {
 			receive(r, words, 1, salt)
 		} else {
@@ -139,14 +139,14 @@ func TestSlowUnequalRailsShareInProportion(t *testing.T) {
 	for _, rates := range [][]int{{100, 300}, {400, 50}} {
 		t.Run(fmt.Sprint(rates[0], " and ", rates[1], " Mbit"), func(t *testing.T) {
 			logFigures(t, ranktest.Run(t, newLab(t, rates...).job(2), func(r *ranktest.Rank) {
-				words := wordsIn(size)
+				words := ranktest.WordsIn(size)
 				awaitRails(r, veths...)
 				request := begin(r, words)
 				start := time.Now()
 				_, err := request.Wait(r.Ctx)
 				took := time.Since(start)
 				if r.Must(err); r.Rank == 1 {
-					verify(r, words, 1)
+					r.Verify(words, 1)
 					return
 				}
 				share := float64(bytesOn(r, veths[0], "sent")) / size
@@ -163,7 +163,7 @@ func TestSlowUnequalRailsShareInProportion(t *testing.T) {
 func TestSlowAVerySlowRailDoesNotHoldMessagesUp(t *testing.T) {
 	const messages, size = 200, mib
 	logFigures(t, ranktest.Run(t, newLab(t, 20, 2000).job(2), func(r *ranktest.Rank) {
-		words := wordsIn(size)
+		words := ranktest.WordsIn(size)
 		awaitRails(r, veths...)
 		start := time.Now()
 		for salt := range messages {

@@ -20,7 +20,7 @@ func TestSlowThreeGibibytesArriveWhole(t *testing.T) {
 			spec := p.pair()
 			spec.Timeout = 3 * time.Minute
 			ranktest.Run(t, spec, func(r *ranktest.Rank) {
-				transfer(r, wordsIn(size), 1)
+				transfer(r, ranktest.WordsIn(size), 1)
 				want := map[string]rungs{"split": {get: size / 2, put: size / 2}, "copy": {copy: size}}[p.protocol]
 				if got := readRungs(r); got != want {
 					r.Fatalf("the metrics say %+v", got)
@@ -30,8 +30,8 @@ func TestSlowThreeGibibytesArriveWhole(t *testing.T) {
 	}
 	t.Run("self", func(t *testing.T) {
 		ranktest.Run(t, ranktest.Spec{Ranks: 1, Timeout: 3 * time.Minute}, func(r *ranktest.Rank) {
-			send := r.World.Isend(ft.Slice(fill(wordsIn(size), 1)), 0, 0)
-			receive(r, wordsIn(size), 0, 1)
+			send := r.World.Isend(ft.Slice(ranktest.Fill(ranktest.WordsIn(size), 1)), 0, 0)
+			receive(r, ranktest.WordsIn(size), 0, 1)
 			r.Must(ft.WaitAll(r.Ctx, send))
 		})
 	})

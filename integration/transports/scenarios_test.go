@@ -31,7 +31,7 @@ func allToAll(r *ranktest.Rank, round int) {
 	for n := range each * c.Size() {
 		to := n % c.Size()
 		s := salt(r.Rank, to, n/c.Size())
-		sends = append(sends, c.Isend(ft.Slice(fill(words(s), s)), to, 0))
+		sends = append(sends, c.Isend(ft.Slice(ranktest.Fill(words(s), s)), to, 0))
 	}
 	for n := range each * c.Size() {
 		from := n % c.Size()
@@ -122,7 +122,7 @@ func sendBatch(r *ranktest.Rank, from, firstSalt, n int, random *rand.Rand) {
 		// The smaller of two draws keeps the large sizes rare.
 		words := make([]uint64, mixedSizes[min(random.IntN(len(mixedSizes)), random.IntN(len(mixedSizes)))])
 		if r.Rank == from {
-			sends = append(sends, r.World.Isend(ft.Slice(fill(words, salt)), 1-from, 0))
+			sends = append(sends, r.World.Isend(ft.Slice(ranktest.Fill(words, salt)), 1-from, 0))
 		} else {
 			receive(r, words, from, salt)
 		}
@@ -241,7 +241,7 @@ func TestOverloadCondemnsNobody(t *testing.T) { overload(t, 2, 100*time.Millisec
 // flood sends messages of 1 KiB to a rank that probes another tag until the sender has to wait.
 func flood(r *ranktest.Rank, messages int) (peakHeap int) {
 	const window, size, otherTag = 1000, 1 << 10, 1
-	words := wordsIn(window * size)
+	words := ranktest.WordsIn(window * size)
 	if r.Rank == 1 {
 		for probes, held := 0, false; !held || probes < 20_000; probes++ {
 			if _, found, err := r.World.Iprobe(0, otherTag); found || err != nil {
@@ -259,7 +259,7 @@ func flood(r *ranktest.Rank, messages int) (peakHeap int) {
 	sends := make([]ft.Request, window)
 	for salt := range messages {
 		i := salt % window
-		if sends[i] = r.World.Isend(ft.Slice(fill(words[i*size/8:][:size/8], salt)), 1, 0); i == window-1 {
+		if sends[i] = r.World.Isend(ft.Slice(ranktest.Fill(words[i*size/8:][:size/8], salt)), 1, 0); i == window-1 {
 			r.Must(ft.WaitAll(r.Ctx, sends...))
 		}
 	}

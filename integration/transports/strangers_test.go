@@ -222,6 +222,6 @@ func TestAnOversizedFrameCostsOnlyItsLink(t *testing.T) {
 		}
 	}}
 	job.start(t, etcdtest.Start(t), "corrupted")
-	job.each(t, func(r *ranktest.Rank) { transfer(r, wordsIn(mib), 1) })
+	job.each(t, func(r *ranktest.Rank) { transfer(r, ranktest.WordsIn(mib), 1) })
 	job.finish(t)
 }

@@ -47,7 +47,7 @@ func cutMidway(r *ranktest.Rank, f fault) int {
 		}
 		return a.Length, nil
 	})
-	transfer(r, wordsIn(large), 1)
+	transfer(r, ranktest.WordsIn(large), 1)
 	return int(r.AwaitNote("cut")[0] - '0')
 }
 
@@ -105,7 +105,7 @@ func TestATransferMovesToTheSecondRail(t *testing.T) {
 					r.Must(run(fmt.Sprintf(linkDown.inflict, 1-rail)))
 				}
 				barrier(r)
-				transfer(r, wordsIn(2*mib), 2)
+				transfer(r, ranktest.WordsIn(2*mib), 2)
 				if bytesBy(r, c.protocol) != large+2*mib {
 					r.Fatal("the rail has not rejoined the RDMA array")
 				}
@@ -133,7 +133,7 @@ func TestATransferFallsBackToTCP(t *testing.T) {
 				repair(r, c.fault, rail, 1)
 
 				before := bytesBy(r, c.protocol)
-				if transfer(r, wordsIn(2*mib), 2); bytesBy(r, c.protocol) != before+2*mib {
+				if transfer(r, ranktest.WordsIn(2*mib), 2); bytesBy(r, c.protocol) != before+2*mib {
 					r.Fatal("the rail has not rejoined the RDMA array")
 				}
 			})
@@ -172,7 +172,7 @@ func TestARankWhoseOnlyPortIsDownIsTheOneLost(t *testing.T) {
 			r.Must(run(fmt.Sprintf(linkDown.inflict, 1)))
 			source, want = 0, ft.ErrFenced
 		}
-		_, err := r.World.Recv(r.Ctx, ft.Slice(wordsIn(8)), source, 0)
+		_, err := r.World.Recv(r.Ctx, ft.Slice(ranktest.WordsIn(8)), source, 0)
 		r.Want(err, want)
 	})
 }

@@ -78,27 +78,6 @@ func onWire(r *ranktest.Rank, rail int) int {
 // pinned counts the bytes that the kernel holds in place for this process's devices.
 func pinned(r *ranktest.Rank) int { return numberAfter(r, "/proc/self/status", "VmPin:") << 10 }
 
-// word is what a message with a given salt holds at index i. No two words of a test are alike.
-func word(salt, i int) uint64 { return (uint64(salt)<<32 + uint64(i) + 1) * 0x9e3779b97f4a7c15 }
-
-func fill(words []uint64, salt int) []uint64 {
-	for i := range words {
-		words[i] = word(salt, i)
-	}
-	return words
-}
-
-func verify(r *ranktest.Rank, words []uint64, salt int) {
-	r.Helper()
-	for i, w := range words {
-		if w != word(salt, i) {
-			r.Fatalf("word %d of %d is not that of message %#x", i, len(words), salt)
-		}
-	}
-}
-
-func wordsIn(bytes int) []uint64 { return make([]uint64, bytes/8) }
-
 func allocated(r *ranktest.Rank, bytes int) []uint64 {
 	words, err := ft.Alloc[uint64](r.Job, bytes/8)
 	r.Must(err)
@@ -108,7 +87,7 @@ func allocated(r *ranktest.Rank, bytes int) []uint64 {
 // begin starts rank 0's send of a message, or rank 1's receive of it.
 func begin(r *ranktest.Rank, words []uint64, salt int) ft.Request {
 	if r.Rank == 0 {
-		return r.World.Isend(ft.Slice(fill(words, salt)), 1, 0)
+		return r.World.Isend(ft.Slice(ranktest.Fill(words, salt)), 1, 0)
 	}
 	return r.World.Irecv(ft.Slice(words), 0, 0)
 }
@@ -118,7 +97,7 @@ func transfer(r *ranktest.Rank, words []uint64, salt int) {
 	r.Helper()
 	_, err := begin(r, words, salt).Wait(r.Ctx)
 	r.Must(err)
-	verify(r, words, salt)
+	r.Verify(words, salt)
 }
 
 // direction is the way in which transfer's data goes at this rank.

@@ -36,15 +36,15 @@ func freezeBeforeAPut() {
 
 // wakeAndVerify checks that rank 0's late write reaches this end of the wire, and not the buffer.
 func wakeAndVerify(r *ranktest.Rank, words []uint64) {
-	verify(r, words[:2*mib/8], 1)
-	fill(words, pattern)
+	r.Verify(words[:2*mib/8], 1)
+	ranktest.Fill(words, pattern)
 	before := onWire(r, 0)
 	r.Signal(0, syscall.SIGCONT)
 	r.AwaitNote("woke")
 	if late := onWire(r, 0) - before; late < 4096 {
 		r.Fatalf("the sender wrote only %d bytes on waking, so nothing was tested", late)
 	}
-	verify(r, words, pattern)
+	r.Verify(words, pattern)
 }
 
 func frozenSender(t *testing.T) ranktest.Spec {
@@ -55,7 +55,7 @@ func frozenSender(t *testing.T) ranktest.Spec {
 
 func TestAFrozenSenderThatWakesWritesNothing(t *testing.T) {
 	ranktest.Run(t, frozenSender(t), func(r *ranktest.Rank) {
-		words := wordsIn(4 * mib)
+		words := ranktest.WordsIn(4 * mib)
 		if awaitRails(r, 1); r.Rank == 0 {
 			freezeBeforeAPut()
 		}
@@ -73,7 +73,7 @@ func TestAFrozenSenderThatWakesWritesNothing(t *testing.T) {
 // The target's memory is allocated, so it is still registered when the late write comes.
 func TestAFrozenOriginThatWakesWritesNothingToAWindow(t *testing.T) {
 	ranktest.Run(t, frozenSender(t), func(r *ranktest.Rank) {
-		words := wordsIn(4 * mib)
+		words := ranktest.WordsIn(4 * mib)
 		if r.Rank == 1 {
 			words = allocated(r, 4*mib)
 		}
@@ -82,7 +82,7 @@ func TestAFrozenOriginThatWakesWritesNothingToAWindow(t *testing.T) {
 		if awaitRails(r, 1); r.Rank == 0 {
 			freezeBeforeAPut()
 			r.Must(w.Lock(r.Ctx, 1, ft.Exclusive))
-			r.Must(w.Put(ft.Slice(fill(words, 1)), 1, 0))
+			r.Must(w.Put(ft.Slice(ranktest.Fill(words, 1)), 1, 0))
 			err := w.Unlock(r.Ctx, 1)
 			r.Note("woke", "")
 			r.Want(err, ft.ErrFenced)
@@ -108,21 +108,21 @@ func TestNoWriteFollowsARevoke(t *testing.T) {
 					}
 					return 64, nil
 				})
-				words, before := wordsIn(8*mib), pinned(r)
+				words, before := ranktest.WordsIn(8*mib), pinned(r)
 				request := begin(r, words, 1)
 				if r.Rank == mover[protocol] {
 					r.AwaitNote("moving")
 					r.Must(r.World.Revoke())
 				}
 				_, err := request.Wait(r.Ctx)
-				fill(words, pattern)
+				ranktest.Fill(words, pattern)
 				r.Want(err, ft.ErrRevoked)
 				if more := pinned(r) - before; more >= mib {
 					r.Fatalf("%d bytes are still pinned", more)
 				}
 				_, err = r.World.Agree(r.Ctx, 0)
 				r.Must(err)
-				verify(r, words, pattern)
+				r.Verify(words, pattern)
 			})
 		})
 	}
@@ -150,11 +150,11 @@ func TestAReadInFlightDoesNotOutliveARevoke(t *testing.T) {
 			r.Must(r.World.Revoke())
 		}
 		_, err := request.Wait(r.Ctx)
-		fill(words, pattern)
+		ranktest.Fill(words, pattern)
 		r.Want(err, ft.ErrRevoked)
 		_, err = r.World.Agree(r.Ctx, 0)
 		r.Must(err)
-		verify(r, words, pattern)
+		r.Verify(words, pattern)
 		r.Must(ft.Free(r.Job, words))
 	})
 }

@@ -31,7 +31,7 @@ func TestRegistrationsLastAsLongAsTheyShould(t *testing.T) {
 						r.Fatalf("%s: %d more bytes are pinned, and %d went by %s", what, pinned(r)-base, bytesBy(r, protocol), protocol)
 					}
 				}
-				transfer(r, wordsIn(size), 1)
+				transfer(r, ranktest.WordsIn(size), 1)
 				expect("ordinary memory", 0, size)
 				words := allocated(r, size)
 				transfer(r, words, 2)
@@ -42,12 +42,12 @@ func TestRegistrationsLastAsLongAsTheyShould(t *testing.T) {
 					if r.Rank == rank {
 						limitLockedMemory(r, 64<<10)
 					}
-					transfer(r, wordsIn(size), 3+rank)
+					transfer(r, ranktest.WordsIn(size), 3+rank)
 					expect("ordinary memory beyond the limit", size, 2*size)
 					limitLockedMemory(r, unix.RLIM_INFINITY)
 				}
 				limitLockedMemory(r, 64<<10)
-				transfer(r, wordsIn(size), 5)
+				transfer(r, ranktest.WordsIn(size), 5)
 				transfer(r, words[1000:][:size/16], 6)
 				expect("an allocation beyond the limit", size, 2*size+size/2)
 				r.Must(ft.Free(r.Job, words))
@@ -68,7 +68,7 @@ func TestWithNoLockableMemoryAPairUsesTCP(t *testing.T) {
 		return options(rank)
 	}
 	result := ranktest.Run(t, spec, func(r *ranktest.Rank) {
-		if transfer(r, wordsIn(mib), 1); r.Metric("muster_rail_bytes_total", "transport", "tcp", "direction", direction(r)) < mib {
+		if transfer(r, ranktest.WordsIn(mib), 1); r.Metric("muster_rail_bytes_total", "transport", "tcp", "direction", direction(r)) < mib {
 			r.Fatal("the message did not go over TCP")
 		}
 		limitLockedMemory(r, unix.RLIM_INFINITY)
@@ -89,9 +89,9 @@ func TestMessagesOfEverySizeAndLayout(t *testing.T) {
 				var requests []ft.Request
 				var received [][]uint64
 				for i, size := range sizes {
-					received = append(received, wordsIn(size))
+					received = append(received, ranktest.WordsIn(size))
 					requests = append(requests,
-						r.World.Isend(ft.Slice(fill(wordsIn(size), i)), 1-r.Rank, i), r.World.Irecv(ft.Slice(received[i]), 1-r.Rank, i))
+						r.World.Isend(ft.Slice(ranktest.Fill(ranktest.WordsIn(size), i)), 1-r.Rank, i), r.World.Irecv(ft.Slice(received[i]), 1-r.Rank, i))
 				}
 				runtime.GC()
 				for _, request := range requests {
@@ -99,7 +99,7 @@ func TestMessagesOfEverySizeAndLayout(t *testing.T) {
 					r.Must(err)
 				}
 				for i, words := range received {
-					verify(r, words, i)
+					r.Verify(words, i)
 				}
 				if bytesBy(r, "get")+bytesBy(r, "put") < 3*mib || r.Metric("muster_fallbacks_total") > 0 {
 					r.Fatal("the large messages did not go by RDMA")
@@ -115,10 +115,10 @@ func throughAStride(r *ranktest.Rank) {
 	const n = 40_000
 	if r.Rank == 0 {
 		back := make([]uint64, n)
-		r.Must(r.World.Send(r.Ctx, ft.Slice(fill(make([]uint64, n), 99)), 1, 0))
+		r.Must(r.World.Send(r.Ctx, ft.Slice(ranktest.Fill(make([]uint64, n), 99)), 1, 0))
 		_, err := r.World.Recv(r.Ctx, ft.Slice(back), 1, 0)
 		r.Must(err)
-		verify(r, back, 99)
+		r.Verify(back, 99)
 		return
 	}
 	spaced := ft.Strided(make([]uint64, 2*n), n, 1, 2)

@@ -13,7 +13,7 @@ func TestWindows(t *testing.T) {
 	const ranks, size = 3, mib + 4096
 	ranktest.Run(t, job(t, ranks, 2, "verbs", ""), func(r *ranktest.Rank) {
 		own := allocated(r, size)
-		for _, memory := range [][]uint64{wordsIn(size), own} {
+		for _, memory := range [][]uint64{ranktest.WordsIn(size), own} {
 			w, err := r.World.NewWindow(r.Ctx, ft.Slice(memory))
 			r.Must(err)
 			countUnderLocks(r, w, memory)
@@ -46,18 +46,18 @@ func countUnderLocks(r *ranktest.Rank, w *ft.Window, memory []uint64) {
 // passAlong has every rank write to the next, read that back, and cancel it with an accumulate.
 func passAlong(r *ranktest.Rank, w *ft.Window, memory []uint64) {
 	size := r.World.Size()
-	next, words, back := (r.Rank+1)%size, fill(make([]uint64, len(memory)), r.Rank), make([]uint64, len(memory))
+	next, words, back := (r.Rank+1)%size, ranktest.Fill(make([]uint64, len(memory)), r.Rank), make([]uint64, len(memory))
 	r.Must(w.Fence(r.Ctx))
 	r.Must(w.Put(ft.Slice(words), next, 0))
 	r.Must(w.Get(ft.Slice(back), next, 0))
 	r.Must(w.Fence(r.Ctx))
-	verify(r, memory, (r.Rank+size-1)%size)
-	verify(r, back, r.Rank)
+	r.Verify(memory, (r.Rank+size-1)%size)
+	r.Verify(back, r.Rank)
 	for i := range words {
-		words[i] = word(pattern, i) - words[i]
+		words[i] = ranktest.Word(pattern, i) - words[i]
 	}
 	r.Must(w.Fence(r.Ctx))
 	r.Must(w.Accumulate(ft.Slice(words), next, 0, ft.Sum))
 	r.Must(w.Fence(r.Ctx))
-	verify(r, memory, pattern)
+	r.Verify(memory, pattern)
 }

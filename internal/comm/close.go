@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/muster-ft/muster/internal/fault"
 	"github.com/muster-ft/muster/internal/roster"
@@ -159,8 +158,7 @@ func (n *Node) Leave() error {
 
 // Abort ends the job for every member. The caller holds no lock.
 func (n *Node) Abort(ctx context.Context, reason string) error {
-	const maxReason = 4096
-	reason = strings.ToValidUTF8(reason[:min(len(reason), maxReason)], "?")
+	reason = fault.Clip(reason)
 	e := n.Engine
 	e.Lock()
 	err := e.Err()

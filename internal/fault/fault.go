@@ -44,6 +44,12 @@ func Invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrInvalid, fmt.Sprintf(format, args...))
 }
 
+// Clip makes the text of a user's error fit to be sent to every rank, and to etcd.
+func Clip(text string) string {
+	const most = 4096
+	return strings.ToValidUTF8(text[:min(len(text), most)], "?")
+}
+
 // Cause says why a member was declared failed. The values are on the wire and in etcd.
 type Cause uint8
 

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"slices"
 	"sync"
 
 	"go.uber.org/zap"
@@ -222,7 +221,7 @@ func (m *Mesh) Probe(ctx context.Context, self Credentials, member int, card []b
 		return err
 	}
 	var addresses []func(context.Context) (net.Conn, error)
-	for route := range slices.Values(routes) {
+	for _, route := range routes {
 		addresses = append(addresses, route.Addresses...)
 	}
 	conn, _, err := first(ctx, addresses, func(ctx context.Context, conn net.Conn) ([]byte, error) {

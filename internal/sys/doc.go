@@ -1,4 +1,4 @@
-// Package sys makes the system calls that differ between Linux and macOS.
+// Package sys makes the system calls that several packages share, or that differ between Linux and macOS.
 //
 // Those of the fast path, in sys_linux.go and sys_darwin.go, never block. On Linux they also skip the
 // scheduler's bookkeeping, and do not allocate.

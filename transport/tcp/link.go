@@ -72,6 +72,10 @@ func (l *link) Start(watcher poll.Watcher, sink transport.Sink) error {
 
 func prefix(mark, length int) uint32 { return uint32(mark) | uint32(length)<<8 }
 
+func appendChunkStart(b []byte, id uint64, offset, length int) []byte {
+	return le.AppendUint64(le.AppendUint64(le.AppendUint32(b, prefix(chunkMark, length)), id), uint64(offset))
+}
+
 func (l *link) Send(head, payload []byte) bool {
 	if (l.held != nil || len(l.out) >= backlog) && !l.Flush() {
 		return false
@@ -89,7 +93,7 @@ func (l *link) SendChunk(id uint64, offset int, data []byte) int {
 		return 0
 	}
 	data = data[:min(len(data), maxChunk)]
-	l.out = le.AppendUint64(le.AppendUint64(le.AppendUint32(l.out, prefix(chunkMark, len(data))), id), uint64(offset))
+	l.out = appendChunkStart(l.out, id, offset, len(data))
 	l.held, l.heldID = l.write(data), id
 	return len(data)
 }
@@ -161,27 +165,37 @@ func (l *link) Poll() bool {
 	if l.broken {
 		return false
 	}
-	var target []byte
-	if l.chunk.left > 0 {
-		target = l.sink.Target(l.chunk.id, l.chunk.offset, l.chunk.left)
-	}
-	space := target
-	if target == nil {
-		space = l.in[len(l.in):cap(l.in)]
-	}
+	space, inPlace := l.space()
 	n, err := sys.Receive(l.fd, space)
 	switch {
 	case err != nil && retryable(err):
 		return false
 	case n == 0:
 		l.fail(errors.Join(io.EOF, err))
-	case target != nil:
-		l.deliverChunk(target[:n])
 	default:
-		l.in = l.in[:len(l.in)+n]
-		l.parse()
+		l.filled(space[:n], inPlace)
 	}
 	return true
+}
+
+// space returns where to read to: the place of the chunk that is arriving, or else the input buffer.
+func (l *link) space() (space []byte, inPlace bool) {
+	if l.chunk.left > 0 {
+		if target := l.sink.Target(l.chunk.id, l.chunk.offset, l.chunk.left); target != nil {
+			return target, true
+		}
+	}
+	return l.in[len(l.in):cap(l.in)], false
+}
+
+// filled delivers what has been read to the start of the space.
+func (l *link) filled(data []byte, inPlace bool) {
+	if inPlace {
+		l.deliverChunk(data)
+		return
+	}
+	l.in = l.in[:len(l.in)+len(data)]
+	l.parse()
 }
 
 func (l *link) fail(err error) {

@@ -118,7 +118,7 @@ func (l *secureLink) SendChunk(id uint64, offset int, data []byte) int {
 		return 0
 	}
 	data = data[:min(len(data), secureChunk)]
-	l.plain = le.AppendUint64(le.AppendUint64(le.AppendUint32(l.plain, prefix(chunkMark, len(data))), id), uint64(offset))
+	l.plain = appendChunkStart(l.plain, id, offset, len(data))
 	l.encrypt(l.plain)
 	l.encrypt(data)
 	l.plain = l.plain[:0]
@@ -144,25 +144,15 @@ func (l *secureLink) encrypt(data []byte) {
 // Poll leaves no whole record in the session, where no event would announce it.
 func (l *secureLink) Poll() (progressed bool) {
 	for l.reads = readsPerPoll; !l.broken; progressed = true {
-		var target []byte
-		if l.chunk.left > 0 {
-			target = l.sink.Target(l.chunk.id, l.chunk.offset, l.chunk.left)
-		}
-		space := target
-		if target == nil {
-			space = l.in[len(l.in):cap(l.in)]
-		}
+		space, inPlace := l.space()
 		n, err := l.session.Read(space)
 		switch {
 		case n == 0 && retryable(err):
 			return progressed
 		case n == 0:
 			l.fail(err)
-		case target != nil:
-			l.deliverChunk(target[:n])
 		default:
-			l.in = l.in[:len(l.in)+n]
-			l.parse()
+			l.filled(space[:n], inPlace)
 		}
 	}
 	return progressed

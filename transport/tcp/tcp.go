@@ -14,8 +14,6 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/muster-ft/muster/internal/accept"
 	"github.com/muster-ft/muster/internal/fault"
 	"github.com/muster-ft/muster/internal/nic"
@@ -244,13 +242,7 @@ func duplicate(conn net.Conn) (fd int, err error) {
 	if !ok {
 		return 0, errors.New("tcp: not a TCP socket")
 	}
-	raw, err := socket.SyscallConn()
-	if err != nil {
-		return 0, fmt.Errorf("tcp: %w", err)
-	}
-	var dupErr error
-	err = raw.Control(func(original uintptr) { fd, dupErr = unix.FcntlInt(original, unix.F_DUPFD_CLOEXEC, 0) })
-	if err = errors.Join(err, dupErr); err != nil {
+	if fd, err = sys.Duplicate(socket); err != nil {
 		return 0, fmt.Errorf("tcp: %w", err)
 	}
 	return fd, nil

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster-ft/muster/internal/sys"
 	"github.com/muster-ft/muster/transport"
 	"github.com/muster-ft/muster/transport/verbs/internal/ibv"
 )
@@ -47,14 +48,8 @@ func openLink(conn setupConn) (*link, error) {
 	return l, nil
 }
 
-func (l *link) allocate(conn setupConn) error {
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return err
-	}
-	var dupErr error
-	err = raw.Control(func(fd uintptr) { l.socket, dupErr = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0) })
-	if err = errors.Join(err, dupErr); err != nil {
+func (l *link) allocate(conn setupConn) (err error) {
+	if l.socket, err = sys.Duplicate(conn); err != nil {
 		return err
 	}
 	l.port.enrol(l)

@@ -1,0 +1,154 @@
+package pml
+
+import (
+	"context"
+	"errors"
+
+	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/p2p"
+)
+
+func (h Request) ready() bool { return h.spent() || h.r.state == finished || h.r.pending() }
+
+// await returns once the request is ready, or with the context's error.
+func (h Request) await(ctx context.Context) error {
+	r := h.r
+	if r.e.Flush(); h.spent() || r.state == finished {
+		return nil
+	}
+	if r.need(); h.ready() {
+		// A message that has already arrived beats the news of a failure.
+		r.e.pollOnce()
+		if h.ready() {
+			return nil
+		}
+		// The lock may have been released, and the failure acknowledged.
+		r.need()
+	}
+	r.waiting++
+	err := r.e.await(ctx, r.peer(), h.ready, []*Signal{&r.signal})
+	if !h.spent() {
+		r.waiting--
+	}
+	return err
+}
+
+// Wait returns the result. The request stays active after the context's error or ErrProcFailedPending.
+func (h Request) Wait(ctx context.Context) (p2p.Status, error) {
+	if h.spent() {
+		return p2p.Status{}, errSpent
+	}
+	if err := h.await(ctx); err != nil {
+		return p2p.Status{}, h.r.label(err)
+	}
+	if h.spent() {
+		return p2p.Status{}, errSpent
+	}
+	return h.r.result()
+}
+
+// Finish waits for the final result. It withdraws a wildcard that a failure makes pending, and
+// cancels the request when ctx ends. Nothing touches its buffer afterwards.
+func (h Request) Finish(ctx context.Context) (p2p.Status, error) {
+	if h.spent() {
+		return p2p.Status{}, nil
+	}
+	r := h.r
+	ended := h.await(ctx)
+	if ended != nil {
+		r.cancel()
+		_ = h.await(context.Background()) // fails only when its context ends
+	}
+	switch {
+	case h.spent():
+		return p2p.Status{}, nil
+	case r.pending():
+		r.abort(r.c.unacknowledged(fault.ErrProcFailed))
+	case ended != nil && errors.Is(r.err, fault.ErrCanceled):
+		r.err = ended
+	}
+	return r.result()
+}
+
+// Test makes progress, and returns the result if Wait would not block. It reports whether that is final.
+func (h Request) Test() (p2p.Status, bool, error) {
+	if h.spent() {
+		return p2p.Status{}, false, errSpent
+	}
+	r := h.r
+	if r.e.Flush(); !h.spent() && r.state != finished {
+		if r.watch() && r.c.persists(r.Rank) {
+			r.need()
+		}
+		r.e.pollOnce()
+	}
+	switch {
+	case h.spent():
+		return p2p.Status{}, false, errSpent
+	case !h.ready():
+		return p2p.Status{}, false, nil
+	}
+	final := r.state == finished
+	status, err := r.result()
+	return status, final, err
+}
+
+// Done returns a channel that is closed when Wait would not block. The zero Request needs no lock.
+func (h Request) Done() <-chan struct{} {
+	if h.spent() {
+		return closedChannel
+	}
+	h.r.e.Flush()
+	h.r.need()
+	return h.r.e.Channel(&h.r.signal, h.ready())
+}
+
+// WaitAny waits for one of n requests of this engine, and returns its index, or -1 if all are spent.
+func (e *Engine) WaitAny(ctx context.Context, n int, at func(int) Request) (int, p2p.Status, error) {
+	chosen := -1
+	// A finished request comes before a pending one, which would otherwise hide it for ever.
+	ready := func() bool {
+		live := false
+		chosen = -1
+		for i := range n {
+			switch h := at(i); {
+			case h.spent():
+			case h.r.state == finished:
+				chosen = i
+				return true
+			case chosen < 0 && h.r.pending():
+				chosen = i
+			default:
+				live = true
+			}
+		}
+		return chosen >= 0 || !live
+	}
+	if e.Flush(); !ready() || chosen >= 0 && at(chosen).r.state != finished {
+		var few [8]*Signal
+		signals := few[:0]
+		for i := range n {
+			if h := at(i); !h.spent() {
+				h.r.watch()
+				signals = append(signals, &h.r.signal)
+			}
+		}
+		e.pollOnce()
+		hopeless := func() bool { return ready() || e.allHopeless(n, at) }
+		for !ready() {
+			if err := e.await(ctx, nil, hopeless, append(signals, &e.departures)); err != nil {
+				return -1, p2p.Status{}, err
+			}
+			for i := 0; i < n && !ready(); i++ {
+				if h := at(i); !h.spent() {
+					h.r.need()
+				}
+			}
+		}
+	}
+	if chosen < 0 {
+		return -1, p2p.Status{}, nil
+	}
+	status, err := at(chosen).r.result()
+	return chosen, status, err
+}
