@@ -14,10 +14,7 @@ const (
 )
 
 // A kernelSet holds the reductions of one kind of number.
-type kernelSet struct {
-	byOp  [BitXor + 1]Kernel
-	grain int // the bytes in a number
-}
+type kernelSet [BitXor + 1]Kernel
 
 // A vectorLoop is a Kernel for a multiple of vectorBytes. It uses AVX-512 if wide, and else AVX2.
 type vectorLoop func(out, low, high []byte, wide bool)
@@ -33,7 +30,7 @@ func kernelsAt(l level) [scalarKinds]kernelSet {
 	for kind := range sets {
 		for op, loop := range vectorLoops[kind] {
 			if loop != nil && l != portable {
-				sets[kind].byOp[op] = vectorized(loop, l == avx512, sets[kind].byOp[op])
+				sets[kind][op] = vectorized(loop, l == avx512, sets[kind][op])
 			}
 		}
 	}

@@ -11,6 +11,12 @@ import (
 	"testing"
 )
 
+var numberBytes = map[reflect.Kind]int{
+	reflect.Int8: 1, reflect.Int16: 2, reflect.Int32: 4, reflect.Int64: 8, reflect.Int: 8,
+	reflect.Uint8: 1, reflect.Uint16: 2, reflect.Uint32: 4, reflect.Uint64: 8, reflect.Uint: 8, reflect.Uintptr: 8,
+	reflect.Float32: 4, reflect.Float64: 8, reflect.Complex64: 8, reflect.Complex128: 16,
+}
+
 var levelNames = [...]string{portable: "portable", avx2: "AVX2", avx512: "AVX-512"}
 
 // eachKernel visits every kernel of every level that this CPU has.
@@ -18,10 +24,10 @@ func eachKernel(visit func(name string, kind reflect.Kind, kernel, reference Ker
 	references := kernelsAt(portable)
 	for l := range bestLevel() + 1 {
 		for kind, set := range kernelsAt(l) {
-			for op, kernel := range set.byOp {
+			for op, kernel := range set {
 				if kernel != nil {
 					name := fmt.Sprintf("%s/%v/%v", levelNames[l], reflect.Kind(kind), Op(op))
-					visit(name, reflect.Kind(kind), kernel, references[kind].byOp[op], set.grain)
+					visit(name, reflect.Kind(kind), kernel, references[kind][op], numberBytes[reflect.Kind(kind)])
 				}
 			}
 		}
@@ -117,8 +123,8 @@ func TestNaNsAndZerosHaveFixedBits(t *testing.T) {
 	check := func(op Op, low, high, want bits) {
 		t.Helper()
 		var got bits
-		kernels[reflect.Float32].byOp[op](Value(&got.single).Extent(), Value(&low.single).Extent(), Value(&high.single).Extent())
-		kernels[reflect.Float64].byOp[op](Value(&got.double).Extent(), Value(&low.double).Extent(), Value(&high.double).Extent())
+		kernels[reflect.Float32][op](Value(&got.single).Extent(), Value(&low.single).Extent(), Value(&high.single).Extent())
+		kernels[reflect.Float64][op](Value(&got.double).Extent(), Value(&low.double).Extent(), Value(&high.double).Extent())
 		if got != want {
 			t.Errorf("%v of %x and %x is %x, want %x", op, low, high, got, want)
 		}
@@ -141,25 +147,9 @@ func TestNaNsAndZerosHaveFixedBits(t *testing.T) {
 func TestComplexProductIsNotFused(t *testing.T) {
 	x := 1 + math.Ldexp(1, -30) // its square is inexact, so a fused x*x - x*x is not zero
 	z := complex(x, x)
-	kernels[reflect.Complex128].byOp[Prod](Value(&z).Extent(), Value(&z).Extent(), Value(&z).Extent())
+	kernels[reflect.Complex128][Prod](Value(&z).Extent(), Value(&z).Extent(), Value(&z).Extent())
 	if real(z) != 0 {
 		t.Errorf("the square is %v, want no real part", z)
-	}
-}
-
-func TestDirectTakesPartOfAnArrayFromAnOddAddress(t *testing.T) {
-	mine := [][3]float64{{1, 2, 3}}
-	ring := append([]byte{0}, Slice([]float64{10, 20}).Extent()...)
-	kernel, grain := Operator{Builtin: Sum}.Direct(Slice(mine))
-	part := Slice(mine).Extent()[:2*grain]
-	kernel(part, ring[1:], part)
-	if want := [3]float64{11, 22, 3}; mine[0] != want {
-		t.Errorf("got %v, want %v", mine[0], want)
-	}
-	for _, o := range []Operator{{}, {Builtin: Overwrite}, {Builtin: BitOr}, NewOperator(func(_, _ [][3]float64) {}, true)} {
-		if kernel, _ := o.Direct(Slice(mine)); kernel != nil {
-			t.Errorf("%+v has a direct kernel", o)
-		}
 	}
 }
 

@@ -26,24 +26,22 @@ func portableKernels() [scalarKinds]kernelSet {
 }
 
 func integerKernels[T integer]() kernelSet {
-	return kernelSet{grain: sizeOf[T](), byOp: [...]Kernel{
+	return kernelSet{
 		Sum: typed(sum[T]), Prod: typed(product[T]), Min: typed(least[T]), Max: typed(greatest[T]),
 		BitAnd: typed(and[T]), BitOr: typed(or[T]), BitXor: typed(xor[T]),
-	}}
+	}
 }
 
 func floatKernels[T float]() kernelSet {
-	return kernelSet{grain: sizeOf[T](), byOp: [BitXor + 1]Kernel{
+	return kernelSet{
 		Sum: typed(floatSum[T]), Prod: typed(floatProduct[T]), Min: typed(floatLeast[T]), Max: typed(floatGreatest[T]),
-	}}
+	}
 }
 
 // complexKernels takes the type of a number's two parts.
 func complexKernels[T float]() kernelSet {
-	return kernelSet{grain: 2 * sizeOf[T](), byOp: [BitXor + 1]Kernel{Sum: typed(floatSum[T]), Prod: typed(complexProduct[T])}}
+	return kernelSet{Sum: typed(floatSum[T]), Prod: typed(complexProduct[T])}
 }
-
-func sizeOf[T integer | float]() int { return int(reflect.TypeFor[T]().Size()) }
 
 // typed relies on the CPU to load and store numbers at any address, as amd64 and arm64 do.
 func typed[T integer | float](loop func(out, low, high []T)) Kernel {

@@ -30,7 +30,7 @@ func (op Op) Kernel(t *Type) (Kernel, error) {
 	if op == Overwrite {
 		return func(out, _, high []byte) { copy(out, high) }, nil
 	}
-	if kernel := kernels[t.scalar].byOp[op]; kernel != nil {
+	if kernel := kernels[t.scalar][op]; kernel != nil {
 		return kernel, nil
 	}
 	return nil, fault.Invalid("%v cannot reduce elements of type %v", op, t)

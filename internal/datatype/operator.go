@@ -12,7 +12,7 @@ type Operator struct {
 type Custom struct {
 	element     *Type
 	commutative bool
-	kernel      Kernel // nil if the function was
+	kernel      Kernel // nil if NewOperator was given no function
 }
 
 // NewOperator wraps a function that sets inout to in op inout.
@@ -68,23 +68,4 @@ func (o Operator) Reduction(b Buffer) (Kernel, error) {
 		return nil, fault.Invalid("the operator takes %v, and the buffer holds %v", c.element, b.Type())
 	}
 	return o.Custom.kernel, nil
-}
-
-// Direct returns a kernel that can read an operand where it arrives, such as in a shared ring. It only
-// reads low and high, needs no alignment, and takes any multiple of grain bytes, even part of an array.
-// The kernel is nil unless o is a built-in reduction of the buffer's elements.
-func (o Operator) Direct(b Buffer) (kernel Kernel, grain int) {
-	if o.Custom != nil || o.Builtin == Overwrite {
-		return nil, 0
-	}
-	set := &kernels[b.Type().scalar]
-	return set.byOp[o.Builtin], set.grain
-}
-
-// Intersect reports whether two buffers share memory, exactly.
-func Intersect(a, b Buffer) bool {
-	if a.size > b.size {
-		a, b = b, a
-	}
-	return Relate(a, b, 0) != Apart
 }

@@ -87,3 +87,11 @@ func (b Buffer) stretches(offset, n int) []stretch {
 	}
 	return list
 }
+
+// Intersect reports whether two buffers share memory, exactly.
+func Intersect(a, b Buffer) bool {
+	if a.size > b.size {
+		a, b = b, a
+	}
+	return Relate(a, b, 0) != Apart
+}
