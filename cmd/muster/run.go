@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -69,6 +71,12 @@ func runCommand() *cobra.Command {
 	return cmd
 }
 
+// postponeCollection keeps the few megabytes of garbage that etcd starts with from taking a core from the starting ranks.
+var postponeCollection = sync.OnceFunc(func() {
+	usual := debug.SetGCPercent(-1)
+	time.AfterFunc(time.Second, func() { debug.SetGCPercent(usual) })
+})
+
 func runJob(cmd *cobra.Command, cfg launch.Config) error {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
@@ -77,6 +85,7 @@ func runJob(cmd *cobra.Command, cfg launch.Config) error {
 	}
 	defer signal.Stop(signals)
 	cfg.Signals = signals
+	postponeCollection()
 	cfg.Stdin, cfg.Stdout, cfg.Stderr = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
 	if code, err := launch.Run(cmd.Context(), cfg); code != 0 {
 		return exitError{code: code, cause: err}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -14,10 +15,15 @@ import (
 	"sync"
 	"time"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/embed"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/v3rpc"
 	"go.etcd.io/etcd/server/v3/storage/wal"
 	"go.etcd.io/raft/v3/raftpb"
 	"go.uber.org/zap"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/keepalive"
 )
 
 const (
@@ -38,40 +44,82 @@ var plainPath = regexp.MustCompile(`^[\w./-]+$`)
 // shrinkLog stops etcd from preallocating 128 MB for a job that writes a few kilobytes.
 var shrinkLog = sync.OnceFunc(func() { wal.SegmentSizeBytes = 1 << 20 })
 
-// Server is a running etcd. It keeps nothing across a restart.
+// Server is a private etcd. It keeps nothing across a restart.
 type Server struct {
 	home      *os.File
 	socket    string
+	listener  net.Listener
 	etcd      *embed.Etcd
+	rpc       *grpc.Server
+	serving   sync.WaitGroup
 	closeOnce sync.Once
 }
 
-// Start runs etcd in a new subdirectory of dir that only this user can enter, and returns once it
-// serves requests. It listens on one Unix socket there and on no TCP port.
+// Start is Listen, Boot and Serve.
 func Start(dir string) (*Server, error) {
+	s, err := Listen(dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.Boot(); err != nil {
+		s.Close()
+		return nil, err
+	}
+	s.Serve()
+	return s, nil
+}
+
+// Listen opens one Unix socket, and no TCP port, in a new subdirectory of dir that only this user can
+// enter. Clients that connect wait until Serve.
+func Listen(dir string) (*Server, error) {
 	home, err := makeHome(dir)
 	if err != nil {
 		return nil, fmt.Errorf("start embedded etcd: %w", err)
 	}
 	s := &Server{home: home, socket: socketPath(home)}
 	if runtime.GOOS != "linux" && filepath.Dir(s.socket) != home.Name() {
-		s.Close()
-		return nil, fmt.Errorf("start embedded etcd: %s is too long or unusual a path for a socket; set TMPDIR=/tmp", home.Name())
+		err = fmt.Errorf("%s is too long or unusual a path for a socket; set TMPDIR=/tmp", home.Name())
+	} else {
+		s.listener, err = net.Listen("unix", s.socket)
 	}
-	if err := s.serve(); err != nil {
+	if err != nil {
 		s.Close()
 		return nil, fmt.Errorf("start embedded etcd: %w", err)
 	}
 	return s, nil
 }
 
+// Boot runs etcd, and returns once it takes requests from Client.
+func (s *Server) Boot() error {
+	if err := s.boot(); err != nil {
+		return fmt.Errorf("start embedded etcd: %w", err)
+	}
+	return nil
+}
+
+// Client returns a client that calls the booted server directly. Close it before the server.
+func (s *Server) Client() *clientv3.Client { return v3client.New(s.etcd.Server) }
+
+// Serve lets in the clients of the socket.
+func (s *Server) Serve() {
+	const pingEvery = 5 * time.Second // the most often that etcd allows by default
+	s.rpc = v3rpc.Server(s.etcd.Server, nil, nil, grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingEvery}))
+	s.serving.Go(func() { _ = s.rpc.Serve(s.listener) }) // it ends with Close
+}
+
 // Endpoint is the address for clients.
 func (s *Server) Endpoint() string { return "unix://" + s.socket }
 
-// Close stops the server and removes its files. Close clients first: it waits up to five seconds
-// for their streams to end.
+// Close stops the server and removes its files.
 func (s *Server) Close() {
 	s.closeOnce.Do(func() {
+		if s.rpc != nil {
+			s.rpc.Stop()
+			s.serving.Wait()
+		}
+		if s.listener != nil {
+			_ = s.listener.Close()
+		}
 		if s.etcd != nil {
 			s.etcd.Close()
 		}
@@ -105,7 +153,7 @@ func socketPath(home *os.File) string {
 	return fmt.Sprintf("/proc/%d/fd/%d/%s", os.Getpid(), home.Fd(), socketName)
 }
 
-func (s *Server) serve() error {
+func (s *Server) boot() error {
 	shrinkLog()
 	etcd, err := embed.StartEtcd(s.config())
 	if err != nil {
@@ -134,9 +182,8 @@ func (s *Server) serve() error {
 func (s *Server) config() *embed.Config {
 	cfg := embed.NewConfig()
 	cfg.Dir = filepath.Join(s.home.Name(), "data")
-	cfg.ListenClientUrls = []url.URL{{Scheme: "unix", Path: s.socket}}
-	cfg.AdvertiseClientUrls = cfg.ListenClientUrls
-	cfg.ListenPeerUrls = nil
+	cfg.ListenClientUrls, cfg.ListenPeerUrls = nil, nil
+	cfg.AdvertiseClientUrls = []url.URL{{Scheme: "unix", Path: s.socket}}
 	// A member must advertise a peer address, though a lone one never dials it.
 	cfg.AdvertisePeerUrls = []url.URL{{Scheme: "http", Host: "127.0.0.1:0"}}
 	cfg.InitialCluster = cfg.InitialClusterFromName(cfg.Name)

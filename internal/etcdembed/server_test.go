@@ -35,8 +35,8 @@ func TestServesPrivatelyAndLeavesNothing(t *testing.T) {
 			if home.Mode().Perm() != 0o700 {
 				t.Errorf("its directory has mode %v", home.Mode())
 			}
-			if clients := server.etcd.Clients; len(server.etcd.Peers) > 0 || len(clients) != 1 || clients[0].Addr().Network() != "unix" {
-				t.Errorf("it listens on %v and %v", clients, server.etcd.Peers)
+			if len(server.etcd.Peers)+len(server.etcd.Clients) > 0 || server.listener.Addr().Network() != "unix" {
+				t.Errorf("it listens on %v, %v and %v", server.listener.Addr(), server.etcd.Clients, server.etcd.Peers)
 			}
 
 			client, err := clientv3.NewFromURL(server.Endpoint())

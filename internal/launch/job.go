@@ -22,7 +22,7 @@ const (
 	etcdPatience = 2 * time.Second
 )
 
-// job holds what must exist before the first rank starts.
+// job holds what must exist before a rank can join.
 type job struct {
 	Config
 	name       string
@@ -44,10 +44,10 @@ func (j *job) prepare(ctx context.Context, p program) (err error) {
 		return err
 	}
 	if j.endpoints = j.Etcd; j.endpoints == "" {
-		if j.server, err = etcdembed.Start(j.janitor.dir); err != nil {
-			return err
+		if j.server, err = etcdembed.Listen(j.janitor.dir); err == nil {
+			j.endpoints = j.server.Endpoint()
 		}
-		j.endpoints = j.server.Endpoint()
+		return err
 	}
 	cfg, err := settings.EtcdConfig(j.endpoints)
 	if err != nil {
@@ -56,16 +56,26 @@ func (j *job) prepare(ctx context.Context, p program) (err error) {
 	if j.client, _, err = roster.Connect(ctx, cfg, j.name); err != nil {
 		return err
 	}
-	if err := j.createRecord(ctx); err != nil {
-		return fmt.Errorf("create the job in etcd at %s: %w", j.endpoints, err)
+	return j.createRecord(ctx)
+}
+
+// openPrivateEtcd lets the ranks in only once the job's record is there, or they would found a job of their own.
+func (j *job) openPrivateEtcd(ctx context.Context) error {
+	if err := j.server.Boot(); err != nil {
+		return err
 	}
+	j.client = j.server.Client()
+	if err := j.createRecord(ctx); err != nil {
+		return err
+	}
+	j.server.Serve()
 	return nil
 }
 
 func (j *job) createRecord(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, setupTimeout)
 	defer cancel()
-	return roster.Retry(ctx, func(ctx context.Context) (err error) {
+	err := roster.Retry(ctx, func(ctx context.Context) (err error) {
 		if j.roster == nil {
 			record := roster.Record{Size: j.Ranks, Owned: true, Spares: j.Spares, Respawns: j.Respawns}
 			if j.roster, err = roster.Draft(ctx, j.client, j.name, record); err != nil {
@@ -78,6 +88,10 @@ func (j *job) createRecord(ctx context.Context) error {
 		j.feed, err = j.roster.Follow(ctx, roster.Arrivals)
 		return err
 	})
+	if err != nil {
+		return fmt.Errorf("create the job in etcd at %s: %w", j.endpoints, err)
+	}
+	return nil
 }
 
 // release undoes as much as prepare did.

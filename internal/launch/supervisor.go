@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"runtime"
 	"slices"
 	"sync"
 	"syscall"
@@ -53,9 +54,20 @@ func supervise(ctx context.Context, j *job) (exitCode int, err error) {
 	stdout, stderr := newSinks(j.Stdout, j.Stderr)
 	over, finish := context.WithCancel(context.Background())
 	s := &supervisor{
-		job: j, witness: witness{roster: j.roster}, notices: startNotices(stderr),
+		job: j, notices: startNotices(stderr),
 		stdout: stdout, stderr: stderr, spares: map[int]*rank{},
 		posted: make(chan func()), over: over, unfired: slices.Clone(j.Faults),
+	}
+	defer s.notices.close()
+	defer finish()
+	if j.server != nil {
+		if err := s.startBesideEtcd(ctx); err != nil {
+			return ExitFailed, err
+		}
+	}
+	s.witness.roster = j.roster
+	for _, r := range s.ranks {
+		s.adopt(r)
 	}
 	s.workers.Go(func() { j.roster.KeepAlive(over) })
 	s.workers.Go(func() { j.feed.Run(over, func(e roster.Event) { s.post(func() { s.learn(e) }) }) })
@@ -74,32 +86,68 @@ func supervise(ctx context.Context, j *job) (exitCode int, err error) {
 	for _, timer := range s.timers {
 		timer.Stop()
 	}
-	sweep.KillMarked(j.janitor.mark)
+	s.clearUp()
 	s.catchUp()
+	return s.outcome()
+}
+
+// startBesideEtcd boots the private etcd, and gives the cores that this leaves idle to the first ranks.
+// More than those would only keep etcd from its own. After an error they are gone.
+func (s *supervisor) startBesideEtcd(ctx context.Context) error {
+	opened := make(chan error)
+	go func() { opened <- s.openPrivateEtcd(context.WithoutCancel(ctx)) }()
+	for len(s.ranks) < min(s.Ranks, runtime.NumCPU()) {
+		if _, err := s.spawn(); err != nil {
+			break // the next attempt reports it
+		}
+	}
+	err := <-opened
+	if err != nil {
+		for _, r := range s.ranks {
+			r.kill()
+			<-r.exited
+		}
+		s.clearUp()
+	}
+	return err
+}
+
+// clearUp ends what the ranks left running, and passes on the last of their output.
+func (s *supervisor) clearUp() {
+	sweep.KillMarked(s.janitor.mark)
 	for _, r := range s.ranks {
 		for _, relay := range r.relays {
 			relay.drain()
 		}
 	}
-	defer s.notices.close()
-	return s.outcome()
 }
 
-// start starts the next process.
+// start starts the next process, and watches it.
 func (s *supervisor) start() error {
+	r, err := s.spawn()
+	if err == nil {
+		s.adopt(r)
+	}
+	return err
+}
+
+func (s *supervisor) spawn() (*rank, error) {
 	number := len(s.ranks)
 	r, err := startRank(s.job, number, s.stdout, s.stderr)
 	if err != nil {
 		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 			err = pathErr.Err
 		}
-		return fmt.Errorf("cannot start %s as rank %d: %w", s.Program, number, err)
+		return nil, fmt.Errorf("cannot start %s as rank %d: %w", s.Program, number, err)
 	}
 	s.ranks = append(s.ranks, r)
+	return r, nil
+}
+
+func (s *supervisor) adopt(r *rank) {
 	s.running++
 	s.witness.living.Add(1)
 	s.workers.Go(func() { s.follow(r) })
-	return nil
 }
 
 func (s *supervisor) loop(ctx context.Context) {
