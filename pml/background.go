@@ -202,9 +202,5 @@ func (e *Engine) sweep() {
 	for _, r := range e.memoryRails {
 		r.sweep()
 	}
-	for _, p := range e.wanted {
-		p.isWanted = false
-		p.connect()
-	}
-	e.wanted = nil
+	e.dialWanted()
 }

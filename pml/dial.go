@@ -34,9 +34,24 @@ func newBackoff(first, longest time.Duration) backoff.BackOff {
 func (e *Engine) want(member int) {
 	if p := e.peer(member); !p.isWanted && p.routes == nil && member != e.cfg.Member && !p.gone() {
 		p.isWanted = true
-		e.wanted = append(e.wanted, p)
-		e.needSweep()
+		if e.wanted = append(e.wanted, p); len(e.wanted) == 1 {
+			e.wantedAt = e.now()
+			e.needSweep()
+		}
 	}
+}
+
+// dialWanted lets a whole period pass first, since a sweep that was due anyway could fall in the middle of a recovery.
+func (e *Engine) dialWanted() {
+	if len(e.wanted) > 0 && e.now() < e.wantedAt+sweepEvery {
+		e.needSweep()
+		return
+	}
+	for _, p := range e.wanted {
+		p.isWanted = false
+		p.connect()
+	}
+	e.wanted = nil
 }
 
 func (p *peer) whenConnected(start func()) {

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -74,7 +75,8 @@ type Engine struct {
 	progress
 	bursts     []*peer // peers with coalesced sends
 	burstEpoch uint64
-	wanted     []*peer // peers to dial at the next sweep
+	wanted     []*peer // peers to dial at a sweep
+	wantedAt   time.Duration
 
 	pools     pools
 	buffered  int // bytes that Bsend holds
