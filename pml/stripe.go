@@ -15,6 +15,7 @@ const (
 	// finish a message at about the same moment, and control frames wait little behind data.
 	pipelineTime             = 8 * time.Millisecond
 	minPipeline, maxPipeline = 4 * ackAfterBytes, 16 << 20
+	chunkAckDiscount         = maxPipeline / minPipeline / 2
 	// stripeUnit is the chunk size when there are rails to choose from.
 	stripeUnit = 256 << 10
 	// A rail that is passed over as slow is measured again after this many times what a chunk takes on it.
@@ -222,7 +223,8 @@ func (r *rail) Chunk(id uint64, offset int, data []byte) {
 	r.traffic.countReceived(len(data))
 	if r.proved = true; !r.Lossless {
 		r.chunkBytes += len(data)
-		if r.oweAck(len(data)); r.p.striped() {
+		// Nothing is kept for a chunk, so on a lone rail its acknowledgement need only keep the pipeline open.
+		if r.oweAck(len(data)/chunkAckDiscount + 1); r.p.striped() {
 			r.ackNow()
 		}
 	}

@@ -58,3 +58,6 @@ func Socket(family int) (int, error) {
 
 // DeferPort does nothing: macOS chooses a socket's port at bind.
 func DeferPort(uintptr) {}
+
+// SendUnpaced does nothing: only Linux lets a socket choose its congestion control.
+func SendUnpaced(int) {}

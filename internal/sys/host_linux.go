@@ -62,3 +62,9 @@ func Socket(family int) (int, error) {
 func DeferPort(fd uintptr) {
 	_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_IP, unix.IP_BIND_ADDRESS_NO_PORT, 1) // only a saving
 }
+
+// SendUnpaced gives a TCP socket that shares no network with others the congestion control that every
+// user may choose. A default that paces, as BBR does, would only hold it back.
+func SendUnpaced(fd int) {
+	_ = unix.SetsockoptString(fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno") // only a saving
+}

@@ -233,7 +233,16 @@ func (t *tcp) Open(conn net.Conn, _ bool) (transport.Link, error) {
 	if err != nil {
 		return nil, err
 	}
+	if staysOnHost(conn) {
+		sys.SendUnpaced(fd)
+	}
 	return &link{fd: fd}, nil
+}
+
+func staysOnHost(conn net.Conn) bool {
+	local, _ := conn.LocalAddr().(*net.TCPAddr)
+	remote, _ := conn.RemoteAddr().(*net.TCPAddr)
+	return local != nil && remote != nil && (remote.IP.IsLoopback() || remote.IP.Equal(local.IP))
 }
 
 // duplicate returns a second descriptor, so that closing conn takes the socket out of Go's netpoller.
