@@ -13,8 +13,8 @@ type Trial struct{ classes [trialClasses]trialClass }
 const (
 	// The classes are powers of two, up to trialLimit. Beyond it both ends copying at once always wins.
 	trialLimit, trialClasses = 512 << 10, 6
-	// trialEvery is how often the slower way is timed again.
-	trialEvery = 32
+	// The slower way is timed at firstTrial, and then every trialEvery transfers.
+	firstTrial, trialEvery = 16, 128
 )
 
 type trialClass struct {
@@ -33,7 +33,7 @@ func (t *Trial) Covers(size int) bool { return size > 0 && size <= trialLimit }
 func (t *Trial) Choose(size int, direct Protocol) Protocol {
 	c := t.class(size)
 	c.uses++
-	if ringIsFaster := c.ring != 0 && c.ring < c.direct; ringIsFaster != (c.uses%trialEvery == 0) {
+	if ringIsFaster := c.ring != 0 && c.ring < c.direct; ringIsFaster != (c.uses%trialEvery == firstTrial) {
 		return Copy
 	}
 	return direct

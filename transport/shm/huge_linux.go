@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -14,12 +15,13 @@ import (
 // used for it again and again is moved to huge pages, which a program cannot tell but for its speed.
 const (
 	hugePage = 2 << 20
-	// promoteAfter is the traffic through a page that has cost about as much as the move will.
-	promoteAfter = 3 * hugePage
+	// promoteAfter is the traffic which shows that a page holds no passing buffer: a few large transfers, of
+	// which each counts for mostPerTransfer, or many small ones. A move costs about as much as a first touch.
+	promoteAfter, mostPerTransfer = 3 * mostPerTransfer, 256 << 10
 	// repromoteAfter allows for the runtime, which splits a page when it frees a part.
-	repromoteAfter = 1024 * hugePage
-	// smallestPromoted bounds the memory that a move adds to the process, as a multiple of the buffer.
-	smallestPromoted = hugePage / 16
+	repromoteAfter = 4096 * mostPerTransfer
+	// promotePatience is the longest that a transfer waits for a move.
+	promotePatience = 20 * time.Millisecond
 )
 
 // hugePagesOnRequest is false where the kernel gives them unasked, or its administrator wants none.
@@ -38,31 +40,32 @@ type promoter struct {
 }
 
 func (p *promoter) note(buffer []byte) {
-	if len(buffer) < smallestPromoted || !hugePagesOnRequest() {
+	if len(buffer) == 0 || !hugePagesOnRequest() {
 		return
 	}
 	var due []uintptr
 	start := datatype.Address(buffer)
-	for end := start + uintptr(len(buffer)); start < end; {
-		number := start / hugePage
-		page, next := &p.pages[number%uintptr(len(p.pages))], min(end, (number+1)*hugePage)
+	for number := start / hugePage; number*hugePage < start+uintptr(len(buffer)); number++ {
+		page := &p.pages[number%uintptr(len(p.pages))]
 		if page.number != number {
 			page.number, page.bytes = number, 0
 		}
-		if page.bytes += int(next - start); page.bytes >= promoteAfter {
+		if page.bytes += min(len(buffer), mostPerTransfer); page.bytes >= promoteAfter {
 			page.bytes, due = -repromoteAfter, append(due, number)
 		}
-		start = next
 	}
 	if due != nil {
 		p.promote(due)
 	}
 }
 
-// promote works aside, because the kernel may have to compact memory first.
+// promote waits for the move, because a copy and a move of one page hold each other up. The wait is bounded,
+// since the kernel may have to compact memory first.
 func (p *promoter) promote(pages []uintptr) {
 	const attempts = 4
+	moved := make(chan struct{})
 	p.moves.Go(func() {
+		defer close(moved)
 		for _, number := range pages {
 			// A page that is pinned for a copy is refused for the moment. Any other refusal costs only speed.
 			for range attempts {
@@ -72,4 +75,8 @@ func (p *promoter) promote(pages []uintptr) {
 			}
 		}
 	})
+	select {
+	case <-moved:
+	case <-time.After(promotePatience):
+	}
 }
