@@ -1,6 +1,10 @@
 package alloc
 
-import "fmt"
+import (
+	"fmt"
+
+	"golang.org/x/sys/unix"
+)
 
 // NewBlock returns size zeroed bytes, which no peer can map.
 func NewBlock(size int) (Block, error) {

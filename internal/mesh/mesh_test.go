@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/muster-ft/muster/internal/fault"
 	"github.com/muster-ft/muster/internal/wire"
@@ -24,6 +25,7 @@ type host struct {
 	*Mesh
 	verdict fault.Cause
 	links   chan Conn
+	logs    *observer.ObservedLogs
 }
 
 func (h *host) Verdict(int) fault.Cause { return h.verdict }
@@ -45,7 +47,8 @@ func start(t testing.TB, self Credentials, verdict fault.Cause) *host {
 	check(t, err)
 	network, err := tcp.New(tcp.Config{Interfaces: []string{"127.0.0.1"}})
 	check(t, err)
-	h := &host{Mesh: New([]transport.Transport{memory, network}, zap.NewNop()), verdict: verdict, links: make(chan Conn, 100)}
+	core, logs := observer.New(zap.DebugLevel)
+	h := &host{Mesh: New([]transport.Transport{memory, network}, zap.New(core)), logs: logs, verdict: verdict, links: make(chan Conn, 100)}
 	check(t, h.Listen(self, h))
 	t.Cleanup(func() { _ = h.Close() }) // some tests have closed it
 	return h
@@ -96,6 +99,21 @@ func TestOnlyAMemberGetsALink(t *testing.T) {
 				t.Error("the acceptor made a link")
 			}
 		})
+	}
+}
+
+func TestADroppedConnectionIsLoggedWithItsPeer(t *testing.T) {
+	for _, run := range [][16]byte{{}, {1}} {
+		dialer, acceptor := meet(t, Credentials{Member: 1, Run: run}, fault.Left)
+		if dialer.dial(t, dialer.Routes(1)[0]) == nil {
+			t.Fatal("a failed member got a link")
+		}
+		check(t, acceptor.Close())
+		dropped := acceptor.logs.FilterMessage("dropped a connection")
+		// A member's number means nothing in another run.
+		if named := dropped.FilterField(zap.Int32("peer", 0)).Len() == 1; dropped.Len() != 1 || named != (run == dialer.self.Run) {
+			t.Errorf("run %v logged %v", run, dropped.All())
+		}
 	}
 }
 
