@@ -47,16 +47,16 @@ func benchCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.IntVarP(&f.ranks, "np", "n", 0, "run `N` ranks (default: as listed above)")
+	flags.VarP(countFlag(&f.ranks, 0), "np", "n", "run `N` ranks (default: as listed above)")
 	flags.StringVar(&f.transport, "transport", "", "use only the transports in `LIST` (default: all that work)")
 	flags.VarP(&f.Sizes, "message-size", "m", "double the size from MIN to MAX bytes, such as 8:64K")
-	flags.IntVarP(&f.iterations, "iterations", "i", 0, "time `N` iterations of each size")
-	flags.IntVarP(&f.warmup, "warmup", "x", 0, "run `N` iterations before timing")
-	flags.IntVarP(&f.Decimals, "decimals", "d", 2, "print `N` decimals")
+	flags.VarP(countFlag(&f.iterations, 0), "iterations", "i", "time `N` iterations of each size")
+	flags.VarP(countFlag(&f.warmup, 0), "warmup", "x", "run `N` iterations before timing")
+	flags.VarP(countFlag(&f.Decimals, 2), "decimals", "d", "print `N` decimals")
 	flags.BoolVarP(&f.Alloc, "alloc", "a", false, "take the buffers from ft.Alloc")
 	flags.BoolVarP(&f.Halfway, "halfway", "H", false, "also measure at 1.5 times each size")
-	flags.IntVarP(&f.Taper, "taper", "t", 0, "run fewer iterations as the size grows: half as many at `BYTES`")
-	flags.IntVarP(&f.Goroutines, "goroutines", "g", 1, "stream from `N` goroutines of each rank, in bandwidth and rate")
+	flags.VarP(countFlag(&f.Taper, 0), "taper", "t", "run fewer iterations as the size grows: half as many at `BYTES`")
+	flags.VarP(countFlag(&f.Goroutines, 1), "goroutines", "g", "stream from `N` goroutines of each rank, in bandwidth and rate")
 	flags.StringVar(&f.profiles, "cpuprofile", "", "write each rank's CPU profile to `DIR`/NAME-RANK.pprof")
 	return cmd
 }

@@ -69,9 +69,9 @@ func chaosCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringSliceVar(&f.faults, "fault", []string{"short"}, "take the faults in `LIST` in turn")
-	flags.IntVar(&f.runs, "runs", 0, "make `N` runs (default: one of each fault)")
+	flags.Var(countFlag(&f.runs, 0), "runs", "make `N` runs (default: one of each fault)")
 	flags.Uint64Var(&f.seed, "seed", 0, "give the runs consecutive seeds from `N` (default: random)")
-	flags.IntVar(&f.parallel, "parallel", 2, "share the runs among `N` clusters")
+	flags.Var(countFlag(&f.parallel, 2), "parallel", "share the runs among `N` clusters")
 	flags.StringVar(&f.out, "out", "chaos-report", "write index.html, and the histories and logs of failed runs, to `DIR`")
 	flags.BoolVar(&f.keep, "keep", false, "write the histories and logs of all runs")
 	flags.StringVar(&f.source, "source", ".", "build from the checkout that holds `DIR`")

@@ -57,9 +57,9 @@ func runCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
 	flags.SortFlags = false
-	flags.IntVarP(&f.ranks, "np", "n", 0, "run `N` ranks (also -np)")
-	flags.IntVar(&f.spares, "spares", 0, "start `K` more processes, which wait to replace failed ranks")
-	flags.IntVar(&f.respawns, "respawn", 0, "start a new spare after each failure, at most `K` times")
+	flags.VarP(countFlag(&f.ranks, 0), "np", "n", "run `N` ranks (also -np)")
+	flags.Var(countFlag(&f.spares, 0), "spares", "start `K` more processes, which wait to replace failed ranks")
+	flags.Var(countFlag(&f.respawns, 0), "respawn", "start a new spare after each failure, at most `K` times")
 	flags.StringArrayVar(&f.kills, "kill", nil, "SIGKILL a rank after the job has formed, as `RANK@DELAY`; repeatable")
 	flags.StringArrayVar(&f.stops, "stop", nil, "SIGSTOP a rank after the job has formed, as `RANK@DELAY`; repeatable")
 	flags.StringVar(&f.etcd, "etcd", "", "use the etcd at these comma-separated `ENDPOINTS` (default: a private one)")

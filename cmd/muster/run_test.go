@@ -61,6 +61,14 @@ func succeed(t *testing.T, err error) {
 	}
 }
 
+func TestCountsAreDecimal(t *testing.T) {
+	t.Parallel()
+	got, err := launcher(t, "-n", " 010 ", "sh", "-c", `[ $MUSTER_RANK != 0 ] || echo $MUSTER_SIZE`).CombinedOutput()
+	if err != nil || string(got) != "10\n" {
+		t.Errorf("got %q and %v, want 10", got, err)
+	}
+}
+
 func TestRunFlags(t *testing.T) {
 	t.Parallel()
 	const script = `[ $MUSTER_RANK = 0 ] || echo $MUSTER_SIZE $MUSTER_TRANSPORTS $MUSTER_LEASE_TTL $A "$@"`

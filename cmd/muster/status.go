@@ -45,7 +45,7 @@ func statusCommand() *cobra.Command {
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			q := statusQuery{job: strings.Join(args, ""), local: !cmd.Flags().Changed("etcd")}
+			q := statusQuery{job: strings.TrimSpace(strings.Join(args, "")), local: !cmd.Flags().Changed("etcd")}
 			if err := q.parse(endpoints, wait); err != nil {
 				return err
 			}

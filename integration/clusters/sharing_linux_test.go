@@ -146,10 +146,11 @@ func TestStatusLogsInAndShowsNoSecret(t *testing.T) {
 	}
 	untrusted := status([]string{"ETCDCTL_CACERT=" + stranger.CACert}, "torch-mine")
 	refused := status([]string{"ETCDCTL_CERT=" + stranger.Cert, "ETCDCTL_KEY=" + stranger.Key}, "torch-mine")
-	table, document := status(nil, "torch-mine"), status(nil, "--json", "--etcd", s.endpoint, "torch-mine")
+	table, document := status(nil, " torch-mine "), status(nil, "--json", "--etcd", s.endpoint, "torch-mine")
 	table.wait(0, "Job torch-mine: running, size 2")
 	document.wait(0, `"name": "torch-mine"`)
 	status(nil).wait(1, "name one")
+	status([]string{"ETCDCTL_USER=", "ETCDCTL_PASSWORD="}).wait(1, "set ETCDCTL_USER")
 	status([]string{"ETCDCTL_PASSWORD=wrong horse"}, "torch-mine").wait(1, "invalid user ID or password")
 	untrusted.wait(1, "etcd's certificate is not trusted")
 	refused.wait(1, "refuse this client's certificate")

@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -62,5 +63,6 @@ func readNamedFile(name string) ([]byte, error) {
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, fmt.Errorf("%s is not the path of a readable file: %w", name, failure.Err)
 	}
-	return content, err
+	// Some editors on Windows begin a file with a byte order mark, which hides the first PEM block.
+	return bytes.TrimPrefix(content, []byte("\uFEFF")), err
 }

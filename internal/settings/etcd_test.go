@@ -33,6 +33,22 @@ func TestEtcdctlsVariablesAsPeopleTypeThem(t *testing.T) {
 	}
 }
 
+func TestCertificatesSavedOnWindows(t *testing.T) {
+	own := certtest.NewAuthority().Issue(t)
+	for _, path := range []string{own.CACert, own.Cert, own.Key} {
+		text, err := os.ReadFile(path)
+		if err == nil {
+			err = os.WriteFile(path, []byte("\uFEFF"+strings.ReplaceAll(string(text), "\n", "\r\n")), 0o600)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	if s, err := fromEnvironment(t, Settings{}, own.Variables("MUSTER_TLS_")...); err != nil || s.TLS == nil {
+		t.Errorf("got TLS %v and error %v", s.TLS != nil, err)
+	}
+}
+
 func TestBadCredentialsAreNamedAndNotShown(t *testing.T) {
 	authority := certtest.NewAuthority()
 	own, other := authority.Issue(t), authority.Issue(t)

@@ -78,7 +78,11 @@ const readTimeout = 10 * time.Second
 func Survey(ctx context.Context, etcd clientv3.Config, name string, patience time.Duration) ([]Job, error) {
 	jobs, err := survey(ctx, etcd, name, patience)
 	if name == "" && errors.Is(err, rpctypes.ErrPermissionDenied) {
-		err = fmt.Errorf("%w: this login may not look at every job, so name one", rpctypes.ErrPermissionDenied)
+		advice := "this login may not look at every job, so name one"
+		if etcd.Username == "" {
+			advice = "set ETCDCTL_USER and ETCDCTL_PASSWORD, or name a job that the client's certificate may see"
+		}
+		err = fmt.Errorf("%w: %s", rpctypes.ErrPermissionDenied, advice)
 	}
 	return jobs, err
 }
