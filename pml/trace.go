@@ -67,7 +67,8 @@ func (t *incoming) request() *request { return t.r }
 func (t *outgoing) request() *request { return t.r }
 
 func (m *Message) traceUnexpected() {
-	m.c.e.mark("unexpected", trace.Args{Comm: m.c.Name(), Peer: new(m.from.id), Tag: new(int(m.envelope.Tag)), Bytes: new(m.size)})
+	args := trace.Args{Comm: m.c.Name(), Peer: new(m.from.id), Tag: new(int(m.envelope.Tag)), Bytes: new(m.size)}
+	m.c.e.cfg.Trace.Note("unexpected", args)
 }
 
 func (p *peer) traceFailed() {

@@ -24,8 +24,8 @@ func stories(t *testing.T, dir string, rank int) []string {
 		t.Fatalf("rank %d has the files %v", rank, files)
 	}
 	var events []struct {
-		Name, Ph, ID string
-		Args         trace.Args
+		Name, Ph, ID, S string
+		Args            trace.Args
 	}
 	text, _ := os.ReadFile(files[0])
 	if err := json.Unmarshal(text, &events); err != nil || strings.Contains(string(text), payload) {
@@ -34,6 +34,9 @@ func stories(t *testing.T, dir string, rank int) []string {
 	var lines []string
 	begun := map[string]int{}
 	for _, e := range events {
+		if e.Name == "unexpected" && e.S != "t" {
+			t.Fatalf("an unexpected message has the scope %q, and would hide the rank's tracks in a viewer", e.S)
+		}
 		if e.Ph == "e" {
 			e.Name = "done"
 		}

@@ -120,7 +120,12 @@ func (w *Writer) Step(s Span, name string, args Args) { w.within(s, "n", name, a
 // End records that an operation is done.
 func (w *Writer) End(s Span, args Args) { w.within(s, "e", s.name, args) }
 
-// Mark records something that happened to the member as a whole.
+// Note records a routine moment outside any operation. Viewers draw it small.
+func (w *Writer) Note(name string, args Args) {
+	w.record(&event{Name: name, Category: "rank", Phase: "i", Scope: "t", Args: args})
+}
+
+// Mark records something rare that happened to the member as a whole. Viewers draw it across all its tracks.
 func (w *Writer) Mark(name string, args Args) {
 	w.record(&event{Name: name, Category: "rank", Phase: "i", Scope: "p", Args: args})
 }
