@@ -16,6 +16,12 @@ if [[ ! $version =~ ^v[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.-]+)?$ ]]; then
 fi
 shift
 (($#)) || set -- linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+for platform; do
+	if [[ ! $platform =~ ^(linux|darwin)/[a-z0-9]+$ ]]; then
+		echo "$0: $platform is not a platform such as linux/amd64 or darwin/arm64" >&2
+		exit 2
+	fi
+done
 
 mkdir -p "$out"
 out=$(cd "$out" && pwd)
@@ -26,16 +32,16 @@ cd "$root"
 GOFLAGS="-trimpath $(go env GOFLAGS)"
 export GOFLAGS CGO_ENABLED=0
 
-archives=()
 for platform; do
 	export GOOS=${platform%/*} GOARCH=${platform#*/}
 	name=muster-$version-$GOOS-$GOARCH
 	go build -ldflags "-s -X main.version=$version" -o "$stage/$name/muster" ./cmd/muster
 	go build -ldflags -s -o "$stage/$name/examples/heat" ./examples/heat
-	cp -R README.md docs "$stage/$name/"
+	cp -R --parents README.md docs deploy/slurm deploy/kubernetes/*.yaml "$stage/$name/"
 	tar -C "$stage" --owner=0 --group=0 -czf "$out/$name.tar.gz" "$name"
-	archives+=("$name.tar.gz")
 	echo "$out/$name.tar.gz"
 done
 cd "$out"
-sha256sum "${archives[@]}" >SHA256SUMS
+shopt -s nullglob
+# This covers the platforms that earlier calls built, too.
+sha256sum "muster-$version"-{linux,darwin}-*.tar.gz >SHA256SUMS

@@ -6,11 +6,11 @@ cd "$(dirname "$0")/.."
 
 # These import no etcd, and so compile quickly.
 quick=(
-	./internal/agree ./internal/cost ./internal/datatype ./internal/fifo ./internal/match ./internal/span ./internal/wire
-	./transport/shm ./transport/tcp
+	./internal/agree ./internal/alloc ./internal/cost ./internal/datatype ./internal/fifo ./internal/match ./internal/span
+	./internal/wire ./transport/shm ./transport/tcp
 )
 rest=(
-	./chaos ./detector ./ft ./ft/resilient ./pml ./transport
+	./chaos ./detector ./ft ./ft/ftprom ./ft/resilient ./pml ./transport
 	./internal/coll ./internal/comm ./internal/history ./internal/mesh ./internal/osc ./internal/roster
 	./internal/settings ./internal/sim
 )
