@@ -232,7 +232,10 @@ func (m *member) freeze() {
 	m.set(func() { m.silent = true })
 }
 
-func (m *member) heal() { m.set(func() { m.cut, m.silent = false, false }) }
+func (m *member) heal() {
+	m.farewell = patience
+	m.set(func() { m.cut, m.silent = false, false })
+}
 
 func (m *member) Convicted(v fault.Verdict) { m.set(func() { m.verdicts = append(m.verdicts, v) }) }
 func (m *member) Ended(cause error)         { m.set(func() { m.endings = append(m.endings, cause) }) }
