@@ -164,7 +164,7 @@ func (b Buffer) Pack(dst []byte, offset int) {
 // Unpack stores src as the buffer's data from offset on.
 func (b Buffer) Unpack(src []byte, offset int) {
 	if memory, ok := b.Contiguous(); ok {
-		copy(memory[offset:], src)
+		CopyBulk(memory[offset:], src)
 		return
 	}
 	for piece := range b.layout.pieces(offset, len(src)) {

@@ -127,7 +127,7 @@ func (l *link) sealed() bool { return l.mine.writing.Add(0)|l.theirs.farewell.Lo
 
 func (l *link) Get(dst []byte, from wire.Region, offset int) (n int, err error) {
 	if view := l.peer.view(from, offset, len(dst)); view != nil {
-		n = copy(dst, view)
+		n = datatype.CopyBulk(dst, view)
 	} else if !l.peer.attachable() {
 		return 0, transport.ErrRefused
 	} else if n, err = sys.ReadProcess(l.peer.pid, dst, from.Address+uint64(offset)); !l.peer.holdsItsPID() {
@@ -151,7 +151,7 @@ func (l *link) Put(src []byte, to wire.Region, offset int) (int, error) {
 		return 0, transport.ErrSealed
 	}
 	if view := l.peer.view(to, offset, len(src)); view != nil {
-		return copy(view, src), nil
+		return datatype.CopyBulk(view, src), nil
 	}
 	if !l.peer.attachable() {
 		return 0, transport.ErrRefused

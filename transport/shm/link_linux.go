@@ -139,7 +139,7 @@ func (l *link) sendSplit(mark int, head, payload []byte) bool {
 	if !l.hasRoom(next) && l.starve(next) {
 		return false
 	}
-	copy(l.mine.data[start:], payload)
+	datatype.CopyBulk(l.mine.data[start:], payload)
 	l.written.bytes = next
 	s := l.mine.slot(l.written.slots)
 	copy(s.body[:], head)

@@ -1,0 +1,6 @@
+//go:build !amd64
+
+package datatype
+
+// CopyBulk is copy for a piece of a message, between memory that is the same or does not overlap.
+func CopyBulk(dst, src []byte) int { return copy(dst, src) }
