@@ -69,7 +69,7 @@ func (c *Context) IrecvExpress(name string, b datatype.Buffer, rank, tag int) (R
 func (p *peer) deliverExpress(head, payload []byte) bool {
 	c := p.e.recent
 	context, source, tag, ok := wire.DecodeEager(head)
-	if !ok || p.ahead != nil || c == nil || c.id != context {
+	if !ok || p.ahead.begun() || c == nil || c.id != context {
 		return false
 	}
 	r := c.posted[p2p.User].First()

@@ -120,7 +120,7 @@ func (p *peer) elect() {
 func (p *peer) lead(r *rail) {
 	p.primary, p.express, p.resumed = r, nil, false
 	p.out.rewind()
-	p.eagerLimit = p.e.cfg.Protocols.EagerLimit(r.Cost)
+	p.eagerLimit, p.streamLimit = p.e.cfg.Protocols.EagerLimit(r.Cost), p.e.cfg.Protocols.StreamLimit(r.Cost)
 	p.markDirty()
 }
 

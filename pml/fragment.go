@@ -1,45 +1,118 @@
 package pml
 
 import (
+	"encoding/binary"
 	"slices"
 
 	"github.com/muster-ft/muster/internal/cost"
 	"github.com/muster-ft/muster/internal/datatype"
+	"github.com/muster-ft/muster/internal/p2p"
 	"github.com/muster-ft/muster/internal/wire"
 )
 
-// An eager message that is larger than a frame sends its start ahead, in fragments. It matches only with its
-// last frame, so one that a death cuts short was never there.
+// An eager message that is larger than a frame sends its start ahead, in fragments. They are assembled, and
+// the message matches with its last frame, so one that a death cuts short was never there. On a rail that
+// streams it is announced first. A receive that names its sender then matches at once, and is filled as the
+// fragments come.
 
-// sendAhead posts all of a message but the last frame's worth, which it returns.
-func (p *peer) sendAhead(b datatype.Buffer) []byte {
-	offset := 0
-	for ; b.Size()-offset > wire.MaxPayload; offset += wire.MaxPayload {
-		p.control(wire.Control{Kind: wire.KindFragment}, p.e.flatten(b, offset))
+// assembly is the fragmented message that is arriving from a peer.
+type assembly struct {
+	// data is its start, unless it has matched.
+	data []byte
+
+	// receive is not zero once it has matched. It may have been aborted since.
+	receive             Request
+	size, fits, arrived int
+	result              error
+}
+
+func (a *assembly) begun() bool { return a.data != nil || a.receive.r != nil }
+
+// sendAhead posts all of a message but its last frame, whose payload it returns.
+func (p *peer) sendAhead(envelope *wire.Envelope, b datatype.Buffer) []byte {
+	e, offset, step := p.e, 0, wire.MaxPayload
+	if b.Size() > step && p.primary != nil && p.primary.Cost.Streams {
+		step = cost.PipelineChunk
+		envelope.Encode(&e.envelopeHead, wire.KindAnnounce)
+		p.post(e.envelopeHead[:], binary.LittleEndian.AppendUint32(e.regionBody[:0], uint32(b.Size())))
 	}
-	return p.e.flatten(b, offset)
+	for ; b.Size()-offset > step; offset += step {
+		p.control(wire.Control{Kind: wire.KindFragment}, e.flatten(b, offset, step))
+	}
+	return e.flatten(b, offset, b.Size()-offset)
+}
+
+func (p *peer) onAnnounce(head, payload []byte) error {
+	var envelope wire.Envelope
+	if envelope.Decode(head) != nil || len(payload) != 4 || p.ahead.begun() {
+		return wire.ErrMalformed
+	}
+	size := int(binary.LittleEndian.Uint32(payload))
+	if size > cost.MaxEager {
+		return wire.ErrMalformed
+	}
+	_, r, err := p.addressee(&envelope)
+	if r == nil || r.Rank == p2p.AnySource {
+		return err
+	}
+	r.entry.Remove()
+	r.begin(filling)
+	p.ahead = assembly{receive: r.handle(), size: size}
+	p.ahead.fits, p.ahead.result = r.matched(&envelope, size)
+	r.traceStep("protocol", cost.Eager, nil)
+	return nil
+}
+
+// target returns the receive that is being filled, or nil if it has ended.
+func (a *assembly) target() *request {
+	if a.receive.spent() || a.receive.r.state != filling {
+		return nil
+	}
+	return a.receive.r
 }
 
 func (p *peer) onFragment(payload []byte) error {
-	if len(p.ahead)+len(payload) > cost.MaxEager {
+	a := &p.ahead
+	switch {
+	case a.receive.r != nil:
+		if len(payload) > a.size-a.arrived {
+			return wire.ErrMalformed
+		}
+		if r := a.target(); r != nil && a.arrived < a.fits {
+			r.buffer.Unpack(payload[:min(len(payload), a.fits-a.arrived)], a.arrived)
+		}
+		a.arrived += len(payload)
+		return nil
+	case len(a.data)+len(payload) > cost.MaxEager:
 		return wire.ErrMalformed
+	case a.data == nil:
+		a.data, p.e.pools.assembly = slices.Grow(p.e.pools.assembly, cost.MaxEager), nil
 	}
-	if p.ahead == nil {
-		p.ahead, p.e.pools.assembly = slices.Grow(p.e.pools.assembly, cost.MaxEager), nil
-	}
-	p.ahead = append(p.ahead, payload...)
+	a.data = append(a.data, payload...)
 	return nil
 }
 
 // onLastFragment is onEager for a message whose start has come.
 func (p *peer) onLastFragment(head, payload []byte) error {
+	a := &p.ahead
+	if a.receive.r != nil && len(payload) != a.size-a.arrived {
+		return wire.ErrMalformed
+	}
 	if err := p.onFragment(payload); err != nil {
 		return err
 	}
-	if err := p.onEager(head, p.ahead); err != nil {
-		p.ahead = p.ahead[:len(p.ahead)-len(payload)]
+	if a.receive.r != nil {
+		if r := a.target(); r != nil {
+			p.e.counters.received[cost.Eager].count(a.fits)
+			r.finish(a.result)
+		}
+		p.repay(a.size + messageOverhead)
+	} else if err := p.onEager(head, a.data); err != nil {
+		a.data = a.data[:len(a.data)-len(payload)]
 		return err
+	} else {
+		p.e.pools.assembly = a.data[:0]
 	}
-	p.e.pools.assembly, p.ahead = p.ahead[:0], nil
+	*a = assembly{}
 	return nil
 }

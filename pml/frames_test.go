@@ -95,10 +95,10 @@ func (p *puppet) play(script []byte) (rest []byte) {
 }
 
 func addScripts(f *testing.F) {
-	var eager [wire.EnvelopeSize]byte
-	(&wire.Envelope{Context: 1, Source: 1}).Encode(&eager, wire.KindEager)
 	for _, records := range [][][]byte{
-		{record(eager[:], make([]byte, 255)), offer(1, 1, 8, wire.CarriesData, 8), offer(2, 9, 8, wire.CarriesData, 8)},
+		{announce(300), control(wire.Control{Kind: wire.KindFragment}, 150), enveloped(wire.KindEager, make([]byte, 150))},
+		{announce(9), control(wire.Control{Kind: wire.KindFragment}, 10)},
+		{enveloped(wire.KindEager, make([]byte, 255)), offer(1, 1, 8, wire.CarriesData, 8), offer(2, 9, 8, wire.CarriesData, 8)},
 		{offer(1, 0, 100, wire.CarriesNothing, 0), control(wire.Control{Kind: wire.KindPutDone, ID: 1, Length: 50}, 0),
 			record(nil, append([]byte{1, 50}, make([]byte, 51)...)), record(nil, append([]byte{1, 50}, make([]byte, 50)...))},
 		{offer(1, 1, 1<<40, wire.CarriesRegion, wire.RegionSize), control(wire.Control{Kind: wire.KindWithdraw, ID: 1}, 0)},

@@ -43,7 +43,7 @@ func (r *request) offer(p *peer) {
 	var payload []byte
 	memory, contiguous := r.buffer.Contiguous()
 	if offer.Size <= wire.MaxPayload && p.affords(offer.Size) {
-		t.carried, offer.Carries, payload = true, wire.CarriesData, e.flatten(r.buffer, 0)
+		t.carried, offer.Carries, payload = true, wire.CarriesData, e.flatten(r.buffer, 0, offer.Size)
 		p.credit -= offer.Size + messageOverhead
 	} else if rail := p.directRail(); rail != nil && contiguous && offer.Size > 0 {
 		var region wire.Region

@@ -48,7 +48,7 @@ type peer struct {
 	handover fifo.Queue[handover]
 	isDirty  bool
 	received uint64 // the number of the next frame to accept
-	ahead    []byte // the start of an eager message
+	ahead    assembly
 	trial    cost.Trial
 	fragment []byte // the start of a service message
 
@@ -56,8 +56,8 @@ type peer struct {
 	burstEpoch uint64
 	lastSend   time.Duration
 
-	eagerLimit   int
-	credit, owed int
+	eagerLimit, streamLimit int
+	credit, owed            int
 
 	nextID   uint64
 	sends    map[uint64]*outgoing

@@ -137,10 +137,12 @@ func (r *rail) Frame(head, payload []byte) {
 func (p *peer) dispatch(kind wire.Kind, head, payload []byte) error {
 	switch kind {
 	case wire.KindEager:
-		if p.ahead != nil {
+		if p.ahead.begun() {
 			return p.onLastFragment(head, payload)
 		}
 		return p.onEager(head, payload)
+	case wire.KindAnnounce:
+		return p.onAnnounce(head, payload)
 	case wire.KindOffer:
 		return p.onOffer(head, payload)
 	}

@@ -93,17 +93,22 @@ func (c *Context) Irecv(b datatype.Buffer, op *p2p.Op) Request {
 	return h
 }
 
-// arrival finds the context of an envelope, and takes the receive that it matches, if any.
-func (p *peer) arrival(envelope *wire.Envelope) (*Context, *request, error) {
+// addressee finds the context of an envelope, and the receive that it matches, if any.
+func (p *peer) addressee(envelope *wire.Envelope) (*Context, *request, error) {
 	c := p.e.contextFor(envelope.Context, p)
 	if envelope.Space >= uint8(spaces) || c.members != nil && !c.isRank(envelope.Source, p) {
 		return nil, nil, wire.ErrMalformed
 	}
-	r := c.posted[envelope.Space].Find(match.Key{Source: int32(envelope.Source), Tag: int32(envelope.Tag)})
+	return c, c.posted[envelope.Space].Find(match.Key{Source: int32(envelope.Source), Tag: int32(envelope.Tag)}), nil
+}
+
+// arrival is addressee that also takes the receive from its queue.
+func (p *peer) arrival(envelope *wire.Envelope) (*Context, *request, error) {
+	c, r, err := p.addressee(envelope)
 	if r != nil {
 		r.entry.Remove()
 	}
-	return c, r, nil
+	return c, r, err
 }
 
 func (p *peer) onEager(head, payload []byte) error {

@@ -19,6 +19,7 @@ const (
 	sending            // has an outgoing transfer
 	posted             // a receive that has not matched
 	receiving          // has an incoming transfer
+	filling            // a receive that has matched an announced eager message
 	orchestrated       // finished by the layer above
 )
 
@@ -116,7 +117,7 @@ func (r *request) abort(err error) {
 	case posted:
 		r.entry.Remove()
 		r.finish(err)
-	case connecting, handing:
+	case connecting, handing, filling:
 		r.finish(err)
 	case sending:
 		r.out.abort(err)
@@ -137,7 +138,7 @@ func (r *request) cancel() {
 		r.out.cancel()
 	case orchestrated:
 		r.OnCancel()
-	case finished, receiving:
+	case finished, receiving, filling:
 	}
 }
 

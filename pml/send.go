@@ -65,9 +65,15 @@ func (p *peer) affords(size int) bool {
 	return size <= p.eagerLimit && size+messageOverhead <= p.credit
 }
 
-// flatten returns a frame's worth of a buffer's data, from an offset.
-func (e *Engine) flatten(b datatype.Buffer, offset int) []byte {
-	n := min(b.Size()-offset, wire.MaxPayload)
+// streams reports a message beyond the eager limit that is still best sent eagerly, since the receiver will copy
+// it out meanwhile. One among many, or on shared cores, would wait in the ring or the outbox and be copied more often.
+func (p *peer) streams(size int, op *p2p.Op) bool {
+	return size <= p.streamLimit && size+messageOverhead <= p.credit && p.express != nil && !p.e.crowded &&
+		op.Attended && op.Space == p2p.User && op.Listener == nil
+}
+
+// flatten returns n bytes of a buffer's data, which fit a frame.
+func (e *Engine) flatten(b datatype.Buffer, offset, n int) []byte {
 	if data, ok := b.Contiguous(); ok {
 		return data[offset:][:n]
 	}
@@ -88,8 +94,8 @@ func (c *Context) sendEager(p *peer, b datatype.Buffer, op *p2p.Op) bool {
 	e := c.e
 	p.credit -= b.Size() + messageOverhead
 	e.counters.sent[eagerProtocol(b.Size())].count(b.Size())
-	data := p.sendAhead(b)
 	envelope := c.envelope(b, op)
+	data := p.sendAhead(&envelope, b)
 	envelope.Encode(&e.envelopeHead, wire.KindEager)
 	if p.sendExpress(e.envelopeHead[:], data) {
 		return true
@@ -163,7 +169,7 @@ func elements(bytes, size int) int {
 }
 
 func (r *request) startSend(p *peer, b datatype.Buffer) {
-	if r.Synchronous || !p.affords(b.Size()) {
+	if r.Synchronous || !p.affords(b.Size()) && !p.streams(b.Size(), &r.Op) {
 		r.buffer = b
 		r.offer(p)
 		return

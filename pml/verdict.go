@@ -142,7 +142,7 @@ func (p *peer) disconnect() {
 		p.closeLink(r, p.farewell())
 	}
 	p.out, p.dials, p.stopDials = outbox{}, nil, nil
-	p.unconnected, p.fragment, p.ahead, p.routes = nil, nil, nil, nil
+	p.unconnected, p.fragment, p.ahead, p.routes = nil, nil, assembly{}, nil
 	p.handover, p.pulls = fifo.Queue[handover]{}, fifo.Queue[pull]{}
 	p.checkSealed()
 }

@@ -113,8 +113,11 @@ func printProtocols(w io.Writer, path string, override cost.Override, rail cost.
 		}
 		return override.Rendezvous(rail, message)
 	}
-	from := 0
-	for _, band := range cost.Bands(wire.MaxHead-wire.EnvelopeSize, override.EagerLimit(rail), rendezvous) {
+	from, eager := 0, override.StreamLimit(rail)
+	if message.Alone {
+		eager = override.EagerLimit(rail)
+	}
+	for _, band := range cost.Bands(wire.MaxHead-wire.EnvelopeSize, eager, rendezvous) {
 		sizes := fmt.Sprintf("%d to %d B", from, band.Limit)
 		if band.Limit == math.MaxInt {
 			sizes = fmt.Sprintf("%d B and up", from)

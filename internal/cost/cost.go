@@ -47,6 +47,8 @@ type Rail struct {
 	Latency time.Duration
 	// Distant is set where a round trip costs more than the further copy of a message in several frames.
 	Distant bool
+	// Streams is set where such a message is copied out while the rest of it is copied in.
+	Streams bool
 	// Copy moves bytes into the rail, or out of it.
 	Copy Path
 	// Direct reaches the peer's ordinary memory, and Mapped the memory that it shares.
@@ -74,12 +76,20 @@ const wakeUp = 20 * time.Microsecond
 
 // EagerLimit returns the largest size, up to most, at which sending eagerly beats a rendezvous.
 func (r Rail) EagerLimit(most int) int {
+	return r.lastWin(most, func(size int) float64 { return 2 * r.Copy.seconds(size) })
+}
+
+// streamLimit is EagerLimit for a message that is copied out, but for one chunk, while it is copied in.
+func (r Rail) streamLimit() int {
+	return r.lastWin(MaxEager, func(size int) float64 { return r.Copy.seconds(size + min(size, PipelineChunk)) })
+}
+
+func (r Rail) lastWin(most int, copying func(size int) float64) int {
 	const step = 1 << 10
 	limit := step
 	for size := 2 * step; size <= most; size += step {
 		_, rendezvous := r.cheapest(Message{Size: size, CanGet: true, CanPut: true})
-		eager := r.Latency.Seconds() + 2*r.Copy.seconds(size)
-		if eager > rendezvous+lateReceiver.Seconds() {
+		if r.Latency.Seconds()+copying(size) > rendezvous+lateReceiver.Seconds() {
 			break
 		}
 		limit = size
@@ -103,7 +113,7 @@ func (r Rail) cheapest(m Message) (Protocol, float64) {
 		direct = r.Mapped
 	}
 	// Copying in and out overlap, but for one chunk, only while both ends run.
-	best, least := Copy, 3*hop+r.Copy.seconds(m.Size)+r.Copy.seconds(min(m.Size, pipelineChunk))
+	best, least := Copy, 3*hop+r.Copy.seconds(m.Size)+r.Copy.seconds(min(m.Size, PipelineChunk))
 	sender := 0.0
 	if m.Alone {
 		sender = wakeUp.Seconds()
@@ -120,5 +130,5 @@ func (r Rail) cheapest(m Message) (Protocol, float64) {
 	return best, least
 }
 
-// pipelineChunk is the typical piece of a pipelined copy.
-const pipelineChunk = 16 << 10
+// PipelineChunk is the typical piece of a pipelined copy.
+const PipelineChunk = 16 << 10

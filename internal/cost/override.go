@@ -99,6 +99,14 @@ func (o Override) EagerLimit(r Rail) int {
 	return -1
 }
 
+// StreamLimit is EagerLimit for a lone message between two ranks that are both running.
+func (o Override) StreamLimit(r Rail) int {
+	if len(o) == 0 && r.Streams {
+		return r.streamLimit()
+	}
+	return o.EagerLimit(r)
+}
+
 // Rendezvous returns the protocol to try first for a matched message.
 func (o Override) Rendezvous(r Rail, m Message) Protocol {
 	for _, band := range o {

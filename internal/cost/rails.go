@@ -6,6 +6,7 @@ import "time"
 func SharedMemory() Rail {
 	return Rail{
 		Latency: 300 * time.Nanosecond,
+		Streams: true,
 		Copy:    Path{Bandwidth: 17e9},
 		Direct:  Path{Overhead: 1500 * time.Nanosecond, Bandwidth: 16e9},
 		Mapped:  Path{Overhead: 100 * time.Nanosecond, Bandwidth: 40e9},

@@ -6,7 +6,7 @@ import (
 )
 
 // Trial finds by timing whether middle sizes are better copied through a shared ring than directly. No constant
-// can say: the ring is three times as fast between cores that share a cache as between those that do not, and
+// can say: the ring is much faster between cores that share a cache than between those that do not, and
 // ranks move. A Trial is ready when zero.
 type Trial struct{ classes [trialClasses]trialClass }
 

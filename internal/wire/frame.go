@@ -42,6 +42,7 @@ const (
 	KindHalt                     // stop writing the receiver's memory, and answer KindPutDone
 	KindCredit                   // Length more bytes may be sent eagerly
 	KindForget                   // shared segment ID has been freed
+	KindAnnounce                 // Envelope of the fragments that follow; the payload is the message's size, in 32 bits
 	KindFragment                 // the payload is part of the next KindEager's message, and comes before that frame's own
 	KindService                  // a fragment for service Code, with Length bytes still to come
 
