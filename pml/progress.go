@@ -46,9 +46,11 @@ type progress struct {
 	// last looked. If they are many they are relaying, and the next will be polling sooner than a bell could ring.
 	turns    int
 	relaying bool
-	wakes    uint64
-	rounds   uint
-	dialing  int // first attempts under way
+	// roused counts the goroutines that have been woken and have yet to run.
+	roused  int
+	wakes   uint64
+	rounds  uint
+	dialing int // first attempts under way
 
 	crowded   bool
 	hogged    int
@@ -95,7 +97,7 @@ func (e *Engine) await(ctx context.Context, hot *peer, done func() bool, signals
 		if !e.spinning && e.err == nil && e.spin(ctx, hot, done) {
 			break
 		}
-		if e.spinning {
+		if e.spinning || e.givesTurn() {
 			e.turns++
 		} else {
 			e.turns, e.relaying = 0, false
@@ -122,6 +124,10 @@ func (e *Engine) park(ctx context.Context, signals []*Signal, watching bool) {
 	case <-ctx.Done():
 	}
 	e.Lock()
+	if w.roused {
+		w.roused = false
+		e.roused--
+	}
 	e.stopWatching(w)
 	for _, s := range signals {
 		s.remove(w)
@@ -151,6 +157,8 @@ func (e *Engine) spinLoop(ctx context.Context, hot *peer, done func() bool) bool
 				return true
 			}
 			idleSince = 0
+		} else if e.givesTurn() {
+			return false
 		}
 		if spent += units; spent < spinUnits && (progressed || !e.crowded) {
 			continue
@@ -205,6 +213,9 @@ func (e *Engine) pause(now, idle time.Duration) bool {
 	}
 	return true
 }
+
+// givesTurn reports that a waiter should leave its thread to a goroutine that has work, and will poll next.
+func (p *progress) givesTurn() bool { return p.relaying && p.roused > 0 }
 
 func (e *Engine) giveWay() {
 	e.mu.Unlock()

@@ -11,6 +11,7 @@ type Signal struct {
 type waiter struct {
 	wake     chan struct{}
 	watching bool
+	roused   bool
 }
 
 // Fire wakes those that wait on s.
@@ -23,6 +24,10 @@ func (e *Engine) Fire(s *Signal) {
 func (e *Engine) fire(s *Signal) {
 	e.wakes++
 	for _, w := range s.waiters {
+		if w.watching {
+			w.roused = true
+			e.roused++
+		}
 		e.stopWatching(w)
 		select {
 		case w.wake <- struct{}{}:
