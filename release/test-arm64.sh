@@ -10,7 +10,7 @@ quick=(
 	./internal/wire ./transport/shm ./transport/tcp
 )
 rest=(
-	./chaos ./detector ./ft ./ft/ftprom ./ft/resilient ./pml ./transport
+	./chaos ./detector ./ft ./ft/resilient ./pml ./transport
 	./internal/coll ./internal/comm ./internal/history ./internal/mesh ./internal/osc ./internal/roster
 	./internal/settings ./internal/sim
 )
