@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/roster"
 )
 
 func TestReportsReachEveryoneInOneOrder(t *testing.T) {
@@ -66,8 +67,7 @@ func TestLosingEveryLeaseAtOnceLosesNobody(t *testing.T) {
 	c := newCluster(t)
 	m := c.form(6)
 	for _, lease := range c.keys("/leases/") {
-		_, err := c.admin.Revoke(t.Context(), lease)
-		must(t, err)
+		must(t, roster.Revoke(t.Context(), c.admin, lease)) // on a slow machine it may have run out by itself
 	}
 	eventually(t, "all have new leases", func() bool { return len(c.keys("/restored/")) == len(m) })
 	m[5].freeze()

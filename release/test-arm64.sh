@@ -21,4 +21,5 @@ esac
 # qemu-user has no process_vm_readv, which the first of these needs. The second starts ranks as processes,
 # as the integration tests do, and without binfmt_misc an emulated program cannot start another.
 beyond_qemu='TestDirectAccessEndsWithTheSeal/heap|TestLogsSayWhoseTheyAre'
-CGO_ENABLED=0 GOOS=linux GOARCH=arm64 go test -vet=off -exec qemu-aarch64 -skip "$beyond_qemu" "$@"
+# A dozen emulated etcd servers at once starve the one-second leases of the detector's tests.
+CGO_ENABLED=0 GOOS=linux GOARCH=arm64 go test -parallel 2 -vet=off -exec qemu-aarch64 -skip "$beyond_qemu" "$@"
