@@ -162,7 +162,7 @@ func TestStatusLogsInAndShowsNoSecret(t *testing.T) {
 		written += string(must(os.ReadFile(path))(t))
 	}
 	for _, secret := range []string{
-		password, hex.EncodeToString(record.Secret), base64.RawStdEncoding.EncodeToString(record.Secret), fmt.Sprint(record.Secret), "PRIVATE KEY",
+		password, hex.EncodeToString(record.Secret), base64.RawStdEncoding.EncodeToString(record.Secret), fmt.Sprintf("%d", record.Secret), "PRIVATE KEY",
 	} {
 		if strings.Contains(written, secret) {
 			t.Errorf("%q was written", secret)
