@@ -18,6 +18,7 @@ import (
 func (d *Detector) renewLease() {
 	ticker := time.NewTicker(renewalPeriod(d.ttl))
 	defer ticker.Stop()
+	renewer := &roster.Renewer{Client: d.client}
 	for {
 		keyLost := false
 		select {
@@ -27,7 +28,7 @@ func (d *Detector) renewLease() {
 		case <-d.wakeRenewer:
 			keyLost = true
 		}
-		if backoff.Retry(func() error { return d.renewOnce(&keyLost) }, roster.Pauses(d.background)) == nil {
+		if backoff.Retry(func() error { return d.renewOnce(renewer, &keyLost) }, roster.Pauses(d.background)) == nil {
 			d.consult(func(j *judge) { j.renewed(time.Now()) })
 		}
 	}
@@ -35,11 +36,8 @@ func (d *Detector) renewLease() {
 
 // renewOnce makes one attempt. keyLost says that the liveness key must be written again, which a
 // renewal alone would not reveal: a lease outlives the deletion of its key.
-func (d *Detector) renewOnce(keyLost *bool) error {
-	leader := clientv3.WithRequireLeader(d.background)
-	ctx, cancel := context.WithTimeout(leader, d.ttl/3)
-	_, err := d.client.KeepAliveOnce(ctx, d.lease)
-	cancel()
+func (d *Detector) renewOnce(renewer *roster.Renewer, keyLost *bool) error {
+	err := renewer.Renew(d.background, d.lease, d.ttl/3)
 	leaseLost := errors.Is(err, rpctypes.ErrLeaseNotFound)
 	if !leaseLost && (err != nil || !*keyLost) {
 		return err
@@ -47,7 +45,7 @@ func (d *Detector) renewOnce(keyLost *bool) error {
 	*keyLost = true
 	d.consult((*judge).leaseLost)
 
-	ctx, cancel = context.WithTimeout(leader, d.ttl)
+	ctx, cancel := context.WithTimeout(clientv3.WithRequireLeader(d.background), d.ttl)
 	defer cancel()
 	if leaseLost {
 		granted, err := d.client.Grant(ctx, wholeSeconds(d.ttl))
