@@ -20,7 +20,8 @@ const (
 
 	yieldAfter = 20 * time.Microsecond
 	parkAfter  = time.Millisecond
-	// parkLater applies among large messages in shared memory, where a peer's turn on a shared core is long and useful.
+	// parkLater applies in shared memory, among large messages or after a long exchange. A silent peer has then
+	// most likely lost its core for a moment, and a rank that parked could be woken on that very core.
 	parkLater = 10 * time.Millisecond
 	// parkSooner applies when this process has other goroutines that may need the thread or the netpoller.
 	parkSooner = 100 * time.Microsecond
@@ -180,27 +181,43 @@ func (e *Engine) spinLoop(ctx context.Context, hot *peer, done func() bool) bool
 	}
 }
 
+// patience is how long a spin goes on with nothing happening.
+func (e *Engine) patience(now time.Duration) time.Duration {
+	switch {
+	case e.dialing > 0 || e.lingering:
+		return yieldAfter
+	case e.sharesThreads():
+		return parkSooner
+	case e.amidBulk(now) || e.leisure.Load() > 0 && !e.catchingUp:
+		return parkLater
+	}
+	return parkAfter
+}
+
+func (e *Engine) amidBulk(now time.Duration) bool {
+	return now < e.bulkUntil && !e.catchingUp && len(e.socketRails) == 0
+}
+
 // pause is the slow step of a spin. It returns false when the goroutine should park.
 func (e *Engine) pause(now, idle time.Duration) bool {
-	shared, patience := e.sharesThreads(), parkAfter
 	if e.transfers > 0 {
 		e.bulkUntil = now + parkLater
 	}
-	if now < e.bulkUntil && !e.catchingUp && len(e.socketRails) == 0 {
-		patience, e.hogged = parkLater, 0
+	if e.amidBulk(now) {
+		e.hogged = 0
 	}
+	shared := e.sharesThreads() || e.relaying
 	switch {
-	case idle > patience, shared && idle > parkSooner, (e.dialing > 0 || e.lingering) && idle > yieldAfter:
+	case idle > e.patience(now):
 		return false
 	case e.hogged > 0:
 		if idle > yieldAfter {
 			e.hogged--
 		}
 		return idle <= yieldAfter
-	case !e.crowded && !shared && !e.relaying && idle < yieldAfter:
+	case !e.crowded && !shared && idle < yieldAfter:
 		return true
 	}
-	shared = shared || e.relaying
 	e.mu.Unlock()
 	sys.Yield()
 	took := e.now() - now
