@@ -1,7 +1,6 @@
 package pml
 
 import (
-	"encoding/binary"
 	"slices"
 
 	"github.com/muster-ft/muster/internal/cost"
@@ -12,7 +11,7 @@ import (
 
 // An eager message that is larger than a frame sends its start ahead, in fragments. They are assembled, and
 // the message matches with its last frame, so one that a death cuts short was never there. On a rail that
-// streams it is announced first. A receive that names its sender then matches at once, and is filled as the
+// streams its first fragment announces it. A receive that names its sender then matches at once, and is filled as the
 // fragments come.
 
 // assembly is the fragmented message that is arriving from a peer.
@@ -32,9 +31,9 @@ func (a *assembly) begun() bool { return a.data != nil || a.receive.r != nil }
 func (p *peer) sendAhead(envelope *wire.Envelope, b datatype.Buffer) []byte {
 	e, offset, step := p.e, 0, wire.MaxPayload
 	if b.Size() > step && p.primary != nil && p.primary.Cost.Streams {
-		step = cost.PipelineChunk
-		envelope.Encode(&e.envelopeHead, wire.KindAnnounce)
-		p.post(e.envelopeHead[:], binary.LittleEndian.AppendUint32(e.regionBody[:0], uint32(b.Size())))
+		step, offset = cost.PipelineChunk, cost.PipelineChunk
+		(&wire.Offer{Envelope: *envelope, Size: b.Size()}).EncodeAnnouncement(&e.offerHead)
+		p.post(e.offerHead[:], e.flatten(b, 0, step))
 	}
 	for ; b.Size()-offset > step; offset += step {
 		p.control(wire.Control{Kind: wire.KindFragment}, e.flatten(b, offset, step))
@@ -43,24 +42,22 @@ func (p *peer) sendAhead(envelope *wire.Envelope, b datatype.Buffer) []byte {
 }
 
 func (p *peer) onAnnounce(head, payload []byte) error {
-	var envelope wire.Envelope
-	if envelope.Decode(head) != nil || len(payload) != 4 || p.ahead.begun() {
+	var offer wire.Offer
+	if offer.Decode(head, 0) != nil || offer.Size > cost.MaxEager || len(payload) > offer.Size || p.ahead.begun() {
 		return wire.ErrMalformed
 	}
-	size := int(binary.LittleEndian.Uint32(payload))
-	if size > cost.MaxEager {
-		return wire.ErrMalformed
-	}
-	_, r, err := p.addressee(&envelope)
-	if r == nil || r.Rank == p2p.AnySource {
+	_, r, err := p.addressee(&offer.Envelope)
+	if err != nil {
 		return err
 	}
-	r.entry.Remove()
-	r.begin(filling)
-	p.ahead = assembly{receive: r.handle(), size: size}
-	p.ahead.fits, p.ahead.result = r.matched(&envelope, size)
-	r.traceStep("protocol", cost.Eager, nil)
-	return nil
+	if r != nil && r.Rank != p2p.AnySource {
+		r.entry.Remove()
+		r.begin(filling)
+		p.ahead = assembly{receive: r.handle(), size: offer.Size}
+		p.ahead.fits, p.ahead.result = r.matched(&offer.Envelope, offer.Size)
+		r.traceStep("protocol", cost.Eager, nil)
+	}
+	return p.onFragment(payload)
 }
 
 // target returns the receive that is being filled, or nil if it has ended.

@@ -2,7 +2,6 @@ package pml_test
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"testing"
 
@@ -22,8 +21,10 @@ func enveloped(kind wire.Kind, payload []byte) []byte {
 	return record(head[:], payload)
 }
 
-func announce(size uint32) []byte {
-	return enveloped(wire.KindAnnounce, binary.LittleEndian.AppendUint32(nil, size))
+func announce(size int, start []byte) []byte {
+	var head [wire.OfferSize]byte
+	(&wire.Offer{Envelope: wire.Envelope{Context: 1, Source: 1}, Size: size}).EncodeAnnouncement(&head)
+	return record(head[:], start)
 }
 
 func TestWhatBefallsAReceiveInTheMiddleOfAnAnnouncedMessage(t *testing.T) {
@@ -66,8 +67,8 @@ func TestWhatBefallsAReceiveInTheMiddleOfAnAnnouncedMessage(t *testing.T) {
 				context := m.Open(1, []int{0, 1})
 				request = context.Irecv(datatype.Bytes(memory[:c.room]), &p2p.Op{Rank: c.source})
 				peer.play(control(wire.Control{Kind: wire.KindResume}, 0))
-				peer.play(announce(size))
-				peer.play(record(head[:], noise[:half]))
+				peer.play(announce(size, noise[:half/2]))
+				peer.play(record(head[:], noise[half/2:half]))
 				c.midway(m, context, request)
 				peer.play(enveloped(wire.KindEager, noise[half:size]))
 			})

@@ -96,8 +96,8 @@ func (p *puppet) play(script []byte) (rest []byte) {
 
 func addScripts(f *testing.F) {
 	for _, records := range [][][]byte{
-		{announce(300), control(wire.Control{Kind: wire.KindFragment}, 150), enveloped(wire.KindEager, make([]byte, 150))},
-		{announce(9), control(wire.Control{Kind: wire.KindFragment}, 10)},
+		{announce(300, nil), control(wire.Control{Kind: wire.KindFragment}, 150), enveloped(wire.KindEager, make([]byte, 150))},
+		{announce(9, noise[:5]), control(wire.Control{Kind: wire.KindFragment}, 10)},
 		{enveloped(wire.KindEager, make([]byte, 255)), offer(1, 1, 8, wire.CarriesData, 8), offer(2, 9, 8, wire.CarriesData, 8)},
 		{offer(1, 0, 100, wire.CarriesNothing, 0), control(wire.Control{Kind: wire.KindPutDone, ID: 1, Length: 50}, 0),
 			record(nil, append([]byte{1, 50}, make([]byte, 51)...)), record(nil, append([]byte{1, 50}, make([]byte, 50)...))},

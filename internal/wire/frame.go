@@ -42,7 +42,7 @@ const (
 	KindHalt                     // stop writing the receiver's memory, and answer KindPutDone
 	KindCredit                   // Length more bytes may be sent eagerly
 	KindForget                   // shared segment ID has been freed
-	KindAnnounce                 // Envelope of the fragments that follow; the payload is the message's size, in 32 bits
+	KindAnnounce                 // an Offer's envelope and size; otherwise the first KindFragment of that message
 	KindFragment                 // the payload is part of the next KindEager's message, and comes before that frame's own
 	KindService                  // a fragment for service Code, with Length bytes still to come
 
@@ -169,6 +169,12 @@ func (o *Offer) Decode(head []byte, payload int) error {
 		return nil
 	}
 	return ErrMalformed
+}
+
+// EncodeAnnouncement is Encode for a KindAnnounce.
+func (o *Offer) EncodeAnnouncement(head *[OfferSize]byte) {
+	o.Encode(head)
+	head[0] = byte(KindAnnounce)
 }
 
 // Control is the head of every other frame. Its Kind says what the fields mean.
