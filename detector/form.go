@@ -113,26 +113,5 @@ func (d *Detector) notFormed(missing []int, why error) error {
 	if len(missing) == 0 {
 		return fmt.Errorf("waiting for etcd at %s to form the job: %w", strings.Join(d.client.Endpoints(), ","), why)
 	}
-	return fmt.Errorf("%s of %d never joined: %w", listRanks(missing), d.roster.Size, why)
-}
-
-// listRanks writes ascending ranks as in "ranks 1, 2, 5-9".
-func listRanks(ranks []int) string {
-	if len(ranks) == 1 {
-		return fmt.Sprint("rank ", ranks[0])
-	}
-	const shortestRange = 5
-	var parts []string
-	for len(ranks) > 0 {
-		run := 1
-		for run < len(ranks) && ranks[run] == ranks[0]+run {
-			run++
-		}
-		if run >= shortestRange {
-			parts, ranks = append(parts, fmt.Sprintf("%d-%d", ranks[0], ranks[run-1])), ranks[run:]
-		} else {
-			parts, ranks = append(parts, fmt.Sprint(ranks[0])), ranks[1:]
-		}
-	}
-	return "ranks " + strings.Join(parts, ", ")
+	return fmt.Errorf("%s of %d never joined: %w", fault.Ranks(missing), d.roster.Size, why)
 }

@@ -164,7 +164,7 @@ func TestEveryWaiterNamesTheRanksThatNeverJoin(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		cancel()
 		_, err := m.Form(ctx)
-		wantError(t, err, context.Canceled, "ranks 1, 3-8 of 9 never joined")
+		wantError(t, err, context.Canceled, "ranks 1,3-8 of 9 never joined")
 		must(t, m.Leave(ctx))
 	}
 	c.wantEmpty()

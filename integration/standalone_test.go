@@ -164,7 +164,7 @@ func TestInitNamesTheRanksThatNeverJoin(t *testing.T) {
 	_, err := s.init(ctx, 1, 3)
 	cancel()
 	watcher.Wait()
-	if !errors.Is(err, context.Canceled) || !strings.Contains(err.Error(), "ranks 0, 2 of 3 never joined") {
+	if !errors.Is(err, context.Canceled) || !strings.Contains(err.Error(), "ranks 0,2 of 3 never joined") {
 		t.Fatalf("got %v", err)
 	}
 	s.checkEmpty("a failed Init")

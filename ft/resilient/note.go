@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/muster-ft/muster/ft"
+	"github.com/muster-ft/muster/internal/fault"
 	"github.com/muster-ft/muster/internal/wire"
 )
 
@@ -17,8 +17,7 @@ const (
 	fatal = iota
 	recoverable
 
-	noteHead    = 6
-	maxNoteText = 4096
+	noteHead = 6
 )
 
 // classes are what errors.Is still finds at another rank. A fatal error never becomes a recoverable one there.
@@ -37,7 +36,7 @@ func writeNote(gravity byte, rank int, err error) string {
 	})
 	head := append(binary.BigEndian.AppendUint32([]byte{gravity}, uint32(rank)), byte(max(class, 0)))
 	text := err.Error()
-	return string(head) + strings.ToValidUTF8(text[:min(len(text), maxNoteText)], "?")
+	return string(head) + fault.Clip(text)
 }
 
 func isFatal(note string) bool { return note != "" && note[0] == fatal }

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.uber.org/zap"
@@ -26,7 +27,7 @@ type site struct {
 	holder    certtest.Identity
 	root      *clientv3.Client
 	log       *observer.ObservedLogs
-	streams   atomic.Int64
+	renewals  atomic.Int64
 }
 
 func newSite(t *testing.T, prefix string) *site {
@@ -43,7 +44,7 @@ func newSite(t *testing.T, prefix string) *site {
 	cfg.ClientTLSInfo.TrustedCAFile, cfg.ClientTLSInfo.ClientCertAuth = s.holder.CACert, true
 	core, log := observer.New(zap.DebugLevel)
 	cfg.ZapLoggerBuilder, s.log = embed.NewZapLoggerBuilder(zap.New(core)), log
-	cfg.GRPCAdditionalServerOptions = []grpc.ServerOption{grpc.ChainStreamInterceptor(s.countStream)}
+	cfg.GRPCAdditionalServerOptions = []grpc.ServerOption{grpc.ChainStreamInterceptor(s.countRenewals)}
 	server := must(embed.StartEtcd(cfg))(t)
 	t.Cleanup(server.Close)
 	await(t, "etcd", func() bool { return closed(server.Server.ReadyNotify()) })
@@ -69,9 +70,20 @@ func newSite(t *testing.T, prefix string) *site {
 	return s
 }
 
-func (s *site) countStream(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, serve grpc.StreamHandler) error {
-	s.streams.Add(1)
-	return serve(server, stream)
+func (s *site) countRenewals(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, serve grpc.StreamHandler) error {
+	return serve(server, renewalCounter{stream, &s.renewals})
+}
+
+type renewalCounter struct {
+	grpc.ServerStream
+	count *atomic.Int64
+}
+
+func (c renewalCounter) SendMsg(message any) error {
+	if _, renewed := message.(*etcdserverpb.LeaseKeepAliveResponse); renewed {
+		c.count.Add(1)
+	}
+	return c.ServerStream.SendMsg(message)
 }
 
 // variables are all that a process needs to use this etcd, and then more.

@@ -44,13 +44,17 @@ func TestAJobLogsInOnceAndAgainWhenItsTokenLapses(t *testing.T) {
 	picture, open := newGate(t)
 	ranks := startRanks(t, "long", 2, s.variables("MUSTER_LEASE_TTL=2"), picture)
 	ranks[0].await("step 300")
-	streams := s.streams.Load() // each renewal of a lease is one
-	await(t, "renewals", func() bool { return s.streams.Load() >= streams+4 })
+	awaitRenewals := func() {
+		earlier := s.renewals.Load()
+		await(t, "renewals", func() bool { return s.renewals.Load() >= earlier+4 })
+	}
+	awaitRenewals()
 	if got := s.logins() - before; got != len(ranks) {
 		t.Errorf("%d ranks logged in %d times", len(ranks), got)
 	}
 	must(s.root.UserChangePassword(t.Context(), user, password))(t) // ends the user's tokens
 	await(t, "new logins", func() bool { return s.logins()-before >= 2*len(ranks) })
+	awaitRenewals()
 	open()
 	finish(ranks...)
 }

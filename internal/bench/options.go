@@ -3,8 +3,9 @@ package bench
 import (
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
+
+	"github.com/muster-ft/muster/internal/cost"
 )
 
 const (
@@ -79,17 +80,11 @@ func (r *SizeRange) String() string {
 func (*SizeRange) Type() string { return "MIN:MAX" }
 
 func parseSize(text string) (int, error) {
-	digits, unit := text, 1
-	if rest, ok := strings.CutSuffix(text, "K"); ok {
-		digits, unit = rest, 1<<10
-	} else if rest, ok := strings.CutSuffix(text, "M"); ok {
-		digits, unit = rest, 1<<20
-	}
-	n, err := strconv.Atoi(digits)
-	if err != nil || n < 0 || n > maxMessageBytes/unit {
+	n, err := cost.ParseSize(text)
+	if err != nil || n > maxMessageBytes {
 		return 0, fmt.Errorf("%q is not a size from 0 to %dM", text, maxMessageBytes>>20)
 	}
-	return n * unit, nil
+	return n, nil
 }
 
 // messageSizes doubles from the least whole number of elements in range.

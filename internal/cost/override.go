@@ -57,7 +57,7 @@ func parseBand(item string) (Band, error) {
 		}
 		return band, nil
 	}
-	limit, err := parseSize(size)
+	limit, err := ParseSize(size)
 	if err != nil {
 		return Band{}, err
 	}
@@ -68,8 +68,9 @@ func parseBand(item string) (Band, error) {
 	return band, nil
 }
 
-// parseSize reads a number of bytes, with an optional binary unit: 4096, 64K, 1 MiB.
-func parseSize(text string) (int, error) {
+// ParseSize reads a number of bytes, with an optional binary unit: 4096, 64K, 1 MiB.
+// ParseSize reads a number of bytes, with or without a binary unit.
+func ParseSize(text string) (int, error) {
 	digits := strings.ToLower(strings.TrimSpace(text))
 	digits = strings.TrimSuffix(strings.TrimSuffix(digits, "ib"), "b")
 	shift := 0

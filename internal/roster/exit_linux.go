@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/muster-ft/muster/internal/sys"
 )
 
 // AwaitExit waits for a process that need not be our child, and reports whether the kernel said that it
@@ -21,7 +23,7 @@ func (p Process) AwaitExit(ctx context.Context) bool {
 	defer func() { _ = pidfd.Close() }()
 	defer context.AfterFunc(ctx, func() { _ = pidfd.SetReadDeadline(time.Now()) })()
 	conn, err := pidfd.SyscallConn()
-	return err == nil && conn.Read(isReadable) == nil
+	return err == nil && conn.Read(func(fd uintptr) bool { return sys.Readable(int(fd)) }) == nil
 }
 
 // Gone reports whether the kernel says that the process has ended, reaped or not.
@@ -42,18 +44,9 @@ func (p Process) open() (fd int, gone bool) {
 	if err != nil {
 		return -1, errors.Is(err, unix.ESRCH)
 	}
-	if p.superseded() || isReadable(uintptr(fd)) {
+	if p.superseded() || sys.Readable(fd) {
 		_ = unix.Close(fd)
 		return -1, true
 	}
 	return fd, false
-}
-
-func isReadable(fd uintptr) bool {
-	for {
-		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
-		if err != unix.EINTR {
-			return ready > 0
-		}
-	}
 }

@@ -16,7 +16,7 @@ const loginTimeout = time.Minute
 
 // logIn opens a client that has a password. ctx bounds only this call.
 func logIn(ctx context.Context, cfg clientv3.Config, job string) (client *clientv3.Client, err error) {
-	// etcd's own interceptor logs in again for every stream, and so for every renewal of a lease.
+	// etcd's own interceptor logs in again for every stream: each watch, and each attempt to renew after a failure.
 	// A read is far cheaper, and gets a new token only if the old one has lapsed.
 	refresh := func(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string,
 		open grpc.Streamer, options ...grpc.CallOption,

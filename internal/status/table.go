@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
 	"unicode"
 
+	"github.com/muster-ft/muster/internal/fault"
 	"github.com/muster-ft/muster/internal/status/reply"
 )
 
@@ -72,7 +72,7 @@ func (j *Job) findings() []string {
 	var lines []string
 	for _, h := range j.Holdups[:min(len(j.Holdups), shownHoldups)] {
 		why := map[State]string{Running: "is not waiting in Muster", Missing: "has not joined", Failed: "has failed"}[h.State]
-		lines = append(lines, fmt.Sprintf("Rank %d %s, and holds up %s.", h.Member, cmp.Or(why, "is "+string(h.State)), ranks(h.Waiting)))
+		lines = append(lines, fmt.Sprintf("Rank %d %s, and holds up %s.", h.Member, cmp.Or(why, "is "+string(h.State)), fault.Ranks(h.Waiting)))
 	}
 	if j.Cycle != nil {
 		var chain []string
@@ -117,7 +117,7 @@ func (m *Member) rails() string {
 		names = append(names, name)
 	}
 	if m.Unreached != nil {
-		names = append(names, "no link to "+ranks(m.Unreached))
+		names = append(names, "no link to "+fault.Ranks(m.Unreached))
 	}
 	return strings.Join(names, ", ")
 }
@@ -134,7 +134,7 @@ func (m *Member) waits() string {
 }
 
 func describeWait(w *reply.Wait) string {
-	whom := ranks(w.On)
+	whom := fault.Ranks(w.On)
 	if w.Any {
 		whom = "any rank"
 	}
@@ -159,28 +159,4 @@ func describeWait(w *reply.Wait) string {
 		return "(" + text + ")"
 	}
 	return text
-}
-
-// ranks writes a set as "rank 3" or "ranks 0-2,5".
-func ranks(members []int) string {
-	members = slices.Compact(slices.Sorted(slices.Values(members)))
-	switch len(members) {
-	case 0:
-		return ""
-	case 1:
-		return fmt.Sprint("rank ", members[0])
-	}
-	var runs []string
-	for len(members) > 0 {
-		n := 1
-		for n < len(members) && members[n] == members[0]+n {
-			n++
-		}
-		run := strconv.Itoa(members[0])
-		if n > 1 {
-			run += fmt.Sprint("-", members[n-1])
-		}
-		runs, members = append(runs, run), members[n:]
-	}
-	return "ranks " + strings.Join(runs, ",")
 }
