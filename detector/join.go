@@ -34,7 +34,7 @@ func Join(ctx context.Context, cfg Config) (*Detector, error) {
 	}
 	cfg.LeaseTTL = cmp.Or(cfg.LeaseTTL, defaultLeaseTTL)
 	cfg.Logger = cmp.Or(cfg.Logger, zap.NewNop())
-	client, current, err := roster.Connect(ctx, cfg.Etcd, cfg.Job)
+	client, current, err := roster.ConnectOnceBooted(ctx, cfg.Etcd, cfg.Job)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/muster-ft/muster/internal/etcdembed"
 	"github.com/muster-ft/muster/internal/fault"
 	"github.com/muster-ft/muster/internal/roster"
 )
@@ -71,6 +72,32 @@ func TestUnreachableEtcdIsNamedInBoundedTime(t *testing.T) {
 	cfg := configWithoutEtcd(t)
 	_, err := Join(context.Background(), cfg)
 	wantError(t, err, nil, "cannot reach etcd at "+cfg.Etcd.Endpoints[0])
+}
+
+// A launcher starts its first ranks while its etcd boots, which a busy disk can drag out.
+func TestARankWaitsForAPrivateEtcdThatIsSlowToBoot(t *testing.T) {
+	t.Parallel()
+	server, err := etcdembed.Listen(t.TempDir())
+	must(t, err)
+	defer server.Close()
+	cfg := configWithoutEtcd(t)
+	cfg.Etcd.Endpoints = []string{server.Endpoint()}
+	joined := make(chan error, 1)
+	go func() {
+		d, err := Join(t.Context(), cfg)
+		if err == nil {
+			d.Stop()
+		}
+		joined <- err
+	}()
+	select {
+	case err := <-joined:
+		t.Fatalf("it did not wait: %v", err)
+	case <-time.After(5500 * time.Millisecond): // longer than any other etcd may take
+	}
+	must(t, server.Boot())
+	server.Serve()
+	must(t, <-joined)
 }
 
 func TestLiveRunRefusesAnotherSizeAndBenchesADouble(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 	"time"
@@ -21,6 +22,8 @@ import (
 
 const (
 	contactTimeout = 5 * time.Second
+	// bootTimeout is as long as a launcher may take to boot its etcd and create the job.
+	bootTimeout    = 45 * time.Second
 	attemptTimeout = 2 * time.Second
 	// With a longer pause, a lease could run out between etcd's return and our next call.
 	maxPause = 250 * time.Millisecond
@@ -43,6 +46,29 @@ func Connect(ctx context.Context, cfg clientv3.Config, job string) (*clientv3.Cl
 		return nil, nil, err
 	}
 	return contact(ctx, cfg, job, func(cfg clientv3.Config) (*clientv3.Client, error) { return logIn(ctx, cfg, job) })
+}
+
+// ConnectOnceBooted is Connect for a rank, which a launcher may start while its private etcd boots.
+// That etcd's socket takes connections meanwhile, and leaves them unanswered.
+func ConnectOnceBooted(ctx context.Context, cfg clientv3.Config, job string) (*clientv3.Client, *Roster, error) {
+	for began := time.Now(); ; {
+		client, current, err := Connect(ctx, cfg, job)
+		if !errors.Is(err, errUnreachable) || time.Since(began) > bootTimeout || !listensPrivately(ctx, cfg.Endpoints[0]) {
+			return client, current, err
+		}
+	}
+}
+
+func listensPrivately(ctx context.Context, endpoint string) bool {
+	path, private := strings.CutPrefix(endpoint, "unix://")
+	if !private {
+		return false
+	}
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", path)
+	if err == nil {
+		_ = conn.Close()
+	}
+	return err == nil
 }
 
 var errUnreachable = errors.New("cannot reach etcd")
