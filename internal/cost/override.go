@@ -69,7 +69,6 @@ func parseBand(item string) (Band, error) {
 }
 
 // ParseSize reads a number of bytes, with an optional binary unit: 4096, 64K, 1 MiB.
-// ParseSize reads a number of bytes, with or without a binary unit.
 func ParseSize(text string) (int, error) {
 	digits := strings.ToLower(strings.TrimSpace(text))
 	digits = strings.TrimSuffix(strings.TrimSuffix(digits, "ib"), "b")
