@@ -15,7 +15,8 @@ const (
 	// finish a message at about the same moment, and control frames wait little behind data.
 	pipelineTime             = 8 * time.Millisecond
 	minPipeline, maxPipeline = 4 * ackAfterBytes, 16 << 20
-	chunkAckDiscount         = maxPipeline / minPipeline / 2
+	// Chunks on a lone rail are acknowledged this much less often than frames: eight times to a pipeline.
+	chunkAckDiscount = maxPipeline / 8 / ackAfterBytes
 	// stripeUnit is the chunk size when there are rails to choose from.
 	stripeUnit = 256 << 10
 	// A rail that is passed over as slow is measured again after this many times what a chunk takes on it.
