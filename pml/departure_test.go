@@ -4,11 +4,8 @@ import (
 	"errors"
 	"testing"
 
-	"go.uber.org/zap"
-
 	"github.com/muster-ft/muster/internal/datatype"
 	"github.com/muster-ft/muster/internal/fault"
-	"github.com/muster-ft/muster/internal/mesh"
 	"github.com/muster-ft/muster/internal/p2p"
 	"github.com/muster-ft/muster/internal/wire"
 	"github.com/muster-ft/muster/pml"
@@ -36,15 +33,10 @@ func TestARefusalConvictsOnlyIfTheSendStillStands(t *testing.T) {
 		}, fault.ErrProcFailed, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
-			peer, m := &puppet{t: t}, &member{}
 			var c *pml.Context
-			var err error
-			m.Engine, err = pml.New(pml.Config{
-				Size: 3, Network: peer, Logger: zap.NewNop(), Owner: &reader{act: func() { test.news(m.Engine, c) }},
-			})
-			check(t, err)
-			defer func() { m.locked(func() { m.End(fault.ErrClosed) }); check(t, m.Close()) }()
-			m.Control().Accept(mesh.Conn{Link: peer, Peer: 1})
+			owner := &reader{}
+			peer, m := facePuppet(t, pml.Config{Size: 3, Owner: owner})
+			m.locked(func() { owner.act = func() { test.news(m.Engine, c) } })
 
 			var send pml.Request
 			m.locked(func() { peer.play(control(wire.Control{Kind: wire.KindResume}, 0)) })

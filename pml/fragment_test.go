@@ -5,11 +5,8 @@ import (
 	"errors"
 	"testing"
 
-	"go.uber.org/zap"
-
 	"github.com/muster-ft/muster/internal/datatype"
 	"github.com/muster-ft/muster/internal/fault"
-	"github.com/muster-ft/muster/internal/mesh"
 	"github.com/muster-ft/muster/internal/p2p"
 	"github.com/muster-ft/muster/internal/wire"
 	"github.com/muster-ft/muster/pml"
@@ -52,12 +49,7 @@ func TestWhatBefallsAReceiveInTheMiddleOfAnAnnouncedMessage(t *testing.T) {
 		"a wildcard outlives it": {p2p.AnySource, size, die, fault.ErrProcFailedPending, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
-			peer, m := &puppet{t: t}, &member{}
-			var err error
-			m.Engine, err = pml.New(pml.Config{Size: 2, Network: peer, Owner: &m.owner, Logger: zap.NewNop()})
-			check(t, err)
-			defer func() { m.locked(func() { m.End(fault.ErrClosed) }); check(t, m.Close()) }()
-			m.Control().Accept(mesh.Conn{Link: peer, Peer: 1})
+			peer, m := facePuppet(t, pml.Config{Size: 2, Owner: &owner{}})
 
 			var head [wire.ControlSize]byte
 			(&wire.Control{Kind: wire.KindFragment}).Encode(&head)

@@ -60,6 +60,18 @@ func (*puppet) Dial(context.Context, int, mesh.Route) (mesh.Conn, error) {
 	return mesh.Conn{}, errors.ErrUnsupported
 }
 
+// facePuppet starts an engine whose only link leads to a puppet, which is member 1.
+func facePuppet(t *testing.T, cfg pml.Config) (*puppet, *member) {
+	peer := &puppet{t: t}
+	cfg.Network, cfg.Logger = peer, zap.NewNop()
+	engine, err := pml.New(cfg)
+	check(t, err)
+	m := &member{Engine: engine}
+	t.Cleanup(func() { m.locked(func() { m.End(fault.ErrClosed) }); check(t, m.Close()) })
+	m.Control().Accept(mesh.Conn{Link: peer, Peer: 1})
+	return peer, m
+}
+
 // A script is a series of records: the lengths of a head and a payload, a byte each, and then those.
 // A record with no head is a chunk, whose first two bytes are its transfer and its offset.
 func record(head, payload []byte) []byte {
@@ -124,15 +136,10 @@ func FuzzFrames(f *testing.F) {
 	addScripts(f)
 	f.Fuzz(func(t *testing.T, script []byte, mode uint8) {
 		const size = 200
-		peer, m := &puppet{t: t}, &member{}
-		var err error
-		m.Engine, err = pml.New(pml.Config{
-			Size: 2, Network: peer, Owner: &m.owner, Logger: zap.NewNop(),
+		peer, m := facePuppet(t, pml.Config{
+			Size: 2, Owner: &owner{},
 			Protocols: cost.Override{{Protocol: overrides[int(mode)%len(overrides)], Limit: size}},
 		})
-		check(t, err)
-		defer func() { m.locked(func() { m.End(fault.ErrClosed) }); check(t, m.Close()) }()
-		m.Control().Accept(mesh.Conn{Link: peer, Peer: 1})
 
 		var requests []pml.Request
 		var guarded [][]byte
