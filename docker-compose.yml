@@ -4,7 +4,7 @@
 #   docker compose up
 #
 # docs/chaos.md has more. Docker chooses the subnets, so copies can run side by side.
-# `go test ./internal/cluster -update` writes this file from compose.yml.tmpl, which `muster chaos` uses too.
+# `go test ./internal/tool/campaign/cluster -update` writes this file from compose.yml.tmpl, which `muster chaos` uses too.
 
 x-container: &container
   image: ${MUSTER_IMAGE:-muster}

@@ -3,9 +3,9 @@ package chaos
 import (
 	"net"
 
-	"github.com/muster-ft/muster/internal/p2p"
-	"github.com/muster-ft/muster/internal/poll"
-	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/host/poll"
+	"github.com/muster-ft/muster/internal/msg/p2p"
 	"github.com/muster-ft/muster/transport"
 )
 

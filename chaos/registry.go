@@ -8,9 +8,9 @@ import (
 	"sync"
 
 	"github.com/muster-ft/muster/detector"
-	"github.com/muster-ft/muster/internal/comm"
-	"github.com/muster-ft/muster/internal/fault"
-	"github.com/muster-ft/muster/internal/roster"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/job/roster"
+	"github.com/muster-ft/muster/internal/mpi/comm"
 )
 
 // registry does for a run in one process what etcd and a launcher do for a real one.

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/comm"
-	"github.com/muster-ft/muster/internal/fault"
-	"github.com/muster-ft/muster/internal/sys"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/host/sys"
+	"github.com/muster-ft/muster/internal/mpi/comm"
 	"github.com/muster-ft/muster/pml"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/muster-ft/muster/internal/fault"
-	"github.com/muster-ft/muster/internal/roster"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/job/roster"
 )
 
 // farewellTimeout bounds all that a departing member tries to tell etcd.

@@ -15,9 +15,9 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
-	"github.com/muster-ft/muster/internal/fault"
-	"github.com/muster-ft/muster/internal/roster"
-	"github.com/muster-ft/muster/internal/shortage"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/host/shortage"
+	"github.com/muster-ft/muster/internal/job/roster"
 )
 
 var errRecordLost = fmt.Errorf("%w: %s: it was deleted, or etcd was emptied or restored from a backup older than the job",

@@ -11,9 +11,9 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/muster-ft/muster/internal/fault"
-	"github.com/muster-ft/muster/internal/roster"
-	"github.com/muster-ft/muster/internal/shortage"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/host/shortage"
+	"github.com/muster-ft/muster/internal/job/roster"
 )
 
 // Reached says whether this member has a working link to one that it wants a link to. It never blocks.

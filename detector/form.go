@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/muster-ft/muster/internal/fault"
-	"github.com/muster-ft/muster/internal/roster"
-	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/job/roster"
 )
 
 // arrivalPatience is how long Form waits for the next rank when its context has no deadline.

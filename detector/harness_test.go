@@ -18,9 +18,9 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 	"google.golang.org/grpc"
 
-	"github.com/muster-ft/muster/internal/etcdembed/etcdtest"
-	"github.com/muster-ft/muster/internal/fault"
-	"github.com/muster-ft/muster/internal/roster"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/job/roster"
+	"github.com/muster-ft/muster/internal/testing/etcdtest"
 )
 
 func TestMain(m *testing.M) {

@@ -6,8 +6,8 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/muster-ft/muster/internal/roster"
-	"github.com/muster-ft/muster/internal/shortage"
+	"github.com/muster-ft/muster/internal/host/shortage"
+	"github.com/muster-ft/muster/internal/job/roster"
 )
 
 // reminderPeriod is the least time between two warnings of one lasting trouble.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/base/fault"
 )
 
 // leaseGrace is how long a member that answers probes may go without a lease.

@@ -11,7 +11,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
-	"github.com/muster-ft/muster/internal/roster"
+	"github.com/muster-ft/muster/internal/job/roster"
 )
 
 // renewLease keeps this member's lease, or wins a new one, for as long as it is a member.

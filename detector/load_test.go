@@ -14,8 +14,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/stats"
 
-	"github.com/muster-ft/muster/internal/etcdembed/etcdtest"
-	"github.com/muster-ft/muster/internal/roster"
+	"github.com/muster-ft/muster/internal/job/roster"
+	"github.com/muster-ft/muster/internal/testing/etcdtest"
 )
 
 var loadMembers = flag.Int("members", 256, "the size of BenchmarkEtcdLoad's job")

@@ -5,8 +5,8 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/muster-ft/muster/internal/roster"
-	"github.com/muster-ft/muster/internal/sim"
+	"github.com/muster-ft/muster/internal/job/roster"
+	"github.com/muster-ft/muster/internal/testing/sim"
 )
 
 // model runs the production judge, arbiter and ruling of every member against a simulated etcd and

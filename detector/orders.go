@@ -7,9 +7,9 @@ import (
 	"github.com/cenkalti/backoff/v4"
 	"go.uber.org/zap"
 
-	"github.com/muster-ft/muster/internal/fault"
-	"github.com/muster-ft/muster/internal/roster"
-	"github.com/muster-ft/muster/internal/shortage"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/host/shortage"
+	"github.com/muster-ft/muster/internal/job/roster"
 )
 
 // consult gives the judge a fact, and has it think again.

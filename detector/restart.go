@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/muster-ft/muster/internal/fault"
-	"github.com/muster-ft/muster/internal/roster"
-	"github.com/muster-ft/muster/internal/sys"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/host/sys"
+	"github.com/muster-ft/muster/internal/job/roster"
 )
 
 // How long a process that is no restart waits for the job in its way to end, or its rank's holder to fail.

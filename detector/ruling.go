@@ -3,7 +3,7 @@ package detector
 import (
 	"slices"
 
-	"github.com/muster-ft/muster/internal/roster"
+	"github.com/muster-ft/muster/internal/job/roster"
 )
 
 // rule says who loses a dispute, which may be nobody. Until the last call it may instead ask for

@@ -9,7 +9,7 @@ import (
 
 	"github.com/cenkalti/backoff/v4"
 
-	"github.com/muster-ft/muster/internal/roster"
+	"github.com/muster-ft/muster/internal/job/roster"
 )
 
 var errNoJob = errors.New("no job of that name is running")

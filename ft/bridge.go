@@ -1,9 +1,9 @@
 package ft
 
 import (
-	"github.com/muster-ft/muster/internal/bridge"
-	"github.com/muster-ft/muster/internal/comm"
-	"github.com/muster-ft/muster/internal/datatype"
+	"github.com/muster-ft/muster/internal/base/datatype"
+	"github.com/muster-ft/muster/internal/mpi/bridge"
+	"github.com/muster-ft/muster/internal/mpi/comm"
 )
 
 func init() {

@@ -3,8 +3,8 @@ package ft
 import (
 	"math"
 
-	"github.com/muster-ft/muster/internal/datatype"
-	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/base/datatype"
+	"github.com/muster-ft/muster/internal/base/fault"
 )
 
 // A Buffer describes memory without copying it. Its elements hold no pointers: they are numbers, or

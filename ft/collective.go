@@ -3,7 +3,7 @@ package ft
 import (
 	"context"
 
-	"github.com/muster-ft/muster/internal/coll"
+	"github.com/muster-ft/muster/internal/mpi/coll"
 )
 
 // enterCollective is enter for a call that the other ranks will be waiting in.

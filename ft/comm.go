@@ -3,7 +3,7 @@ package ft
 import (
 	"context"
 
-	"github.com/muster-ft/muster/internal/comm"
+	"github.com/muster-ft/muster/internal/mpi/comm"
 	"github.com/muster-ft/muster/pml"
 )
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/base/fault"
 )
 
 // The classes of error, for [errors.Is]. The first three are ULFM's.

@@ -4,8 +4,8 @@ import (
 	"context"
 	"iter"
 
-	"github.com/muster-ft/muster/internal/comm"
-	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/mpi/comm"
 )
 
 // A Job is this process's membership of a job. The idiom is

@@ -3,7 +3,7 @@ package ft
 import (
 	"context"
 
-	"github.com/muster-ft/muster/internal/p2p"
+	"github.com/muster-ft/muster/internal/msg/p2p"
 	"github.com/muster-ft/muster/pml"
 )
 

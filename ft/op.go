@@ -1,6 +1,6 @@
 package ft
 
-import "github.com/muster-ft/muster/internal/datatype"
+import "github.com/muster-ft/muster/internal/base/datatype"
 
 // An Op is a reduction.
 type Op struct{ op datatype.Operator }

@@ -9,9 +9,9 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
-	"github.com/muster-ft/muster/internal/comm"
-	"github.com/muster-ft/muster/internal/fault"
-	"github.com/muster-ft/muster/internal/settings"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/job/settings"
+	"github.com/muster-ft/muster/internal/mpi/comm"
 )
 
 // An Option configures [Init]. It wins over the environment variable of the same meaning.

@@ -4,9 +4,9 @@ import (
 	"context"
 	"sync"
 
-	"github.com/muster-ft/muster/internal/comm"
-	"github.com/muster-ft/muster/internal/fault"
-	"github.com/muster-ft/muster/internal/settings"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/job/settings"
+	"github.com/muster-ft/muster/internal/mpi/comm"
 )
 
 // placement is the last place in a job that this process took from its environment.

@@ -3,7 +3,7 @@ package ft
 import (
 	"context"
 
-	"github.com/muster-ft/muster/internal/coll"
+	"github.com/muster-ft/muster/internal/mpi/coll"
 )
 
 // Gather puts the ranks' send buffers, which have one size, side by side in the root's recv, which

@@ -3,7 +3,7 @@ package ft
 import (
 	"context"
 
-	"github.com/muster-ft/muster/internal/coll"
+	"github.com/muster-ft/muster/internal/mpi/coll"
 )
 
 // Reduce combines the ranks' send buffers, element by element, into the root's recv, which has the

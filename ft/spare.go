@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/muster-ft/muster/internal/comm"
+	"github.com/muster-ft/muster/internal/mpi/comm"
 )
 
 // Replacement reports that this process is a spare, which [Comm.Replace] or [Comm.Grow] has admitted.

@@ -5,8 +5,8 @@ import (
 	"iter"
 	"time"
 
-	"github.com/muster-ft/muster/internal/comm"
-	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/mpi/comm"
 )
 
 // Revoke makes the communicator's operations, unfinished and later, fail with [ErrRevoked] at every

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"reflect"
 
-	"github.com/muster-ft/muster/internal/comm"
-	"github.com/muster-ft/muster/internal/fault"
-	"github.com/muster-ft/muster/internal/p2p"
-	"github.com/muster-ft/muster/internal/value"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/base/value"
+	"github.com/muster-ft/muster/internal/mpi/comm"
+	"github.com/muster-ft/muster/internal/msg/p2p"
 )
 
 // SendValue sends any value that [encoding/gob] can encode in less than 2 GiB, or a nil pointer.

@@ -3,9 +3,9 @@ package ft
 import (
 	"context"
 
-	"github.com/muster-ft/muster/internal/comm"
-	"github.com/muster-ft/muster/internal/fault"
-	"github.com/muster-ft/muster/internal/osc"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/mpi/comm"
+	"github.com/muster-ft/muster/internal/mpi/osc"
 )
 
 // A Window lets ranks read and write each other's memory while its owner does something else.

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/ranktest"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
 func TestM8_CancelWinsBeforeAMatchAndLosesAfter(t *testing.T) {

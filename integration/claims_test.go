@@ -9,9 +9,9 @@ import (
 
 	"github.com/muster-ft/muster/detector"
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/comm"
-	"github.com/muster-ft/muster/internal/ranktest"
-	"github.com/muster-ft/muster/internal/roster"
+	"github.com/muster-ft/muster/internal/job/roster"
+	"github.com/muster-ft/muster/internal/mpi/comm"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 	"github.com/muster-ft/muster/transport"
 )
 

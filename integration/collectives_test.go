@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/ranktest"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
 // A shape lays n ints out in memory.

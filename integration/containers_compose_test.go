@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster-ft/muster/internal/cluster"
+	"github.com/muster-ft/muster/internal/tool/campaign/cluster"
 )
 
 // TestSlowComposeInAFreshClone follows the manual in a clone, so it sees only what has been committed.

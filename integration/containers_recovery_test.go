@@ -10,11 +10,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster-ft/muster/internal/cluster"
-	"github.com/muster-ft/muster/internal/solver"
+	"github.com/muster-ft/muster/internal/tool/campaign/cluster"
+	"github.com/muster-ft/muster/internal/tool/campaign/solver"
 )
 
-// TestSlowContainersKeepData runs internal/solver, which keeps two copies of its checkpoint. The even
+// TestSlowContainersKeepData runs internal/tool/campaign/solver, which keeps two copies of its checkpoint. The even
 // containers are on one machine, and the odd ones on another.
 func TestSlowContainersKeepData(t *testing.T) {
 	ctx := untilCleanup(t)

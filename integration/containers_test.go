@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/cluster"
-	"github.com/muster-ft/muster/internal/history"
-	"github.com/muster-ft/muster/internal/nemesis"
+	"github.com/muster-ft/muster/internal/tool/campaign/cluster"
+	"github.com/muster-ft/muster/internal/tool/campaign/history"
+	"github.com/muster-ft/muster/internal/tool/campaign/nemesis"
 )
 
 var containerSeed = flag.Uint64("containers.seed", rand.Uint64N(1e6), "the first seed of TestSlowContainers")

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/ranktest"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
 // Blocking sends of so many ints are larger than a frame, and small enough to stream through shared memory.

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/ranktest"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
 // The ranks that lack the new communicator are in the parent's Shrink, and wait there for those that have it.

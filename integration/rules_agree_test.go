@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/ranktest"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
 // agrees checks the flags of an agreement, and that it fails just when some ranks are to blame.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/ranktest"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
 func TestG2_G4_G5_G6_G12_OnlyOperationsWithTheDeadFail(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/ranktest"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
 func TestS1_S3_S5_S7_S9_ShrinkMakesAFreshCommunicatorOfTheSurvivors(t *testing.T) {

@@ -20,8 +20,8 @@ import (
 
 	"github.com/muster-ft/muster/ft"
 	"github.com/muster-ft/muster/ft/resilient"
-	"github.com/muster-ft/muster/internal/etcdembed/etcdtest"
-	jobstatus "github.com/muster-ft/muster/internal/status"
+	"github.com/muster-ft/muster/internal/testing/etcdtest"
+	jobstatus "github.com/muster-ft/muster/internal/tool/status"
 )
 
 // A site is an etcd for jobs that have no launcher. Their ranks are in the test's own process.

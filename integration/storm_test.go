@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/ranktest"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
 var storms = flag.Int("storms", 5, "kill storms to run on each transport")

@@ -3,8 +3,8 @@ package pml_test
 import (
 	"testing"
 
-	"github.com/muster-ft/muster/internal/datatype"
-	"github.com/muster-ft/muster/internal/p2p"
+	"github.com/muster-ft/muster/internal/base/datatype"
+	"github.com/muster-ft/muster/internal/msg/p2p"
 	"github.com/muster-ft/muster/pml"
 )
 

@@ -7,10 +7,10 @@ import (
 	"math/bits"
 	"sync"
 
-	"github.com/muster-ft/muster/internal/cost"
-	"github.com/muster-ft/muster/internal/datatype"
-	"github.com/muster-ft/muster/internal/fault"
-	"github.com/muster-ft/muster/internal/p2p"
+	"github.com/muster-ft/muster/internal/base/datatype"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/msg/cost"
+	"github.com/muster-ft/muster/internal/msg/p2p"
 )
 
 // bufferBudget is how much Bsend may hold at once, and how much each context's replies may.

@@ -3,8 +3,8 @@ package pml
 import (
 	"context"
 
-	"github.com/muster-ft/muster/internal/datatype"
-	"github.com/muster-ft/muster/internal/p2p"
+	"github.com/muster-ft/muster/internal/base/datatype"
+	"github.com/muster-ft/muster/internal/msg/p2p"
 )
 
 // claim is the part of a receive that has no buffer until it has matched. Being posted like any other, it

@@ -4,10 +4,10 @@ import (
 	"context"
 	"time"
 
-	"github.com/muster-ft/muster/internal/match"
-	"github.com/muster-ft/muster/internal/p2p"
-	"github.com/muster-ft/muster/internal/wire"
-	"github.com/muster-ft/muster/internal/wiring"
+	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/msg/p2p"
+	"github.com/muster-ft/muster/internal/msg/wiring"
+	"github.com/muster-ft/muster/pml/internal/match"
 )
 
 // collectives is what a context needs to see that its ranks are not in the same collective.

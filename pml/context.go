@@ -4,10 +4,10 @@ import (
 	"errors"
 	"iter"
 
-	"github.com/muster-ft/muster/internal/fault"
-	"github.com/muster-ft/muster/internal/fifo"
-	"github.com/muster-ft/muster/internal/match"
-	"github.com/muster-ft/muster/internal/p2p"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/base/fifo"
+	"github.com/muster-ft/muster/internal/msg/p2p"
+	"github.com/muster-ft/muster/pml/internal/match"
 )
 
 // The engine's own spaces carry no data, and match nothing: see audit.

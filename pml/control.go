@@ -1,8 +1,8 @@
 package pml
 
 import (
-	"github.com/muster-ft/muster/internal/fault"
-	"github.com/muster-ft/muster/internal/wiring"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/msg/wiring"
 )
 
 // control is an Engine as a wiring.Control. Most of its methods stand beside the state that they use.

@@ -3,9 +3,9 @@ package pml
 import (
 	"time"
 
-	"github.com/muster-ft/muster/internal/fault"
-	"github.com/muster-ft/muster/internal/p2p"
-	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/msg/p2p"
 )
 
 // A member in Close has departed: it sends nothing new, but it has not failed. It is convicted, as

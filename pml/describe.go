@@ -5,10 +5,10 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/muster-ft/muster/internal/fault"
-	"github.com/muster-ft/muster/internal/match"
-	"github.com/muster-ft/muster/internal/p2p"
-	"github.com/muster-ft/muster/internal/status/reply"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/base/reply"
+	"github.com/muster-ft/muster/internal/msg/p2p"
+	"github.com/muster-ft/muster/pml/internal/match"
 )
 
 // Describe reports the unfinished requests and probes, and the rails. It changes nothing.

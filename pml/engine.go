@@ -15,14 +15,14 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/muster-ft/muster/internal/cost"
-	"github.com/muster-ft/muster/internal/fifo"
-	"github.com/muster-ft/muster/internal/mesh"
-	"github.com/muster-ft/muster/internal/poll"
-	"github.com/muster-ft/muster/internal/self"
-	"github.com/muster-ft/muster/internal/trace"
-	"github.com/muster-ft/muster/internal/wire"
-	"github.com/muster-ft/muster/internal/wiring"
+	"github.com/muster-ft/muster/internal/base/fifo"
+	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/host/poll"
+	"github.com/muster-ft/muster/internal/msg/cost"
+	"github.com/muster-ft/muster/internal/msg/mesh"
+	"github.com/muster-ft/muster/internal/msg/self"
+	"github.com/muster-ft/muster/internal/msg/trace"
+	"github.com/muster-ft/muster/internal/msg/wiring"
 )
 
 // Config configures an Engine.

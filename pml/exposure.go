@@ -3,9 +3,9 @@ package pml
 import (
 	"slices"
 
-	"github.com/muster-ft/muster/internal/cost"
-	"github.com/muster-ft/muster/internal/span"
-	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/msg/cost"
+	"github.com/muster-ft/muster/pml/internal/span"
 	"github.com/muster-ft/muster/transport"
 )
 

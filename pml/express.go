@@ -1,10 +1,10 @@
 package pml
 
 import (
-	"github.com/muster-ft/muster/internal/datatype"
-	"github.com/muster-ft/muster/internal/match"
-	"github.com/muster-ft/muster/internal/p2p"
-	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/internal/base/datatype"
+	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/msg/p2p"
+	"github.com/muster-ft/muster/pml/internal/match"
 )
 
 // The express paths are the commonest cases of small messages in shared memory, each written out as one

@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster-ft/muster/internal/datatype"
-	"github.com/muster-ft/muster/internal/fault"
-	"github.com/muster-ft/muster/internal/p2p"
+	"github.com/muster-ft/muster/internal/base/datatype"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/msg/p2p"
 	"github.com/muster-ft/muster/pml"
 )
 

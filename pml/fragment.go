@@ -3,11 +3,11 @@ package pml
 import (
 	"slices"
 
-	"github.com/muster-ft/muster/internal/cost"
-	"github.com/muster-ft/muster/internal/datatype"
-	"github.com/muster-ft/muster/internal/fault"
-	"github.com/muster-ft/muster/internal/p2p"
-	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/internal/base/datatype"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/msg/cost"
+	"github.com/muster-ft/muster/internal/msg/p2p"
 )
 
 // An eager message that is larger than a frame sends its start ahead, in fragments. They are assembled, and

@@ -1,8 +1,8 @@
 package pml
 
 import (
-	"github.com/muster-ft/muster/internal/match"
-	"github.com/muster-ft/muster/internal/p2p"
+	"github.com/muster-ft/muster/internal/msg/p2p"
+	"github.com/muster-ft/muster/pml/internal/match"
 )
 
 // A match can be undone until its receive has finished, and the message may then be due to a later receive.

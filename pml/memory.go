@@ -4,9 +4,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/muster-ft/muster/internal/cost"
-	"github.com/muster-ft/muster/internal/datatype"
-	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/internal/base/datatype"
+	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/msg/cost"
 )
 
 // What follows is wiring.Memory.

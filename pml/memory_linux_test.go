@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/internal/base/wire"
 )
 
 func TestSharedMemoryIsReachedAfterDialingEachOtherAtOnce(t *testing.T) {

@@ -1,9 +1,9 @@
 package pml
 
 import (
-	"github.com/muster-ft/muster/internal/cost"
-	"github.com/muster-ft/muster/internal/match"
-	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/msg/cost"
+	"github.com/muster-ft/muster/pml/internal/match"
 )
 
 // Message is an envelope that has arrived and whose receive has not finished.

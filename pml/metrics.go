@@ -3,9 +3,9 @@ package pml
 import (
 	"slices"
 
-	"github.com/muster-ft/muster/internal/cost"
-	"github.com/muster-ft/muster/internal/mesh"
-	"github.com/muster-ft/muster/internal/wiring"
+	"github.com/muster-ft/muster/internal/msg/cost"
+	"github.com/muster-ft/muster/internal/msg/mesh"
+	"github.com/muster-ft/muster/internal/msg/wiring"
 )
 
 type tally struct{ messages, bytes int }

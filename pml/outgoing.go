@@ -3,10 +3,10 @@ package pml
 import (
 	"errors"
 
-	"github.com/muster-ft/muster/internal/cost"
-	"github.com/muster-ft/muster/internal/fault"
-	"github.com/muster-ft/muster/internal/span"
-	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/msg/cost"
+	"github.com/muster-ft/muster/pml/internal/span"
 	"github.com/muster-ft/muster/transport"
 )
 

@@ -4,10 +4,10 @@ import (
 	"context"
 	"time"
 
-	"github.com/muster-ft/muster/internal/cost"
-	"github.com/muster-ft/muster/internal/fault"
-	"github.com/muster-ft/muster/internal/fifo"
-	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/base/fifo"
+	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/msg/cost"
 	"github.com/muster-ft/muster/transport"
 )
 

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/muster-ft/muster/internal/sys"
+	"github.com/muster-ft/muster/internal/host/sys"
 )
 
 // A goroutine that waits polls the rails itself: first in a tight loop, then yielding the core, and

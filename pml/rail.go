@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/muster-ft/muster/internal/mesh"
-	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/msg/mesh"
 	"github.com/muster-ft/muster/transport"
 )
 

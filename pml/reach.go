@@ -3,7 +3,7 @@ package pml
 import (
 	"slices"
 
-	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/base/fault"
 )
 
 func (p *peer) reviewReach() {

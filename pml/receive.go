@@ -4,11 +4,11 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/muster-ft/muster/internal/datatype"
-	"github.com/muster-ft/muster/internal/fault"
-	"github.com/muster-ft/muster/internal/match"
-	"github.com/muster-ft/muster/internal/p2p"
-	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/internal/base/datatype"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/msg/p2p"
+	"github.com/muster-ft/muster/pml/internal/match"
 )
 
 func key(rank, tag int) match.Key {

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/muster-ft/muster/internal/datatype"
-	"github.com/muster-ft/muster/internal/p2p"
+	"github.com/muster-ft/muster/internal/base/datatype"
+	"github.com/muster-ft/muster/internal/msg/p2p"
 )
 
 // A handler that waited for its target's handler could be waiting for itself, so while one runs, SendActive

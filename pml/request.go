@@ -3,11 +3,11 @@ package pml
 import (
 	"errors"
 
-	"github.com/muster-ft/muster/internal/datatype"
-	"github.com/muster-ft/muster/internal/fault"
-	"github.com/muster-ft/muster/internal/match"
-	"github.com/muster-ft/muster/internal/p2p"
-	"github.com/muster-ft/muster/internal/trace"
+	"github.com/muster-ft/muster/internal/base/datatype"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/msg/p2p"
+	"github.com/muster-ft/muster/internal/msg/trace"
+	"github.com/muster-ft/muster/pml/internal/match"
 )
 
 type state uint8

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/muster-ft/muster/internal/datatype"
-	"github.com/muster-ft/muster/internal/p2p"
+	"github.com/muster-ft/muster/internal/base/datatype"
+	"github.com/muster-ft/muster/internal/msg/p2p"
 	"github.com/muster-ft/muster/pml"
 )
 

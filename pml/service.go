@@ -3,8 +3,8 @@ package pml
 import (
 	"slices"
 
-	"github.com/muster-ft/muster/internal/fifo"
-	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/internal/base/fifo"
+	"github.com/muster-ft/muster/internal/base/wire"
 )
 
 // maxServiceMessage is far above what the largest job needs.

@@ -4,11 +4,11 @@ import (
 	"math"
 	"time"
 
-	"github.com/muster-ft/muster/internal/cost"
-	"github.com/muster-ft/muster/internal/datatype"
-	"github.com/muster-ft/muster/internal/fifo"
-	"github.com/muster-ft/muster/internal/span"
-	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/internal/base/datatype"
+	"github.com/muster-ft/muster/internal/base/fifo"
+	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/msg/cost"
+	"github.com/muster-ft/muster/pml/internal/span"
 )
 
 const (

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/muster-ft/muster/internal/cost"
-	"github.com/muster-ft/muster/internal/trace"
+	"github.com/muster-ft/muster/internal/msg/cost"
+	"github.com/muster-ft/muster/internal/msg/trace"
 )
 
 // The hooks of the trace. Those on the path of a message are a test that is inlined, and the work is

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/muster-ft/muster/internal/fault"
-	"github.com/muster-ft/muster/internal/p2p"
-	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/msg/p2p"
 )
 
 // A match is undone when its receive gives up, or its sender retracts the message. Whichever of the two is

@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/muster-ft/muster/internal/fault"
-	"github.com/muster-ft/muster/internal/p2p"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/msg/p2p"
 )
 
 func (h Request) ready() bool {

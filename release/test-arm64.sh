@@ -6,13 +6,13 @@ cd "$(dirname "$0")/.."
 
 # These import no etcd, and so compile quickly.
 quick=(
-	./internal/agree ./internal/alloc ./internal/cost ./internal/datatype ./internal/fifo ./internal/match ./internal/span
-	./internal/wire ./transport/shm ./transport/tcp
+	./internal/mpi/agree ./internal/host/alloc ./internal/msg/cost ./internal/base/datatype ./internal/base/fifo ./pml/internal/match ./pml/internal/span
+	./internal/base/wire ./transport/shm ./transport/tcp
 )
 rest=(
 	./chaos ./detector ./ft ./ft/resilient ./pml ./transport
-	./internal/coll ./internal/comm ./internal/history ./internal/mesh ./internal/osc ./internal/roster
-	./internal/settings ./internal/sim
+	./internal/mpi/coll ./internal/mpi/comm ./internal/tool/campaign/history ./internal/msg/mesh ./internal/mpi/osc ./internal/job/roster
+	./internal/job/settings ./internal/testing/sim
 )
 case ${1-} in
 --quick) set -- "${quick[@]}" ;;

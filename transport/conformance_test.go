@@ -7,8 +7,8 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/muster-ft/muster/internal/alloc"
-	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/host/alloc"
 	"github.com/muster-ft/muster/transport"
 )
 

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/internal/base/wire"
 )
 
 // Direct is a link that can also read and write the peer's memory: RDMA, or its like on one host.

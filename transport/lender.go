@@ -3,7 +3,7 @@ package transport
 import (
 	"errors"
 
-	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/internal/base/wire"
 )
 
 // Lender is the rest of a Direct link whose copying is done by a device. That differs in two ways.

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster-ft/muster/internal/alloc"
-	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/host/alloc"
 	"github.com/muster-ft/muster/transport"
 	"github.com/muster-ft/muster/transport/verbs"
 )

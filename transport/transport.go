@@ -11,9 +11,9 @@ import (
 	"fmt"
 	"net"
 
-	"github.com/muster-ft/muster/internal/cost"
-	"github.com/muster-ft/muster/internal/poll"
-	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/host/poll"
+	"github.com/muster-ft/muster/internal/msg/cost"
 )
 
 // Transport is one way to reach peers. It supplies plain connections, and turns them into links

@@ -6,7 +6,7 @@ import (
 	"runtime"
 	"strconv"
 
-	"github.com/muster-ft/muster/internal/bench"
+	"github.com/muster-ft/muster/internal/tool/bench"
 )
 
 // emptyJob is the benchmark that is timed from outside, from launch to exit.

@@ -11,7 +11,7 @@ import (
 	"os/exec"
 	"time"
 
-	"github.com/muster-ft/muster/internal/bench"
+	"github.com/muster-ft/muster/internal/tool/bench"
 )
 
 // addressVariable tells the second process where the first listens.

@@ -1,4 +1,4 @@
-/* MPI twins of `muster bench`. Each file follows the Go file of the same name in internal/bench. */
+/* MPI twins of `muster bench`. Each file follows the Go file of the same name in internal/tool/bench. */
 #ifndef TWINS_H
 #define TWINS_H
 

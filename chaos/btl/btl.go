@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/comm"
+	"github.com/muster-ft/muster/internal/mpi/comm"
 	"github.com/muster-ft/muster/transport"
 )
 

@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/bench"
-	"github.com/muster-ft/muster/internal/launch"
-	"github.com/muster-ft/muster/internal/settings"
+	"github.com/muster-ft/muster/internal/job/settings"
+	"github.com/muster-ft/muster/internal/tool/bench"
+	"github.com/muster-ft/muster/internal/tool/launch"
 )
 
 const benchExamples = `  muster bench latency

@@ -17,11 +17,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster-ft/muster/internal/cluster"
-	"github.com/muster-ft/muster/internal/history"
-	"github.com/muster-ft/muster/internal/nemesis"
-	"github.com/muster-ft/muster/internal/report"
-	"github.com/muster-ft/muster/internal/settings"
+	"github.com/muster-ft/muster/cmd/muster/internal/report"
+	"github.com/muster-ft/muster/internal/job/settings"
+	"github.com/muster-ft/muster/internal/tool/campaign/cluster"
+	"github.com/muster-ft/muster/internal/tool/campaign/history"
+	"github.com/muster-ft/muster/internal/tool/campaign/nemesis"
 )
 
 const chaosHelp = `Chaos starts a three-member etcd and a container for each rank, on several make-believe machines. It injects

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster-ft/muster/internal/etcdembed"
-	"github.com/muster-ft/muster/internal/pod"
+	"github.com/muster-ft/muster/internal/tool/campaign/pod"
+	"github.com/muster-ft/muster/internal/tool/etcdembed"
 )
 
 // containerCommands are what the containers of muster chaos run. With them the command is all that an image needs.

@@ -15,10 +15,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster-ft/muster/internal/cluster"
-	"github.com/muster-ft/muster/internal/launch"
-	"github.com/muster-ft/muster/internal/nemesis"
-	"github.com/muster-ft/muster/internal/settings"
+	"github.com/muster-ft/muster/internal/job/settings"
+	"github.com/muster-ft/muster/internal/tool/campaign/cluster"
+	"github.com/muster-ft/muster/internal/tool/campaign/nemesis"
+	"github.com/muster-ft/muster/internal/tool/launch"
 )
 
 // programFlags are those of muster chaos that are about a user's program.

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster-ft/muster/internal/bench"
-	"github.com/muster-ft/muster/internal/nemesis"
-	"github.com/muster-ft/muster/internal/settings"
+	"github.com/muster-ft/muster/internal/job/settings"
+	"github.com/muster-ft/muster/internal/tool/bench"
+	"github.com/muster-ft/muster/internal/tool/campaign/nemesis"
 )
 
 const completionExamples = `  source <(muster completion bash)

@@ -3,7 +3,7 @@ package main
 import (
 	"time"
 
-	"github.com/muster-ft/muster/internal/settings"
+	"github.com/muster-ft/muster/internal/job/settings"
 )
 
 // duration is a flag's length of time as people type it, such as 90 or 1m30.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster-ft/muster/internal/settings"
+	"github.com/muster-ft/muster/internal/job/settings"
 )
 
 // flagOfVariable has the variables that the launcher sets from a flag. To export one is to give that flag.

@@ -12,11 +12,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster-ft/muster/internal/attach"
-	"github.com/muster-ft/muster/internal/cost"
-	"github.com/muster-ft/muster/internal/nic"
-	"github.com/muster-ft/muster/internal/settings"
-	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/cmd/muster/internal/attach"
+	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/host/nic"
+	"github.com/muster-ft/muster/internal/job/settings"
+	"github.com/muster-ft/muster/internal/msg/cost"
 	"github.com/muster-ft/muster/transport/shm"
 	"github.com/muster-ft/muster/transport/tcp"
 	"github.com/muster-ft/muster/transport/verbs"

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster-ft/muster/internal/launch"
+	"github.com/muster-ft/muster/internal/tool/launch"
 )
 
 func main() {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster-ft/muster/internal/operator"
+	"github.com/muster-ft/muster/cmd/muster/internal/operator"
 )
 
 const abortHelp = `Abort ends a job from outside. Every rank gets ErrAborted with the reason, and "muster run" exits with

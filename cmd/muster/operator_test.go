@@ -19,7 +19,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/etcdembed/etcdtest"
+	"github.com/muster-ft/muster/internal/testing/etcdtest"
 )
 
 const waitingRank = "rank-that-waits-for-an-operator"

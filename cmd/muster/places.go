@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/muster-ft/muster/internal/settings"
-	"github.com/muster-ft/muster/internal/status"
+	"github.com/muster-ft/muster/internal/job/settings"
+	"github.com/muster-ft/muster/internal/tool/status"
 )
 
 const placesHelp = `It finds your own "muster run" jobs on this host, and those in the etcd that MUSTER_ETCD or else

@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster-ft/muster/internal/env"
-	"github.com/muster-ft/muster/internal/launch"
-	"github.com/muster-ft/muster/internal/settings"
+	"github.com/muster-ft/muster/internal/host/env"
+	"github.com/muster-ft/muster/internal/job/settings"
+	"github.com/muster-ft/muster/internal/tool/launch"
 )
 
 const runHelp = `Run starts N copies of PROGRAM on this host as the ranks of one job, and keeps the survivors

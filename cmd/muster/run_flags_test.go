@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/muster-ft/muster/internal/etcdembed/etcdtest"
+	"github.com/muster-ft/muster/internal/testing/etcdtest"
 )
 
 func TestExportsOfTheLaunchersVariablesAreObeyed(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/muster-ft/muster/internal/etcdembed/etcdtest"
+	"github.com/muster-ft/muster/internal/testing/etcdtest"
 )
 
 func TestARankThatLeftDoesNotVouchForTheJob(t *testing.T) {

@@ -14,8 +14,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/muster-ft/muster/internal/settings"
-	"github.com/muster-ft/muster/internal/status"
+	"github.com/muster-ft/muster/internal/job/settings"
+	"github.com/muster-ft/muster/internal/tool/status"
 )
 
 const statusHelp = `Status shows each job's ranks and spares, their hosts and rails, who has failed and why, and what

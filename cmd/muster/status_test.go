@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/muster-ft/muster/internal/etcdembed/etcdtest"
-	"github.com/muster-ft/muster/internal/status"
+	"github.com/muster-ft/muster/internal/testing/etcdtest"
+	"github.com/muster-ft/muster/internal/tool/status"
 )
 
 // runStatus sees no job but those under temp, and those that env and args name.

@@ -22,10 +22,10 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/muster-ft/muster/deploy/rank/internal/workload"
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/history"
-	"github.com/muster-ft/muster/internal/solver"
-	"github.com/muster-ft/muster/internal/workload"
+	"github.com/muster-ft/muster/internal/tool/campaign/history"
+	"github.com/muster-ft/muster/internal/tool/campaign/solver"
 )
 
 // stopTimeout is how long a rank may take to finish before it counts as hung.

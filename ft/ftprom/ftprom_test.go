@@ -7,7 +7,7 @@ import (
 
 	"github.com/muster-ft/muster/ft"
 	"github.com/muster-ft/muster/ft/ftprom"
-	"github.com/muster-ft/muster/internal/ranktest"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
 // The rail to the peer appears after the collector is registered, which a pedantic registry checks.

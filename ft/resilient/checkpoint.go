@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/bridge"
-	"github.com/muster-ft/muster/internal/datatype"
-	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/base/datatype"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/mpi/bridge"
 )
 
 // A Piece is a range of a named global array: the elements of Data, from Offset on.

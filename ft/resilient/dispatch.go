@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/datatype"
+	"github.com/muster-ft/muster/internal/base/datatype"
 )
 
 // In a round of Map the first rank hands out the tasks, beside working on them. Each request to it brings

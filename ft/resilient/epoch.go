@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/bridge"
-	"github.com/muster-ft/muster/internal/comm"
-	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/mpi/bridge"
+	"github.com/muster-ft/muster/internal/mpi/comm"
 )
 
 // An Epoch is one call of [Run]'s body, on one set of ranks.

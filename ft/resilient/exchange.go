@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/datatype"
+	"github.com/muster-ft/muster/internal/base/datatype"
 )
 
 // exchange moves checkpoint data. All ranks go through the same list of moves, and each begins those that

@@ -11,7 +11,7 @@ import (
 
 	"github.com/muster-ft/muster/ft"
 	"github.com/muster-ft/muster/ft/resilient"
-	"github.com/muster-ft/muster/internal/ranktest"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
 // A collection stops every goroutine, the one that renews the lease too, until the last copy has let it begin.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/base/fault"
 )
 
 // extent is a run with its place: at bytes into a part.

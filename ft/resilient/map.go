@@ -8,12 +8,12 @@ import (
 	"sync"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/bridge"
-	"github.com/muster-ft/muster/internal/comm"
-	"github.com/muster-ft/muster/internal/datatype"
-	"github.com/muster-ft/muster/internal/fault"
-	"github.com/muster-ft/muster/internal/value"
-	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/internal/base/datatype"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/base/value"
+	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/mpi/bridge"
+	"github.com/muster-ft/muster/internal/mpi/comm"
 )
 
 // Map spreads tasks over the ranks, and returns every result, in order, at every live rank. All ranks

@@ -14,7 +14,7 @@ import (
 	"github.com/muster-ft/muster/chaos"
 	"github.com/muster-ft/muster/ft"
 	"github.com/muster-ft/muster/ft/resilient"
-	"github.com/muster-ft/muster/internal/ranktest"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
 var words = strings.Fields("a bb ccc dddd eeeee ffffff g hh")

@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/bridge"
-	"github.com/muster-ft/muster/internal/fault"
-	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/mpi/bridge"
 )
 
 // A note is an error as an agreement carries it: its gravity, its rank, its class and its text. The

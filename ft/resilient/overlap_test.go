@@ -9,7 +9,7 @@ import (
 
 	"github.com/muster-ft/muster/ft"
 	"github.com/muster-ft/muster/ft/resilient"
-	"github.com/muster-ft/muster/internal/datatype"
+	"github.com/muster-ft/muster/internal/base/datatype"
 )
 
 func ints(offset int, values ...int) resilient.Piece {

@@ -3,8 +3,8 @@ package resilient
 import (
 	"math"
 
-	"github.com/muster-ft/muster/internal/roster"
-	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/job/roster"
 )
 
 type call int

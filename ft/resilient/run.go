@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/agree"
-	"github.com/muster-ft/muster/internal/bridge"
-	"github.com/muster-ft/muster/internal/comm"
-	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/mpi/agree"
+	"github.com/muster-ft/muster/internal/mpi/bridge"
+	"github.com/muster-ft/muster/internal/mpi/comm"
 )
 
 var (

@@ -17,7 +17,7 @@ import (
 	"github.com/muster-ft/muster/chaos"
 	"github.com/muster-ft/muster/ft"
 	"github.com/muster-ft/muster/ft/resilient"
-	"github.com/muster-ft/muster/internal/ranktest"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
 var doubleDeaths = flag.Int("double-deaths", 100, "runs with a second death during recovery")

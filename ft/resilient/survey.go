@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/base/fault"
 )
 
 // survey is every rank's report, from which all work out the same plan.

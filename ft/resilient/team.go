@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/bridge"
-	"github.com/muster-ft/muster/internal/comm"
-	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/mpi/bridge"
+	"github.com/muster-ft/muster/internal/mpi/comm"
 )
 
 var errNilContext = fault.Invalid("the context is nil")

@@ -5,7 +5,7 @@ import (
 	"sync"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/comm"
+	"github.com/muster-ft/muster/internal/mpi/comm"
 )
 
 // maxDeaths is how many ranks one task of Map may cost. One or two may well be bad luck.

@@ -12,7 +12,7 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 	"google.golang.org/grpc"
 
-	"github.com/muster-ft/muster/internal/certtest"
+	"github.com/muster-ft/muster/internal/testing/certtest"
 )
 
 const (

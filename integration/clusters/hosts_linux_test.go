@@ -13,7 +13,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/muster-ft/muster/internal/etcdembed/etcdtest"
+	"github.com/muster-ft/muster/internal/testing/etcdtest"
 )
 
 // A cluster runs one job with no scheduler. It has two machines, with the even hosts on one and the odd on the other.

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/muster-ft/muster/internal/etcdembed/etcdtest"
+	"github.com/muster-ft/muster/internal/testing/etcdtest"
 )
 
 // need installs Debian's packages if the program is missing.

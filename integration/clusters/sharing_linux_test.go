@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/muster-ft/muster/internal/certtest"
+	"github.com/muster-ft/muster/internal/testing/certtest"
 )
 
 func TestTwoJobsShareAnEtcdAndOneLosesARank(t *testing.T) {

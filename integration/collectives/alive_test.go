@@ -16,8 +16,8 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/comm"
-	"github.com/muster-ft/muster/internal/ranktest"
+	"github.com/muster-ft/muster/internal/mpi/comm"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 	"github.com/muster-ft/muster/pml"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/muster-ft/muster/chaos"
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/coll"
-	"github.com/muster-ft/muster/internal/coll/colltest"
+	"github.com/muster-ft/muster/internal/mpi/coll"
+	"github.com/muster-ft/muster/internal/mpi/coll/colltest"
 )
 
 // TestEveryKillPointOfEveryAlgorithm has nobody revoke. Each survivor must still come back, with the

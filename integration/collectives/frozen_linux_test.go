@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/coll/colltest"
-	"github.com/muster-ft/muster/internal/ranktest"
+	"github.com/muster-ft/muster/internal/mpi/coll/colltest"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
 func TestEveryCollectiveEndsWithItsContextWhileThePeerIsFrozen(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/ranktest"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
 // keepsRunning fails a rank whose other goroutines, that of the lease among them, get no turn for a good part

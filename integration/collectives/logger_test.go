@@ -8,7 +8,7 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/ranktest"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
 func TestALoggerHoldsUpNoCall(t *testing.T) {

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/coll"
-	"github.com/muster-ft/muster/internal/coll/colltest"
-	"github.com/muster-ft/muster/internal/comm"
-	"github.com/muster-ft/muster/internal/ranktest"
+	"github.com/muster-ft/muster/internal/mpi/coll"
+	"github.com/muster-ft/muster/internal/mpi/coll/colltest"
+	"github.com/muster-ft/muster/internal/mpi/comm"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
 var compose = ft.NewOp(colltest.Compose, false)

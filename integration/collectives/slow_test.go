@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/muster-ft/muster/internal/ranktest"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
 var everySize = flag.Bool("every-size", false, "sweep 1 to 9, 16 and 17 ranks, and not one of the smaller numbers")

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/ranktest"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
 // obstacle is user code that does not return until it is let go.
@@ -126,7 +126,7 @@ func TestACollectiveEndsInsideItsOperator(t *testing.T) {
 				o.release()
 				r.Eventually("the operator's goroutine to end", func() bool {
 					stacks := make([]byte, 1<<20)
-					return !bytes.Contains(stacks[:runtime.Stack(stacks, true)], []byte("internal/coll."))
+					return !bytes.Contains(stacks[:runtime.Stack(stacks, true)], []byte("internal/mpi/coll."))
 				})
 				if slices.Max(data) != 0 {
 					r.Errorf("the buffer was written after the call: %v", data)

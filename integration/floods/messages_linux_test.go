@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/ranktest"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
 // stream has rank 0 send n messages of so many bytes, which rank 1 is late to receive.

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/ranktest"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
 // operation is one of a flood from rank 0 to rank 1, whose window starts as zeroes.

@@ -15,8 +15,8 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/etcdembed/etcdtest"
-	"github.com/muster-ft/muster/internal/launch"
+	"github.com/muster-ft/muster/internal/testing/etcdtest"
+	"github.com/muster-ft/muster/internal/tool/launch"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/launch"
+	"github.com/muster-ft/muster/internal/tool/launch"
 )
 
 func TestARestartedRankIsToldHowTheJobEnded(t *testing.T) {

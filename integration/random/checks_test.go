@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/ranktest"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
 // poison fills the gaps of a layout, and memory whose operation has ended.

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/ranktest"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
 var usersSum = ft.NewOp(func(in, inout []uint64) {

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/ranktest"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
 // process is one rank of a program. It runs rounds of work, each on several goroutines and ended by an agreement.

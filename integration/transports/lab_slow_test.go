@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster-ft/muster/internal/ranktest"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
 const labVariable, enteredVariable = "MUSTER_TEST_LAB", "MUSTER_TEST_IN_LAB"

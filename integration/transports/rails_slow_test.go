@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/ranktest"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
 func TestSlowAGibibyteLosesARail(t *testing.T) {

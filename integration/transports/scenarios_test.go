@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/comm"
-	"github.com/muster-ft/muster/internal/ranktest"
+	"github.com/muster-ft/muster/internal/mpi/comm"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 	"github.com/muster-ft/muster/transport"
 )
 

@@ -17,9 +17,9 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/etcdembed/etcdtest"
-	"github.com/muster-ft/muster/internal/ranktest"
-	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/testing/etcdtest"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 	"github.com/muster-ft/muster/transport"
 )
 

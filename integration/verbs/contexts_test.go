@@ -9,7 +9,7 @@ import (
 
 	"github.com/muster-ft/muster/chaos/btl"
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/ranktest"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
 // The rank that moves the data stands still with a key in hand until the other's call has returned.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/muster-ft/muster/chaos/btl"
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/ranktest"
-	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
 // pattern is the salt of what a buffer is filled with once it has been given back.

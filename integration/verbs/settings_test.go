@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster-ft/muster/internal/ranktest"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
 // tap returns a socket with a copy of the IPv4 packets that arrive at an interface.

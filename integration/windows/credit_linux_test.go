@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/ranktest"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
 // The first operations are sent, the next wait with a copy of their operands, and the last without one.

@@ -12,7 +12,7 @@ import (
 	"github.com/muster-ft/muster/chaos"
 	"github.com/muster-ft/muster/chaos/btl"
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/ranktest"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
 func TestNoticeOfAFailedEpochIsNotTakenForTheNext(t *testing.T) {

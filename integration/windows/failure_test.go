@@ -12,7 +12,7 @@ import (
 
 	"github.com/muster-ft/muster/chaos"
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/ranktest"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
 // TestEveryKillPointOfEveryEpoch has nobody revoke, and every rank stop at its first error.

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/ranktest"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
 // exposed is a window over n numbers at each rank.

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/ranktest"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
 // Rank 2 reads two words that lie in different pieces of rank 1's accumulates.

@@ -7,10 +7,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster-ft/muster/internal/alloc"
-	"github.com/muster-ft/muster/internal/datatype"
-	"github.com/muster-ft/muster/internal/sys"
-	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/internal/base/datatype"
+	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/host/alloc"
+	"github.com/muster-ft/muster/internal/host/sys"
 	"github.com/muster-ft/muster/transport"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster-ft/muster/internal/datatype"
+	"github.com/muster-ft/muster/internal/base/datatype"
 )
 
 // Cross-memory attach spends about half of its time on finding and pinning 4 KiB pages. So memory that is

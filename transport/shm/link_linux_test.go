@@ -12,9 +12,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster-ft/muster/internal/alloc"
-	"github.com/muster-ft/muster/internal/sys"
-	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/host/alloc"
+	"github.com/muster-ft/muster/internal/host/sys"
 	"github.com/muster-ft/muster/transport/internal/linktest"
 )
 

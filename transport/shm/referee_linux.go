@@ -3,7 +3,7 @@ package shm
 import (
 	"sync/atomic"
 
-	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/internal/base/wire"
 )
 
 // An outcome word holds the last transfer to have been settled in its place: the id plus one, and then

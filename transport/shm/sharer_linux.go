@@ -1,6 +1,6 @@
 package shm
 
-import "github.com/muster-ft/muster/internal/wire"
+import "github.com/muster-ft/muster/internal/base/wire"
 
 // recallSlots is how many grants can follow one before their recall may end it too.
 const recallSlots = 64

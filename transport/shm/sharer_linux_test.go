@@ -4,7 +4,7 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/internal/base/wire"
 	"github.com/muster-ft/muster/transport"
 )
 

@@ -4,7 +4,7 @@
 // It needs Linux. On macOS, New says so.
 package shm
 
-import "github.com/muster-ft/muster/internal/alloc"
+import "github.com/muster-ft/muster/internal/host/alloc"
 
 // Config configures the transport.
 type Config struct {

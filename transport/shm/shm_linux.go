@@ -12,11 +12,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster-ft/muster/internal/accept"
-	"github.com/muster-ft/muster/internal/alloc"
-	"github.com/muster-ft/muster/internal/sys"
-	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/host/alloc"
+	"github.com/muster-ft/muster/internal/host/sys"
 	"github.com/muster-ft/muster/transport"
+	"github.com/muster-ft/muster/transport/internal/accept"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster-ft/muster/internal/sys"
+	"github.com/muster-ft/muster/internal/host/sys"
 )
 
 // port is a socket that is bound early, so that its address can be published, but may never listen.

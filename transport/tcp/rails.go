@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/muster-ft/muster/internal/nic"
+	"github.com/muster-ft/muster/internal/host/nic"
 )
 
 func listRails(selectors []string) ([]nic.Rail, error) {

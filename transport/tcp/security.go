@@ -12,7 +12,7 @@ import (
 	"net"
 	"sync"
 
-	"github.com/muster-ft/muster/internal/fault"
+	"github.com/muster-ft/muster/internal/base/fault"
 )
 
 // security is the TLS of the rails. Its methods take nil to mean that there is none.

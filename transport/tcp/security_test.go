@@ -11,9 +11,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster-ft/muster/internal/certtest"
-	"github.com/muster-ft/muster/internal/fault"
-	"github.com/muster-ft/muster/internal/sys"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/host/sys"
+	"github.com/muster-ft/muster/internal/testing/certtest"
 	"github.com/muster-ft/muster/transport"
 	"github.com/muster-ft/muster/transport/internal/linktest"
 )

@@ -14,11 +14,11 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/muster-ft/muster/internal/accept"
-	"github.com/muster-ft/muster/internal/fault"
-	"github.com/muster-ft/muster/internal/nic"
-	"github.com/muster-ft/muster/internal/sys"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/host/nic"
+	"github.com/muster-ft/muster/internal/host/sys"
 	"github.com/muster-ft/muster/transport"
+	"github.com/muster-ft/muster/transport/internal/accept"
 )
 
 // Config configures the transport.

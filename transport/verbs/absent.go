@@ -3,7 +3,7 @@
 package verbs
 
 import (
-	"github.com/muster-ft/muster/internal/nic"
+	"github.com/muster-ft/muster/internal/host/nic"
 	"github.com/muster-ft/muster/transport"
 )
 

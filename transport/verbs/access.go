@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/internal/base/wire"
 	"github.com/muster-ft/muster/transport"
 	"github.com/muster-ft/muster/transport/verbs/internal/ibv"
 )

@@ -12,8 +12,8 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sys/unix"
 
-	"github.com/muster-ft/muster/internal/alloc"
-	"github.com/muster-ft/muster/internal/nic"
+	"github.com/muster-ft/muster/internal/host/alloc"
+	"github.com/muster-ft/muster/internal/host/nic"
 	"github.com/muster-ft/muster/transport/verbs/internal/ibv"
 )
 

@@ -3,7 +3,7 @@
 package verbs
 
 import (
-	"github.com/muster-ft/muster/internal/alloc"
+	"github.com/muster-ft/muster/internal/host/alloc"
 	"github.com/muster-ft/muster/transport/verbs/internal/ibv"
 )
 

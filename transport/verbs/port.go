@@ -13,8 +13,8 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/muster-ft/muster/internal/alloc"
-	"github.com/muster-ft/muster/internal/nic"
+	"github.com/muster-ft/muster/internal/host/alloc"
+	"github.com/muster-ft/muster/internal/host/nic"
 	"github.com/muster-ft/muster/transport/verbs/internal/ibv"
 )
 

@@ -5,7 +5,7 @@ package verbs
 import (
 	"encoding/binary"
 
-	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/internal/base/wire"
 	"github.com/muster-ft/muster/transport"
 )
 

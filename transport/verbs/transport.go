@@ -10,8 +10,8 @@ import (
 	"net"
 	"sync"
 
-	"github.com/muster-ft/muster/internal/fault"
-	"github.com/muster-ft/muster/internal/nic"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/host/nic"
 	"github.com/muster-ft/muster/transport"
 	"github.com/muster-ft/muster/transport/tcp"
 )

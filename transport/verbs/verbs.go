@@ -7,8 +7,8 @@ package verbs
 import (
 	"go.uber.org/zap"
 
-	"github.com/muster-ft/muster/internal/alloc"
-	"github.com/muster-ft/muster/internal/nic"
+	"github.com/muster-ft/muster/internal/host/alloc"
+	"github.com/muster-ft/muster/internal/host/nic"
 )
 
 // Config configures the transport.

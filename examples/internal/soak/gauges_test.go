@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster-ft/muster/internal/solver"
+	"github.com/muster-ft/muster/internal/tool/campaign/solver"
 )
 
 // leastSamples gives each quarter of a run a median.

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/examples/internal/jobtest"
-	"github.com/muster-ft/muster/internal/solver"
+	"github.com/muster-ft/muster/internal/tool/campaign/solver"
 )
 
 var (

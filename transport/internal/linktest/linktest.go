@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/muster-ft/muster/internal/wire"
+	"github.com/muster-ft/muster/internal/base/wire"
 )
 
 // Sink fails its test when a link breaks the contract, and logs what it is given.

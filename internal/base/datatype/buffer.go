@@ -1,0 +1,201 @@
+package datatype
+
+import (
+	"cmp"
+	"math/bits"
+	"slices"
+	"sort"
+
+	"github.com/muster-ft/muster/internal/base/fault"
+)
+
+// layout places a buffer's bytes in memory: prefix, then either equal blocks or listed runs.
+type layout struct {
+	prefix        []byte
+	memory        []byte
+	block, stride int
+	runs          []run
+	// overlaps is set when two runs share memory, which only a send may allow.
+	overlaps bool
+}
+
+// run is a piece of memory that holds the packed bytes from start on.
+type run struct{ start, offset, length int }
+
+func invalid(format string, args ...any) Buffer {
+	return Buffer{typ: &Type{err: fault.Invalid(format, args...)}}
+}
+
+// Strided describes count blocks of block elements that start stride elements apart.
+func Strided[T any](s []T, count, block, stride int) Buffer {
+	whole := Slice(s)
+	switch {
+	case whole.Err() != nil:
+		return whole
+	case count < 0 || block < 0 || stride < 0:
+		return invalid("Strided(count %d, block %d, stride %d): none may be negative", count, block, stride)
+	case count == 0 || block == 0:
+		return Slice(s[:0])
+	case count > 1 && stride < block:
+		return invalid("Strided: stride %d is less than block %d", stride, block)
+	}
+	if high, span := bits.Mul(uint(count-1), uint(stride)); high != 0 || block > len(s) || span > uint(len(s)-block) {
+		return invalid("Strided(count %d, block %d, stride %d) needs more than the slice's %d elements",
+			count, block, stride, len(s))
+	}
+	if count == 1 || stride == block || whole.size == 0 {
+		return Slice(s[:count*block])
+	}
+	memory, _ := whole.Contiguous()
+	size := whole.typ.size
+	return Buffer{size: count * block * size, typ: whole.typ,
+		layout: &layout{memory: memory, block: block * size, stride: stride * size}}
+}
+
+// Indexed describes, in order, lengths[i] elements from offsets[i].
+func Indexed[T any](s []T, offsets, lengths []int) Buffer {
+	whole := Slice(s)
+	if whole.Err() != nil {
+		return whole
+	}
+	if len(offsets) != len(lengths) {
+		return invalid("Indexed: %d offsets but %d lengths", len(offsets), len(lengths))
+	}
+	size, total := whole.typ.size, 0
+	runs := make([]run, 0, len(offsets))
+	for i, offset := range offsets {
+		if offset < 0 || lengths[i] < 0 || offset > len(s) || lengths[i] > len(s)-offset {
+			return invalid("Indexed: block %d (offset %d, length %d) is outside the slice's %d elements",
+				i, offset, lengths[i], len(s))
+		}
+		if length := lengths[i] * size; length > 0 {
+			runs = append(runs, run{start: total, offset: offset * size, length: length})
+			total += length
+		}
+	}
+	if total == 0 {
+		return Slice(s[:0])
+	}
+	memory, _ := whole.Contiguous()
+	return Buffer{size: total, typ: whole.typ, layout: &layout{memory: memory, runs: runs, overlaps: overlap(runs)}}
+}
+
+func overlap(runs []run) bool {
+	byOffset := func(a, b run) int { return cmp.Compare(a.offset, b.offset) }
+	if !slices.IsSortedFunc(runs, byOffset) {
+		// Growing or cloning a long list would be one long copy.
+		runs = slices.AppendSeq(make([]run, 0, len(runs)), slices.Values(runs))
+		slices.SortFunc(runs, byOffset)
+	}
+	for i := 1; i < len(runs); i++ {
+		if runs[i].offset < runs[i-1].offset+runs[i-1].length {
+			return true
+		}
+	}
+	return false
+}
+
+// Prefixed describes the bytes of prefix followed by those of b.
+func Prefixed(prefix []byte, b Buffer) Buffer {
+	if len(prefix) == 0 || b.Err() != nil {
+		return b
+	}
+	memory, contiguous := b.Contiguous()
+	l := layout{memory: memory, block: b.size, stride: b.size}
+	if !contiguous {
+		l = *b.layout
+	}
+	l.prefix = prefix
+	return Buffer{size: len(prefix) + b.size, typ: byteType, layout: &l}
+}
+
+// Err says why the buffer cannot be used.
+func (b Buffer) Err() error {
+	if b.typ == nil {
+		return nil
+	}
+	return b.typ.err
+}
+
+// WriteErr says why the buffer cannot be received into.
+func (b Buffer) WriteErr() error {
+	if b.layout != nil && b.layout.overlaps {
+		return fault.Invalid("Indexed: the blocks of a receive buffer overlap")
+	}
+	return b.Err()
+}
+
+// Size returns the number of bytes of data.
+func (b Buffer) Size() int { return b.size }
+
+// Type returns the element type, which for the zero Buffer is byte.
+func (b Buffer) Type() *Type {
+	if b.typ == nil {
+		return byteType
+	}
+	return b.typ
+}
+
+// ElementSize is at least 1, so that it can divide.
+func (b Buffer) ElementSize() int {
+	if b.typ == nil || b.typ.size == 0 {
+		return 1
+	}
+	return b.typ.size
+}
+
+// Extent returns the memory that holds the buffer, gaps included.
+func (b Buffer) Extent() []byte {
+	if memory, ok := b.Contiguous(); ok {
+		return memory
+	}
+	return b.layout.memory
+}
+
+// Pack fills dst with the buffer's data from offset on.
+func (b Buffer) Pack(dst []byte, offset int) {
+	if memory, ok := b.Contiguous(); ok {
+		Copy(dst, memory[offset:])
+		return
+	}
+	for piece := range b.layout.pieces(offset, len(dst)) {
+		dst = dst[Copy(dst, piece):]
+	}
+}
+
+// Unpack stores src as the buffer's data from offset on.
+func (b Buffer) Unpack(src []byte, offset int) {
+	if memory, ok := b.Contiguous(); ok {
+		CopyBulk(memory[offset:], src)
+		return
+	}
+	for piece := range b.layout.pieces(offset, len(src)) {
+		src = src[Copy(piece, src):]
+	}
+}
+
+// pieces yields the memory of n packed bytes from offset on.
+func (l *layout) pieces(offset, n int) func(yield func([]byte) bool) {
+	return func(yield func([]byte) bool) {
+		emit := func(piece []byte) bool {
+			piece = piece[:min(n, len(piece))]
+			n -= len(piece)
+			return yield(piece) && n > 0
+		}
+		if n == 0 || offset < len(l.prefix) && !emit(l.prefix[offset:]) {
+			return
+		}
+		offset = max(0, offset-len(l.prefix))
+		if l.runs == nil {
+			at, skip := offset/l.block*l.stride, offset%l.block
+			for emit(l.memory[at+skip : at+l.block]) {
+				at, skip = at+l.stride, 0
+			}
+			return
+		}
+		i := sort.Search(len(l.runs), func(i int) bool { return l.runs[i].start > offset }) - 1
+		for skip := offset - l.runs[i].start; emit(l.memory[l.runs[i].offset:][skip:l.runs[i].length]); {
+			i, skip = i+1, 0
+		}
+	}
+}

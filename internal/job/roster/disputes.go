@@ -1,0 +1,117 @@
+package roster
+
+import (
+	"context"
+	"slices"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/muster-ft/muster/internal/base/fault"
+)
+
+// Dispute asks every member whether it can reach two that cannot reach each other.
+type Dispute struct {
+	Accuser int `json:"accuser"`
+	Accused int `json:"accused"`
+	// Urgent disputes ask only whether the accused has died.
+	Urgent bool `json:"urgent,omitempty"`
+	// Strict ones follow a long time without a link. The parties then need each other's own answer.
+	Strict bool `json:"strict,omitempty"`
+}
+
+// Testimony says which of a dispute's parties a member can reach.
+type Testimony struct {
+	// Dispute is the revision at which it was opened.
+	Dispute int64 `json:"dispute"`
+	Accuser bool  `json:"accuser"`
+	Accused bool  `json:"accused"`
+	// Short says that the member lacked the descriptors, ports or memory for a test.
+	Short bool `json:"short,omitempty"`
+}
+
+// Hearing is the state of a dispute at one revision.
+type Hearing struct {
+	Revision       int64
+	Testimonies    map[int]Testimony
+	Leased, Failed map[int]bool
+}
+
+// OpenDispute returns the new dispute's revision. ErrConflict means that there has been one since
+// the given revision: every member answers each, so they take turns.
+func (r *Roster) OpenDispute(ctx context.Context, d Dispute, since int64) (int64, error) {
+	key := r.keys.dispute()
+	turn := clientv3.Compare(clientv3.ModRevision(key), "<", since+1)
+	replies, err := r.commit(ctx, d.Accuser, when([]clientv3.Cmp{turn}, r.put(key, encode(d))), clientv3.OpGet(key))
+	if err != nil {
+		return 0, err
+	}
+	if !replies[0].GetResponseTxn().GetSucceeded() {
+		return 0, ErrConflict
+	}
+	return replies[1].GetResponseRange().GetKvs()[0].ModRevision, nil
+}
+
+// Testify replaces a member's testimony.
+func (r *Roster) Testify(ctx context.Context, member int, t Testimony) error {
+	_, err := r.commit(ctx, member, r.put(r.keys.testimony(member), encode(t)))
+	return err
+}
+
+// Hear reads the testimony on the dispute that was opened at a revision.
+func (r *Roster) Hear(ctx context.Context, dispute int64) (Hearing, error) {
+	names := func(dir string) clientv3.Op {
+		return clientv3.OpGet(r.keys.run+dir, clientv3.WithPrefix(), clientv3.WithKeysOnly())
+	}
+	reply, err := r.client.Txn(ctx).If(r.current()).
+		Then(clientv3.OpGet(r.keys.run+testimonyDir, clientv3.WithPrefix()), names(leasesDir), names(verdictsDir)).Commit()
+	if err != nil {
+		return Hearing{}, err
+	}
+	if !reply.Succeeded {
+		return Hearing{}, ErrGone
+	}
+	h := Hearing{Revision: reply.Header.Revision, Testimonies: map[int]Testimony{}, Leased: map[int]bool{}, Failed: map[int]bool{}}
+	for _, response := range reply.Responses {
+		for _, kv := range response.GetResponseRange().GetKvs() {
+			switch dir, member := r.locate(kv); dir {
+			case leasesDir:
+				h.Leased[member] = true
+			case verdictsDir:
+				h.Failed[member] = true
+			case testimonyDir:
+				if t, err := decode[Testimony](kv.Key, kv.Value); err == nil && t.Dispute == dispute {
+					h.Testimonies[member] = t
+				}
+			}
+		}
+	}
+	return h, nil
+}
+
+// convictsPerTxn keeps a transaction within etcd's default limit of 128 operations.
+const convictsPerTxn = 60
+
+// ConvictUnreachable convicts the side that lost a hearing, which may be the writer's own.
+// ErrConflict means that a verdict has been added since that revision.
+func (r *Roster) ConvictUnreachable(ctx context.Context, writer int, losers []int, revision int64) error {
+	// A writer's own verdict ends its right to write.
+	if i := slices.Index(losers, writer); i >= 0 {
+		losers = slices.Concat(losers[:i], losers[i+1:], []int{writer})
+	}
+	for batch := range slices.Chunk(losers, convictsPerTxn) {
+		var ops []clientv3.Op
+		for _, member := range batch {
+			ops = append(ops, r.put(r.keys.verdict(member), fault.Unreachable.String()), clientv3.OpDelete(r.keys.lease(member)))
+		}
+		unchanged := clientv3.Compare(clientv3.CreateRevision(r.keys.run+verdictsDir), "<", revision+1).WithPrefix()
+		replies, err := r.commit(ctx, writer, when([]clientv3.Cmp{unchanged}, ops...), clientv3.OpGet(r.keys.verdict(batch[0])))
+		if err != nil {
+			return err
+		}
+		if !replies[0].GetResponseTxn().GetSucceeded() {
+			return ErrConflict
+		}
+		revision = replies[1].GetResponseRange().GetKvs()[0].CreateRevision
+	}
+	return nil
+}

@@ -1,0 +1,164 @@
+package roster
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/muster-ft/muster/internal/base/fault"
+)
+
+// Kind says what an Event reports.
+type Kind uint8
+
+// The kinds of event.
+const (
+	Registered Kind = iota + 1 // Member took Slot
+	Formed                     // every rank has a slot
+	Expired                    // Member held no lease at Revision
+	Restored                   // Member took a new lease at Revision
+	Convicted                  // Member has a verdict, for Cause
+	Disputed                   // Dispute was opened at Revision
+	Arrived                    // Member is a spare, with Slot; a repeat, or one that has failed, may lack its card and process
+	Claimed                    // Claim was made
+	Inquired                   // somebody wants replies to Inquiry
+	Hailed                     // a process on another host wants to probe the run
+	Ended                      // the run has its End
+	Resumed                    // the run is told afresh; Revision is that of its latest dispute, and earlier revisions may be void
+	Lost                       // the record has gone, or belongs to another run
+)
+
+// Event is one fact about a run. Facts may be repeated, and those about leases may be out of order.
+type Event struct {
+	Kind     Kind
+	Revision int64
+	Member   int
+	Cause    fault.Cause
+	Slot     Slot
+	End      End
+	Dispute  Dispute
+	Claim    Claim
+	Inquiry  clientv3.LeaseID
+}
+
+// Snapshot reads the whole run, as the events that would lead to its present state.
+func (r *Roster) Snapshot(ctx context.Context) ([]Event, error) { return r.read(ctx, "") }
+
+// History reads the part of the run that ranks watch. Its cost grows with the failures, and not with the job's size.
+func (r *Roster) History(ctx context.Context) ([]Event, error) { return r.read(ctx, eventsDir) }
+
+// Ranks reads the slots of the members that began the run.
+func (r *Roster) Ranks(ctx context.Context) ([]Event, error) { return r.read(ctx, slotsDir) }
+
+func (r *Roster) read(ctx context.Context, dir string) ([]Event, error) {
+	reply, err := r.client.Txn(ctx).If(r.current()).Then(clientv3.OpGet(r.keys.run+dir, clientv3.WithPrefix())).Commit()
+	if err != nil {
+		return nil, err
+	}
+	if !reply.Succeeded {
+		return nil, ErrGone
+	}
+	kvs := reply.Responses[0].GetResponseRange().GetKvs()
+	if dir != "" {
+		return r.eventsOf(kvs), nil
+	}
+	return append(r.eventsOf(kvs), r.expiries(kvs, reply.Header.Revision)...), nil
+}
+
+func (r *Roster) eventsOf(kvs []*mvccpb.KeyValue) []Event {
+	events := make([]Event, 0, len(kvs))
+	for _, kv := range kvs {
+		if event, ok := r.written(kv); ok {
+			events = append(events, event)
+		}
+	}
+	slices.SortStableFunc(events, func(a, b Event) int { return cmp.Compare(a.Revision, b.Revision) })
+	return events
+}
+
+// expiries finds the members that have neither a lease nor a verdict. It needs only the names of the keys:
+// a vacant slot comes with a verdict, and a vacant spare has no card.
+func (r *Roster) expiries(kvs []*mvccpb.KeyValue, revision int64) []Event {
+	var seated []int
+	accounted := make(map[int]bool)
+	for _, kv := range kvs {
+		switch dir, member := r.locate(kv); dir {
+		case slotsDir, cardsDir:
+			seated = append(seated, member)
+		case leasesDir, verdictsDir:
+			accounted[member] = true
+		}
+	}
+	var events []Event
+	for _, member := range seated {
+		if !accounted[member] {
+			events = append(events, Event{Kind: Expired, Revision: revision, Member: member})
+		}
+	}
+	return events
+}
+
+// written interprets a key that was put. It passes over keys that it does not know.
+func (r *Roster) written(kv *mvccpb.KeyValue) (Event, bool) {
+	event := Event{Revision: kv.ModRevision}
+	if string(kv.Key) == r.keys.record {
+		event.Kind = Lost
+		return event, string(kv.Value) != r.encoded && r.supersedes(kv)
+	}
+	var err error
+	var dir string
+	switch dir, event.Member = r.locate(kv); dir {
+	case slotsDir:
+		event.Kind = Registered
+		event.Slot, err = decode[Slot](kv.Key, kv.Value)
+	case cardsDir, sparesDir:
+		event.Kind = Arrived
+		event.Slot, err = decode[Slot](kv.Key, kv.Value)
+	case claimsDir:
+		event.Kind = Claimed
+		event.Claim, err = decode[Claim](kv.Key, kv.Value)
+	case formedName:
+		event.Kind = Formed
+	case restoredDir:
+		event.Kind = Restored
+	case verdictsDir:
+		event.Kind, event.Cause = Convicted, parseCause(kv.Value)
+	case disputeName:
+		event.Kind = Disputed
+		event.Dispute, err = decode[Dispute](kv.Key, kv.Value)
+	case inquiryName:
+		event.Kind, event.Inquiry = Inquired, clientv3.LeaseID(kv.Lease)
+	case hailName:
+		event.Kind = Hailed
+	case endName:
+		event.Kind = Ended
+		event.End, err = decode[End](kv.Key, kv.Value)
+	}
+	r.ledger.enter(dir, kv)
+	return event, event.Kind != 0 && err == nil
+}
+
+// deleted interprets a key that went.
+func (r *Roster) deleted(kv *mvccpb.KeyValue) (Event, bool) {
+	if string(kv.Key) == r.keys.record {
+		return Event{Kind: Lost, Revision: kv.ModRevision}, r.supersedes(kv)
+	}
+	dir, member := r.locate(kv)
+	return Event{Kind: Expired, Revision: kv.ModRevision, Member: member}, dir == leasesDir
+}
+
+// supersedes reports whether a change to the record came after this run's. A watch on a member of etcd
+// that lags begins in the past, with the records of earlier runs.
+func (r *Roster) supersedes(kv *mvccpb.KeyValue) bool { return kv.ModRevision > r.published.Load() }
+
+func (r *Roster) locate(kv *mvccpb.KeyValue) (dir string, member int) {
+	name, ours := strings.CutPrefix(string(kv.Key), r.keys.run)
+	if !ours {
+		return "", 0
+	}
+	return splitMember(name)
+}

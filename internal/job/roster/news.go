@@ -1,0 +1,57 @@
+package roster
+
+import (
+	"context"
+	"errors"
+
+	"github.com/muster-ft/muster/internal/base/fault"
+)
+
+// What follows is what a detector and its member tell each other.
+
+// Run identifies one run of a job. With a member number it identifies an incarnation.
+type Run struct {
+	ID [16]byte
+	// Secret is what members prove to each other that they know.
+	Secret [32]byte
+	// Supervised says that a launcher watches the members' processes, and reports their deaths.
+	Supervised bool
+	// A launcher starts Spares with the ranks, and up to Respawns more after failures.
+	Spares, Respawns int
+}
+
+// Target is an incarnation to probe.
+type Target struct {
+	Run Run
+	// From is the prober's member number, or -1 before it has one.
+	From   int
+	Member int
+	Card   []byte
+	// Hail, if set, asks the run to listen for a prober on another host that it has not heard of.
+	Hail func(context.Context) error
+}
+
+// Spare is a process that has offered itself to the job.
+type Spare struct {
+	Member int
+	// Asked is the rank that it was started with.
+	Asked int
+	// Card is nil for one that is known to have died.
+	Card []byte
+}
+
+// Observer hears what a detector learns. Its methods are called one at a time, with no lock held.
+// They may call its Report, but nothing that stops the detector.
+type Observer interface {
+	// Convicted gives another member's verdict.
+	Convicted(fault.Verdict)
+	// Arrived and Claimed come in one order at every member, and begin with the run's first.
+	Arrived(Spare)
+	Claimed(Claim)
+	// Ended is the last call. The cause is a fault.Fenced for this member's own verdict, wraps
+	// fault.ErrAborted if the job was aborted or its record lost, and is otherwise ErrFinished.
+	Ended(cause error)
+}
+
+// ErrFinished says that a member has ended the job because all were closing.
+var ErrFinished = errors.New("the job has finished")

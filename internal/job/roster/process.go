@@ -1,0 +1,36 @@
+package roster
+
+import (
+	"sync"
+
+	"github.com/muster-ft/muster/internal/host/sys"
+)
+
+// Process identifies an operating-system process in spite of PID reuse and PID namespaces.
+type Process struct {
+	// Space names the boot and the PID namespace in which PID has a meaning. It is empty if unknown.
+	Space string `json:"space,omitempty"`
+	PID   int    `json:"pid"`
+	// Started is the kernel's start time, in its own units.
+	Started string `json:"started,omitempty"`
+}
+
+var localSpace = sync.OnceValue(func() string { return sys.Namespace("pid") })
+
+// Identify describes whichever process has the given id now.
+func Identify(pid int) Process {
+	started, _ := sys.ProcessState(pid)
+	if started == "" {
+		return Process{PID: pid}
+	}
+	return Process{Space: localSpace(), PID: pid, Started: started}
+}
+
+// Local reports whether p's id means the same to the calling process.
+func (p Process) Local() bool { return p.Space != "" && p.Space == localSpace() }
+
+// superseded reports whether another process has p's id now.
+func (p Process) superseded() bool {
+	now := Identify(p.PID)
+	return now.Local() && now != p
+}

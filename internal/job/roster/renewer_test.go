@@ -1,0 +1,75 @@
+package roster
+
+import (
+	"io"
+	"net"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/muster-ft/muster/internal/testing/etcdtest"
+)
+
+// A door is one more endpoint of an etcd. Once frozen it swallows what clients send.
+type door struct {
+	endpoint string
+	frozen   atomic.Bool
+}
+
+func openDoor(t *testing.T, etcd string) *door {
+	path := filepath.Join(t.TempDir(), "s")
+	listener, err := net.Listen("unix", path)
+	want(t, err, nil)
+	d := &door{endpoint: "unix://" + path}
+	var relays sync.WaitGroup
+	t.Cleanup(func() { _ = listener.Close(); relays.Wait() })
+	relays.Go(func() {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			relays.Go(func() { d.relay(client, etcd) })
+		}
+	})
+	return d
+}
+
+func (d *door) relay(client net.Conn, etcd string) {
+	defer func() { _ = client.Close() }()
+	server, err := net.Dial("unix", strings.TrimPrefix(etcd, "unix://"))
+	if err != nil {
+		return
+	}
+	var replies sync.WaitGroup
+	replies.Go(func() { _, _ = io.Copy(client, server) })
+	for buffer := make([]byte, 4096); err == nil; {
+		var n int
+		if n, err = client.Read(buffer); !d.frozen.Load() {
+			_, _ = server.Write(buffer[:n])
+		}
+	}
+	_ = server.Close()
+	replies.Wait()
+}
+
+// Either endpoint may have the stream, so each is frozen in turn.
+func TestRenewalsLeaveAFrozenEndpoint(t *testing.T) {
+	for frozen := range 2 {
+		cfg := etcdtest.Start(t)
+		doors := []*door{openDoor(t, cfg.Endpoints[0]), openDoor(t, cfg.Endpoints[0])}
+		cfg.Endpoints = []string{doors[0].endpoint, doors[1].endpoint}
+		client, _, err := Connect(t.Context(), cfg, "job")
+		want(t, err, nil)
+		t.Cleanup(func() { _ = client.Close() })
+		lease, err := client.Grant(t.Context(), 600)
+		want(t, err, nil)
+		renewer := &Renewer{Client: client}
+		want(t, renewer.Renew(t.Context(), lease.ID, time.Minute), nil)
+		doors[frozen].frozen.Store(true)
+		for attempts := 1; renewer.Renew(t.Context(), lease.ID, 200*time.Millisecond) != nil; attempts++ {
+			if attempts == 100 {
+				t.Fatal("no renewal has gone to the endpoint that answers")
+			}
+		}
+	}
+}

@@ -1,0 +1,176 @@
+package coll
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/muster-ft/muster/internal/base/datatype"
+	"github.com/muster-ft/muster/internal/msg/p2p"
+	"github.com/muster-ft/muster/internal/msg/wiring"
+	"github.com/muster-ft/muster/pml"
+)
+
+// Communicator is what a Group needs of its owner.
+type Communicator interface {
+	// Revoke is called when this rank will not play its part in a collective.
+	Revoke()
+	Site() Site
+	Engine() *pml.Engine
+}
+
+// Group runs the collectives of one communicator. Its caller holds the engine's lock.
+type Group struct {
+	context *pml.Context
+	owner   Communicator
+	work    wiring.Work
+	pool    *Pool
+	next    uint64
+	// oldest and newest are the ends of a list of the unfinished runs.
+	oldest, newest *run
+	recent         []cached // the latest first
+	admission
+}
+
+type cached struct {
+	shape
+	*schedule
+}
+
+const maxCached = 16
+
+// NewGroup returns the Group of a context.
+func NewGroup(c *pml.Context, owner Communicator, pool *Pool) *Group {
+	g := &Group{context: c, owner: owner, work: owner.Engine().Control().(wiring.Work), pool: pool}
+	g.work.Observe(c.ID(), g)
+	return g
+}
+
+// Next returns the sequence number of the collective that Start would begin.
+func (g *Group) Next() uint64 { return g.next }
+
+func tagOf(sequence uint64) int { return int(sequence & p2p.MaxTag) }
+
+// Start begins a collective. Every error, of its arguments too, is the request's result.
+func (g *Group) Start(call *Call) pml.Request { return g.start(call, nil) }
+
+func (g *Group) start(call *Call, waiting *caller) pml.Request {
+	c := g.context
+	op := p2p.Op{Name: call.Name, Rank: p2p.ProcNull, Space: p2p.Collective}
+	if err := c.Usable(); err != nil {
+		return c.Refuse(&op, err)
+	}
+	r := g.pool.get()
+	r.rank, r.ranks = c.Rank(), c.Size()
+	var err error
+	if datatype.Entangled(call.Send, call.Recv) {
+		err = g.checkUnlocked(r, call)
+	} else {
+		err = r.check(call)
+	}
+	if err != nil {
+		g.owner.Revoke()
+	} else {
+		err = c.Gate(p2p.Collective)
+	}
+	if err != nil {
+		g.pool.put(r)
+		return c.Refuse(&op, err)
+	}
+	op.OnCancel = r.cancel
+	request := c.Orchestrate(&op)
+	r.group, r.request, r.tag, r.caller = g, request, tagOf(g.next), waiting
+	g.next++
+	if r.prev = g.newest; r.prev != nil {
+		r.prev.next = r
+	} else {
+		g.oldest = r
+		c.ExpectCollective(r.meta)
+	}
+	g.newest = r
+	if r.prepare(g.scheduleFor(&r.plan)); r.needs >= negligible {
+		g.admit(r)
+	}
+	r.advance()
+	return request
+}
+
+// checkUnlocked is for buffers that may have to be compared block by block.
+func (g *Group) checkUnlocked(r *run, call *Call) error {
+	e := g.owner.Engine()
+	e.Unlock()
+	defer e.Lock()
+	return r.check(call)
+}
+
+// scheduleFor writes a schedule only for a shape that it has not seen lately.
+func (g *Group) scheduleFor(p *plan) *schedule {
+	for i := range g.recent {
+		if g.recent[i].shape == p.shape {
+			return g.recent[i].schedule
+		}
+	}
+	s := p.write(view{rank: p.rank, ranks: p.ranks}, g.owner.Site())
+	if !p.kind.varies() {
+		g.recent = slices.Insert(g.recent[:min(len(g.recent), maxCached-1)], 0, cached{p.shape, s})
+	}
+	return s
+}
+
+func (g *Group) finished(r *run) {
+	if r.needs >= negligible || g.deferred == r {
+		g.release(r)
+	}
+	if r.prev != nil {
+		r.prev.next = r.next
+	} else {
+		g.oldest = r.next
+	}
+	if r.next != nil {
+		r.next.prev = r.prev
+	} else {
+		g.newest = r.prev
+	}
+	if g.oldest == nil {
+		g.context.CollectivesDone(uint32(tagOf(g.next)))
+	} else {
+		g.context.CollectivesDone(uint32(g.oldest.tag))
+		g.context.ExpectCollective(g.oldest.meta)
+	}
+	r.request.Complete(r.err)
+	g.pool.put(r)
+}
+
+// Interrupted implements wiring.Collectives.
+func (g *Group) Interrupted(cause error) {
+	for r := g.oldest; r != nil; {
+		next := r.next
+		r.err = cmp.Or(r.err, cause)
+		r.advance()
+		r = next
+	}
+}
+
+// Contradicted implements wiring.Collectives.
+func (g *Group) Contradicted(tag, rank int, meta uint32) {
+	if r := g.oldest; r != nil && r.tag == tag && r.meta != meta {
+		r.abandon(r.mismatch(rank, meta, p2p.Foreign{}))
+	}
+}
+
+// Mismatched handles a message that shows another rank to be in a different collective.
+func (g *Group) Mismatched() {
+	if g.oldest != nil {
+		g.oldest.abandon(errMismatch)
+	}
+	g.owner.Revoke()
+}
+
+// Uses reports whether an unfinished collective has a buffer in memory.
+func (g *Group) Uses(memory []byte) bool {
+	for r := g.oldest; r != nil; r = r.next {
+		if datatype.Overlap(r.source.Extent(), memory) || datatype.Overlap(r.target.Extent(), memory) {
+			return true
+		}
+	}
+	return false
+}

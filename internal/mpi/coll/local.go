@@ -1,0 +1,117 @@
+package coll
+
+import "github.com/muster-ft/muster/internal/msg/cost"
+
+// The algorithms here are for a few ranks on one host, where any two are linked cheaply.
+
+// Site is where a communicator's ranks run. All of them have the same.
+type Site struct {
+	// Hosts has a number for each rank, equal for those on one host.
+	Hosts []int
+	// Crowded says that they are all on one, and outnumber its cores.
+	Crowded bool
+}
+
+const localRanks = 16
+
+func (s Site) isLocal() bool {
+	for _, host := range s.Hosts {
+		if host != s.Hosts[0] {
+			return false
+		}
+	}
+	return len(s.Hosts) <= localRanks
+}
+
+// byStar reports whether a small collective should pass through rank 0. On crowded cores a round costs
+// a turn of every rank, far more than a message, and a star has the fewest rounds.
+func (b *builder) byStar(site Site) bool {
+	const small = 1 << 10
+	return site.Crowded && b.ranks > 2 && b.size <= small && site.isLocal()
+}
+
+// star has rank 0 receive every rank's own data at the place that of gives, finish, and send out the result.
+func (b *builder) star(own, result place, of func(rank int) place, finish func()) {
+	if b.rank != 0 {
+		if b.send(own, 0); b.aliases(own, result) {
+			b.wait()
+		}
+		b.receive(result, 0)
+		return
+	}
+	for rank := 1; rank < b.ranks; rank++ {
+		b.receive(of(rank), rank)
+	}
+	b.wait()
+	finish()
+	for rank := 1; rank < b.ranks; rank++ {
+		b.send(result, rank)
+	}
+}
+
+func (b *builder) barrierByStar() {
+	b.star(place{}, place{}, func(int) place { return place{} }, func() {})
+}
+
+func (b *builder) allgatherByStar(all blocks) {
+	own := place{input, 0, b.size}
+	b.star(own, all.span(0, b.ranks), all.of, func() { b.keepOwn(all.of(0), own) })
+}
+
+// allreduceByStar groups the operands as the butterfly does, so that the bits do not depend on the cores.
+func (b *builder) allreduceByStar() {
+	own, total := place{input, 0, b.size}, place{output, 0, b.size}
+	operands := []place{own}
+	b.star(own, total, func(int) place {
+		operands = append(operands, b.temporary(b.size))
+		return operands[len(operands)-1]
+	}, func() {
+		for pairs := b.ranks - powerOfTwo(b.ranks); len(operands) > 1; pairs = len(operands) / 2 {
+			var next []place
+			for i := range pairs {
+				into := operands[2*i+1]
+				if len(operands) == 2 {
+					into = total
+				}
+				b.combine(into, operands[2*i], operands[2*i+1], false)
+				next = append(next, into)
+			}
+			operands = append(next, operands[2*pairs:]...)
+		}
+	})
+}
+
+// allreduceDirectly has each rank reduce one piece, reading the operands from their owners, and write the
+// result to all. Only the operands and the results pass through main memory. It goes slab by slab, so
+// that a piece stays in the cache meanwhile.
+func (b *builder) allreduceDirectly() {
+	const piece, maxSlabs = 512 << 10, 64
+	slabs := min(maxSlabs, (b.size+b.ranks*piece-1)/(b.ranks*piece))
+	whole := divide(place{input, 0, b.size}, b.element, slabs)
+	for slab := range slabs {
+		pieces := divide(whole.of(slab), b.element, b.ranks)
+		partial, total := pieces.of(b.rank), pieces.of(b.rank).in(output)
+		for distance := 1; distance < b.ranks; distance++ {
+			b.send(pieces.of(b.ahead(b.rank, distance)), b.ahead(b.rank, distance))
+		}
+		offered := b.detach()
+		for distance := 1; distance < b.ranks; distance++ {
+			theirs := b.operand(total.size())
+			b.receiveBy(cost.Get, theirs, b.ahead(b.rank, -distance))
+			b.wait()
+			b.combine(total, partial, theirs, false)
+			partial = total
+		}
+		for distance := 1; distance < b.ranks; distance++ {
+			b.send(total, b.ahead(b.rank, distance))
+		}
+		if b.detach(); b.inPlace {
+			b.waitFor(offered)
+		}
+		for distance := 1; distance < b.ranks; distance++ {
+			rank := b.ahead(b.rank, -distance)
+			b.receiveBy(cost.Put, pieces.of(rank).in(output), rank)
+		}
+		b.detach()
+	}
+}

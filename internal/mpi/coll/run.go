@@ -1,0 +1,185 @@
+package coll
+
+import (
+	"errors"
+
+	"github.com/muster-ft/muster/internal/base/datatype"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/base/fifo"
+	"github.com/muster-ft/muster/internal/msg/p2p"
+	"github.com/muster-ft/muster/pml"
+)
+
+// run is a collective in progress.
+type run struct {
+	plan
+	reusable
+	steps      []step
+	group      *Group
+	prev, next *run // among the group's
+	request    pml.Request
+	tag        int
+	memory     [areas][]byte
+	needs      int  // bytes of temporary memory
+	deferred   bool // until there is room for them
+
+	position    int
+	outstanding int // sends and receives, in all rounds
+	err         error
+
+	// A step that computes may be under way, in pieces or on another goroutine.
+	paused   bool
+	computed int // bytes
+	errand   *errand
+	caller   *caller // nil unless it may apply the operator
+}
+
+// reusable is what a run keeps in the pool.
+type reusable struct {
+	rounds []round
+	spare  []byte // holds the scratch area
+	cancel func()
+	resume func() bool
+	// queued is set while resume is among the engine's tasks, which can outlast the collective.
+	queued bool
+}
+
+// round is the p2p.Listener of the messages that one wait is for.
+type round struct {
+	*run
+	left int
+}
+
+// prepare finds the areas, and adds the steps that make those which are missing.
+func (r *run) prepare(s *schedule) {
+	in, flatIn := r.source.Contiguous()
+	out, flatOut := r.target.Contiguous()
+	r.steps, r.memory = s.steps, [areas][]byte{input: in, output: out, scratch: r.spare}
+	if r.needs = s.scratchSize; !flatIn || !flatOut || len(r.spare) < s.scratchSize {
+		r.steps = r.surround(s, flatIn, flatOut)
+	}
+	for range s.rounds {
+		r.rounds = append(r.rounds, round{run: r})
+	}
+}
+
+// surround packs and unpacks layouts, because a schedule cuts its buffers at any element.
+func (r *run) surround(s *schedule, flatIn, flatOut bool) (steps []step) {
+	in, out := place{input, 0, r.source.Size()}, place{output, 0, r.results}
+	if len(r.spare) < s.scratchSize {
+		steps = append(steps, step{action: allocate, at: place{scratch, 0, s.scratchSize}})
+	}
+	if !flatIn {
+		r.needs += in.size()
+		steps = append(steps, step{action: allocate, at: in}, step{action: pack, at: in})
+	}
+	if flatOut {
+		return append(steps, s.steps...)
+	}
+	r.needs += out.size()
+	steps = append(steps, step{action: allocate, at: out})
+	if r.inPlace {
+		n := min(in.size(), out.size()-r.own)
+		steps = append(steps, step{action: move, at: out.part(r.own, r.own+n), low: in.part(0, n)})
+	}
+	steps = append(steps, s.steps...)
+	for round := range s.rounds {
+		steps = append(steps, step{action: wait, round: round})
+	}
+	return append(steps, step{action: unpack, at: out})
+}
+
+func (r *run) bytes(p place) []byte { return r.memory[p.area][p.start:p.end] }
+
+// advance carries out steps until one has to wait, or the lock has been held for long enough.
+func (r *run) advance() {
+	if r.paused || r.errand != nil || r.deferred {
+		if r.err == nil {
+			return
+		}
+		r.stopComputing()
+	}
+	c, budget := r.group.context, datatype.PieceBytes
+	for ; r.position < len(r.steps) && r.err == nil; r.position++ {
+		switch s := &r.steps[r.position]; s.action {
+		case wait:
+			if r.rounds[s.round].left > 0 {
+				return
+			}
+		case send, receive:
+			listener := &r.rounds[s.round]
+			listener.left++
+			r.outstanding++
+			op := p2p.Op{Rank: s.peer, Tag: r.tag, Meta: r.meta, Space: p2p.Collective, Attended: true, Prefer: s.prefer, Listener: listener}
+			if b := datatype.Bytes(r.bytes(s.at)); s.action == send {
+				c.Isend(b, &op)
+			} else {
+				c.Irecv(b, &op)
+			}
+		default:
+			if !r.compute(s, &budget) {
+				return
+			}
+		}
+	}
+	if r.outstanding == 0 {
+		r.group.finished(r)
+	}
+}
+
+// Completed implements p2p.Listener. A failure or a revoke ends all of a run's messages by itself.
+func (d *round) Completed(op p2p.Op, _ p2p.Status, meta uint32, err error) {
+	d.left--
+	d.outstanding--
+	switch {
+	case err == nil || d.err != nil:
+	case errors.Is(err, fault.ErrTruncated):
+		sizes, _ := errors.AsType[p2p.Foreign](err)
+		d.abandon(d.mismatch(op.Rank, meta, sizes))
+	default:
+		d.err = err
+	}
+	if d.left == 0 {
+		d.advance()
+	}
+}
+
+// abandon revokes, so that nobody waits for this rank. A run that has failed has no such waiter.
+func (r *run) abandon(err error) {
+	if r.err == nil {
+		r.err = err
+		r.group.owner.Revoke()
+	}
+}
+
+// Pool is what the collectives of one engine share. It is ready when zero.
+type Pool struct {
+	// idle are finished runs, with their scratch memory.
+	idle []*run
+	// operators has the users' functions that are running, each with the calls that wait for it, or nil.
+	operators map[uintptr]*fifo.Queue[*errand]
+}
+
+const (
+	maxIdleRuns    = 4
+	maxIdleScratch = 16 << 20
+)
+
+func (p *Pool) get() *run {
+	if last := len(p.idle) - 1; last >= 0 {
+		r := p.idle[last]
+		p.idle = p.idle[:last]
+		return r
+	}
+	r := &run{}
+	r.cancel, r.resume = func() { r.abandon(fault.ErrCanceled) }, r.nextPiece
+	return r
+}
+
+func (p *Pool) put(r *run) {
+	if len(p.idle) < maxIdleRuns && len(r.spare) <= maxIdleScratch {
+		r.rounds = r.rounds[:0]
+		*r = run{reusable: r.reusable}
+		p.idle = append(p.idle, r)
+	}
+}

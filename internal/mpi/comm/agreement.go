@@ -1,0 +1,235 @@
+package comm
+
+import (
+	"context"
+	"slices"
+
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/mpi/agree"
+	"github.com/muster-ft/muster/pml"
+)
+
+// Purpose says what an agreement is for. The values are bits, and are on the wire.
+type Purpose uint64
+
+// The purposes.
+const (
+	Agree Purpose = 1 << iota
+	Shrink
+	closeJob
+	Replace
+	Grow
+	// Mend is a Replace that makes do with too few spares, and waits for them only if some may come.
+	Mend
+	// Fork makes copies of the communicator, with its failed ranks.
+	Fork
+	// Settle gives the decision as it is, with no error for a failure.
+	Settle
+
+	creating = Shrink | Replace | Grow | Mend | Fork
+)
+
+// Agreement is an agreement that this rank has entered.
+type Agreement struct {
+	// Flags and Made are the results, once Wait has returned.
+	Flags uint64
+	Made  []*Comm
+
+	c           *Comm
+	purpose     Purpose
+	instance    uint64
+	making      []uint64 // the contexts that it may open
+	copies      int      // for Fork
+	recruitment *recruitment
+	value       agree.Value
+	done        bool
+	abandoned   bool
+	err         error
+	signal      pml.Signal
+}
+
+// host is the agree.Host of one of a communicator's machines.
+type host struct {
+	c       *Comm
+	service uint8
+}
+
+func (h host) Send(rank int, m agree.Message) {
+	h.c.node.control.Tell(h.c.Member(rank), h.service, m.Append(h.c.header()))
+}
+
+func (h host) Decided(instance uint64, v agree.Value) {
+	c := h.c
+	if h.service == serviceRetire {
+		c.decidedPrivately(instance, &v)
+	} else if a := c.agreements[instance]; a != nil {
+		a.value = v
+		c.decided = append(c.decided, a)
+	}
+}
+
+func (c *Comm) machine(service uint8) *agree.Machine {
+	if c.machines[service] == nil {
+		m := agree.New(host{c, service}, c.Rank(), c.Size(), c.node.fanout, c.node.firstSequence)
+		for _, f := range c.Failures() {
+			m.Failed(f.Rank)
+		}
+		for _, rank := range c.absent {
+			m.Absent(rank)
+		}
+		c.machines[service] = m
+	}
+	return c.machines[service]
+}
+
+// Begin enters the communicator's next agreement.
+func (c *Comm) Begin(purpose Purpose, flags uint64) *Agreement {
+	return c.newAgreement(purpose).start(agree.Value{Flags: flags})
+}
+
+// Settle begins an agreement on flags and on the least of the ranks' notes.
+func (c *Comm) Settle(flags uint64, note string) *Agreement {
+	return c.newAgreement(Settle).start(agree.Value{Flags: flags, Note: note})
+}
+
+// Fork begins a Settle that also makes so many communicators of the same ranks.
+func (c *Comm) Fork(flags uint64, note string, copies int) *Agreement {
+	a := c.newAgreement(Fork)
+	a.copies = copies
+	for i := 1; i < copies; i++ {
+		a.mayMake(deriveID(c.ID(), byShrink, i, a.instance))
+	}
+	return a.start(agree.Value{Flags: flags, Note: note})
+}
+
+func (c *Comm) newAgreement(purpose Purpose) *Agreement {
+	a := &Agreement{c: c, purpose: purpose}
+	if a.err = c.Usable(); a.err != nil && purpose != closeJob {
+		a.done = true
+		return a
+	}
+	if c.family.isRevoked() {
+		a.done, a.err = true, fault.ErrRevoked // the other ranks may have left the epoch
+		return a
+	}
+	if c.agreements == nil {
+		c.agreements = map[uint64]*Agreement{}
+	}
+	a.instance = c.machine(serviceAgree).Next()
+	c.agreements[a.instance] = a
+	if purpose&creating != 0 {
+		a.mayMake(deriveID(c.ID(), byShrink, 0, a.instance))
+	}
+	return a
+}
+
+func (a *Agreement) start(own agree.Value) *Agreement {
+	if c := a.c; !a.done {
+		own.Purposes = uint64(a.purpose)
+		for _, f := range c.Failures()[:c.Acknowledge(0)] {
+			own.Acked = append(own.Acked, f.Rank)
+		}
+		c.machine(serviceAgree).Start(own)
+		c.review()
+	}
+	return a
+}
+
+// conclude acts on the decision.
+func (a *Agreement) conclude() {
+	c, v := a.c, &a.value
+	if a.done {
+		return
+	}
+	var err error
+	switch a.Flags = v.Flags; {
+	case Purpose(v.Purposes) != a.purpose:
+		a.Flags, err = 0, fault.Invalid("the ranks did not all call the same one of Agree, Shrink, Replace, Grow and Run")
+	case a.recruitment != nil:
+		a.recruitment.decided()
+		return
+	case a.purpose == closeJob:
+		defer c.node.Engine.End(fault.ErrClosed)
+	case a.purpose == Shrink:
+		a.create(deriveID(c.ID(), byShrink, 0, a.instance), a.survivors())
+	case a.purpose == Fork:
+		for i := range a.copies {
+			a.create(deriveID(c.ID(), byShrink, i, a.instance), c.Members())
+		}
+	case a.purpose == Agree:
+		if ranks := v.Unacknowledged(); len(ranks) > 0 {
+			err = fault.ProcFailed(c.failuresOf(ranks)...)
+		}
+	}
+	a.finish(err)
+}
+
+// Decision returns all that was agreed, once Wait has returned nil.
+func (a *Agreement) Decision() *agree.Value { return &a.value }
+
+// Comm returns the communicator that the agreement has made, or nil.
+func (a *Agreement) Comm() *Comm {
+	if len(a.Made) == 0 {
+		return nil
+	}
+	return a.Made[0]
+}
+
+// failuresOf keeps the order of ranks, so that the error is the same everywhere.
+func (c *Comm) failuresOf(ranks []int) []fault.Failure {
+	failures := slices.DeleteFunc(slices.Clone(c.Failures()), func(f fault.Failure) bool { return !slices.Contains(ranks, f.Rank) })
+	slices.SortFunc(failures, func(a, b fault.Failure) int { return a.Rank - b.Rank })
+	return failures
+}
+
+func (a *Agreement) survivors() []int {
+	members := make([]int, 0, a.c.Size())
+	for rank, member := range a.c.Members() {
+		if !a.value.Excludes(rank) {
+			members = append(members, member)
+		}
+	}
+	return members
+}
+
+func (a *Agreement) create(id uint64, members []int) {
+	if a.abandoned {
+		a.c.node.renounce(id, members)
+	} else {
+		a.Made = append(a.Made, a.c.derive(id, members))
+	}
+}
+
+func (a *Agreement) finish(err error) {
+	a.done, a.err = true, err
+	delete(a.c.agreements, a.instance)
+	if a.recruitment != nil {
+		delete(a.c.node.recruiting, a.recruitment.id)
+		a.c.node.Engine.Fire(&a.c.node.changed)
+	}
+	a.endCreations()
+	a.c.node.Engine.Fire(&a.signal)
+}
+
+func (c *Comm) endAgreements(cause error) {
+	for _, a := range c.agreements {
+		a.finish(cause)
+	}
+}
+
+// Wait returns the agreement's error, or the context's while it goes on.
+func (a *Agreement) Wait(ctx context.Context) error {
+	if err := a.c.node.Engine.Await(ctx, func() bool { return a.done }, &a.signal); err != nil {
+		return err
+	}
+	return a.err
+}
+
+// Done returns a channel that is closed when Wait would not block.
+func (a *Agreement) Done() <-chan struct{} { return a.c.node.Engine.Channel(&a.signal, a.done) }
+
+// Abandon says that nobody will wait again. A communicator that the agreement goes on to make is revoked.
+func (a *Agreement) Abandon() {
+	a.abandoned = true
+	a.endCreations()
+}

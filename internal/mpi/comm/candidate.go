@@ -1,0 +1,95 @@
+package comm
+
+import (
+	"context"
+	"fmt"
+
+	"go.uber.org/zap"
+
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/job/roster"
+	"github.com/muster-ft/muster/internal/mpi/agree"
+)
+
+// candidacy is a spare's way into the job. A claim in etcd is only an offer: its writer may have died
+// with a decision that no survivor shares, or the ranks may have stopped waiting. So all who open the
+// claim's communicator enter one private agreement on it, the confirmation, which only spares wait for.
+// If that finds no rank absent, every live one has the communicator. Otherwise the spares return to the pool.
+type candidacy struct {
+	offer              *Comm
+	decided, confirmed bool
+	declined           map[uint64]bool // contexts
+}
+
+var errNoRankLeft = fmt.Errorf("%w: every rank has failed or left, and the job is unfinished", fault.ErrProcFailed)
+
+// mayBeOffered reports whether a claim that this member has yet to see could be for a context.
+func (n *Node) mayBeOffered(id uint64) bool { return n.World == nil && !n.declined[id] }
+
+// confirm enters the confirmation of a communicator that a claim has just made.
+func (c *Comm) confirm() {
+	c.claimed = true
+	c.machine(serviceRetire).Start(agree.Value{})
+}
+
+func (n *Node) offered(claim *roster.Claim) {
+	n.offer, n.decided = n.open(claim.Context, claim.Members), false
+	n.offer.confirm()
+}
+
+func (n *Node) confirmationDecided(c *Comm, confirmed bool) {
+	if c == n.offer {
+		n.decided, n.confirmed = true, confirmed
+		n.Engine.Fire(&n.changed)
+	}
+}
+
+// awaitAdmission returns once the spare has a World, or never will.
+func (n *Node) awaitAdmission(ctx context.Context) error {
+	e := n.Engine
+	for {
+		err := e.Doze(ctx, func() bool { return n.offer != nil || e.Err() != nil || n.successor() == n.member }, &n.changed)
+		if err == nil && n.offer != nil {
+			err = e.Await(ctx, func() bool { return n.decided || e.Err() != nil }, &n.changed)
+		}
+		switch {
+		case err != nil:
+			return err
+		case e.Err() != nil:
+			return e.Err()
+		case n.offer == nil:
+			return errNoRankLeft
+		case n.confirmed:
+			n.accept()
+			return nil
+		}
+		n.decline()
+	}
+}
+
+func (n *Node) accept() {
+	n.World, n.candidacy = n.offer, candidacy{}
+	for id := range n.held {
+		n.reviewHeld(id)
+	}
+}
+
+func (n *Node) decline() {
+	c := n.offer
+	n.log.Info("returning to the pool, since not every rank has taken this spare", zap.Ints("members", c.Members()))
+	if n.declined == nil {
+		n.declined = map[uint64]bool{}
+	}
+	n.offer, n.declined[c.ID()] = nil, true
+	c.Desert()
+	claim := roster.Claim{Context: deriveID(c.ID(), byReturn, n.member, 0), Returned: []int{n.member}}
+	returns := n.returns
+	n.claimants.Go(func() {
+		n.Engine.Lock()
+		defer n.Engine.Unlock()
+		for n.returns == returns && n.Engine.Err() == nil {
+			known := n.poolEvents
+			n.dozeUntil(n.submit(claim, known), func() bool { return n.poolEvents != known || n.Engine.Err() != nil })
+		}
+	})
+}

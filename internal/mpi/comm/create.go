@@ -1,0 +1,80 @@
+package comm
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"slices"
+
+	"github.com/muster-ft/muster/internal/base/datatype"
+	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/mpi/coll"
+	"github.com/muster-ft/muster/revoke"
+)
+
+// origin is the kind of call that made a context.
+type origin uint64
+
+const (
+	byDup origin = iota + 1
+	bySplit
+	byShrink
+	byWindow
+	byClaim
+	byReturn
+)
+
+// deriveID names a new context without a word between the ranks. No id is ever used again.
+func deriveID(parent uint64, by origin, color int, sequence uint64) uint64 {
+	seed := make([]byte, 0, 32)
+	for _, n := range [...]uint64{parent, uint64(by), uint64(color), sequence} {
+		seed = binary.LittleEndian.AppendUint64(seed, n)
+	}
+	sum := sha256.Sum256(seed)
+	return binary.LittleEndian.Uint64(sum[:])
+}
+
+// Dup makes a communicator of the same ranks.
+func (c *Comm) Dup(ctx context.Context) (*Comm, error) {
+	id := deriveID(c.ID(), byDup, 0, c.collectives.Next())
+	defer c.node.endCreation(c.node.beginCreation(id))
+	if _, err := c.Collective(&coll.Call{Kind: coll.Dup, Name: "Dup"}).Finish(ctx); err != nil {
+		return nil, err
+	}
+	return c.adopt(c.derive(id, c.Members())), nil
+}
+
+// Split makes a communicator of the ranks that pass the same color, or returns nil for a negative one.
+func (c *Comm) Split(ctx context.Context, color, key int) (*Comm, error) {
+	return c.split(ctx, "Split", color, key)
+}
+
+func (c *Comm) split(ctx context.Context, name string, color, key int) (*Comm, error) {
+	type wish struct{ color, key, rank int64 }
+	id := deriveID(c.ID(), bySplit, color, c.collectives.Next())
+	defer c.node.endCreation(c.node.beginCreation(id))
+	own, wishes := wish{int64(color), int64(key), int64(c.Rank())}, make([]wish, c.Size())
+	call := coll.Call{Kind: coll.Split, Name: name, Send: datatype.Value(&own), Recv: datatype.Slice(wishes)}
+	if _, err := c.Collective(&call).Finish(ctx); err != nil || color < 0 {
+		return nil, err
+	}
+	wishes = slices.DeleteFunc(wishes, func(w wish) bool { return w.color != own.color })
+	slices.SortStableFunc(wishes, func(a, b wish) int { return cmp.Compare(a.key, b.key) })
+	members := make([]int, len(wishes))
+	for rank, w := range wishes {
+		members[rank] = c.Member(int(w.rank))
+	}
+	return c.adopt(c.derive(id, members)), nil
+}
+
+// renounce revokes a communicator that nobody here wants, without opening it. To the other ranks this
+// one is absent, so that their agreements on it do not wait.
+func (n *Node) renounce(id uint64, members []int) {
+	rank := slices.Index(members, n.member)
+	body := wire.AppendInts(wire.AppendUint(wire.AppendUint(nil, id), 0), []int{rank})
+	gone := func(rank int) bool { return n.control.Failed(members[rank]) }
+	for _, neighbour := range new(revoke.Broadcast).Spread(rank, len(members), gone) {
+		n.control.Tell(members[neighbour], serviceRevoke, body)
+	}
+}

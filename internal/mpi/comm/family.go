@@ -1,0 +1,114 @@
+package comm
+
+import (
+	"context"
+	"slices"
+
+	"github.com/muster-ft/muster/internal/base/fault"
+)
+
+// Family is some communicators, with all that are derived from them, windows too.
+type Family struct {
+	node    *Node
+	parent  *Family
+	revoked bool
+}
+
+// NewFamily begins one with communicators that have had nothing derived from them.
+func NewFamily(founders ...*Comm) *Family {
+	f := &Family{node: founders[0].node, parent: founders[0].family}
+	for _, c := range founders {
+		c.family = f
+	}
+	return f
+}
+
+func (f *Family) isRevoked() bool { return f != nil && (f.revoked || f.parent.isRevoked()) }
+
+func (f *Family) within(other *Family) bool {
+	return f != nil && (f == other || f.parent.within(other))
+}
+
+func (f *Family) comms() []*Comm {
+	var comms []*Comm
+	for _, c := range f.node.comms {
+		if c.family.within(f) {
+			comms = append(comms, c)
+		}
+	}
+	return comms
+}
+
+// Revoke ends every call on the family's communicators, later ones too. That includes agreements, which the other
+// ranks may never enter. It tells no other rank: each has to do the same, for a reason that is sure to reach it.
+func (f *Family) Revoke() {
+	if !f.revoked {
+		f.revoked = true
+		for _, c := range f.comms() {
+			c.revokeHere()
+			f.node.Engine.Fire(c.Changed())
+			for _, a := range c.agreements {
+				a.interrupt()
+			}
+		}
+	}
+}
+
+// End revokes the family, abandons what its agreements would make, and frees it.
+func (f *Family) End() {
+	f.Revoke()
+	for _, c := range f.comms() {
+		c.dropAgreements()
+		c.retireIfDone() // if it was freed earlier
+		if c.window != nil {
+			_ = (&Window{c.window, c}).Free(context.Background()) // says only that it has been revoked
+		} else {
+			_ = c.Free() // fails only the second time
+		}
+	}
+}
+
+// Watch has alarm called, with the lock held, on each failure of a rank and on a revoke. It is called
+// at once if there has been either.
+func (c *Comm) Watch(alarm func(cause error)) {
+	if c.alarm = alarm; c.Revoked() || len(c.Failures()) > 0 {
+		c.raiseAlarm()
+	}
+}
+
+func (c *Comm) raiseAlarm() {
+	switch {
+	case c.alarm == nil:
+	case len(c.Failures()) > 0:
+		c.alarm(fault.ProcFailed(slices.Clone(c.Failures())...))
+	default:
+		c.alarm(fault.ErrRevoked)
+	}
+}
+
+// Desert drops a communicator in the middle of whatever the other ranks are doing on it. They find it
+// revoked, and this rank absent from their agreements.
+func (c *Comm) Desert() {
+	n := c.node
+	c.revokeHere()
+	c.dropAgreements()
+	c.retiring, c.retired = true, true
+	c.retireIfDone()
+	n.renounce(c.ID(), c.Members())
+}
+
+// dropAgreements gives up those that the other ranks may never enter.
+func (c *Comm) dropAgreements() {
+	for _, a := range c.agreements {
+		a.Abandon()
+		a.interrupt()
+	}
+}
+
+func (a *Agreement) interrupt() {
+	// Spares may be on their way into its new communicator, and must hear what becomes of this rank.
+	if a.recruitment == nil || !a.recruitment.agreed {
+		a.Abandon()
+		a.finish(fault.ErrRevoked)
+	}
+}

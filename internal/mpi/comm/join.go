@@ -1,0 +1,320 @@
+package comm
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/muster-ft/muster/detector"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/host/alloc"
+	"github.com/muster-ft/muster/internal/host/sys"
+	"github.com/muster-ft/muster/internal/job/roster"
+	"github.com/muster-ft/muster/internal/job/settings"
+	"github.com/muster-ft/muster/internal/mpi/agree"
+	"github.com/muster-ft/muster/internal/mpi/comm/internal/logqueue"
+	"github.com/muster-ft/muster/internal/msg/mesh"
+	"github.com/muster-ft/muster/internal/msg/trace"
+	"github.com/muster-ft/muster/pml"
+	"github.com/muster-ft/muster/transport"
+	"github.com/muster-ft/muster/transport/shm"
+	"github.com/muster-ft/muster/transport/tcp"
+	"github.com/muster-ft/muster/transport/verbs"
+)
+
+// Config configures a Node.
+type Config struct {
+	settings.Settings
+	// Wrap, if set, stands between the node and each of its transports.
+	Wrap func(transport.Transport) transport.Transport
+	// FirstSequence starts the counters of frames and agreements. All members use the same.
+	FirstSequence uint64
+	// Hosts, if set, gives the host of each rank that it covers, in place of the true ones.
+	Hosts []int
+	// Cores, if set, is how many each host is taken to have.
+	Cores int
+	// Fanout, if set, is that of the agreements' trees. All members use the same.
+	Fanout int
+	// Started, if set, is given the engine before it has any link.
+	Started func(*pml.Engine)
+	// Enrol, if set, takes the place of etcd and the detector.
+	Enrol func(context.Context, detector.Config) (Membership, error)
+}
+
+// Membership is a detector.Detector, or what stands for one in a test.
+type Membership interface {
+	Run() roster.Run
+	Member() int
+	Form(context.Context) (cards [][]byte, err error)
+	Observe(roster.Observer)
+	Report(v fault.Verdict, firsthand bool)
+	Claim(ctx context.Context, c roster.Claim, known int) error
+	Reached(member int, reach fault.Reach)
+	Finish(context.Context) error
+	Leave(context.Context) error
+	Abort(ctx context.Context, reason string) error
+	Stop()
+}
+
+func enrolInEtcd(ctx context.Context, cfg detector.Config) (Membership, error) {
+	d, err := detector.Join(ctx, cfg)
+	if err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+// The contexts that are not derived from another.
+const (
+	worldID uint64 = iota + 1
+	firstClosingID
+)
+
+// Join enters a job, and returns when it has formed or, in a spare, has admitted it. The caller holds no lock.
+func Join(ctx context.Context, cfg Config) (*Node, error) {
+	id := cfg.Identity
+	alone := cfg.Etcd.Endpoints == nil && cfg.Enrol == nil || id == settings.Identity{}
+	switch {
+	case alone && cfg.Spare:
+		return nil, fault.Invalid("rank %d of %d is a spare, which needs etcd: set MUSTER_ETCD", id.Rank, id.Size)
+	case alone && id.Size > 1:
+		return nil, fault.Invalid("a job of %d ranks needs etcd: set MUSTER_ETCD, or start it with `muster run`", id.Size)
+	}
+	n := &Node{
+		member: id.Rank, size: max(id.Size, 1), firstSequence: cfg.FirstSequence, fanout: cmp.Or(cfg.Fanout, agree.Fanout),
+		log:    logqueue.Wrap(cfg.Logger).With(zap.String("job", id.Job), zap.Int("rank", id.Rank)),
+		memory: &alloc.Shared{}, comms: map[uint64]*Comm{}, recruiting: map[uint64]*recruitment{}, released: make(chan struct{}),
+	}
+	n.fakeHosts, n.fakeCores = cfg.Hosts, cfg.Cores
+	n.Lifetime, n.endLifetime = context.WithCancelCause(context.Background())
+
+	// Giving up takes calls to etcd, which may be the very cause of the delay.
+	graced, cancel := withGrace(ctx)
+	defer cancel()
+	outcome := make(chan error, 1)
+	go func() { outcome <- n.join(ctx, &cfg, alone) }()
+	select {
+	case err := <-outcome:
+		if err != nil {
+			n.awaitRelease(graced)
+			return nil, err
+		}
+	case <-graced.Done():
+		go func() {
+			if <-outcome == nil {
+				_ = n.Leave(context.Background()) // which logs its error
+			}
+		}()
+		return nil, fmt.Errorf("waiting for etcd at %s: %w", strings.Join(cfg.Etcd.Endpoints, ","), ctx.Err())
+	}
+	n.log.Info("joined", zap.Int("size", n.World.Size()), zap.Bool("replacement", n.Replacement()))
+	return n, nil
+}
+
+// join does Join's work. After an error the node is released, or is being.
+func (n *Node) join(ctx context.Context, cfg *Config, alone bool) error {
+	forming, cancel := formingContext(ctx, cfg.InitTimeout)
+	defer cancel()
+	if !alone {
+		if err := n.enrol(forming, cfg); err != nil {
+			close(n.released)
+			return blameTimeout(forming, err)
+		}
+	}
+	if err := n.startEngine(cfg); err != nil {
+		if !alone {
+			err = errors.Join(err, n.detector.Leave(ctx), n.mesh.Close())
+		}
+		close(n.released)
+		return err
+	}
+	var err error
+	if !alone {
+		if err = blameTimeout(forming, n.enter(forming, cfg)); err == nil {
+			err = n.awaitCompany(ctx, cfg)
+		}
+	}
+	return n.conclude(err)
+}
+
+var errInitTimeout = errors.New("MUSTER_INIT_TIMEOUT")
+
+// formingContext bounds the wait for the job to form, but not a spare's wait to be admitted.
+func formingContext(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+	if limit == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("%w is %v", errInitTimeout, limit))
+}
+
+func blameTimeout(forming context.Context, err error) error {
+	if cause := context.Cause(forming); errors.Is(err, context.DeadlineExceeded) && errors.Is(cause, errInitTimeout) {
+		return fmt.Errorf("%w (%w)", err, cause)
+	}
+	return err
+}
+
+// conclude decides whether the node has joined.
+func (n *Node) conclude(err error) error {
+	n.Engine.Lock()
+	if err != nil {
+		n.Engine.End(fault.ErrLeft)
+	}
+	cause := n.Engine.Err()
+	if n.joined.Store(cause == nil); cause == nil && n.detector != nil {
+		n.watchSuccessor()
+	}
+	unneeded := n.World == nil
+	n.Engine.Unlock()
+	if cause == nil {
+		return nil
+	}
+	go n.release(cause)
+	if err = cmp.Or(err, cause); unneeded && errors.Is(err, roster.ErrFinished) {
+		return fmt.Errorf("%w: %w", fault.ErrJobDone, err)
+	}
+	return err
+}
+
+// openTransports returns those that were asked for or, by default, those that work. The best is first.
+func (n *Node) openTransports(cfg *Config) ([]transport.Transport, error) {
+	var opened []transport.Transport
+	var refusals error
+	for _, name := range settings.Transports() {
+		if cfg.Transports != nil && !slices.Contains(cfg.Transports, name) {
+			continue
+		}
+		if name == "verbs" && cfg.TLS != nil && cfg.Transports == nil {
+			continue // they would be preferred, and are not encrypted
+		}
+		t, err := n.openTransport(name, cfg)
+		if err != nil {
+			n.log.Info("transport not used", zap.Error(err))
+			refusals = errors.Join(refusals, err)
+			continue
+		}
+		if cfg.Wrap != nil {
+			t = cfg.Wrap(t)
+		}
+		opened = append(opened, t)
+	}
+	if refusals == nil || opened != nil && cfg.Transports == nil && !errors.Is(refusals, fault.ErrInvalid) {
+		return opened, nil
+	}
+	for _, t := range opened {
+		refusals = errors.Join(refusals, t.Close())
+	}
+	return nil, refusals
+}
+
+func (n *Node) openTransport(name string, cfg *Config) (transport.Transport, error) {
+	switch name {
+	case "shm":
+		sys.AllowAttach(cfg.Launcher)
+		return shm.New(shm.Config{JobSize: n.size, Memory: n.memory})
+	case "verbs":
+		t, err := verbs.New(verbs.Config{
+			Devices: cfg.Devices, Interfaces: cfg.Interfaces, Fabric: cfg.Fabric, Memory: &n.registered, Logger: n.log,
+		})
+		if err != nil && cfg.Devices != nil {
+			err = fault.Invalid("MUSTER_DEVICES: %v", err)
+		}
+		return t, err
+	}
+	t, err := tcp.New(tcp.Config{Interfaces: cfg.Interfaces, TLS: cfg.TLS})
+	if err != nil && !errors.Is(err, fault.ErrInvalid) && cfg.Interfaces != nil {
+		err = fault.Invalid("MUSTER_INTERFACES or WithInterfaces: %v", err)
+	}
+	return t, err
+}
+
+func (n *Node) startEngine(cfg *Config) error {
+	tracer, err := trace.FromEnvironment(cfg.Identity.Job, n.member, n.log)
+	if err != nil {
+		return err
+	}
+	n.Engine, err = pml.New(pml.Config{
+		Member: n.member, Size: n.size, Network: n.mesh, Owner: owner{n},
+		Protocols: cfg.Protocols, Logger: n.log, FirstSequence: cfg.FirstSequence, Trace: tracer,
+	})
+	if err != nil {
+		return errors.Join(err, tracer.Close())
+	}
+	n.control = n.Engine.Control()
+	if cfg.Started != nil {
+		cfg.Started(n.Engine)
+	}
+	n.Engine.Lock()
+	defer n.Engine.Unlock()
+	for rank := range n.size {
+		n.seat(rank, rank, nil, true)
+	}
+	if !n.Replacement() {
+		n.World = n.open(worldID, n.admitted())
+	}
+	return nil
+}
+
+// enrol opens the transports and gets a member number. After an error it holds nothing.
+func (n *Node) enrol(ctx context.Context, cfg *Config) error {
+	transports, err := n.openTransports(cfg)
+	if err != nil {
+		return err
+	}
+	n.mesh = mesh.New(transports, n.log)
+	n.mesh.FailureDomain = cfg.FailureDomain
+	if err := n.secureDescriptors(transports); err != nil {
+		return errors.Join(err, n.mesh.Close())
+	}
+	if cfg.Enrol == nil {
+		cfg.Enrol = enrolInEtcd
+	}
+	n.detector, err = cfg.Enrol(ctx, detector.Config{
+		Job: cfg.Identity.Job, Rank: n.member, Size: n.size, Spare: cfg.Spare, Etcd: cfg.Etcd, LeaseTTL: cfg.LeaseTTL,
+		Logger: n.log, Card: n.mesh.Card(), Accused: observer{n}.accused, Describe: n.describe, Hailed: n.mesh.Widen,
+		Probe: func(ctx context.Context, t roster.Target) error {
+			return n.mesh.ProbeHailing(ctx, credentials(t.Run, t.From), t.Member, t.Card, t.Hail)
+		},
+	})
+	if err != nil {
+		return errors.Join(err, n.mesh.Close())
+	}
+	if n.member = n.detector.Member(); n.member != cfg.Identity.Rank {
+		// Others know a spare by this number, and a restarted rank shares its rank with the dead one.
+		n.log = n.log.With(zap.Int("member", n.member))
+	}
+	return nil
+}
+
+func (n *Node) enter(ctx context.Context, cfg *Config) error {
+	if err := n.mesh.Listen(credentials(n.detector.Run(), n.member), n.control); err != nil {
+		return err
+	}
+	cards, err := n.detector.Form(ctx)
+	if errors.Is(err, roster.ErrFinished) && n.passesForRestart(cfg) && !n.hadVerdict(cfg.Identity.Rank) {
+		return errNoRestart(cfg)
+	}
+	if err != nil {
+		return err
+	}
+	n.Engine.Lock()
+	for rank, card := range cards {
+		n.seat(rank, rank, card, true)
+	}
+	n.Engine.Unlock()
+	if err := n.mesh.Introduce(0, cards...); err != nil {
+		return err
+	}
+	n.detector.Observe(observer{n})
+	return nil
+}
+
+func credentials(run roster.Run, member int) mesh.Credentials {
+	return mesh.Credentials{Run: run.ID, Secret: run.Secret, Member: member}
+}

@@ -1,0 +1,192 @@
+package comm
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/job/roster"
+	"github.com/muster-ft/muster/internal/msg/mesh"
+	"github.com/muster-ft/muster/pml"
+)
+
+// incarnation is what a node remembers of each process that the job has had.
+type incarnation struct {
+	mesh.Place
+	asked    int    // the rank that it was started with
+	admitted bool   // it began the job, or has been claimed and not returned
+	card     []byte // of a live spare
+	vetting
+}
+
+// membership is the job's processes as this node knows them. Every node learns the same arrivals and
+// claims in the same order.
+type membership struct {
+	members []incarnation
+	waiting []int // the live spares that nobody has claimed, oldest first
+	// launched counts the spares with a rank past the job's size, as a launcher's have.
+	launched   int
+	poolEvents int
+	admissions int // claims that took or returned a spare
+	returns    int // of this member
+	vettings   int // probes of spares that have ended
+	changed    pml.Signal
+
+	fakeHosts []int
+	fakeCores int
+}
+
+func (m *membership) seat(member, asked int, card []byte, admitted bool) {
+	place, known := mesh.PlaceOf(card)
+	if asked < len(m.fakeHosts) {
+		place.Host = uint64(m.fakeHosts[asked])
+	} else if !known {
+		place.Host = uint64(member)
+	}
+	place.Cores = cmp.Or(m.fakeCores, place.Cores)
+	if more := member + 1 - len(m.members); more > 0 {
+		m.members = append(m.members, make([]incarnation, more)...)
+	}
+	m.members[member] = incarnation{Place: place, asked: asked, admitted: admitted}
+}
+
+func (m *membership) admitted() []int {
+	var members []int
+	for member, known := range m.members {
+		if known.admitted {
+			members = append(members, member)
+		}
+	}
+	return members
+}
+
+// Replacement reports that this member was admitted after the job began. It needs no lock.
+func (n *Node) Replacement() bool { return n.member >= n.size }
+
+// StartedAs returns the rank that a rank's process was started with.
+func (c *Comm) StartedAs(rank int) int { return c.node.members[c.Member(rank)].asked }
+
+// successor returns the next live member round the ring, which may be this one.
+func (n *Node) successor() int {
+	for step := 1; step <= len(n.members); step++ {
+		if next := (n.member + step) % len(n.members); n.members[next].admitted && !n.control.Failed(next) {
+			return next
+		}
+	}
+	return n.member
+}
+
+// watchSuccessor keeps one link to every member, where no launcher would see it die. The end of
+// that link, or the pidfd that came with it, is much quicker than a lease.
+func (n *Node) watchSuccessor() {
+	if n.World != nil && !n.detector.Run().Supervised {
+		n.control.Want(n.successor())
+	}
+}
+
+// sparesMayCome is false once a launcher has started all that it will. Of a scheduler nothing is known.
+func (n *Node) sparesMayCome() bool {
+	if n.detector == nil {
+		return false
+	}
+	run := n.detector.Run()
+	return !run.Supervised || n.launched < run.Spares+run.Respawns
+}
+
+func (n observer) Arrived(s roster.Spare) {
+	n.Engine.Lock()
+	defer n.Engine.Unlock()
+	n.poolEvents++
+	n.seat(s.Member, s.Asked, s.Card, false)
+	if s.Asked >= n.size {
+		n.launched++
+	}
+	if s.Card != nil && !n.control.Failed(s.Member) && n.Engine.Err() == nil {
+		// A spare that no rail leads to finds that out itself, and leaves.
+		if err := n.mesh.Introduce(s.Member, s.Card); err != nil {
+			n.log.Warn("a spare is out of reach", zap.Int("peer", s.Member), zap.Error(err))
+		}
+		n.waiting, n.members[s.Member].card = append(n.waiting, s.Member), s.Card
+	}
+	n.Engine.Fire(&n.changed)
+}
+
+func (n observer) Claimed(claim roster.Claim) {
+	n.Engine.Lock()
+	defer n.Engine.Unlock()
+	n.poolEvents++
+	n.Engine.Fire(&n.changed)
+	if n.Engine.Err() != nil {
+		return
+	}
+	if len(claim.Spares) > 0 {
+		n.admit(&claim)
+	}
+	for _, member := range claim.Returned {
+		n.takeBack(member)
+	}
+	if r := n.recruiting[claim.Context]; r != nil {
+		r.claimed(&claim)
+	}
+}
+
+func (n *Node) admit(claim *roster.Claim) {
+	for _, member := range claim.Spares {
+		n.members[member].admitted = true
+	}
+	n.waiting = slices.DeleteFunc(n.waiting, func(member int) bool { return n.members[member].admitted })
+	n.renewClosure()
+	if slices.Contains(claim.Spares, n.member) {
+		n.offered(claim)
+	}
+	n.watchSuccessor()
+}
+
+func (n *Node) takeBack(member int) {
+	if member == n.member {
+		n.returns++
+	}
+	if n.members[member].admitted = false; !n.control.Failed(member) {
+		n.waiting = append(n.waiting, member)
+	}
+	n.renewClosure()
+	n.watchSuccessor()
+}
+
+func (n *Node) lose(member int) {
+	n.waiting = slices.DeleteFunc(n.waiting, func(other int) bool { return other == member })
+	n.mesh.Forget(member)
+	if member < len(n.members) {
+		n.members[member].card = nil
+	}
+	n.Engine.Fire(&n.changed)
+}
+
+// awaitCompany holds a spare until it is admitted. It gives a launcher's first spares a moment to
+// arrive, so that a rank can count on them as soon as it has joined. The caller holds no lock.
+func (n *Node) awaitCompany(ctx context.Context, cfg *Config) error {
+	const moment = time.Second
+	n.Engine.Lock()
+	defer n.Engine.Unlock()
+	if n.Replacement() {
+		err := n.awaitAdmission(ctx)
+		if errors.Is(err, fault.ErrJobDone) && n.passesForRestart(cfg) && !n.control.Failed(cfg.Identity.Rank) {
+			return errNoRestart(cfg)
+		}
+		if err != nil {
+			return fmt.Errorf("waiting, as a spare, to be admitted: %w", err)
+		}
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, moment)
+	defer cancel()
+	spares := n.detector.Run().Spares
+	_ = n.Engine.Doze(ctx, func() bool { return n.launched >= spares || n.Engine.Err() != nil }, &n.changed) // they can come later
+	return nil
+}

@@ -1,0 +1,215 @@
+// Package comm builds communicators on the PML: it joins the job, routes verdicts, revokes and
+// agreements, makes and retires contexts, and closes.
+//
+// The engine's lock guards everything here. Unless a function says otherwise, its caller holds it.
+package comm
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"go.uber.org/zap"
+
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/host/alloc"
+	"github.com/muster-ft/muster/internal/job/roster"
+	"github.com/muster-ft/muster/internal/mpi/coll"
+	"github.com/muster-ft/muster/internal/msg/mesh"
+	"github.com/muster-ft/muster/internal/msg/wiring"
+	"github.com/muster-ft/muster/pml"
+)
+
+// Node is one member of a job.
+type Node struct {
+	Engine *pml.Engine
+	// World has the members that began the job or, in a spare, those that admitted it. Lifetime ends
+	// with the job. After Join neither needs the lock.
+	World    *Comm
+	Lifetime context.Context
+
+	control              wiring.Control // of Engine
+	member, size, fanout int
+	firstSequence        uint64
+	log                  *zap.Logger
+	// mesh and detector are nil in a job that stands alone.
+	mesh       *mesh.Mesh
+	detector   Membership
+	memory     *alloc.Shared
+	registered alloc.Registered
+
+	comms map[uint64]*Comm
+	runs  coll.Pool
+	draft [256]byte // of a notice
+	membership
+	candidacy
+	creations
+	closure
+	services
+
+	recruiting map[uint64]*recruitment // by the context that each would make
+	claimants  sync.WaitGroup
+	// seasoned is set once a resilient loop has begun here.
+	seasoned bool
+
+	endLifetime context.CancelCauseFunc
+	joined      atomic.Bool
+	released    chan struct{} // closed once the node holds nothing
+	releaseErr  error
+}
+
+// Fresh reports, the first time that it is asked, whether this member is a replacement, and so knows
+// nothing of what the job has done.
+func (n *Node) Fresh() bool {
+	fresh := n.Replacement() && !n.seasoned
+	n.seasoned = true
+	return fresh
+}
+
+// owner is a Node as the engine sees it.
+type owner struct{ *Node }
+
+func (n owner) Connected(member int) {
+	if n.goodbye != nil {
+		n.sayGoodbye(member)
+	}
+}
+
+func (n owner) Reached(member int, reach fault.Reach) { n.detector.Reached(member, reach) }
+
+func (n owner) Convicted(v fault.Verdict, source fault.Source) {
+	n.relay(v, source)
+	n.lose(v.Member)
+	n.watchSuccessor()
+	n.flushed(v.Member)
+	delete(n.departed, v.Member)
+	for _, c := range n.comms {
+		if rank, ok := c.RankOf(v.Member); ok {
+			c.failed(rank)
+		}
+	}
+}
+
+// relay spreads a verdict without waiting for etcd, which may be down.
+func (n *Node) relay(v fault.Verdict, source fault.Source) {
+	body := appendVerdict(wire.AppendUint(nil, 1), v)
+	if source != fault.Recorded {
+		n.detector.Report(v, source == fault.Witnessed)
+		// The ring reaches members that have no link to anyone who knows.
+		if next := n.successor(); next != n.member {
+			n.control.TellSoon(next, serviceVerdicts, body)
+		}
+	}
+	for _, member := range n.control.Contacts() {
+		n.control.TellSoon(member, serviceVerdicts, body)
+	}
+}
+
+func (n owner) Idle(id uint64) {
+	if c := n.comms[id]; c != nil {
+		c.quiet = true
+		c.retireIfDone()
+	}
+}
+
+func (n owner) Mismatched(id uint64) {
+	if c := n.comms[id]; c != nil {
+		c.collectives.Mismatched()
+	}
+}
+
+func (n owner) Unknown(id uint64, from int) { n.hold(id, from, nil) }
+
+// Finished means that every live member was closing. One that is not has missed its own verdict.
+func (n owner) Finished() {
+	switch {
+	case n.closing:
+		n.Engine.End(fault.ErrClosed)
+	case n.World == nil:
+		n.Engine.End(fault.ErrJobDone)
+	default:
+		n.Engine.End(fault.Fenced{Cause: fault.Unreachable})
+	}
+}
+
+func (n owner) Ended(cause error) {
+	for _, c := range n.comms {
+		c.endAgreements(cause)
+		if c.window != nil {
+			c.window.Ended()
+		}
+	}
+	// One that outlives a deserted communicator is not among those.
+	for _, r := range n.recruiting {
+		r.finish(cause)
+	}
+	n.Engine.Fire(&n.ended)
+	n.Engine.Fire(&n.changed)
+	if errors.Is(cause, fault.ErrClosed) || errors.Is(cause, fault.ErrJobDone) || n.closedEarly(cause) {
+		n.endLifetime(fault.ErrClosed)
+	} else {
+		n.log.Warn("the job has ended for this rank", zap.Error(cause))
+		n.endLifetime(cause)
+	}
+	if n.joined.Load() {
+		go n.release(cause)
+	}
+}
+
+// observer is a Node as the detector sees it. Its methods take the lock.
+type observer struct{ *Node }
+
+func (n observer) Convicted(v fault.Verdict) {
+	n.Engine.Lock()
+	defer n.Engine.Unlock()
+	n.control.Convict(v, fault.Recorded)
+}
+
+func (n observer) accused(by int) {
+	if !n.joined.Load() {
+		return
+	}
+	n.Engine.Lock()
+	defer n.Engine.Unlock()
+	if by >= 0 && by < len(n.members) && n.members[by].admitted {
+		n.control.Connect(by)
+	}
+}
+
+func (n observer) Ended(cause error) {
+	n.Engine.Lock()
+	defer n.Engine.Unlock()
+	if errors.Is(cause, roster.ErrFinished) {
+		owner(n).Finished()
+	} else {
+		n.Engine.End(cause)
+	}
+}
+
+// release tells etcd how the job ended here, and frees everything. It runs once, without the lock.
+func (n *Node) release(cause error) {
+	defer close(n.released)
+	defer func() { _ = n.log.Sync() }() // only waits for the queue
+	n.claimants.Wait()
+	var err error
+	switch {
+	case n.detector == nil:
+	case errors.Is(cause, fault.ErrAborted):
+		n.detector.Stop()
+	case errors.Is(cause, fault.ErrLeft), errors.Is(cause, fault.ErrFenced), errors.Is(cause, fault.ErrJobDone):
+		err = n.detector.Leave(context.Background())
+	default:
+		err = n.detector.Finish(context.Background())
+	}
+	if n.mesh != nil {
+		err = errors.Join(err, n.mesh.Close())
+	}
+	if n.releaseErr = errors.Join(err, n.Engine.Close()); n.releaseErr != nil {
+		n.log.Warn("leaving the job", zap.Error(n.releaseErr))
+	}
+	n.Engine.Lock()
+	defer n.Engine.Unlock()
+	n.memory.Close()
+}

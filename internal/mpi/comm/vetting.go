@@ -1,0 +1,94 @@
+package comm
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/job/roster"
+)
+
+// How long a claim waits for a spare's sign of life.
+const (
+	// growPatience is the shorter, since nothing is lost by leaving a spare for the next Grow.
+	growPatience    = 500 * time.Millisecond
+	replacePatience = time.Second
+	// refusalPatience is for a spare that has registered, and is about to listen.
+	refusalPatience = 200 * time.Millisecond
+)
+
+// vetting is the latest probe of a waiting spare. Nobody has a link to a spare, so its death may go
+// unnoticed until its lease runs out.
+type vetting struct {
+	answeredAt time.Time
+	overdueAt  time.Time // zero unless a probe is out
+}
+
+// responsive returns the waiting spares, less those that have left a probe unanswered for too long.
+func (n *Node) responsive() []int {
+	now := time.Now()
+	return slices.DeleteFunc(slices.Clone(n.waiting), func(member int) bool {
+		overdueAt := n.members[member].overdueAt
+		return !overdueAt.IsZero() && !now.Before(overdueAt)
+	})
+}
+
+// vet probes those of a claim's spares that have not answered since the call began. It returns when the
+// first will be overdue, or zero if all have answered.
+func (r *recruitment) vet(spares []int) (overdueAt time.Time) {
+	n := r.c.node
+	for _, member := range spares {
+		if v := &n.members[member].vetting; r.probe(member) && (overdueAt.IsZero() || v.overdueAt.Before(overdueAt)) {
+			overdueAt = v.overdueAt
+		}
+	}
+	if len(n.responsive()) < len(n.waiting) {
+		// Spares often fail together, and trying them one by one would take long.
+		for _, member := range n.waiting {
+			r.probe(member)
+		}
+	}
+	return overdueAt
+}
+
+// probe reports whether the spare has yet to answer.
+func (r *recruitment) probe(member int) bool {
+	n := r.c.node
+	spare := &n.members[member]
+	if !spare.answeredAt.Before(r.began) {
+		return false
+	}
+	if spare.overdueAt.IsZero() {
+		if spare.overdueAt = time.Now().Add(replacePatience); r.purpose == Grow {
+			spare.overdueAt = time.Now().Add(growPatience)
+		}
+		card := spare.card
+		n.claimants.Go(func() { n.probeSpare(member, card) })
+	}
+	return true
+}
+
+// probeSpare goes on until the spare answers or waits no longer, so that it holds up only one call. The
+// caller holds no lock.
+func (n *Node) probeSpare(member int, card []byte) {
+	refusalsCountAt := time.Now().Add(refusalPatience)
+	_ = backoff.Retry(func() error { // it fails only at the job's end
+		err := n.mesh.Probe(n.Lifetime, credentials(n.detector.Run(), n.member), member, card)
+		n.Engine.Lock()
+		defer n.Engine.Unlock()
+		n.vettings++
+		n.Engine.Fire(&n.changed)
+		switch v := &n.members[member].vetting; {
+		case err == nil:
+			*v = vetting{answeredAt: time.Now()}
+		case !slices.Contains(n.waiting, member):
+			*v, err = vetting{}, nil
+		case !errors.Is(err, fault.ErrSlow) && refusalsCountAt.Before(v.overdueAt):
+			v.overdueAt = refusalsCountAt
+		}
+		return err
+	}, roster.Pauses(n.Lifetime))
+}

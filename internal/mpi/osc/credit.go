@@ -1,0 +1,90 @@
+package osc
+
+import "github.com/muster-ft/muster/internal/base/fifo"
+
+// What a target keeps for an origin, and what both keep in their outboxes, is bounded by credit. The origin
+// does all the counting. Its requests are carried out in order, so the answer to a flush, an unlock or a
+// complete repays all that was sent before it, and a target that drops requests owes nothing.
+
+const (
+	// requestCost and transferCost are about what the two ends keep for a request, apart from its data.
+	requestCost  = 128
+	transferCost = 1 << 10
+	// ownCredit is a window's whatever the others have spent, so that none waits for another.
+	ownCredit = 16 << 10
+)
+
+// Account is the credit that all of a member's windows have at one target.
+type Account struct{ limit, spent int }
+
+// NewAccount shares a fixed budget among the members of a job, within limits.
+func NewAccount(members int) *Account {
+	return &Account{limit: min(max(32<<20/members, 128<<10), 1<<20)}
+}
+
+// credit is one window's part of an Account.
+type credit struct {
+	account *Account
+	// spent is the sum of the repayments that are on their way, and of what is unclaimed.
+	spent, unclaimed int
+	repayments       fifo.Queue[int]
+	backlog          backlog
+	stalled          bool // the target has repaid nothing since an operation gave up waiting for that
+}
+
+func (m *message) cost() int {
+	switch {
+	case m.hasTransfer():
+		return transferCost
+	case m.fetches():
+		return requestCost + len(m.data) + m.size
+	}
+	return requestCost + len(m.data)
+}
+
+// affords reports whether one more request may go, of any cost.
+func (p *peer) affords() bool { return p.account.spent < p.account.limit || p.spent < ownCredit }
+
+// charge follows the sending of a request.
+func (w *Window) charge(p *peer, m *message) {
+	cost := m.cost()
+	p.account.spent += cost
+	p.spent += cost
+	p.unclaimed += cost
+	switch a := p.account; {
+	case m.settles():
+		p.expectRepayment()
+	case p.unclaimed >= a.limit/4, p.unclaimed >= ownCredit/2 && a.spent >= a.limit:
+		w.askForCredit(p)
+	}
+}
+
+// askForCredit sends a flush that has no id, and so completes nothing.
+func (w *Window) askForCredit(p *peer) {
+	p.expectRepayment()
+	w.tell(p.rank, &message{kind: flush})
+}
+
+func (p *peer) expectRepayment() {
+	p.repayments.Push(p.unclaimed)
+	p.unclaimed = 0
+}
+
+// repaid follows each settled answer.
+func (w *Window) repaid(p *peer) {
+	if p.repayments.Len() > 0 {
+		amount := p.repayments.Pop()
+		p.account.spent -= amount
+		p.spent -= amount
+		p.stalled = false
+		w.sendBacklog(p)
+	}
+}
+
+// writeOff ends the dealings with a target that will answer no more.
+func (w *Window) writeOff(p *peer) {
+	p.account.spent -= p.spent
+	w.backlogged -= p.backlog.length
+	w.copied -= p.backlog.copied
+	p.credit = credit{account: p.account}
+}

@@ -1,0 +1,155 @@
+package osc
+
+import (
+	"cmp"
+
+	"github.com/muster-ft/muster/internal/base/datatype"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/msg/p2p"
+)
+
+// sameType compares by name and size, as there is nothing else that two processes share.
+func (w *Window) sameType(b *datatype.Buffer, e Extent) bool {
+	if b.Type() != w.checked {
+		own, _ := ExtentOf(*b) // a layout is welcome here
+		w.checked, w.checkedID = b.Type(), own.Type
+	}
+	return w.checkedID == e.Type && b.ElementSize() == e.Element
+}
+
+// aim checks an operation, and fills in its range. It returns no peer if there is nothing to do. A
+// failure or a revoke is for the call that ends the epoch to report.
+func (w *Window) aim(m *message, b *datatype.Buffer, target, offset int) (*peer, error) {
+	if err := cmp.Or(w.admit(), b.Err()); err != nil || target == p2p.ProcNull {
+		return nil, err
+	}
+	if err := w.checkRank("target", target); err != nil {
+		return nil, err
+	}
+	e, p := w.extents[target], w.peer(target)
+	switch length := e.Bytes / e.Element; {
+	case b.Size() > 0 && e.Bytes > 0 && !w.sameType(b, e):
+		return nil, fault.Invalid("the window of rank %d does not hold elements of type %v", target, b.Type())
+	case offset < 0 || offset > length || b.Size() > e.Bytes-offset*e.Element:
+		return nil, fault.Invalid("%d elements at offset %d are outside the %d of rank %d's window", b.Size()/b.ElementSize(), offset, length, target)
+	case w.context.Revoked():
+		return nil, nil
+	case !w.mayAccess(p):
+		return nil, errNoEpoch(target)
+	case b.Size() == 0:
+		return nil, nil
+	}
+	w.fenceUsed = w.fenced
+	m.offset, m.size = offset*e.Element, b.Size()
+	if w.context.Failed(target) {
+		w.nextID++
+		p.issued = w.nextID
+		return nil, nil
+	}
+	return p, nil
+}
+
+// carry issues a put, a get or an accumulate.
+func (w *Window) carry(m *message, b *datatype.Buffer, target, offset int) error {
+	p, err := w.aim(m, b, target, offset)
+	if p != nil && m.kind != accumulate {
+		p, err = w.direct(p, m, b, offset)
+	}
+	if p != nil {
+		w.issue(p, m, *b)
+	}
+	return err
+}
+
+// directPiece is the most that is copied in one hold of the engine's lock.
+const directPiece = 4 << 20
+
+// direct does a put or a get on mapped memory, unless that could overtake an earlier operation. It
+// returns the peer if the operation still has to be issued.
+func (w *Window) direct(p *peer, m *message, b *datatype.Buffer, offset int) (*peer, error) {
+	data, flat := b.Contiguous()
+	if !flat || p.region.Segment == 0 || m.kind == put && !p.writable || p.issued > p.flushed {
+		return p, nil
+	}
+	for at := m.offset; ; at += directPiece {
+		piece := data[:min(len(data), directPiece)]
+		if !w.e.Control().Access(w.context.Member(p.rank), m.kind == put, piece, &p.region, at) {
+			return p, nil
+		}
+		if data = data[len(piece):]; len(data) == 0 {
+			return nil, nil
+		}
+		// Others get their turn, and may end the epoch.
+		w.e.Unlock()
+		w.e.Lock()
+		if still, err := w.aim(m, b, p.rank, offset); still == nil {
+			return nil, err
+		}
+	}
+}
+
+// Put begins a write.
+func (w *Window) Put(b datatype.Buffer, target, offset int) error {
+	return w.carry(&message{kind: put}, &b, target, offset)
+}
+
+// Get begins a read.
+func (w *Window) Get(b datatype.Buffer, target, offset int) error {
+	if err := b.WriteErr(); err != nil {
+		return err
+	}
+	return w.carry(&message{kind: get}, &b, target, offset)
+}
+
+func checkOperator(b datatype.Buffer, op datatype.Operator) error {
+	if op.Custom != nil {
+		return fault.Invalid("a window takes only built-in operators, since the target has no other")
+	}
+	if err := b.Err(); err != nil {
+		return err
+	}
+	_, err := op.Builtin.Kernel(b.Type())
+	return err
+}
+
+// Accumulate begins an atomic update.
+func (w *Window) Accumulate(b datatype.Buffer, target, offset int, op datatype.Operator) error {
+	if err := checkOperator(b, op); err != nil {
+		return err
+	}
+	return w.carry(&message{kind: accumulate, code: uint64(op.Builtin)}, &b, target, offset)
+}
+
+// FetchAndOp begins an atomic update that also reads what was there.
+func (w *Window) FetchAndOp(b, result datatype.Buffer, target, offset int, op datatype.Operator) error {
+	if err := checkOperator(b, op); err != nil {
+		return err
+	}
+	return w.fetch(&message{kind: fetchAndOp, code: uint64(op.Builtin)}, result, target, offset, b)
+}
+
+// CompareAndSwap begins an atomic write on a condition, and reads what was there.
+func (w *Window) CompareAndSwap(b, compare, result datatype.Buffer, target, offset int) error {
+	return w.fetch(&message{kind: compareAndSwap}, result, target, offset, b, compare)
+}
+
+// maxFetch bounds operands that always travel with their header.
+const maxFetch = 1 << 20
+
+func (w *Window) fetch(m *message, result datatype.Buffer, target, offset int, operands ...datatype.Buffer) error {
+	for _, b := range operands {
+		switch err := cmp.Or(b.Err(), result.WriteErr()); {
+		case err != nil:
+			return err
+		case b.Type() != result.Type() || b.Size() != result.Size():
+			return fault.Invalid("an operand has %d bytes of %v, and the result %d of %v", b.Size(), b.Type(), result.Size(), result.Type())
+		case b.Size() > maxFetch:
+			return fault.Invalid("an operand has %d bytes, and may have %d", b.Size(), maxFetch)
+		}
+	}
+	p, err := w.aim(m, &result, target, offset)
+	if p != nil {
+		w.issue(p, m, result, operands...)
+	}
+	return err
+}

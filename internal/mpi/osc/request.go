@@ -1,0 +1,139 @@
+package osc
+
+import (
+	"slices"
+
+	"github.com/muster-ft/muster/internal/base/datatype"
+	"github.com/muster-ft/muster/internal/msg/p2p"
+)
+
+// fetch is a request whose answer goes to one of the user's buffers. Such answers come in order.
+type fetch struct {
+	id     uint64
+	result datatype.Buffer
+}
+
+// request numbers a message that has no buffer, and submits it.
+func (w *Window) request(p *peer, m *message) *unsent { return w.submit(p, m, datatype.Buffer{}) }
+
+// issue begins an operation. b is its data or, if it reads, its result.
+func (w *Window) issue(p *peer, m *message, b datatype.Buffer, operands ...datatype.Buffer) {
+	w.introduce(p)
+	r := w.submit(p, m, b, operands...)
+	if p.issued = m.id; r != nil {
+		w.pace(p, r)
+	}
+}
+
+// introduce asks a target once whether its memory can be mapped. If the window could not be made
+// there, this is also what gets it revoked.
+func (w *Window) introduce(p *peer) {
+	if p.describing == 0 {
+		m := message{kind: describe}
+		w.request(p, &m)
+		p.describing = m.id
+	}
+}
+
+// submit numbers a request and sends it, or else returns its place in the backlog.
+func (w *Window) submit(p *peer, m *message, b datatype.Buffer, operands ...datatype.Buffer) *unsent {
+	w.nextID++
+	switch m.id = w.nextID; {
+	case w.freed || w.context.Revoked() || w.context.Failed(p.rank):
+	case p.backlog.first == nil && p.affords():
+		w.send(p, m, b, operands)
+	default:
+		return w.enqueue(p, m, b, operands)
+	}
+	return nil
+}
+
+// send sends a request with its data if that is small, and else beside it.
+func (w *Window) send(p *peer, m *message, b datatype.Buffer, operands []datatype.Buffer) {
+	if m.fetches() {
+		p.fetches.Push(fetch{m.id, b})
+	}
+	if m.data == nil {
+		m.data = m.operand(b, operands)
+	}
+	w.tell(p.rank, m)
+	if m.hasTransfer() {
+		p.transfers[m.id] = struct{}{}
+		op := p2p.Op{Rank: p.rank, Tag: m.tag(), Attended: true, Listener: transfer{w, p, m.id}}
+		if m.kind == get {
+			w.context.Irecv(b, &op)
+		} else {
+			w.context.Isend(b, &op)
+		}
+	}
+	w.charge(p, m)
+}
+
+// operand returns the data that travels in a request. It may be the user's own memory.
+func (m *message) operand(b datatype.Buffer, operands []datatype.Buffer) []byte {
+	switch {
+	case len(operands) > 0:
+		return packed(operands...)
+	case m.carriesBuffer():
+		return packed(b)
+	}
+	return nil
+}
+
+func packed(buffers ...datatype.Buffer) []byte {
+	if data, flat := buffers[0].Contiguous(); flat && len(buffers) == 1 {
+		return data
+	}
+	var data []byte
+	for _, b := range buffers {
+		at := len(data)
+		data = slices.Grow(data, b.Size())[:at+b.Size()]
+		b.Pack(data[at:], 0)
+	}
+	return data
+}
+
+func (w *Window) answered(p *peer, m *message) {
+	switch {
+	case m.code == settled:
+		p.flushed = max(p.flushed, m.id)
+		w.repaid(p)
+		w.e.Fire(&w.changed)
+	case p.fetches.Len() > 0 && p.fetches.Front().id == m.id:
+		if result := p.fetches.Pop().result; len(m.data) == result.Size() {
+			result.Unpack(m.data, 0)
+		} else {
+			w.host.Revoke()
+		}
+	case m.id == p.describing:
+		p.writable = p.region.Decode(m.data) == nil && m.code&1 != 0
+		p.region.Ticket = m.code >> 1
+	default:
+		if c := p.asking[m.id]; c != nil {
+			c.code, c.answered = m.code, true
+			w.e.Fire(&c.signal)
+		}
+	}
+}
+
+// transfer is the p2p.Listener of a large operation at its origin.
+type transfer struct {
+	w  *Window
+	p  *peer
+	id uint64
+}
+
+// Completed need not keep an error: each that can occur shows in the context too.
+func (t transfer) Completed(p2p.Op, p2p.Status, uint32, error) {
+	delete(t.p.transfers, t.id)
+	t.w.e.Fire(&t.w.changed)
+}
+
+func (p *peer) hasTransfer(upTo uint64) bool {
+	for id := range p.transfers {
+		if id <= upTo {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,318 @@
+// Package mesh finds the rails to each member of a job and makes authenticated links over them.
+package mesh
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+
+	"go.uber.org/zap"
+
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/host/nic"
+	"github.com/muster-ft/muster/internal/host/shortage"
+	"github.com/muster-ft/muster/transport"
+)
+
+// Credentials identify a member of one run of a job.
+type Credentials struct {
+	Run    [16]byte
+	Secret [32]byte
+	Member int
+}
+
+// Route is one rail of one peer.
+type Route struct {
+	transport.Route
+	Transport transport.Transport
+	// Tier is the transport's place in the order of preference.
+	Tier int
+}
+
+// Conn is an authenticated link.
+type Conn struct {
+	Link transport.Link
+	Peer int
+	Path
+	Dialed bool
+}
+
+// Path names the two ends of a link.
+type Path struct {
+	Transport     string
+	Tier          int
+	Local, Remote string
+}
+
+// Host takes the links that peers dial.
+type Host interface {
+	// Verdict returns the cause for which a member has been declared failed, or zero.
+	Verdict(member int) fault.Cause
+	Accept(Conn)
+}
+
+// card is what a member publishes.
+type card struct {
+	Host       string            `json:"host"`
+	Domain     string            `json:"domain,omitempty"`
+	Pool       uint64            `json:"pool"`
+	Cores      int               `json:"cores"`
+	Transports map[string]string `json:"transports"`
+}
+
+// Mesh is safe for concurrent use.
+type Mesh struct {
+	// FailureDomain goes on the card. It is set before the mesh is used.
+	FailureDomain string
+
+	transports []transport.Transport // the best first
+	hostID     string
+	log        *zap.Logger
+
+	// Set by Listen.
+	self Credentials
+	host Host
+
+	mu    sync.Mutex
+	cards map[int][]byte
+	// introduced is closed, and replaced, when cards grows.
+	introduced chan struct{}
+	wide       bool
+
+	hail       lastHail
+	lobby      lobby
+	ctx        context.Context
+	cancel     context.CancelFunc
+	handshakes sync.WaitGroup
+}
+
+// New takes over the transports, which are in order of preference.
+func New(transports []transport.Transport, log *zap.Logger) *Mesh {
+	m := &Mesh{transports: transports, hostID: hostID(), log: log, cards: map[int][]byte{}, introduced: make(chan struct{})}
+	m.ctx, m.cancel = context.WithCancel(context.Background())
+	return m
+}
+
+// Card returns this member's addresses.
+func (m *Mesh) Card() []byte {
+	c := card{Host: m.hostID, Domain: m.FailureDomain, Transports: map[string]string{}}
+	c.Pool, c.Cores = ownCores()
+	for _, t := range m.transports {
+		c.Transports[t.Name()] = string(t.Card())
+	}
+	encoded, _ := json.Marshal(c) // plain data cannot fail to encode
+	return encoded
+}
+
+// Listen starts answering peers on this host, and after Widen on others. Probes are answered at once,
+// and links wait for Introduce.
+func (m *Mesh) Listen(self Credentials, host Host) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.self, m.host = self, host
+	return m.listen(m.wide)
+}
+
+func (m *Mesh) listen(wide bool) error {
+	for tier, t := range m.transports {
+		if err := t.Listen(wide, func(conn net.Conn) { m.admit(conn, tier) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Introduce supplies the cards of the members from first on, nil for those that never had one. It
+// fails if no rail could lead to one of them, and listens beyond this host if the job reaches that far.
+func (m *Mesh) Introduce(first int, cards ...[]byte) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	wide, late := m.wide, first == 0 && m.self.Member >= len(cards)
+	var displaced error
+	inReach := false
+	for i, encoded := range cards {
+		member := first + i
+		if member == m.self.Member || encoded == nil {
+			continue
+		}
+		routes, sameHost, err := m.routes(encoded)
+		if errors.Is(err, nic.ErrOwnAddresses) {
+			displaced = fault.Invalid("no transport leads to rank %d, since %v; a container may need the host's network", member, err)
+			if !late {
+				return displaced
+			}
+			// A restarted container or a rebooted host has the addresses of a rank that has died.
+			continue
+		}
+		if err != nil {
+			return fmt.Errorf("rank %d: %w", member, err)
+		}
+		if len(routes) == 0 {
+			return fault.Invalid("no transport leads to rank %d, whose addresses are %s; check MUSTER_TRANSPORTS and MUSTER_INTERFACES",
+				member, encoded)
+		}
+		m.cards[member], wide, inReach = encoded, wide || !sameHost, true
+	}
+	if displaced != nil && !inReach {
+		return displaced
+	}
+	close(m.introduced)
+	m.introduced = make(chan struct{})
+	if !wide {
+		return nil
+	}
+	return m.widen()
+}
+
+// Forget drops the card of a member that has failed.
+func (m *Mesh) Forget(member int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.cards, member)
+}
+
+// cardOf returns nil for a member that has not been introduced, with a channel that says when to ask again.
+func (m *Mesh) cardOf(member int) ([]byte, <-chan struct{}) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.cards[member], m.introduced
+}
+
+func (m *Mesh) routes(encoded []byte) (routes []Route, sameHost bool, err error) {
+	var c card
+	if err := json.Unmarshal(encoded, &c); err != nil {
+		return nil, false, fmt.Errorf("reading its addresses: %w", err)
+	}
+	sameHost = c.Host == m.hostID
+	for tier, t := range m.transports {
+		if address, ok := c.Transports[t.Name()]; ok {
+			found, err := t.Routes([]byte(address), sameHost)
+			if err != nil {
+				return nil, false, err
+			}
+			for _, route := range found {
+				routes = append(routes, Route{Route: route, Transport: t, Tier: tier})
+			}
+		}
+	}
+	return routes, sameHost, nil
+}
+
+// Routes lists a member's rails, the best tier first. It may be called after Introduce.
+func (m *Mesh) Routes(member int) []Route {
+	card, _ := m.cardOf(member)
+	routes, _, _ := m.routes(card) // a bad card leads nowhere
+	return routes
+}
+
+// Dial makes a link. The error is a fault.Fenced if the peer knows of a verdict on this member.
+func (m *Mesh) Dial(ctx context.Context, member int, route Route) (Conn, error) {
+	conn, proof, err := first(ctx, route.Addresses, func(ctx context.Context, conn net.Conn) ([]byte, error) {
+		return greet(ctx, conn, m.self, member, route.Transport.Rail(conn), false)
+	})
+	shortage.Note(err)
+	if refusedCertificate(err) {
+		m.log.Warn("a certificate was refused", zap.Int("peer", member), zap.Error(err))
+	}
+	if err != nil {
+		return Conn{}, err
+	}
+	if _, err := conn.Write(proof); err != nil {
+		hangUp(conn)
+		return Conn{}, err
+	}
+	path := Path{Transport: route.Transport.Name(), Tier: route.Tier, Local: route.Transport.Rail(conn), Remote: route.Rail}
+	link, err := open(ctx, route.Transport, conn, true)
+	return Conn{Link: link, Peer: member, Path: path, Dialed: true}, err
+}
+
+// refusedCertificate reports an error that no retry will cure: our refusal, or the peer's TLS alert.
+func refusedCertificate(err error) bool {
+	_, ours := errors.AsType[*tls.CertificateVerificationError](err)
+	op, ok := errors.AsType[*net.OpError](err)
+	return ours || ok && op.Op == "remote error"
+}
+
+// Probe returns nil if the member with this card proves, over any rail, that it is running.
+func (m *Mesh) Probe(ctx context.Context, self Credentials, member int, card []byte) error {
+	return m.ProbeHailing(ctx, self, member, card, nil)
+}
+
+func probe(ctx context.Context, self Credentials, member int, addresses []func(context.Context) (net.Conn, error)) error {
+	conn, _, err := first(ctx, addresses, func(ctx context.Context, conn net.Conn) ([]byte, error) {
+		return greet(ctx, conn, self, member, "", true)
+	})
+	if err == nil {
+		hangUp(conn)
+	}
+	return err
+}
+
+// first tries all the addresses at once, and returns the first connection that passes the check,
+// with what the check returned.
+func first(ctx context.Context, addresses []func(context.Context) (net.Conn, error),
+	check func(context.Context, net.Conn) ([]byte, error),
+) (net.Conn, []byte, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var (
+		attempts sync.WaitGroup
+		decided  sync.Once
+		winner   net.Conn
+		result   []byte
+		errs     = make([]error, len(addresses))
+	)
+	for i, dial := range addresses {
+		attempts.Go(func() {
+			conn, err := dial(ctx)
+			if errs[i] = err; err != nil {
+				return
+			}
+			won := false
+			checked, err := check(ctx, conn)
+			if errs[i] = err; err == nil {
+				decided.Do(func() { winner, result, won = conn, checked, true })
+				cancel()
+			}
+			if !won {
+				hangUp(conn)
+			}
+		})
+	}
+	attempts.Wait()
+	if winner != nil {
+		return winner, result, nil
+	}
+	if len(errs) == 0 {
+		return nil, nil, errors.New("no rail leads there")
+	}
+	return nil, nil, errors.Join(errs...)
+}
+
+// open has no timeout: the peer is a member by now, and if it is frozen its verdict ends ctx.
+func open(ctx context.Context, t transport.Transport, conn net.Conn, dialed bool) (transport.Link, error) {
+	defer hangUp(conn)
+	defer context.AfterFunc(ctx, func() { hangUp(conn) })()
+	link, err := t.Open(conn, dialed)
+	shortage.Note(err)
+	return link, err
+}
+
+func hangUp(conn net.Conn) {
+	_ = conn.Close() // nothing of value is unsent
+}
+
+// Close stops listening, and waits for the handshakes that peers have begun.
+func (m *Mesh) Close() error {
+	m.cancel()
+	var err error
+	for _, t := range m.transports {
+		err = errors.Join(err, t.Close())
+	}
+	m.handshakes.Wait()
+	return err
+}

@@ -1,0 +1,23 @@
+package launch
+
+import (
+	"testing"
+
+	"github.com/muster-ft/muster/internal/job/roster"
+)
+
+func TestASpareThatReturnedIsUnusedThoughEventsRepeat(t *testing.T) {
+	var said transcript
+	spare := &rank{number: 2, spare: true}
+	s := &supervisor{job: &job{}, spares: map[int]*rank{2: spare}, notices: startNotices(newSink("", &said, nil))}
+	taken := roster.Event{Kind: roster.Claimed, Revision: 7, Claim: roster.Claim{Members: []int{0, 2}, Spares: []int{2}}}
+	returned := roster.Event{Kind: roster.Claimed, Revision: 9, Claim: roster.Claim{Returned: []int{2}}}
+	for _, e := range []roster.Event{taken, returned, taken} {
+		s.learn(e)
+	}
+	<-s.notices.printed
+	const want = "muster: spare 2 joined as rank 1\nmuster: spare 2 was not taken, and waits again\n"
+	if !spare.unused() || said.String() != want {
+		t.Errorf("unused is %v, and the launcher said %q", spare.unused(), &said)
+	}
+}
