@@ -46,10 +46,10 @@ func TestARefusalConvictsOnlyIfTheSendStillStands(t *testing.T) {
 			})
 			m.locked(func() {
 				peer.play(control(wire.Control{Kind: wire.KindService}, 1))
-				peer.play(control(wire.Control{Kind: wire.KindDone, Code: wire.Refused}, 0))
+				peer.play(control(wire.Control{Kind: wire.KindFIN, Code: wire.Refused}, 0))
 			})
 			// A send that has failed here takes its offer back, which a real member always confirms.
-			m.locked(func() { peer.play(control(wire.Control{Kind: wire.KindDone, Code: wire.Withdrawn}, 0)) })
+			m.locked(func() { peer.play(control(wire.Control{Kind: wire.KindFIN, Code: wire.Withdrawn}, 0)) })
 			if _, err := wait(send); !errors.Is(err, test.err) || m.Control().Verdict(1) != test.cause {
 				t.Errorf("got error %v and verdict %v, want %v and %v", err, m.Control().Verdict(1), test.err, test.cause)
 			}

@@ -142,7 +142,7 @@ func (t *incoming) askForCopy(part span.Span) {
 		t.fetches = true
 		t.m.from.fetching++
 	}
-	t.m.from.control(wire.Control{Kind: wire.KindWant, ID: t.m.id, Offset: part.Start, Length: part.Len()}, nil)
+	t.m.from.control(wire.Control{Kind: wire.KindCTS, ID: t.m.id, Offset: part.Start, Length: part.Len()}, nil)
 }
 
 func (t *incoming) protocol() cost.Protocol { return cost.Get }
@@ -236,7 +236,7 @@ func (t *incoming) complete() {
 	for _, rail := range m.from.rails {
 		rail.ackNow()
 	}
-	m.from.control(wire.Control{Kind: wire.KindDone, Code: wire.Delivered, ID: m.id, Offset: t.got, Length: int(t.chosen)}, nil)
+	m.from.control(wire.Control{Kind: wire.KindFIN, Code: wire.Delivered, ID: m.id, Offset: t.got, Length: int(t.chosen)}, nil)
 	if !t.spills() {
 		t.end(t.result)
 		return
@@ -260,7 +260,7 @@ func (p *peer) onCancel(id uint64) {
 	if m != nil {
 		m.release()
 	}
-	p.control(wire.Control{Kind: wire.KindDone, Code: wire.Canceled, ID: id}, nil)
+	p.control(wire.Control{Kind: wire.KindFIN, Code: wire.Canceled, ID: id}, nil)
 }
 
 func (p *peer) onWithdraw(id uint64) {
@@ -269,7 +269,7 @@ func (p *peer) onWithdraw(id uint64) {
 			m.transfer.get.stop()
 		}
 	}
-	p.control(wire.Control{Kind: wire.KindDone, Code: wire.Withdrawn, ID: id}, nil)
+	p.control(wire.Control{Kind: wire.KindFIN, Code: wire.Withdrawn, ID: id}, nil)
 }
 
 // abort ends the receive, once the sender cannot be writing to its buffer.

@@ -62,7 +62,7 @@ func (m *Message) hold(payload []byte) {
 // answer tells the sender of an offer that its buffer is no longer needed.
 func (m *Message) answer(outcome wire.Outcome, protocol cost.Protocol) {
 	if m.offered {
-		m.from.control(wire.Control{Kind: wire.KindDone, Code: outcome, ID: m.id, Length: int(protocol)}, nil)
+		m.from.control(wire.Control{Kind: wire.KindFIN, Code: outcome, ID: m.id, Length: int(protocol)}, nil)
 	}
 }
 

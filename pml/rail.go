@@ -143,7 +143,7 @@ func (p *peer) dispatch(kind wire.Kind, head, payload []byte) error {
 		return p.onEager(head, payload)
 	case wire.KindAnnounce:
 		return p.onAnnounce(head, payload)
-	case wire.KindOffer:
+	case wire.KindRTS:
 		return p.onOffer(head, payload)
 	}
 	var c wire.Control
@@ -151,13 +151,13 @@ func (p *peer) dispatch(kind wire.Kind, head, payload []byte) error {
 		return err
 	}
 	switch c.Kind {
-	case wire.KindWant:
+	case wire.KindCTS:
 		return p.onWant(&c)
 	case wire.KindPut:
 		return p.onPut(&c, payload)
 	case wire.KindPutDone:
 		return p.onPutDone(&c)
-	case wire.KindDone:
+	case wire.KindFIN:
 		return p.onDone(&c)
 	case wire.KindService:
 		return p.onService(&c, payload)

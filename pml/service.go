@@ -10,9 +10,9 @@ import (
 // maxServiceMessage is far above what the largest job needs.
 const maxServiceMessage = 64 << 20
 
-// Tell sends a message to a member's Owner. It is ordered after the envelopes of earlier sends, and is dropped
+// SendControl sends a message to a member's Owner. It is ordered after the envelopes of earlier sends, and is dropped
 // if the member has failed. It never waits, so a service that could send without bound has credit of its own.
-func (e control) Tell(member int, service uint8, body []byte) {
+func (e control) SendControl(member int, service uint8, body []byte) {
 	p := e.peer(member)
 	if !p.connected {
 		p.whenConnected(e.retell(member, service, body))
@@ -27,14 +27,14 @@ func (e control) Tell(member int, service uint8, body []byte) {
 
 func (e control) retell(member int, service uint8, body []byte) func() {
 	kept := slices.Clone(body)
-	return func() { e.Tell(member, service, kept) }
+	return func() { e.SendControl(member, service, kept) }
 }
 
-// TellSoon is Tell for news that is likely to arrive by other ways. It makes no link in a hurry, since that
+// SendControlLazy is SendControl for news that is likely to arrive by other ways. It makes no link in a hurry, since that
 // costs as much as thousands of messages.
-func (e control) TellSoon(member int, service uint8, body []byte) {
+func (e control) SendControlLazy(member int, service uint8, body []byte) {
 	if p := e.peer(member); p.connected {
-		e.Tell(member, service, body)
+		e.SendControl(member, service, body)
 	} else if !p.gone() {
 		p.unconnected = append(p.unconnected, e.retell(member, service, body))
 		e.want(member)

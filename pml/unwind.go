@@ -182,7 +182,7 @@ func (p *peer) onRenew(c *wire.Control) error {
 	}
 	if p.e.departed && (m == nil || m.taker == nil) {
 		// The refusal bore the old id.
-		p.control(wire.Control{Kind: wire.KindDone, Code: wire.Refused, ID: id}, nil)
+		p.control(wire.Control{Kind: wire.KindFIN, Code: wire.Refused, ID: id}, nil)
 	}
 	if m == nil {
 		return nil

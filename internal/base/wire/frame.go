@@ -32,13 +32,13 @@ type Kind uint8
 // to this peer. The numbers are implied by position, counting from the link's last KindResume.
 const (
 	KindEager    Kind = iota + 1 // Envelope; the payload is the message
-	KindOffer                    // Offer; the payload is nothing, a Region or the message
-	KindWant                     // send [Offset, Offset+Length) of transfer ID in chunks
+	KindRTS                      // Offer; the payload is nothing, a Region or the message
+	KindCTS                      // send [Offset, Offset+Length) of transfer ID in chunks
 	KindPut                      // write that range to the Region in the payload
 	KindPutDone                  // Length bytes from Offset are written, and no more will be
-	KindDone                     // the receiver has finished with transfer ID; Code is an Outcome
+	KindFIN                      // the receiver has finished with transfer ID; Code is an Outcome
 	KindCancel                   // take the offer back unless it has matched
-	KindWithdraw                 // stop reading the sender's memory, and answer KindDone
+	KindWithdraw                 // stop reading the sender's memory, and answer KindFIN
 	KindHalt                     // stop writing the receiver's memory, and answer KindPutDone
 	KindRetract                  // the offer is void, matched or not
 	KindAsk                      // may the transfer be delivered? Answer KindConsent
@@ -61,7 +61,7 @@ const Evacuated = 1
 // Sequenced reports whether frames of this kind are numbered and retransmitted.
 func (k Kind) Sequenced() bool { return k <= KindService }
 
-// Outcome is the Code of a KindDone frame.
+// Outcome is the Code of a KindFIN frame.
 type Outcome = uint8
 
 // The outcomes of a transfer.
@@ -149,7 +149,7 @@ const (
 	ByConsent              // the last step is the sender's: a chunk, a put, or else a KindConsent
 )
 
-// Offer announces a message whose sender waits for KindDone.
+// Offer announces a message whose sender waits for KindFIN.
 type Offer struct {
 	Envelope
 	ID      uint64
@@ -162,7 +162,7 @@ type Offer struct {
 
 // Encode writes the head of an offer.
 func (o *Offer) Encode(head *[OfferSize]byte) {
-	o.Envelope.Encode((*[EnvelopeSize]byte)(head[:]), KindOffer)
+	o.Envelope.Encode((*[EnvelopeSize]byte)(head[:]), KindRTS)
 	head[2], head[3] = byte(o.Carries), byte(o.Guard)<<1
 	if o.Attended {
 		head[3] |= 1
@@ -217,43 +217,8 @@ func (c *Control) Decode(head []byte) error {
 	}
 	c.Kind, c.Code, c.ID = Kind(head[0]), head[1], le.Uint64(head[8:])
 	c.Offset, c.Length = int(le.Uint64(head[16:])), int(le.Uint64(head[24:]))
-	if c.Kind < KindWant || c.Kind > KindResume || c.Offset < 0 || c.Length < 0 || c.Offset+c.Length < 0 {
+	if c.Kind < KindCTS || c.Kind > KindResume || c.Offset < 0 || c.Length < 0 || c.Offset+c.Length < 0 {
 		return ErrMalformed
 	}
-	return nil
-}
-
-// Region tells a transport where a buffer lies in its owner's memory.
-type Region struct {
-	Address uint64
-	// Segment names the shared memory that holds the buffer, or is zero. Handle is the owner's
-	// descriptor for it, and Offset the buffer's place in it.
-	Segment, Handle, Offset uint64
-	// Ticket is one more than the id of the transfer that a put belongs to, or a window's grant, or zero. It is not sent.
-	Ticket uint64
-}
-
-// Encode writes the region, and returns the part of b that it takes.
-func (r *Region) Encode(b *[RegionSize]byte) []byte {
-	le.PutUint64(b[0:], r.Address)
-	if r.Segment|r.Handle|r.Offset == 0 {
-		return b[:addressSize]
-	}
-	le.PutUint64(b[8:], r.Segment)
-	le.PutUint64(b[16:], r.Handle)
-	le.PutUint64(b[24:], r.Offset)
-	return b[:]
-}
-
-// Decode reads a region.
-func (r *Region) Decode(b []byte) error {
-	if len(b) == addressSize {
-		*r = Region{Address: le.Uint64(b)}
-		return nil
-	}
-	if len(b) != RegionSize {
-		return ErrMalformed
-	}
-	*r = Region{Address: le.Uint64(b), Segment: le.Uint64(b[8:]), Handle: le.Uint64(b[16:]), Offset: le.Uint64(b[24:])}
 	return nil
 }

@@ -55,7 +55,7 @@ type host struct {
 }
 
 func (h host) Send(rank int, m agree.Message) {
-	h.c.node.control.Tell(h.c.Member(rank), h.service, m.Append(h.c.header()))
+	h.c.node.control.SendControl(h.c.Member(rank), h.service, m.Append(h.c.header()))
 }
 
 func (h host) Decided(instance uint64, v agree.Value) {

@@ -55,7 +55,7 @@ func (n *Node) beginClose() {
 	n.control.BeginClose()
 	for _, member := range n.control.Contacts() {
 		n.unflushed[member] = true
-		n.control.Tell(member, serviceFlush, nil)
+		n.control.SendControl(member, serviceFlush, nil)
 	}
 	n.flushed(n.member)
 }
@@ -198,7 +198,7 @@ func (n *Node) Abort(ctx context.Context, reason string) error {
 
 func (n *Node) abort(text string) {
 	for _, member := range n.control.Contacts() {
-		n.control.Tell(member, serviceAbort, []byte(text))
+		n.control.SendControl(member, serviceAbort, []byte(text))
 	}
 	n.Engine.End(fmt.Errorf("%w %s", fault.ErrAborted, text))
 }

@@ -100,10 +100,10 @@ func (c *Comm) revokeHere() {
 // floods the links that exist instead, and makes the missing ones after the recovery.
 func (c *Comm) spreadRevoke() {
 	const small = 64
-	e, tell := c.node.control, c.node.control.Tell
+	e, tell := c.node.control, c.node.control.SendControl
 	flood := len(c.Failures()) > 0 && c.Size() <= small
 	if flood {
-		tell = e.TellSoon
+		tell = e.SendControlLazy
 	}
 	gone := func(rank int) bool { return c.Failed(rank) || slices.Contains(c.absent, rank) }
 	for _, rank := range c.broadcast.Spread(c.Rank(), c.Size(), gone) {

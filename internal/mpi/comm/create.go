@@ -75,6 +75,6 @@ func (n *Node) renounce(id uint64, members []int) {
 	body := wire.AppendInts(wire.AppendUint(wire.AppendUint(nil, id), 0), []int{rank})
 	gone := func(rank int) bool { return n.control.Failed(members[rank]) }
 	for _, neighbour := range new(revoke.Broadcast).Spread(rank, len(members), gone) {
-		n.control.Tell(members[neighbour], serviceRevoke, body)
+		n.control.SendControl(members[neighbour], serviceRevoke, body)
 	}
 }

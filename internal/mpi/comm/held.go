@@ -82,7 +82,7 @@ func (n *Node) reviewHeld(id uint64) {
 	delete(n.held, id)
 	n.control.Discard(id)
 	for _, member := range h.senders {
-		n.control.Tell(member, serviceAbsent, absence(id))
+		n.control.SendControl(member, serviceAbsent, absence(id))
 	}
 }
 

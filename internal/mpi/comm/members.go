@@ -86,7 +86,7 @@ func (n *Node) successor() int {
 // that link, or the pidfd that came with it, is much quicker than a lease.
 func (n *Node) watchSuccessor() {
 	if n.World != nil && !n.detector.Run().Supervised {
-		n.control.Want(n.successor())
+		n.control.ConnectLazy(n.successor())
 	}
 }
 

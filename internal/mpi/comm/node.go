@@ -99,11 +99,11 @@ func (n *Node) relay(v fault.Verdict, source fault.Source) {
 		n.detector.Report(v, source == fault.Witnessed)
 		// The ring reaches members that have no link to anyone who knows.
 		if next := n.successor(); next != n.member {
-			n.control.TellSoon(next, serviceVerdicts, body)
+			n.control.SendControlLazy(next, serviceVerdicts, body)
 		}
 	}
 	for _, member := range n.control.Contacts() {
-		n.control.TellSoon(member, serviceVerdicts, body)
+		n.control.SendControlLazy(member, serviceVerdicts, body)
 	}
 }
 

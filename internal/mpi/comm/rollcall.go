@@ -47,7 +47,7 @@ func (c *Comm) call(rank int) {
 	case rank == p2p.AnySource:
 		c.passCall()
 	case rank != c.Rank() && !c.Revoked():
-		c.node.control.TellSoon(c.Member(rank), serviceRollCall, c.header())
+		c.node.control.SendControlLazy(c.Member(rank), serviceRollCall, c.header())
 	}
 }
 
@@ -59,7 +59,7 @@ func (c *Comm) passCall() {
 	}
 	if c.passedTo != next+1 && next != c.Rank() && !c.Revoked() {
 		c.passedTo = next + 1
-		c.node.control.TellSoon(c.Member(next), serviceRollCall, append(c.header(), 1))
+		c.node.control.SendControlLazy(c.Member(next), serviceRollCall, append(c.header(), 1))
 	}
 }
 

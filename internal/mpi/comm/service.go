@@ -85,14 +85,14 @@ func (n *Node) sayGoodbye(member int) {
 		for _, v := range verdicts {
 			body = appendVerdict(body, v)
 		}
-		n.control.Tell(member, serviceVerdicts, body)
+		n.control.SendControl(member, serviceVerdicts, body)
 	}
 	for _, c := range n.comms {
 		if _, shared := c.RankOf(member); shared && c.Revoked() {
-			n.control.Tell(member, serviceRevoke, c.header())
+			n.control.SendControl(member, serviceRevoke, c.header())
 		}
 	}
-	n.control.Tell(member, serviceGoodbye, n.goodbye)
+	n.control.SendControl(member, serviceGoodbye, n.goodbye)
 }
 
 func absence(context uint64) []byte {
@@ -119,7 +119,7 @@ func (n owner) Received(from int, service uint8, body []byte) {
 	case serviceAbort:
 		n.abort(string(body))
 	case serviceFlush:
-		n.control.Tell(from, serviceFlushed, nil)
+		n.control.SendControl(from, serviceFlushed, nil)
 	case serviceFlushed:
 		n.flushed(from)
 	case serviceGoodbye:

@@ -19,8 +19,8 @@ type windowHost struct{ *Comm }
 
 func (h windowHost) Header() []byte { return h.header() }
 
-func (h windowHost) Tell(rank int, message []byte) {
-	h.node.control.Tell(h.Member(rank), serviceWindow, message)
+func (h windowHost) SendControl(rank int, message []byte) {
+	h.node.control.SendControl(h.Member(rank), serviceWindow, message)
 }
 
 func (h windowHost) Account(rank int) *osc.Account {

@@ -24,9 +24,9 @@ type Host interface {
 	Engine() *pml.Engine
 	Collective(*coll.Call) pml.Request
 	Revoke()
-	// Header begins a message, and Tell delivers it to a rank's Window.Receive, in order.
+	// Header begins a message, and SendControl delivers it to a rank's Window.Receive, in order.
 	Header() []byte
-	Tell(rank int, message []byte)
+	SendControl(rank int, message []byte)
 	// Account returns the same for all windows that have the rank's member.
 	Account(rank int) *Account
 }
@@ -128,7 +128,7 @@ func (w *Window) peer(rank int) *peer {
 
 func (w *Window) tell(rank int, m *message) {
 	encoded := m.appendTo(append(w.draft[:0], w.host.Header()...))
-	if w.host.Tell(rank, encoded); cap(encoded) <= 2*maxInline {
+	if w.host.SendControl(rank, encoded); cap(encoded) <= 2*maxInline {
 		w.draft = encoded
 	}
 }

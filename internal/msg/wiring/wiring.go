@@ -19,7 +19,7 @@ type Network interface {
 
 // Owner is the layer above. It is called with the lock held, and may call back in.
 type Owner interface {
-	// Received delivers what a live member passed to Tell. body is valid during the call.
+	// Received delivers what a live member passed to SendControl. body is valid during the call.
 	Received(from int, service uint8, body []byte)
 	// Connected follows the first link to a member.
 	Connected(member int)
@@ -57,11 +57,11 @@ type Control interface {
 // Links connects to members, and carries the messages of the layers above.
 type Links interface {
 	Connect(member int)
-	Want(member int)
+	ConnectLazy(member int)
 	Linked(member int) bool
 	Contacts() []int
-	Tell(member int, service uint8, body []byte)
-	TellSoon(member int, service uint8, body []byte)
+	SendControl(member int, service uint8, body []byte)
+	SendControlLazy(member int, service uint8, body []byte)
 }
 
 // Failures applies and recalls verdicts.
