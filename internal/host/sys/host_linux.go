@@ -1,7 +1,6 @@
 package sys
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"strings"
@@ -27,19 +26,6 @@ func Cores() (set string, count int) {
 	var cores unix.CPUSet
 	_ = unix.SchedGetaffinity(0, &cores)
 	return fmt.Sprint(cores), cores.Count()
-}
-
-// ProcessState says when a process started, in the kernel's own terms, and whether a signal has stopped
-// it. The time is empty if there is no such process.
-func ProcessState(pid int) (started string, stopped bool) {
-	const startTimeField = 19 // counted from the state, which follows the command's name
-	// The first thread has the same values as the process, whose own file qemu-user fakes for each thread.
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/stat", pid))
-	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-	if len(fields) <= startTimeField {
-		return "", false
-	}
-	return string(fields[startTimeField]), string(fields[0]) == "T"
 }
 
 // ResidentBytes measures this process's memory.
