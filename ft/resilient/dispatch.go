@@ -47,8 +47,12 @@ func (a attempt) header() []byte {
 	return append(binary.LittleEndian.AppendUint64(nil, uint64(a.task)), byte(a.deaths))
 }
 
+// attemptOf takes a malformed header for no task. A result that is dropped with it is computed again.
 func attemptOf(header []byte) attempt {
-	return attempt{task: int(binary.LittleEndian.Uint64(header)), deaths: int(header[8])}
+	if len(header) != 9 {
+		return attempt{task: noTask}
+	}
+	return attempt{task: max(noTask, int(binary.LittleEndian.Uint64(header))), deaths: int(header[8])}
 }
 
 // tell returns once a rank's handler has dealt with the news.

@@ -1,0 +1,46 @@
+package resilient
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+	"testing"
+
+	"github.com/muster-ft/muster/ft"
+)
+
+// FuzzNotes reads the same bytes as each of the small things that ranks tell each other in Run and Map.
+func FuzzNotes(f *testing.F) {
+	const tasks = 4
+	f.Add([]byte(noteOf(3, ErrDataLost)))
+	f.Add([]byte(noteOf(0, ft.ErrRevoked)))
+	f.Add([]byte(noteOfLosses([]int{2, 300})))
+	f.Add(attempt{task: 3, deaths: 2}.header())
+	f.Add(attempt{task: -2}.header())
+	f.Add(append(appendNumbers(append(appendNumbers(nil, 1, 2), "ab"...), 3, 5), "three"...))
+	f.Fuzz(func(t *testing.T, b []byte) {
+		if remote, ok := errors.AsType[*remoteError](errorOf(string(b))); ok && !bytes.HasSuffix(b, []byte(remote.text)) {
+			t.Fatalf("%q gave %v", b, remote)
+		}
+		if lost := lossesOf(string(b)); len(lost) > len(b) || !slices.Equal(lossesOf(noteOfLosses(lost)), lost) {
+			t.Fatalf("%q gave the losses %v", b, lost)
+		}
+		if a := attemptOf(b); a.task != noTask && (a.task < 0 || !bytes.Equal(a.header(), b)) {
+			t.Fatalf("%q gave %+v", b, a)
+		}
+		m := mapping{results: make([][]byte, tasks)}
+		if m.recordAll(b) != nil {
+			return
+		}
+		var encoded []byte
+		for task, result := range m.results {
+			if result != nil {
+				encoded = append(appendNumbers(encoded, task, len(result)), result...)
+			}
+		}
+		again := mapping{results: make([][]byte, tasks)}
+		if err := again.recordAll(encoded); err != nil || len(encoded) > len(b) || !slices.EqualFunc(again.results, m.results, bytes.Equal) {
+			t.Fatalf("the results %q came back as %q, %v", m.results, again.results, err)
+		}
+	})
+}
