@@ -51,6 +51,9 @@ func (t *outgoing) expose(r *rail, memory []byte) (wire.Region, bool) {
 	if expected := t.p.e.cfg.Protocols.Rendezvous(r.Cost, message); expected != cost.Get && expected != cost.Split {
 		return region, false
 	}
+	if message.Mapped {
+		wire.MarkMapped(&region)
+	}
 	ok = t.loans.grant(t.p, r, memory, false, &region)
 	return region, ok
 }

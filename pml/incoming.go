@@ -85,7 +85,7 @@ func (t *incoming) choose() cost.Protocol {
 	canGet := m.exposed && rail.direct.Reaches(m.region)
 	// Layouts are packed piece by piece on every rung, so a direct copy saves them nothing.
 	chosen := e.cfg.Protocols.Rendezvous(rail.Cost, cost.Message{
-		Size: t.size, Mapped: m.region.Segment != 0, Alone: e.crowded, Prefer: t.r.Prefer,
+		Size: t.size, Mapped: wire.IsMapped(&m.region), Alone: e.crowded, Prefer: t.r.Prefer,
 		CanGet: canGet && contiguous, CanPut: canPut && canGet && rail.Lender == nil, // a network is no faster for a split
 	})
 	if (chosen == cost.Get || chosen == cost.Split) && !canGet {
@@ -106,7 +106,7 @@ func (t *incoming) choose() cost.Protocol {
 // suitsTrial reports a transfer that has both ends to itself, and whose protocol nobody has a wish for.
 func (t *incoming) suitsTrial(r *rail) bool {
 	m, e := t.m, t.r.e
-	return m.from.trial.Covers(t.size) && r.Lossless && m.attended && m.region.Segment == 0 &&
+	return m.from.trial.Covers(t.size) && r.Lossless && m.attended && !wire.IsMapped(&m.region) &&
 		e.transfers == 1 && !e.crowded && t.r.Prefer == 0 && e.cfg.Protocols == nil
 }
 
@@ -133,7 +133,7 @@ func (t *incoming) askForPut(part span.Span) bool {
 	}
 	e := t.r.e
 	t.putting = part
-	t.m.from.control(wire.Control{Kind: wire.KindPut, ID: t.m.id, Offset: part.Start, Length: part.Len()}, region.Encode(&e.regionBody))
+	t.m.from.control(wire.Control{Kind: wire.KindPut, ID: t.m.id, Offset: part.Start, Length: part.Len()}, wire.AppendRegion(e.regionBody[:0], &region))
 	return true
 }
 

@@ -19,10 +19,10 @@ var grants atomic.Uint64
 func (e control) Share(member int, memory []byte) (region wire.Region, mapped, writable bool) {
 	if r := e.peer(member).directRail(); r != nil && r.Sharer != nil && len(memory) > 0 {
 		region, writable = r.direct.Expose(memory, true)
-		region.Ticket = wire.FirstGrant + grants.Add(1)
-		r.Sharer.Grant(region.Ticket)
+		wire.SetTicket(&region, wire.FirstGrant+grants.Add(1))
+		r.Sharer.Grant(wire.Ticket(&region))
 	}
-	return region, region.Segment != 0, writable
+	return region, wire.IsMapped(&region), writable
 }
 
 // Recall ends the access that Share gave with a Ticket. It reports false while the member may still be writing.
@@ -37,7 +37,7 @@ func (e control) Recall(member int, ticket uint64) bool {
 
 // Access reads or writes what a member has shared, at once. It reports false unless all of it moved.
 func (e control) Access(member int, write bool, data []byte, region *wire.Region, offset int) bool {
-	r := e.peer(member).grantedRail(region.Ticket)
+	r := e.peer(member).grantedRail(wire.Ticket(region))
 	if r == nil {
 		return false
 	}

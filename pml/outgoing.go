@@ -53,7 +53,7 @@ func (r *request) offer(p *peer) {
 	} else if rail := p.guardedRail(t.guard); rail != nil && contiguous && offer.Size > 0 {
 		var region wire.Region
 		if region, t.exposed = t.expose(rail, memory); t.exposed {
-			offer.Carries, payload = wire.CarriesRegion, region.Encode(&e.regionBody)
+			offer.Carries, payload = wire.CarriesRegion, wire.AppendRegion(e.regionBody[:0], &region)
 		}
 	}
 	offer.Encode(&e.offerHead)
@@ -98,13 +98,14 @@ func (p *peer) onPut(c *wire.Control, payload []byte) error {
 	var region wire.Region
 	t, err := p.running(c)
 	switch {
-	case err != nil || region.Decode(payload) != nil || c.Length == 0 || t != nil && t.putting:
+	case err != nil || wire.DecodeRegion(&region, payload) != nil || c.Length == 0 || t != nil && t.putting:
 		return wire.ErrMalformed
 	case t == nil:
 		p.control(wire.Control{Kind: wire.KindPutDone, ID: c.ID, Offset: c.Offset}, nil)
 		return nil
 	}
-	t.putting, t.putFrom, region.Ticket = true, c.Offset, t.id+1
+	t.putting, t.putFrom = true, c.Offset
+	wire.SetTicket(&region, t.id+1)
 	t.put.begin(p, t, region, span.Span{Start: c.Offset, End: c.Offset + c.Length})
 	return nil
 }

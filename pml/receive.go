@@ -137,7 +137,7 @@ func (p *peer) onOffer(head, payload []byte) error {
 	case wire.CarriesData:
 		m.hold(payload)
 	case wire.CarriesRegion:
-		m.exposed = m.region.Decode(payload) == nil
+		m.exposed = wire.DecodeRegion(&m.region, payload) == nil
 	case wire.CarriesNothing:
 	}
 	switch {

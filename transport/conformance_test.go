@@ -219,7 +219,7 @@ func TestDirectAccessEndsWithTheSeal(t *testing.T) {
 				owner, visitor := p.a.Link.(transport.Direct), p.b.Link.(transport.Direct)
 				memory, want, got := allocate(t, p.a), noise(6, size-offset), make([]byte, size-offset)
 				region, ok := owner.Expose(memory, false)
-				if !ok || !visitor.Reaches(region) || (region.Segment != 0) != (name == "mapped") {
+				if !ok || !visitor.Reaches(region) || wire.IsMapped(&region) != (name == "mapped") {
 					t.Fatalf("region %+v, exposed %v", region, ok)
 				}
 				if _, ok := owner.Expose(memory, true); ok {

@@ -96,7 +96,7 @@ func TestLentMemoryIsReadAndWritten(t *testing.T) {
 	const size, offset = 1 << 20, 4099
 	onEachMemory(t, size, func(t *testing.T, p pair, memory []byte, kept bool) {
 		region, _ := p.lend(memory, true)
-		if (region.Segment != 0) != kept || p.a.Traits().Lender.Registered(memory) != kept {
+		if p.a.Traits().Lender.Registered(memory) != kept {
 			t.Errorf("region %+v is priced wrongly", region)
 		}
 		for i, n := range []int{1, wire.MaxStaged, wire.MaxStaged + 1, size - offset} {

@@ -46,8 +46,8 @@ func (p *process) holdsItsPID() bool {
 }
 
 // view returns n bytes of a region that lies in shared memory, or nil if that is out of reach.
-func (p *process) view(region wire.Region, offset, n int) []byte {
-	if region.Segment == 0 || p.pid == 0 {
+func (p *process) view(region *wire.Location, offset, n int) []byte {
+	if region.Segment == 0 || region.Address == 0 || p.pid == 0 {
 		return nil
 	}
 	if region.Segment != p.recent {
@@ -65,7 +65,7 @@ func (p *process) view(region wire.Region, offset, n int) []byte {
 	return memory[region.Offset:][offset : offset+n]
 }
 
-func (p *process) mapSegment(region wire.Region) []byte {
+func (p *process) mapSegment(region *wire.Location) []byte {
 	// The descriptor may be another file by now, and opening some files has effects.
 	path := fmt.Sprintf("/proc/%d/fd/%d", p.pid, region.Handle)
 	var stat unix.Stat_t
@@ -99,8 +99,11 @@ func (p *process) forget(segment uint64) {
 	p.recent, p.recentMemory = 0, nil
 }
 
-// attachable requires the pidfd, which shows that the pid has not been reused.
-func (p *process) attachable() bool { return p.pid != 0 && p.fd >= 0 && !p.denied }
+// attachable reports whether cross-memory attach may reach a location. That requires the pidfd, which
+// shows that the pid has not been reused.
+func (p *process) attachable(at *wire.Location) bool {
+	return at.Address != 0 && p.pid != 0 && p.fd >= 0 && !p.denied
+}
 
 // classify says whether a failed cross-memory call is worth another try.
 func (p *process) classify(err error) error {
@@ -118,34 +121,36 @@ func (p *process) classify(err error) error {
 func (l *link) Forget(segment uint64) { l.peer.forget(segment) }
 
 func (l *link) Expose(buffer []byte, writable bool) (wire.Region, bool) {
-	region := l.memory.Locate(buffer)
-	if region.Segment == 0 {
+	at := l.memory.Locate(buffer)
+	if at.Segment == 0 {
 		l.promoter.note(buffer)
 	}
-	region.Address = uint64(datatype.Address(buffer))
-	return region, !writable || l.peer.killable
+	at.Address = uint64(datatype.Address(buffer))
+	return wire.RegionAt(at), !writable || l.peer.killable
 }
 
 func (l *link) Reaches(region wire.Region) bool {
-	return l.peer.attachable() || l.peer.view(region, 0, 0) != nil
+	at := wire.LocationOf(&region)
+	return l.peer.attachable(at) || l.peer.view(at, 0, 0) != nil
 }
 
 // sealed begins with a read-modify-write, so that no earlier load of the peer's memory moves past it.
 func (l *link) sealed() bool { return l.mine.writing.Add(0)|uint64(l.theirs.farewell.Load()) != 0 }
 
 func (l *link) Get(dst []byte, from wire.Region, offset int) (n int, err error) {
-	if view := l.peer.view(from, offset, len(dst)); view != nil {
+	at := wire.LocationOf(&from)
+	if view := l.peer.view(at, offset, len(dst)); view != nil {
 		n = datatype.CopyBulk(dst, view)
-	} else if !l.peer.attachable() {
+	} else if !l.peer.attachable(at) {
 		return 0, transport.ErrRefused
-	} else if n, err = sys.ReadProcess(l.peer.pid, dst, from.Address+uint64(offset)); !l.peer.holdsItsPID() {
+	} else if n, err = sys.ReadProcess(l.peer.pid, dst, at.Address+uint64(offset)); !l.peer.holdsItsPID() {
 		return 0, transport.ErrSealed
 	}
 	// A peer seals the link before it gives its buffers back, so look after the copy.
 	if l.sealed() {
 		return 0, transport.ErrSealed
 	}
-	if l.isRecalled(from.Ticket) {
+	if l.isRecalled(wire.Ticket(&from)) {
 		return 0, transport.ErrRefused
 	}
 	if err != nil {
@@ -155,25 +160,26 @@ func (l *link) Get(dst []byte, from wire.Region, offset int) (n int, err error) 
 }
 
 func (l *link) Put(src []byte, to wire.Region, offset int) (int, error) {
+	at, ticket := wire.LocationOf(&to), wire.Ticket(&to)
 	// Either the peer's Seal or Bar sees this word, or we see theirs.
-	l.mine.writing.Store(writingTo(to.Ticket))
+	l.mine.writing.Store(writingTo(ticket))
 	defer l.mine.writing.Store(0)
 	if l.theirs.farewell.Load() != 0 {
 		return 0, transport.ErrSealed
 	}
-	if l.isBarred(to.Ticket) || l.isRecalled(to.Ticket) {
+	if l.isBarred(ticket) || l.isRecalled(ticket) {
 		return 0, transport.ErrRefused
 	}
-	if view := l.peer.view(to, offset, len(src)); view != nil {
+	if view := l.peer.view(at, offset, len(src)); view != nil {
 		return datatype.CopyBulk(view, src), nil
 	}
-	if !l.peer.attachable() {
+	if !l.peer.attachable(at) {
 		return 0, transport.ErrRefused
 	}
 	if !l.peer.holdsItsPID() {
 		return 0, transport.ErrSealed
 	}
-	n, err := sys.WriteProcess(l.peer.pid, src, to.Address+uint64(offset))
+	n, err := sys.WriteProcess(l.peer.pid, src, at.Address+uint64(offset))
 	if err != nil {
 		return 0, l.peer.classify(err)
 	}

@@ -78,7 +78,7 @@ func FuzzRegion(f *testing.F) {
 	f.Add(uint64(math.MaxUint64), uint32(1), uint16(1))
 	f.Fuzz(func(t *testing.T, start uint64, offset uint32, n uint16) {
 		peer := process{pid: 1, mapped: map[uint64][]byte{1: make([]byte, size)}}
-		view := peer.view(wire.Region{Segment: 1, Offset: start}, int(offset), int(n))
+		view := peer.view(&wire.Location{Address: 1, Segment: 1, Offset: start}, int(offset), int(n))
 		if fits := start <= size && start+uint64(offset)+uint64(n) <= size; fits != (view != nil) || fits && len(view) != int(n) {
 			t.Fatalf("a view of %d bytes", len(view))
 		}

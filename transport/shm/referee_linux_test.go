@@ -34,7 +34,7 @@ func TestABarWaitsOnlyForAPutOfItsOwnTransfer(t *testing.T) {
 	_, sender, receiver, _ := rings(t)
 	sender.peer.pid, sender.peer.mapped[1] = 1, make([]byte, 1)
 	put := func(id uint64) error {
-		_, err := sender.Put([]byte{1}, wire.Region{Segment: 1, Ticket: id + 1}, 0)
+		_, err := sender.Put([]byte{1}, ticketed(id+1), 0)
 		return err
 	}
 	sender.mine.writing.Store(writingTo(id + 1))
@@ -47,4 +47,11 @@ func TestABarWaitsOnlyForAPutOfItsOwnTransfer(t *testing.T) {
 	if err := put(id + wire.Tickets); err != nil {
 		t.Errorf("the next user of the ticket got %v", err)
 	}
+}
+
+// ticketed returns a region at the start of segment 1.
+func ticketed(ticket uint64) wire.Region {
+	region := wire.RegionAt(wire.Location{Address: 1, Segment: 1})
+	wire.SetTicket(&region, ticket)
+	return region
 }

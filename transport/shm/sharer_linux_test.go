@@ -15,7 +15,7 @@ func TestAGrantHoldsOnItsLinkUntilItIsRecalled(t *testing.T) {
 	origin.peer = process{fd: -1, pid: 1, mapped: map[uint64][]byte{1: memory}}
 	check := func(grant uint64, want error) {
 		t.Helper()
-		region := wire.Region{Segment: 1, Ticket: grant}
+		region := ticketed(grant)
 		memory[0] = 0
 		_, put := origin.Put([]byte{1}, region, 0)
 		_, get := origin.Get(make([]byte, 1), region, 0)

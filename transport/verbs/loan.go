@@ -33,9 +33,7 @@ func (l loan) End() {
 }
 
 // Expose gives no access yet: that takes Lend. Any peer may write, because Seal needs nothing of it.
-func (l *link) Expose(buffer []byte, _ bool) (wire.Region, bool) {
-	return wire.Region{Address: uint64(datatype.Address(buffer)) | regionMark}, true
-}
+func (l *link) Expose([]byte, bool) (wire.Region, bool) { return wire.Region{}, true }
 
 func (l *link) Registered(buffer []byte) bool { return l.port.Windows && l.port.memory.Holds(buffer) }
 
@@ -53,14 +51,19 @@ func (l *link) Lend(buffer []byte, writable bool, region wire.Region) (wire.Regi
 	}
 	var granted grant
 	if window := p.window(buffer, rights); window != nil {
-		granted, region.Segment = window, registeredSegment
+		granted = window
 	} else if registered, err := p.register(buffer, rights|own); err == nil {
 		granted = registered
 	} else {
 		return region, nil
 	}
+	region, fits := withKey(region, p.index, ibv.Remote{Address: uint64(datatype.Address(buffer)), Key: granted.Key()})
+	if !fits {
+		p.check(granted.Close())
+		return region, nil
+	}
 	p.hold()
-	return withKey(region, p.index, granted.Key()), loan{p.device, granted}
+	return region, loan{p.device, granted}
 }
 
 // window opens a part of an allocation to peers. It returns nil for other memory, and if the device cannot.

@@ -67,13 +67,13 @@ func TestARailFacesThePortThatCanReachIt(t *testing.T) {
 }
 
 func TestARegionHoldsTheKeysOfThreeRails(t *testing.T) {
-	region := wire.Region{Address: 0x1000 | regionMark}
+	var region wire.Region
 	rails := []int{31, 0, 7}
 	for _, rail := range rails {
 		if !wantsKey(region, rail) {
 			t.Fatalf("%+v has no room for rail %d", region, rail)
 		}
-		if region = withKey(region, rail, ^uint32(rail)); wantsKey(region, rail) {
+		if region, _ = withKey(region, rail, ibv.Remote{Address: 0x1000, Key: ^uint32(rail)}); wantsKey(region, rail) {
 			t.Fatalf("%+v wants a second key of rail %d", region, rail)
 		}
 	}
@@ -83,7 +83,7 @@ func TestARegionHoldsTheKeysOfThreeRails(t *testing.T) {
 			t.Errorf("rail %d has %+v, %v", rail, remote, ok)
 		}
 	}
-	if _, ok := remoteOf(wire.Region{Address: 0x1000, Segment: 77, Handle: 1}, 0); ok {
+	if _, ok := remoteOf(wire.RegionAt(wire.Location{Address: 0x1000, Segment: 77, Handle: 1}), 0); ok {
 		t.Error("a region of shared memory is within reach")
 	}
 }

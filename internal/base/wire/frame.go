@@ -9,7 +9,7 @@ import (
 )
 
 // Version changes with any change to the frames, the handshake or a transport's framing.
-const Version = 2
+const Version = 3
 
 // The limits of a frame, the same on every transport so that a frame can move to any link.
 const (
@@ -78,9 +78,6 @@ const (
 	EnvelopeSize = 24
 	OfferSize    = 40
 	ControlSize  = 32
-	RegionSize   = 32
-	// A region that is only an address is shorter, so that its frame fits one cache line.
-	addressSize = 8
 )
 
 // Envelope is what matching looks at.
@@ -181,7 +178,7 @@ func (o *Offer) Decode(head []byte, payload int) error {
 	switch {
 	case o.Size < 0, o.Guard > ByConsent:
 	case o.Carries == CarriesNothing && payload == 0,
-		o.Carries == CarriesRegion && (payload == RegionSize || payload == addressSize),
+		o.Carries == CarriesRegion && isRegionSize(payload),
 		o.Carries == CarriesData && payload == o.Size:
 		return nil
 	}

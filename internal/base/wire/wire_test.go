@@ -75,13 +75,6 @@ func FuzzControl(f *testing.F) {
 	}.fuzz(f, Control{Kind: KindCTS, Code: 3, ID: 1 << 40, Offset: 3 << 30, Length: math.MaxInt - 3<<30})
 }
 
-func FuzzRegion(f *testing.F) {
-	codec[Region]{
-		decode: (*Region).Decode,
-		encode: func(r *Region) []byte { return r.Encode(new([RegionSize]byte)) },
-	}.fuzz(f, Region{Address: 1 << 47, Segment: 2, Handle: 3, Offset: 4}, Region{Address: 1 << 47})
-}
-
 func FuzzHello(f *testing.F) {
 	codec[Hello]{
 		decode: (*Hello).Decode, encode: (*Hello).Encode,

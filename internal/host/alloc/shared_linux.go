@@ -29,14 +29,14 @@ func NewBlock(size int) (Block, error) {
 	return Block{bytes: bytes, fd: fd, inode: inode}, nil
 }
 
-// Locate says where a peer finds a buffer. The region is zero unless one block holds all of it.
-func (s *Shared) Locate(buffer []byte) wire.Region {
+// Locate says where a peer finds a buffer. The location is zero unless one block holds all of it.
+func (s *Shared) Locate(buffer []byte) wire.Location {
 	if s == nil || len(s.blocks) == 0 {
-		return wire.Region{}
+		return wire.Location{}
 	}
 	if i := holding(s.blocks, buffer); i >= 0 {
 		b := s.blocks[i]
-		return wire.Region{Segment: b.inode, Handle: uint64(b.fd), Offset: uint64(datatype.Address(buffer) - datatype.Address(b.bytes))}
+		return wire.Location{Segment: b.inode, Handle: uint64(b.fd), Offset: uint64(datatype.Address(buffer) - datatype.Address(b.bytes))}
 	}
-	return wire.Region{}
+	return wire.Location{}
 }

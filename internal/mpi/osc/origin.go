@@ -5,6 +5,7 @@ import (
 
 	"github.com/muster-ft/muster/internal/base/datatype"
 	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/base/wire"
 	"github.com/muster-ft/muster/internal/msg/p2p"
 )
 
@@ -68,7 +69,7 @@ const directPiece = 4 << 20
 // returns the peer if the operation still has to be issued.
 func (w *Window) direct(p *peer, m *message, b *datatype.Buffer, offset int) (*peer, error) {
 	data, flat := b.Contiguous()
-	if !flat || p.region.Segment == 0 || m.kind == put && !p.writable || p.issued > p.flushed {
+	if !flat || !wire.IsMapped(&p.region) || m.kind == put && !p.writable || p.issued > p.flushed {
 		return p, nil
 	}
 	for at := m.offset; ; at += directPiece {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/muster-ft/muster/internal/base/datatype"
+	"github.com/muster-ft/muster/internal/base/wire"
 	"github.com/muster-ft/muster/internal/msg/p2p"
 )
 
@@ -106,8 +107,8 @@ func (w *Window) answered(p *peer, m *message) {
 			w.host.Revoke()
 		}
 	case m.id == p.describing:
-		p.writable = p.region.Decode(m.data) == nil && m.code&1 != 0
-		p.region.Ticket = m.code >> 1
+		p.writable = wire.DecodeRegion(&p.region, m.data) == nil && m.code&1 != 0
+		wire.SetTicket(&p.region, m.code>>1)
 	default:
 		if c := p.asking[m.id]; c != nil {
 			c.code, c.answered = m.code, true

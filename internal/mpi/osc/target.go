@@ -87,13 +87,11 @@ func (w *Window) share(p *peer) (code uint64, encoded []byte) {
 	if !mapped {
 		return 0, nil
 	}
-	p.grant = region.Ticket
+	p.grant = wire.Ticket(&region)
 	if code = p.grant << 1; mayWrite {
 		code++
 	}
-	var body [wire.RegionSize]byte
-	region.Encode(&body)
-	return code, body[:]
+	return code, wire.AppendRegion(make([]byte, 0, wire.RegionSize), &region)
 }
 
 // service is the p2p.Listener of a large put or get at its target.
