@@ -6,9 +6,9 @@ import (
 )
 
 const (
-	// standby is how soon the background goroutine takes over from an application that stops polling.
+	// takeoverDelay is how soon the background goroutine takes over from an application that stops polling.
 	// Until then peers need not make a system call to wake this rank.
-	standby = time.Millisecond
+	takeoverDelay = time.Millisecond
 	// Each look costs the application a context switch, so one that has polled for long is looked at less often.
 	maxLeisure, turnsPerLeisure = 7, 4
 	relayTurns                  = 4
@@ -23,15 +23,16 @@ func (e *Engine) background() {
 	for misses := int64(0); ; {
 		e.poller.Sleep()
 		if !e.mu.TryLock() {
-			periods := 1 + e.leisure.Load()
-			if misses += periods; misses < maxMisses+2*(periods-1) && !e.urgent.Load() {
-				e.poller.SetAlarm(time.Now().Add(time.Duration(periods) * standby))
+			periods := 1 + e.backoffSteps.Load()
+			misses += periods
+			if misses < maxMisses+2*(periods-1) && !e.urgent.Load() {
+				e.poller.SetAlarm(time.Now().Add(time.Duration(periods) * takeoverDelay))
 				continue
 			}
 			e.contend()
 		}
 		misses = 0
-		running := e.serve()
+		running := e.backgroundTurn()
 		e.mu.Unlock()
 		if !running {
 			return
@@ -39,12 +40,12 @@ func (e *Engine) background() {
 	}
 }
 
-// serve is one turn of the background goroutine. It returns false when the engine has ended.
-func (e *Engine) serve() bool {
+// backgroundTurn is one turn of the background goroutine. It returns false when the engine has ended.
+func (e *Engine) backgroundTurn() bool {
 	e.urgent.Store(false)
 	e.Flush()
 	wakes := e.wakes
-	if e.pollAll(true) && !e.attended {
+	if e.pollAll(true) && !e.appPolled {
 		e.catchUp(wakes)
 	}
 	if e.sweepAt != 0 && e.now() >= e.sweepAt {
@@ -57,15 +58,15 @@ func (e *Engine) serve() bool {
 	}
 	e.alarm, e.ticking = e.sweepAt, false
 	e.relaying, e.turns = e.turns >= relayTurns, 0
-	standingBy := e.spinning || e.attended && !e.armed && (e.watchers == 0 || e.relaying)
+	standingBy := e.spinning || e.appPolled && !e.armed && (e.watchers == 0 || e.relaying)
 	if standingBy {
 		e.standBy()
 	}
-	e.attended = false
+	e.appPolled = false
 	e.applyAlarm()
 	if !standingBy {
 		e.attendedTurns = 0
-		e.leisure.Store(0)
+		e.backoffSteps.Store(0)
 		e.arm()
 	}
 	return e.err == nil
@@ -73,27 +74,30 @@ func (e *Engine) serve() bool {
 
 // standBy sets the time of the next look. Sockets need their acknowledgements on time.
 func (e *Engine) standBy() {
-	if e.attendedTurns++; len(e.socketRails) > 0 {
+	e.attendedTurns++
+	if len(e.socketRails) > 0 {
 		e.attendedTurns = 0
 	}
 	leisure := min(maxLeisure, e.attendedTurns/turnsPerLeisure)
-	e.leisure.Store(leisure)
-	e.alarm, e.ticking = e.now()+time.Duration(1+leisure)*standby, leisure == 0
+	e.backoffSteps.Store(leisure)
+	e.alarm, e.ticking = e.now()+time.Duration(1+leisure)*takeoverDelay, leisure == 0
 }
 
-// Hurry says that the application has begun something that is meant to go on without it.
+// Hurry asks for prompt background progress, because the application has begun an operation that should go on
+// while it computes.
 func (e *Engine) Hurry() {
-	if e.attendedTurns = 0; e.leisure.Load() > 0 {
-		e.leisure.Store(0)
-		e.tick()
+	e.attendedTurns = 0
+	if e.backoffSteps.Load() > 0 {
+		e.backoffSteps.Store(0)
+		e.wakeSoon()
 	}
 }
 
 // catchUp works until the rails are quiet, the application takes over, or a standby period is up.
 func (e *Engine) catchUp(wakes uint64) {
-	for until := e.now() + standby; !e.attended && e.wakes == wakes && e.now() < until && e.pollAll(len(e.socketRails) > 0); {
+	for until := e.now() + takeoverDelay; !e.appPolled && e.wakes == wakes && e.now() < until && e.pollAll(len(e.socketRails) > 0); {
 		if e.contenders.Load() > 0 {
-			e.giveWay()
+			e.yieldLock()
 		}
 	}
 	// While the application only waits, its core is free. Sleeping between the chunks of a message, or
@@ -101,15 +105,15 @@ func (e *Engine) catchUp(wakes uint64) {
 	until := e.now() + sweepEvery
 	enough := func() bool { return e.wakes != wakes || e.watchers == 0 || e.now() > until }
 	if !e.spinning && e.err == nil && !enough() {
-		e.catchingUp, e.lingering = true, e.transfers == 0
+		e.catchingUp, e.idleSpin = true, e.transfers == 0
 		e.spin(context.Background(), nil, enough)
-		e.catchingUp, e.lingering = false, false
+		e.catchingUp, e.idleSpin = false, false
 	}
 }
 
-// attend notes that the application is polling, so that traffic need wake nobody.
-func (e *Engine) attend() {
-	e.attended = true
+// notePolling notes that the application is polling, so that traffic need wake nobody.
+func (e *Engine) notePolling() {
+	e.appPolled = true
 	if e.armed {
 		e.disarm()
 	}
@@ -124,7 +128,7 @@ func (e *Engine) disarm() {
 	if len(e.socketRails) > 0 {
 		e.poller.SetArmed(false)
 	}
-	e.tick()
+	e.wakeSoon()
 }
 
 // arm has traffic wake the background goroutine.
@@ -136,36 +140,36 @@ func (e *Engine) arm() {
 	}
 	// What came before the parking rang no bell.
 	if e.pollAll(false) {
-		e.kick()
+		e.wakeNow()
 	}
 }
 
-// handOver runs as a goroutine leaves the engine.
-func (e *Engine) handOver() {
-	e.settle()
+// beforeUnlock runs as a goroutine leaves the engine.
+func (e *Engine) beforeUnlock() {
+	e.runDeferred()
 	switch {
 	case e.spinning || e.err != nil:
 	case e.watchers > 0 && !e.armed && e.relaying:
-		e.tick()
+		e.wakeSoon()
 	case e.watchers > 0 && !e.armed:
 		e.arm()
 	case e.watchers > 0 && e.tasks.Len() > 0:
-		e.kick()
+		e.wakeNow()
 	case e.tasks.Len() > 0:
-		e.tick()
+		e.wakeSoon()
 	}
 }
 
-// tick makes sure that the background goroutine runs within a standby period.
-func (e *Engine) tick() {
+// wakeSoon makes sure that the background goroutine runs within a standby period.
+func (e *Engine) wakeSoon() {
 	if !e.ticking {
 		e.ticking = true
-		e.alarmBy(e.now() + standby)
+		e.alarmBy(e.now() + takeoverDelay)
 	}
 }
 
-// kick wakes the background goroutine now.
-func (e *Engine) kick() {
+// wakeNow wakes the background goroutine now.
+func (e *Engine) wakeNow() {
 	e.urgent.Store(true)
 	e.ticking = true
 	e.alarm = 1
@@ -202,5 +206,5 @@ func (e *Engine) sweep() {
 	for _, r := range e.memoryRails {
 		r.sweep()
 	}
-	e.dialWanted()
+	e.startLazyDials()
 }

@@ -16,7 +16,7 @@ import (
 // bufferBudget is how much Bsend may hold at once, and how much each context's replies may.
 const bufferBudget = 64 << 20
 
-// Bsend copies a message and sends it in the background.
+// Bsend is a buffered send: it copies a message and sends it in the background.
 func (c *Context) Bsend(b datatype.Buffer, op *p2p.Op) error {
 	p, err := c.destination(b, op)
 	if p == nil {
@@ -27,21 +27,21 @@ func (c *Context) Bsend(b datatype.Buffer, op *p2p.Op) error {
 		return fmt.Errorf("%w: %d bytes do not fit beside the %d that wait for their receives; the limit is %d",
 			fault.ErrNoBuffer, b.Size(), c.e.buffered, bufferBudget)
 	}
-	return c.detach(context.Background(), p, b, op, &detached{buffered: buffered{account: &c.e.buffered}})
+	return c.sendCopy(context.Background(), p, b, op, &copiedSend{buffered: buffered{account: &c.e.buffered}})
 }
 
 func fits(b datatype.Buffer, held int) bool { return b.Size()+messageOverhead <= bufferBudget-held }
 
-// detached is the p2p.Listener of a send that nobody waits for.
-type detached struct {
+// copiedSend is the p2p.Listener of a send whose data has been copied, so that nobody waits for it.
+type copiedSend struct {
 	buffered
 	copied *[]byte
 	// then, if it is set, follows the return of the share.
 	then func(held int)
 }
 
-// detach begins the send of a copy, and charges it to d's account.
-func (c *Context) detach(ctx context.Context, p *peer, b datatype.Buffer, op *p2p.Op, d *detached) error {
+// sendCopy begins the send of a copy, and charges it to d's account.
+func (c *Context) sendCopy(ctx context.Context, p *peer, b datatype.Buffer, op *p2p.Op, d *copiedSend) error {
 	d.held = b.Size() + messageOverhead
 	*d.account += d.held
 	send := *op
@@ -55,12 +55,12 @@ func (c *Context) detach(ctx context.Context, p *peer, b datatype.Buffer, op *p2
 		b = datatype.Bytes(*d.copied)
 	}
 	c.e.counters.sent[cost.Buffered].count(b.Size())
-	c.begin(p, nil, b, &send)
+	c.beginSend(p, nil, b, &send)
 	return nil
 }
 
 // fill gives up the lock between the pieces of a long copy, and stops if the send can no longer begin.
-func (d *detached) fill(ctx context.Context, c *Context, b datatype.Buffer, op *p2p.Op) error {
+func (d *copiedSend) fill(ctx context.Context, c *Context, b datatype.Buffer, op *p2p.Op) error {
 	size, piece := b.Size(), b.Piece()
 	if size <= piece {
 		d.copied = newCopy(size)
@@ -82,19 +82,19 @@ func (d *detached) fill(ctx context.Context, c *Context, b datatype.Buffer, op *
 	return nil
 }
 
-func (d *detached) Completed(op p2p.Op, status p2p.Status, meta uint32, err error) {
+func (d *copiedSend) Completed(op p2p.Op, status p2p.Status, meta uint32, err error) {
 	d.buffered.Completed(op, status, meta, err)
 	if d.copied != nil {
 		class, _ := copyClass(cap(*d.copied))
-		spareCopies[class].Put(d.copied)
+		copyPools[class].Put(d.copied)
 	}
 	if d.then != nil {
 		d.then(d.held)
 	}
 }
 
-// spareCopies are used again because the collector lets garbage grow as large as the budget itself.
-var spareCopies [8 * bits.UintSize]sync.Pool
+// copyPools recycle the copies, by size class. Otherwise garbage could grow as large as the budget itself.
+var copyPools [8 * bits.UintSize]sync.Pool
 
 // copyClass rounds a size up by at most an eighth.
 func copyClass(size int) (class, capacity int) {
@@ -105,7 +105,7 @@ func copyClass(size int) (class, capacity int) {
 
 func newCopy(size int) *[]byte {
 	class, capacity := copyClass(size)
-	data, ok := spareCopies[class].Get().(*[]byte)
+	data, ok := copyPools[class].Get().(*[]byte)
 	if !ok {
 		data = new(make([]byte, capacity))
 	}
@@ -113,7 +113,8 @@ func newCopy(size int) *[]byte {
 	return data
 }
 
-// buffered returns a detached send's share of the budget. Its error has nobody to go to.
+// buffered is one copy's share of a budget, which it returns when the send completes. Nobody is left to hear of an
+// error.
 type buffered struct {
 	account *int
 	held    int

@@ -10,7 +10,7 @@ import (
 	"github.com/muster-ft/muster/pml/internal/match"
 )
 
-// collectives is what a context needs to see that its ranks are not in the same collective.
+// collectives is what a context needs to detect that its ranks have called different collectives.
 type collectives struct {
 	observer wiring.Collectives // nil until Observe
 
@@ -24,13 +24,14 @@ type collectives struct {
 	audited  uint32 // nextCollective when it was set
 }
 
-// auditEvery is how long a collective waits before it asks whether it is waiting in vain.
+// auditEvery is how long a collective waits before it checks that its partners are in the same one.
 const auditEvery = 500 * time.Millisecond
 
 // Observe implements wiring.Work.
 func (e control) Observe(id uint64, o wiring.Collectives) { e.contexts[id].observer = o }
 
-// interruptCollectives reaches those that are computing, and so have no message to fail.
+// interruptCollectives tells the observer of a failure. A collective that is computing has no request to fail, and
+// would not hear of it otherwise.
 func (c *Context) interruptCollectives(cause error) {
 	if c.observer != nil && c.expecting {
 		c.e.later(func() { c.observer.Interrupted(cause) })
@@ -108,13 +109,14 @@ func (c *Context) stopAudit() {
 	}
 }
 
-// audit deals with ranks that each wait to receive, so that no message shows their difference. A
-// collective that has stood still sends its signature, as an inquiry, to a rank that it is waiting
-// for. The caller holds no lock.
+// audit finds ranks that are in different collectives and each wait to receive, so that no message shows the
+// difference. A collective that has not moved for a period sends its signature, as an auditQuery, to a rank that
+// it is waiting for. The caller holds no lock.
 func (c *Context) audit() {
 	c.e.Lock()
 	defer c.e.Unlock()
-	if c.auditing = false; !c.expecting || c.admit(p2p.Collective) != nil {
+	c.auditing = false
+	if !c.expecting || c.checkOp(p2p.Collective) != nil {
 		return
 	}
 	if c.audited == c.nextCollective {
@@ -123,7 +125,7 @@ func (c *Context) audit() {
 		}
 		for r := range c.posted[p2p.Collective].All() {
 			if uint32(r.Tag) == c.nextCollective {
-				c.hint(r.Rank, inquiry, c.nextCollective)
+				c.sendAudit(r.Rank, auditQuery, c.nextCollective)
 				break
 			}
 		}
@@ -131,26 +133,26 @@ func (c *Context) audit() {
 	c.scheduleAudit()
 }
 
-// onInquiry also takes the answer of a rank that has finished the collective: a disclaimer. That
-// follows all that the rank sent in it, so a receive that is still posted can never match.
-func (c *Context) onInquiry(envelope *wire.Envelope) {
+// onAudit handles an auditQuery or an auditReply. A rank replies if it has finished that collective. The reply
+// comes after all that it sent there, so a receive that is still posted can never match.
+func (c *Context) onAudit(envelope *wire.Envelope) {
 	source := int(envelope.Source)
 	switch {
-	case source >= len(c.members) || c.admit(p2p.Collective) != nil:
-	case p2p.Space(envelope.Space) == disclaimer:
+	case source >= len(c.members) || c.checkOp(p2p.Collective) != nil:
+	case p2p.Space(envelope.Space) == auditReply:
 		if c.posted[p2p.Collective].Find(match.Key{Source: int32(source), Tag: int32(envelope.Tag)}) != nil {
 			c.e.cfg.Owner.Mismatched(c.id)
 		}
 	case c.contradicts(envelope):
 		c.mismatched(*envelope)
 	case c.isOver(envelope.Tag):
-		c.hint(source, disclaimer, envelope.Tag)
+		c.sendAudit(source, auditReply, envelope.Tag)
 	}
 }
 
-// hint sends an empty message, which no metric counts, if it has the credit. The next audit makes up
-// for one that has not.
-func (c *Context) hint(rank int, space p2p.Space, tag uint32) {
+// sendAudit sends an empty message, which no metric counts. Without credit it sends nothing, and the next audit
+// tries again.
+func (c *Context) sendAudit(rank int, space p2p.Space, tag uint32) {
 	if p := c.e.peer(c.members[rank]); p.connected && p.credit >= messageOverhead {
 		envelope := wire.Envelope{Context: c.id, Source: uint32(c.rank), Tag: tag, Meta: c.signature, Space: uint8(space)}
 		envelope.Encode(&c.e.envelopeHead, wire.KindEager)

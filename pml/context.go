@@ -10,10 +10,10 @@ import (
 	"github.com/muster-ft/muster/pml/internal/match"
 )
 
-// The engine's own spaces carry no data, and match nothing: see audit.
+// Two more spaces are the engine's own. Their messages carry no data and match no receive: see audit.
 const (
-	inquiry = p2p.Active + 1 + iota
-	disclaimer
+	auditQuery = p2p.Active + 1 + iota
+	auditReply
 	spaces
 )
 
@@ -28,7 +28,7 @@ type Context struct {
 	posted     [spaces]match.Receives[request]
 	unexpected [spaces]match.Messages[Message]
 	active     *request // a list of the unfinished requests
-	line       line
+	matches    matchOrder
 	stamps     uint64
 	overdue    fifo.Queue[overdue]
 	changed    Signal
@@ -39,10 +39,10 @@ type Context struct {
 	failures       []fault.Failure
 	acked          int
 	purged         map[int]bool // the failed ranks whose messages have been dropped
-	// The members after this rank, up to so many, have departed or failed.
-	goneAhead int
-	vigils    map[int]vigil // by source
-	doubt     *doubt
+	// goneCount is how many of the ranks after this one, in a ring, are known to have departed or failed.
+	goneCount   int
+	closedPolls map[int]closedPoll // by source
+	sourceWatch *sourceWatch
 	collectives
 	lastActive int  // the sender of the last active message to pass a waiting one
 	handling   bool // a handler has a message
@@ -95,7 +95,7 @@ func (e *Engine) contextFor(id uint64, from *peer) *Context {
 	return c
 }
 
-// stamp orders what happens to the context's messages and receives.
+// stamp returns a logical time, which orders the context's arrivals, postings and matches.
 func (c *Context) stamp() uint64 {
 	c.stamps++
 	return c.stamps
@@ -138,7 +138,8 @@ func (c *Context) RankOf(member int) (int, bool) {
 // Changed fires after a failure, a departure, a revoke and the engine's end.
 func (c *Context) Changed() *Signal { return &c.changed }
 
-// Usable says why not even an agreement may begin, or returns nil.
+// Usable returns nil unless the context is freed or the engine is closing or has ended. Unlike Gate it ignores
+// revocation and failures, which do not stop an agreement.
 func (c *Context) Usable() error {
 	switch {
 	case c.e.departed && errors.Is(c.e.err, fault.Fenced{Cause: fault.Left}):
@@ -154,16 +155,16 @@ func (c *Context) Usable() error {
 	return nil
 }
 
-// Gate says why no operation may begin in a space, or returns nil.
+// Gate checks whether an operation may begin in a space, and returns the error that it would get, or nil.
 func (c *Context) Gate(space p2p.Space) error {
 	if err := c.Usable(); err != nil {
 		return err
 	}
-	return c.damage(space)
+	return c.spaceErr(space)
 }
 
-// damage says why the operations in a space cannot go on, or returns nil.
-func (c *Context) damage(space p2p.Space) error {
+// spaceErr returns the error that ends every operation in a space, or nil.
+func (c *Context) spaceErr(space p2p.Space) error {
 	switch {
 	case c.revoked:
 		return fault.ErrRevoked
@@ -173,12 +174,12 @@ func (c *Context) damage(space p2p.Space) error {
 	return nil
 }
 
-// admit is the gate for one send or receive. A collective that began before Free runs to its end.
-func (c *Context) admit(space p2p.Space) error {
+// checkOp is Gate for one send or receive. It lets a collective that began before Free run to its end.
+func (c *Context) checkOp(space p2p.Space) error {
 	if err := c.Usable(); err != nil && (space != p2p.Collective || c.e.closing) {
 		return err
 	}
-	return c.damage(space)
+	return c.spaceErr(space)
 }
 
 // Revoke ends the operations on the context, here only, and refuses new ones.
@@ -203,11 +204,11 @@ func (c *Context) Free() error {
 	}
 	for r := range c.posted[p2p.User].All() {
 		// It is a probe so far, and not a request that would outlive the context.
-		if r.claim != nil {
+		if r.bufferless != nil {
 			r.abort(errFreed)
 		}
 	}
-	c.freed, c.line.reserving = true, c.line.all.Len() > 0
+	c.freed, c.matches.reserving = true, c.matches.all.Len() > 0
 	c.dropMessages(func(m *Message) bool { return !c.keeps(m) })
 	c.e.Fire(&c.changed)
 	c.checkIdle()
@@ -220,13 +221,13 @@ func (c *Context) checkIdle() {
 	}
 }
 
-// keeps reports whether an unmatched message is worth its place in the queue. An offer to a freed
-// context stays so that it can be canceled, or refused at Close.
+// keeps reports whether an unmatched message should stay in the queue. An offer to a freed context stays so that
+// its sender can still cancel it, or be refused at Close.
 func (c *Context) keeps(m *Message) bool {
 	switch space := p2p.Space(m.envelope.Space); {
 	case c.revoked, space == p2p.Collective && len(c.failures) > 0:
 		return false
-	case c.freed && space != p2p.Collective && !c.line.reserving, c.e.closing:
+	case c.freed && space != p2p.Collective && !c.matches.reserving, c.e.closing:
 		return m.offered
 	}
 	return true
@@ -263,15 +264,17 @@ func (c *Context) Failed(rank int) bool { return c.e.hasFailed(c.members[rank]) 
 
 // Acknowledge acknowledges the first n failures, and returns how many are acknowledged in all.
 func (c *Context) Acknowledge(n int) int {
-	if n = min(n, len(c.failures)); n > c.acked {
+	n = min(n, len(c.failures))
+	if n > c.acked {
 		c.acked = n
 		// A wildcard that is no longer pending may turn out to have no sender left.
-		c.e.later(c.e.reviewNeeds)
+		c.e.later(c.e.failUnmatchable)
 	}
 	return c.acked
 }
 
-// unacknowledged returns the error of a wildcard, in the given class, or nil.
+// unacknowledged returns the error, in the given class, of a wildcard receive while some failure is not
+// acknowledged. Otherwise it returns nil.
 func (c *Context) unacknowledged(class error) error {
 	if c.acked == len(c.failures) {
 		return nil

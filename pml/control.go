@@ -12,7 +12,7 @@ type control struct{ *Engine }
 func (e *Engine) Control() wiring.Control { return control{e} }
 
 // ConnectLazy connects to a member soon.
-func (e control) ConnectLazy(member int) { e.want(member) }
+func (e control) ConnectLazy(member int) { e.connectLazy(member) }
 
 // Convict applies a verdict.
 func (e control) Convict(v fault.Verdict, source fault.Source) { e.convict(v, source) }

@@ -8,8 +8,8 @@ import (
 	"github.com/muster-ft/muster/internal/msg/p2p"
 )
 
-// A member in Close has departed: it sends nothing new, but it has not failed. It is convicted, as
-// having left, only by a rank that would otherwise wait for it for ever.
+// A member in Close has departed: it sends nothing new, but it has not failed. A rank that would otherwise wait
+// for it for ever convicts it, with the cause Left, so that the wait ends with an error.
 
 // BeginClose refuses new operations and ends the receives that have not matched. Sends go on.
 func (e control) BeginClose() {
@@ -31,7 +31,7 @@ func (e control) Depart() {
 	e.departed = true
 	for _, c := range e.contexts {
 		c.dropMessages(func(m *Message) bool {
-			m.answer(wire.Refused, 0)
+			m.sendFIN(wire.Refused, 0)
 			return true
 		})
 	}
@@ -41,8 +41,8 @@ func (e control) Depart() {
 			continue
 		}
 		for _, m := range p.offers {
-			if m.taker == nil {
-				m.answer(wire.Refused, 0)
+			if m.receive == nil {
+				m.sendFIN(wire.Refused, 0)
 			}
 		}
 	}
@@ -51,46 +51,46 @@ func (e control) Depart() {
 // Departed notes that a member has sent its last message.
 func (e control) Departed(member int) {
 	e.peer(member).departed = true
-	e.reviewNeeds()
+	e.failUnmatchable()
 }
 
-// reviewNeeds follows a departure or a verdict, either of which can leave a receive with no sender.
-func (e *Engine) reviewNeeds() {
-	var needed []Request
+// failUnmatchable ends the awaited receives that have no sender left. It runs after a departure or a verdict.
+func (e *Engine) failUnmatchable() {
+	var awaited []Request
 	for _, c := range e.contexts {
 		for r := range c.requests() {
-			if r.state == posted && r.needed() {
-				needed = append(needed, r.handle())
+			if r.state == posted && r.hasWaiter() {
+				awaited = append(awaited, r.handle())
 			}
 		}
 		e.Fire(&c.changed)
 	}
 	e.Fire(&e.departures)
-	for _, h := range needed {
+	for _, h := range awaited {
 		if !h.spent() {
-			h.r.need()
+			h.r.failIfSenderClosed()
 		}
 	}
 }
 
-// hopeless reports that no message can still come from source, which may be AnySource. Otherwise it
-// makes sure of a link to a member that could send one, so as to hear when it departs.
-func (c *Context) hopeless(source int) bool {
-	if c.doubt != nil {
-		c.doubt.note(source)
+// sourceClosed reports that no message can still come from source, which may be AnySource. If one can, it sees to
+// it that there is a link to a possible sender, because the news of a departure comes over a link.
+func (c *Context) sourceClosed(source int) bool {
+	if c.sourceWatch != nil {
+		c.sourceWatch.note(source)
 	}
 	if source != p2p.AnySource {
 		p := c.e.peer(c.members[source])
 		if !p.connected {
-			c.e.want(p.id)
+			c.e.connectLazy(p.id)
 		}
 		return p.departed
 	}
-	for n := len(c.members); c.goneAhead < n-1; c.goneAhead++ {
-		p := c.e.peer(c.members[(c.rank+c.goneAhead+1)%n])
+	for n := len(c.members); c.goneCount < n-1; c.goneCount++ {
+		p := c.e.peer(c.members[(c.rank+c.goneCount+1)%n])
 		if !p.departed && p.cause == 0 {
 			if !p.connected {
-				c.e.want(p.id)
+				c.e.connectLazy(p.id)
 			}
 			return false
 		}
@@ -98,10 +98,11 @@ func (c *Context) hopeless(source int) bool {
 	return len(c.members) > 1
 }
 
-// HasDeparted reports that a rank is in Close, and makes sure of hearing when it is.
-func (c *Context) HasDeparted(rank int) bool { return c.hopeless(rank) && !c.Failed(rank) }
+// HasDeparted reports that a rank is in Close. If it is not, the engine connects to it so as to hear when it is.
+func (c *Context) HasDeparted(rank int) bool { return c.sourceClosed(rank) && !c.Failed(rank) }
 
-// GiveUp convicts a departed rank that this one cannot do without or, for AnySource, all the others.
+// GiveUp declares a closed rank failed, with the cause Left, because this rank would otherwise wait for it for
+// ever. With AnySource it does so for all the other ranks.
 func (c *Context) GiveUp(source int) {
 	for rank, member := range c.members {
 		if rank != c.rank && (source == p2p.AnySource || source == rank) {
@@ -110,12 +111,13 @@ func (c *Context) GiveUp(source int) {
 	}
 }
 
-// needed reports that somebody depends on the request now. A wait that has timed out does not count.
-func (r *request) needed() bool { return r.Listener != nil || r.waiting > 0 || r.signal.done != nil }
+// hasWaiter reports that a listener, a goroutine or a Done channel is waiting for the request now. A wait that has
+// timed out does not count.
+func (r *request) hasWaiter() bool { return r.Listener != nil || r.waiting > 0 || r.signal.done != nil }
 
-// need ends a request that somebody depends on, if it can never match.
-func (r *request) need() {
-	if !r.watch() {
+// failIfSenderClosed ends an awaited receive that can never match, by convicting its senders.
+func (r *request) failIfSenderClosed() {
+	if !r.canNeverMatch() {
 		return
 	}
 	h := r.handle()
@@ -125,45 +127,47 @@ func (r *request) need() {
 	}
 }
 
-// watch reports whether the request is a receive that can never match. A pending wildcard is not:
-// its caller hears of the failure first.
-func (r *request) watch() bool {
-	return r.state == posted && r.c.hopeless(r.Rank) && !r.pending()
+// canNeverMatch reports a posted receive whose possible senders have all departed or failed. A wildcard with an
+// unacknowledged failure does not count, since its caller must hear of that failure first.
+func (r *request) canNeverMatch() bool {
+	return r.state == posted && r.c.sourceClosed(r.Rank) && !r.pending()
 }
 
-// allHopeless reports that none of some requests can finish without a conviction.
-func (e *Engine) allHopeless(n int, at func(int) Request) bool {
+// noneCanMatch reports that all the unspent ones among n requests are receives that can never match.
+func (e *Engine) noneCanMatch(n int, at func(int) Request) bool {
 	for i := range n {
-		if h := at(i); !h.spent() && !h.r.watch() {
+		if h := at(i); !h.spent() && !h.r.canNeverMatch() {
 			return false
 		}
 	}
 	return true
 }
 
-// vigil is a run of polls for a source that can send nothing more.
-type vigil struct {
+// closedPoll is a run of non-blocking calls (Test, Iprobe) for a source that can send nothing more.
+type closedPoll struct {
 	since  time.Duration
 	queued int // unexpected messages at its start
 }
 
-// persists reports whether polls for a hopeless source have become a wait, which has to end. One look
-// at a departed member proves nothing, and neither do looks between which messages are still received.
-func (c *Context) persists(source int) bool {
-	const patience = 100 * time.Millisecond
-	if c.deserted() {
+// pollTimedOut reports that the application has polled a closed source for so long that it is in effect waiting
+// for it. The first poll only starts the clock, and receiving a queued message starts it again.
+func (c *Context) pollTimedOut(source int) bool {
+	const timeout = 100 * time.Millisecond
+	if c.allPeersFailed() {
 		return true
 	}
 	now, queued := c.e.now(), c.unexpected[p2p.User].Len()
-	if v, ok := c.vigils[source]; ok && queued >= v.queued {
-		return now-v.since > patience
+	if v, ok := c.closedPolls[source]; ok && queued >= v.queued {
+		return now-v.since > timeout
 	}
-	if c.vigils == nil {
-		c.vigils = map[int]vigil{}
+	if c.closedPolls == nil {
+		c.closedPolls = map[int]closedPoll{}
 	}
-	c.vigils[source] = vigil{now, queued}
+	c.closedPolls[source] = closedPoll{now, queued}
 	return false
 }
 
-// deserted reports that there were other members, and that all have failed.
-func (c *Context) deserted() bool { return len(c.failures) > 0 && len(c.failures) == len(c.members)-1 }
+// allPeersFailed reports that there were other members, and that all have failed.
+func (c *Context) allPeersFailed() bool {
+	return len(c.failures) > 0 && len(c.failures) == len(c.members)-1
+}

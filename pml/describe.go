@@ -40,7 +40,7 @@ func (c *Context) waits() []reply.Wait {
 			collectives = append(collectives, reply.Wait{Kind: reply.Collective, Call: r.Name, Comm: c.Name(), Blocked: blocked})
 		case r.Space == p2p.Collective:
 			partners[r.Tag] = append(partners[r.Tag], c.members[r.Rank])
-		case r.state == posted && r.claim != nil:
+		case r.state == posted && r.bufferless != nil:
 			waits = append(waits, c.waitFor(reply.Probe, r.Name, key(r.Rank, r.Tag), blocked))
 		case r.state == posted || r.state == receiving || r.state == filling:
 			waits = append(waits, c.waitFor(reply.Receive, r.Name, key(r.Rank, r.Tag), blocked))

@@ -29,29 +29,30 @@ func newBackoff(first, longest time.Duration) backoff.BackOff {
 		backoff.WithInitialInterval(first), backoff.WithMaxInterval(longest), backoff.WithMaxElapsedTime(0))
 }
 
-// want connects to a member soon, unless it connects first. A rank that waits on a peer needs a
+// connectLazy connects to a member soon, unless it connects first. A rank that waits on a peer needs a
 // link to hear of its Close, and to get the kernel's proof of its death.
-func (e *Engine) want(member int) {
-	if p := e.peer(member); !p.isWanted && p.routes == nil && member != e.cfg.Member && !p.gone() {
-		p.isWanted = true
-		if e.wanted = append(e.wanted, p); len(e.wanted) == 1 {
-			e.wantedAt = e.now()
+func (e *Engine) connectLazy(member int) {
+	if p := e.peer(member); !p.dialsLazily && p.routes == nil && member != e.cfg.Member && !p.gone() {
+		p.dialsLazily = true
+		e.lazyDials = append(e.lazyDials, p)
+		if len(e.lazyDials) == 1 {
+			e.lazyDialsSince = e.now()
 			e.needSweep()
 		}
 	}
 }
 
-// dialWanted lets a whole period pass first, since a sweep that was due anyway could fall in the middle of a recovery.
-func (e *Engine) dialWanted() {
-	if len(e.wanted) > 0 && e.now() < e.wantedAt+sweepEvery {
+// startLazyDials lets a whole period pass first, since a sweep that was due anyway could fall in the middle of a recovery.
+func (e *Engine) startLazyDials() {
+	if len(e.lazyDials) > 0 && e.now() < e.lazyDialsSince+sweepEvery {
 		e.needSweep()
 		return
 	}
-	for _, p := range e.wanted {
-		p.isWanted = false
+	for _, p := range e.lazyDials {
+		p.dialsLazily = false
 		p.connect()
 	}
-	e.wanted = nil
+	e.lazyDials = nil
 }
 
 func (p *peer) whenConnected(start func()) {
@@ -75,7 +76,7 @@ func (p *peer) connect() {
 		p.dials, p.stopDials = context.WithCancel(e.dials)
 	}
 	for _, route := range p.routes {
-		if !route.dialing && p.needs(route) {
+		if !route.dialing && p.shouldDial(route) {
 			route.dialing = true
 			first := !p.connected && route.delay == 0
 			if first {
@@ -85,14 +86,14 @@ func (p *peer) connect() {
 			e.goroutines.Go(func() { p.dial(ctx, route, delay, first) })
 		}
 	}
-	p.reviewReach()
+	p.updateReach()
 }
 
 func (route *route) covers(r *rail) bool { return r.Tier == route.Tier && r.Remote == route.Rail }
 
-// needs reports whether to dial a route: it has no link, and no better tier has one or is still untried.
-func (p *peer) needs(wanted *route) bool {
-	return !p.silenced && !slices.ContainsFunc(p.rails, func(r *rail) bool {
+// shouldDial reports whether to dial a route: it has no link, and no better tier has one or is still untried.
+func (p *peer) shouldDial(wanted *route) bool {
+	return !p.finished && !slices.ContainsFunc(p.rails, func(r *rail) bool {
 		return !r.stalled && (wanted.covers(r) || r.Tier < wanted.Tier)
 	}) && !slices.ContainsFunc(p.routes, func(other *route) bool { return other.Tier < wanted.Tier && !other.failed })
 }
@@ -102,7 +103,7 @@ func (p *peer) dial(ctx context.Context, route *route, delay time.Duration, firs
 	e := p.e
 	var conn mesh.Conn
 	var err error
-	if delay > 0 && !p.stillNeeds(ctx, route, delay) {
+	if delay > 0 && !p.shouldDialAfter(ctx, route, delay) {
 		err = context.Canceled
 	} else {
 		conn, err = e.cfg.Network.Dial(ctx, p.id, route.Route)
@@ -117,7 +118,7 @@ func (p *peer) dial(ctx context.Context, route *route, delay time.Duration, firs
 	var fenced fault.Fenced
 	switch {
 	case err == nil:
-		e.attach(conn)
+		e.addLink(conn)
 	case errors.As(err, &fenced) && !p.gone():
 		e.End(fenced)
 	case !errors.Is(err, context.Canceled):
@@ -127,7 +128,7 @@ func (p *peer) dial(ctx context.Context, route *route, delay time.Duration, firs
 	p.connect()
 }
 
-func (p *peer) stillNeeds(ctx context.Context, route *route, delay time.Duration) bool {
+func (p *peer) shouldDialAfter(ctx context.Context, route *route, delay time.Duration) bool {
 	select {
 	case <-time.After(delay):
 	case <-ctx.Done():
@@ -135,14 +136,15 @@ func (p *peer) stillNeeds(ctx context.Context, route *route, delay time.Duration
 	}
 	p.e.Lock()
 	defer p.e.Unlock()
-	return p.needs(route)
+	return p.shouldDial(route)
 }
 
 // redial follows the loss of a rail: at once if it had worked, and else with growing delays.
 func (p *peer) redial(lost *rail) {
 	for _, route := range p.routes {
 		if route.covers(lost) {
-			if route.failed = !lost.proved; lost.proved {
+			route.failed = !lost.everReceived
+			if lost.everReceived {
 				route.backoff.Reset()
 				route.delay = 0
 			}

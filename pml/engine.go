@@ -49,35 +49,36 @@ type Engine struct {
 	cfg        Config
 	err        error // why the engine has ended
 	closing    bool  // no operation may begin
-	departed   bool  // offers are refused
+	departed   bool  // in Close, and all its own messages have arrived, so an unmatched RTS is refused
 
 	peers      []*peer  // by member, made on first use
 	failed     []*peer  // in the order learnt
-	causes     sync.Map // of the failed, by member, for those that do not hold the lock
+	causes     sync.Map // member to fault.Cause, for readers that do not hold the lock
 	contexts   map[uint64]*Context
-	recent     *Context // the last one that received
+	recent     *Context // the last one that received a message
 	departures Signal   // fires when a member departs or fails
 
 	memoryRails []*rail
 	socketRails []*rail
 	poller      *poll.Poller
 
-	// Work that waits until no link is being polled.
-	unsettled  bool
-	ready      fifo.Queue[*rail]
-	dirty      fifo.Queue[*peer]
-	notices    fifo.Queue[*request]
-	events     fifo.Queue[func()]
-	letters    letters
-	openLetter func() // deliverLetter, made once
+	// Deferred work. A link must not be polled or closed from inside its own Poll, so whatever could do that is
+	// queued here until runDeferred.
+	hasDeferred    bool
+	ready          fifo.Queue[*rail]
+	dirty          fifo.Queue[*peer]
+	completions    fifo.Queue[*request]
+	events         fifo.Queue[func()]
+	services       serviceQueue
+	deliverService func() // deliverNextService, bound once so that queueing it allocates nothing
 	// tasks are long copies, done a piece at a time between polls.
 	tasks fifo.Queue[task]
 
 	progress
-	bursts     []*peer // peers with coalesced sends
-	burstEpoch uint64
-	wanted     []*peer // peers to dial at a sweep
-	wantedAt   time.Duration
+	bursts         []*peer // peers with coalesced sends
+	burstEpoch     uint64
+	lazyDials      []*peer // peers to dial at a sweep
+	lazyDialsSince time.Duration
 
 	pools     pools
 	buffered  int // bytes that Bsend holds
@@ -87,7 +88,7 @@ type Engine struct {
 
 	// Heads are built here because a call through an interface would move a local to the heap.
 	envelopeHead [wire.EnvelopeSize]byte
-	offerHead    [wire.OfferSize]byte
+	rtsHead      [wire.OfferSize]byte
 	controlHead  [wire.ControlSize]byte
 	regionBody   [wire.RegionSize]byte
 
@@ -96,7 +97,7 @@ type Engine struct {
 	goroutines sync.WaitGroup
 }
 
-// task reports whether it has more to do at once.
+// task is long work. step does one bounded piece, and reports whether more can be done at once.
 type task interface{ step() bool }
 
 // engines counts those in this process, which compete for its threads.
@@ -112,11 +113,11 @@ func New(cfg Config) (*Engine, error) {
 		cfg: cfg, poller: poller, window: creditWindow(cfg.Size), burstEpoch: 1,
 		peers: make([]*peer, cfg.Size), contexts: map[uint64]*Context{},
 	}
-	e.openLetter = e.deliverLetter
+	e.deliverService = e.deliverNextService
 	e.initProgress()
 	e.dials, e.stopDials = context.WithCancel(context.Background())
 	e.Lock()
-	e.attach(mesh.Conn{Link: self.New(), Peer: cfg.Member, Path: mesh.Path{Transport: "self", Local: "self"}})
+	e.addLink(mesh.Conn{Link: self.New(), Peer: cfg.Member, Path: mesh.Path{Transport: "self", Local: "self"}})
 	e.Unlock()
 	engines.Add(1)
 	e.goroutines.Go(e.background)
@@ -136,39 +137,40 @@ func (e *Engine) contend() {
 	e.contenders.Add(-1)
 }
 
-// Unlock finishes deferred work, sees to it that progress goes on, and releases the lock.
+// Unlock releases the lock. It first does the deferred work, and leaves the polling to the background goroutine if
+// anybody is waiting.
 func (e *Engine) Unlock() {
-	if e.unsettled || e.watchers > 0 {
-		e.handOver()
+	if e.hasDeferred || e.watchers > 0 {
+		e.beforeUnlock()
 	}
 	e.mu.Unlock()
 }
 
-// later runs event once no link is being polled.
+// later defers event until no link is being polled.
 func (e *Engine) later(event func()) {
 	e.events.Push(event)
-	e.unsettled = true
+	e.hasDeferred = true
 }
 
 func (e *Engine) schedule(t task) {
 	e.tasks.Push(t)
-	e.unsettled = true
+	e.hasDeferred = true
 }
 
-// settle does the deferred work, and whatever that causes.
-func (e *Engine) settle() {
+// runDeferred does the deferred work, and any that it defers in turn.
+func (e *Engine) runDeferred() {
 	for {
 		switch {
-		case e.notices.Len() > 0:
-			e.notices.Pop().notify()
+		case e.completions.Len() > 0:
+			e.completions.Pop().notify()
 		case e.events.Len() > 0:
 			e.events.Pop()()
 		case e.dirty.Len() > 0:
 			e.dirty.Pop().pump()
 		case e.ready.Len() > 0:
-			e.ready.Pop().service()
+			e.ready.Pop().onReady()
 		default:
-			e.unsettled = false
+			e.hasDeferred = false
 			return
 		}
 	}

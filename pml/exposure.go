@@ -9,20 +9,22 @@ import (
 	"github.com/muster-ft/muster/transport"
 )
 
-// What follows serves the rails that have a transport.Lender, on which a device does the gets and puts.
+// This file gives a peer direct access to a transfer's buffer, and takes it back. On a rail with a
+// transport.Lender that means registering the memory with a device.
 
 // A device must not hold on to the bounce buffer, which the next message reuses.
 const _ = uint(wire.MaxStaged - scratchSize)
 
-// loans are the peer's means to reach the buffer of one transfer.
+// loans are the memory registrations through which a peer reaches the buffer of one transfer.
 type loans []transport.Loan
 
-// grant lends a buffer on each rail that can, so that the peer may move from one that fails.
+// grant registers a buffer on each rail that has a device, so that the peer can move on from one that fails.
 func (l *loans) grant(p *peer, first *rail, memory []byte, writable bool, region *wire.Region) bool {
 	before := len(*l)
 	lend := func(r *rail) {
 		var loan transport.Loan
-		if *region, loan = r.Lender.Lend(memory, writable, *region); loan != nil {
+		*region, loan = r.Lender.Lend(memory, writable, *region)
+		if loan != nil {
 			*l = append(*l, loan)
 		}
 	}
@@ -41,7 +43,8 @@ func (l loans) end() {
 	}
 }
 
-// expose describes the buffer for the receiver to read. A registration is paid for only if it is likely to.
+// expose describes the buffer for the receiver to read. It registers the buffer only if the cost model expects a
+// get.
 func (t *outgoing) expose(r *rail, memory []byte) (wire.Region, bool) {
 	region, ok := r.direct.Expose(memory, false)
 	if !ok || r.Lender == nil {
@@ -69,7 +72,7 @@ func (t *incoming) lend(region *wire.Region) bool {
 	return t.loans.grant(p, r, memory[:t.size], true, region)
 }
 
-// askForPutOrCopy allows for a registration that is refused.
+// askForPutOrCopy falls back to a copy if the buffer cannot be registered.
 func (t *incoming) askForPutOrCopy(part span.Span) {
 	if !t.askForPut(part) {
 		t.r.e.counters.fallbacks[cost.Put][cost.Copy]++
@@ -77,7 +80,8 @@ func (t *incoming) askForPutOrCopy(part span.Span) {
 	}
 }
 
-// guardedRail returns a rail of the RDMA array on which either end could stop the other's part in a transfer, or nil.
+// guardedRail returns a rail with direct access on which either end could stop the other's access, or nil. Without
+// that, a frozen peer could keep a buffer for ever.
 func (p *peer) guardedRail(guard wire.Guard) *rail {
 	if r := p.directRail(); r != nil && (r.Lender != nil || guard == wire.ByTicket) {
 		return r
@@ -85,10 +89,12 @@ func (p *peer) guardedRail(guard wire.Guard) *rail {
 	return nil
 }
 
-// reclaim reports whether the buffer is ours again. It asks the sender to stop, but needs no answer.
+// reclaim takes the receive buffer back, and reports false while the sender may still be writing to it. It asks
+// the sender to stop, but succeeds in the end without an answer.
 func (t *incoming) reclaim() bool {
 	p := t.m.from
-	if t.get.stop(); t.putting.Len() == 0 || p.sealed {
+	t.get.stop()
+	if t.putting.Len() == 0 || p.sealed {
 		return true
 	}
 	if t.haltedAt == 0 {
@@ -96,8 +102,8 @@ func (t *incoming) reclaim() bool {
 		p.control(wire.Control{Kind: wire.KindHalt, ID: t.m.id}, nil)
 	}
 	if len(t.loans) > 0 {
-		// To end a loan under a write costs the link, so the sender may stop first.
-		return p.e.now() > t.haltedAt+grace
+		// Ending a registration during a write breaks the link, so give the sender time to stop first.
+		return p.e.now() > t.haltedAt+cancelGrace
 	}
 	quiet := p.sealing == 0
 	for _, r := range p.rails {
@@ -106,7 +112,7 @@ func (t *incoming) reclaim() bool {
 	return quiet
 }
 
-// railTo returns a rail of the RDMA array on which to reach a region, or nil.
+// railTo returns a rail with direct access that reaches a region, or nil.
 func (p *peer) railTo(region wire.Region) *rail {
 	if r := p.directRail(); r == nil || r.Lender == nil || r.direct.Reaches(region) {
 		return r
@@ -119,38 +125,40 @@ func (p *peer) railTo(region wire.Region) *rail {
 	return nil
 }
 
-// takeTurn puts an attempt in line at a rail, and reports whether it is the first.
-func (a *attempt) takeTurn(r *rail) bool {
-	if a.lane == nil {
-		a.lane, r.line = r, append(r.line, a)
+// joinQueue queues the operation for a rail's device, and reports whether it is the first.
+func (a *rdmaOp) joinQueue(r *rail) bool {
+	if a.queuedAt == nil {
+		a.queuedAt, r.rdmaQueue = r, append(r.rdmaQueue, a)
 	}
-	return r.line[0] == a
+	return r.rdmaQueue[0] == a
 }
 
-// leaveLine ends the device's use of the attempt's buffer, and lets the next in line go on.
-func (a *attempt) leaveLine() {
-	r := a.lane
-	i := slices.Index(r.line, a)
-	if a.lane, r.line = nil, slices.Delete(r.line, i, i+1); i == 0 {
+// leaveQueue ends the device's use of the operation's buffer, and lets the next one run.
+func (a *rdmaOp) leaveQueue() {
+	r := a.queuedAt
+	i := slices.Index(r.rdmaQueue, a)
+	a.queuedAt, r.rdmaQueue = nil, slices.Delete(r.rdmaQueue, i, i+1)
+	if i == 0 {
 		r.Lender.Abandon()
-		r.resumeLine()
+		r.resumeRDMA()
 	}
 }
 
-func (r *rail) resumeLine() {
-	if len(r.line) > 0 {
-		r.line[0].resume()
+func (r *rail) resumeRDMA() {
+	if len(r.rdmaQueue) > 0 {
+		r.rdmaQueue[0].resume()
 	}
 }
 
-// dissolveLine sends the attempts of a rail that is being closed to another, or down the ladder.
-func (r *rail) dissolveLine() {
-	for i, a := range r.line {
+// requeueRDMA resumes the operations of a rail that is closing. Each finds another rail, or falls back to the next
+// protocol.
+func (r *rail) requeueRDMA() {
+	for i, a := range r.rdmaQueue {
 		if i == 0 {
-			r.p.e.counters.retries[a.mover.protocol()]++
+			r.p.e.counters.retries[a.side.protocol()]++
 		}
-		a.lane = nil
+		a.queuedAt = nil
 		a.resume()
 	}
-	r.line = nil
+	r.rdmaQueue = nil
 }

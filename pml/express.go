@@ -15,7 +15,8 @@ func (c *Context) isOpen() bool {
 	return !c.revoked && !c.freed && !c.e.closing && c.e.cfg.Trace == nil
 }
 
-// SendExpress is a Send in the User space.
+// SendExpress is the fast path of a small Send in the User space. If it reports false it has done nothing, and the
+// caller uses Send or Isend.
 func (c *Context) SendExpress(b datatype.Buffer, rank, tag int) bool {
 	data, plain := b.Plain()
 	if !plain || uint(rank) >= uint(len(c.members)) || uint(tag) > p2p.MaxTag || !c.isOpen() {
@@ -23,7 +24,7 @@ func (c *Context) SendExpress(b datatype.Buffer, rank, tag int) bool {
 	}
 	e := c.e
 	p := e.known(c.members[rank])
-	if p == nil || p.express == nil || len(data) > wire.MaxPayload || !p.affords(len(data)) {
+	if p == nil || p.express == nil || len(data) > wire.MaxPayload || !p.hasCredit(len(data)) {
 		return false
 	}
 	wire.EncodeEager(&e.envelopeHead, c.id, uint32(c.rank), uint32(tag), uint32(b.ElementSize()))
@@ -37,7 +38,7 @@ func (c *Context) SendExpress(b datatype.Buffer, rank, tag int) bool {
 	return true
 }
 
-// Sent returns the request of a message that SendExpress has taken.
+// Sent returns a completed request for the message that SendExpress has just taken.
 func (c *Context) Sent(b datatype.Buffer, tag int) Request {
 	r := c.e.pools.requests.get()
 	if r.e == nil {
@@ -48,7 +49,8 @@ func (c *Context) Sent(b datatype.Buffer, tag int) Request {
 	return r.handle()
 }
 
-// IrecvExpress is an Irecv in the User space, from one rank, while no message is unexpected.
+// IrecvExpress is the fast path of an Irecv in the User space, from one rank, while no message is unexpected. If
+// it reports false it has done nothing, and the caller uses Irecv.
 func (c *Context) IrecvExpress(name string, b datatype.Buffer, rank, tag int) (Request, bool) {
 	if _, plain := b.Plain(); !plain || uint(rank) >= uint(len(c.members)) || uint(tag) > p2p.MaxTag ||
 		!c.isOpen() || len(c.failures) > 0 && c.Failed(rank) || c.unexpected[p2p.User].Len() > 0 {
@@ -60,7 +62,7 @@ func (c *Context) IrecvExpress(name string, b datatype.Buffer, rank, tag int) (R
 	}
 	r.c, r.buffer, r.status, r.postedAt = c, b, p2p.Status{}, c.stamp()
 	r.Name, r.Rank, r.Tag, r.Space, r.Prefer = name, rank, tag, p2p.User, 0
-	r.begin(posted)
+	r.setState(posted)
 	c.posted[p2p.User].Push(&r.entry, match.Key{Source: int32(rank), Tag: int32(tag)}, r)
 	return r.handle(), true
 }
@@ -69,14 +71,14 @@ func (c *Context) IrecvExpress(name string, b datatype.Buffer, rank, tag int) (R
 func (p *peer) deliverExpress(head, payload []byte) bool {
 	c := p.e.recent
 	context, source, tag, ok := wire.DecodeEager(head)
-	if !ok || p.ahead.begun() || c == nil || c.id != context || c.line.all.Len() > 0 {
+	if !ok || p.partial.begun() || c == nil || c.id != context || c.matches.all.Len() > 0 {
 		return false
 	}
 	r := c.posted[p2p.User].First()
 	if r != nil && r.Tag != int(tag) && source|tag <= p2p.MaxTag {
 		r = c.posted[p2p.User].Find(match.Key{Source: int32(source), Tag: int32(tag)})
 	}
-	if r == nil || r.Rank != int(source) || r.Tag != int(tag) || r.Listener != nil || r.claim != nil || !c.isRank(source, p) {
+	if r == nil || r.Rank != int(source) || r.Tag != int(tag) || r.Listener != nil || r.bufferless != nil || !c.isRank(source, p) {
 		return false
 	}
 	memory, plain := r.buffer.Plain()
@@ -88,11 +90,12 @@ func (p *peer) deliverExpress(head, payload []byte) bool {
 	r.status = p2p.Status{Source: r.Rank, Tag: r.Tag, Count: elements(len(payload), r.buffer.ElementSize()), Bytes: len(payload)}
 	p.e.counters.received[eagerProtocol(len(payload))].count(len(payload))
 	r.finish(nil)
-	p.repay(len(payload) + messageOverhead)
+	p.returnCredit(len(payload) + messageOverhead)
 	return true
 }
 
-// FinishExpress is a Finish of a request that has succeeded, for a caller that needs no status.
+// FinishExpress is the fast path of Finish, for a request that has succeeded and a caller that needs no status. If
+// it reports false it has done nothing.
 func (h Request) FinishExpress() bool {
 	r := h.r
 	if r.gen != h.gen || r.state != finished || r.err != nil {

@@ -18,13 +18,13 @@ var errStalled = errors.New("nothing is acknowledged")
 func (e control) Accept(conn mesh.Conn) {
 	e.Lock()
 	defer e.Unlock()
-	e.attach(conn)
+	e.addLink(conn)
 	// The peer is dialing the other rails too, so give it time to.
-	e.want(conn.Peer)
+	e.connectLazy(conn.Peer)
 }
 
-// attach puts a new link to work.
-func (e *Engine) attach(conn mesh.Conn) {
+// addLink puts a new link to work.
+func (e *Engine) addLink(conn mesh.Conn) {
 	p := e.peer(conn.Peer)
 	if p.gone() {
 		conn.Link.Close(p.farewell())
@@ -35,7 +35,7 @@ func (e *Engine) attach(conn mesh.Conn) {
 	r.direct, _ = conn.Link.(transport.Direct)
 	r.traffic = e.counters.trafficOf(conn.Path)
 	r.bandwidth = r.Cost.Copy.Bandwidth
-	if slices.ContainsFunc(p.rails, func(old *rail) bool { return old.outranks(r) && !old.stalled }) {
+	if slices.ContainsFunc(p.rails, func(old *rail) bool { return old.supersedes(r) && !old.stalled }) {
 		conn.Link.Close(farewellDuplicate)
 		return
 	}
@@ -54,25 +54,25 @@ func (e *Engine) attach(conn mesh.Conn) {
 		switch {
 		case old.stalled:
 			p.countFailure(old, errStalled)
-			p.remove(old, 0)
-		case old != r && (r.outranks(old) || r.replaces(old)):
-			p.remove(old, farewellDuplicate)
+			p.closeRail(old, 0)
+		case old != r && (r.supersedes(old) || r.replaces(old)):
+			p.closeRail(old, farewellDuplicate)
 		}
 	}
-	p.elect()
+	p.choosePrimary()
 	if e.armed && r.parker != nil {
 		r.parker.Park()
-		e.kick()
+		e.wakeNow()
 	}
 	if p.id != e.cfg.Member {
 		e.cfg.Logger.Debug("rail up", r.fields()...)
 	}
-	p.announce()
-	p.reviewReach()
+	p.onFirstLink()
+	p.updateReach()
 }
 
-// announce starts what was waiting for the first link.
-func (p *peer) announce() {
+// onFirstLink starts what was waiting for the first link.
+func (p *peer) onFirstLink() {
 	if p.connected {
 		return
 	}
@@ -86,9 +86,9 @@ func (p *peer) announce() {
 	}
 }
 
-// outranks reports that other is not needed beside r. When both ends dial one rail at once, both keep
+// supersedes reports that other is not needed beside r. When both ends dial one rail at once, both keep
 // the link that the lower member dialed. Lossless links are never dropped: no copy of their frames is kept.
-func (r *rail) outranks(other *rail) bool {
+func (r *rail) supersedes(other *rail) bool {
 	if other.Lossless {
 		return false
 	}
@@ -102,8 +102,8 @@ func (r *rail) replaces(old *rail) bool {
 	return !old.Lossless && r.Path == old.Path && r.dialed == old.dialed
 }
 
-// elect chooses the primary rail.
-func (p *peer) elect() {
+// choosePrimary chooses the primary rail.
+func (p *peer) choosePrimary() {
 	best := p.primary
 	for _, r := range p.rails {
 		if best == nil || r.Tier < best.Tier && !best.Lossless {
@@ -111,26 +111,26 @@ func (p *peer) elect() {
 		}
 	}
 	if best != p.primary {
-		p.lead(best)
+		p.setPrimary(best)
 	}
 	p.resumeStriping()
 }
 
-// lead moves the stream to a rail, and sends everything unacknowledged again.
-func (p *peer) lead(r *rail) {
+// setPrimary moves the stream to a rail, and sends everything unacknowledged again.
+func (p *peer) setPrimary(r *rail) {
 	p.primary, p.express, p.resumed = r, nil, false
 	p.out.rewind()
 	p.eagerLimit, p.streamLimit = p.e.cfg.Protocols.EagerLimit(r.Cost), p.e.cfg.Protocols.StreamLimit(r.Cost)
 	p.markDirty()
 }
 
-// rivals reports that the stream could move from the primary to r, and that chunks may use both.
-func (p *peer) rivals(r *rail) bool {
+// sameTier reports that the stream could move from the primary to r, and that chunks may use both.
+func (p *peer) sameTier(r *rail) bool {
 	return r != p.primary && !p.primary.Lossless && r.Tier == p.primary.Tier
 }
 
-// detach takes a rail out of the arrays, and moves its unfinished work. It does not close the link.
-func (p *peer) detach(r *rail) {
+// removeRail takes a rail out of the arrays, and moves its unfinished work. It does not close the link.
+func (p *peer) removeRail(r *rail) {
 	is := func(other *rail) bool { return other == r }
 	e := p.e
 	r.broken = true
@@ -138,22 +138,22 @@ func (p *peer) detach(r *rail) {
 	e.memoryRails = slices.DeleteFunc(e.memoryRails, is)
 	e.socketRails = slices.DeleteFunc(e.socketRails, is)
 	if p.primary == r {
-		p.primary, p.express, p.evacuated = nil, nil, true
+		p.primary, p.express, p.failedOver = nil, nil, true
 	}
 	if p.inbound == r {
 		p.inbound = nil
 	}
 	r.requeue()
-	r.dissolveLine()
+	r.requeueRDMA()
 }
 
-func (p *peer) remove(r *rail, farewell transport.Farewell) {
-	p.detach(r)
+func (p *peer) closeRail(r *rail, farewell transport.Farewell) {
+	p.removeRail(r)
 	p.closeLink(r, farewell)
 }
 
-// lose handles a rail that has broken. Losing a rail, even the last, condemns nobody.
-func (p *peer) lose(r *rail, err error) {
+// onRailBroken handles a rail that has broken. Losing a rail, even the last, condemns nobody.
+func (p *peer) onRailBroken(r *rail, err error) {
 	if !slices.Contains(p.rails, r) {
 		return
 	}
@@ -172,22 +172,22 @@ func (p *peer) lose(r *rail, err error) {
 	}
 	// The peer may have the twin of a duplicate before this end does.
 	duplicate := farewell == farewellDuplicate ||
-		slices.ContainsFunc(p.rails, func(other *rail) bool { return other != r && (other.Path == r.Path || other.outranks(r)) })
-	if !p.silenced && !duplicate && r.proved {
+		slices.ContainsFunc(p.rails, func(other *rail) bool { return other != r && (other.Path == r.Path || other.supersedes(r)) })
+	if !p.finished && !duplicate && r.everReceived {
 		p.countFailure(r, err)
 	}
 	p.severed = !errors.Is(err, errStalled) && farewell != farewellDuplicate
-	p.remove(r, 0)
-	p.elect()
+	p.closeRail(r, 0)
+	p.choosePrimary()
 	p.redial(r)
 }
 
-// stall handles a silent rail. The last one is kept, because the peer may only be slow, and a
+// onRailStalled handles a silent rail. The last one is kept, because the peer may only be slow, and a
 // replacement is dialed.
-func (p *peer) stall(r *rail) {
+func (p *peer) onRailStalled(r *rail) {
 	if slices.ContainsFunc(p.rails, func(other *rail) bool { return other != r && !other.stalled }) {
-		r.proved = true
-		p.lose(r, errStalled)
+		r.everReceived = true
+		p.onRailBroken(r, errStalled)
 		return
 	}
 	r.stalled = true

@@ -10,14 +10,14 @@ import (
 	"github.com/muster-ft/muster/internal/msg/p2p"
 )
 
-// An eager message that is larger than a frame sends its start ahead, in fragments. They are assembled, and
-// the message matches with its last frame, so one that a death cuts short was never there. On a rail that
-// streams its first fragment announces it. A receive that names its sender and has the room then matches at once,
-// and is filled as the fragments come.
+// An eager message that is larger than a frame goes as fragments, with its envelope in the last frame. It matches
+// only then, so a message that its sender's death cuts short is never seen. On a rail that streams, the first
+// fragment carries a copy of the envelope (KindAnnounce). A receive that names the sender and has room then
+// matches at once, and is filled as the fragments come.
 
 // assembly is the fragmented message that is arriving from a peer.
 type assembly struct {
-	// data is its start, unless it has matched.
+	// data is what has arrived, unless a receive is being filled.
 	data []byte
 
 	// receive is not zero once it has matched. It may have been aborted since.
@@ -28,13 +28,13 @@ type assembly struct {
 
 func (a *assembly) begun() bool { return a.data != nil || a.receive.r != nil }
 
-// sendAhead posts all of a message but its last frame, whose payload it returns.
-func (p *peer) sendAhead(envelope *wire.Envelope, b datatype.Buffer) []byte {
+// sendFragments posts all of a message but its last frame, whose payload it returns.
+func (p *peer) sendFragments(envelope *wire.Envelope, b datatype.Buffer) []byte {
 	e, offset, step := p.e, 0, wire.MaxPayload
 	if b.Size() > step && p.primary != nil && p.primary.Cost.Streams {
 		step, offset = cost.PipelineChunk, cost.PipelineChunk
-		(&wire.Offer{Envelope: *envelope, Size: b.Size()}).EncodeAnnouncement(&e.offerHead)
-		p.post(e.offerHead[:], e.flatten(b, 0, step))
+		(&wire.Offer{Envelope: *envelope, Size: b.Size()}).EncodeAnnouncement(&e.rtsHead)
+		p.post(e.rtsHead[:], e.flatten(b, 0, step))
 	}
 	for ; b.Size()-offset > step; offset += step {
 		p.control(wire.Control{Kind: wire.KindFragment}, e.flatten(b, offset, step))
@@ -44,18 +44,18 @@ func (p *peer) sendAhead(envelope *wire.Envelope, b datatype.Buffer) []byte {
 
 func (p *peer) onAnnounce(head, payload []byte) error {
 	var offer wire.Offer
-	if offer.Decode(head, 0) != nil || offer.Size > cost.MaxEager || len(payload) > offer.Size || p.ahead.begun() {
+	if offer.Decode(head, 0) != nil || offer.Size > cost.MaxEager || len(payload) > offer.Size || p.partial.begun() {
 		return wire.ErrMalformed
 	}
-	_, r, err := p.addressee(&offer.Envelope)
+	_, r, err := p.findReceive(&offer.Envelope)
 	if err != nil {
 		return err
 	}
-	if r != nil && r.Rank != p2p.AnySource && r.claim == nil && offer.Size <= r.buffer.Size() && !r.mustWait(offer.Source) {
+	if r != nil && r.Rank != p2p.AnySource && r.bufferless == nil && offer.Size <= r.buffer.Size() && !r.mustWait(offer.Source) {
 		r.entry.Remove()
-		r.begin(filling)
-		p.ahead = assembly{receive: r.handle(), size: offer.Size}
-		p.ahead.fits, p.ahead.result = r.matched(&offer.Envelope, offer.Size)
+		r.setState(filling)
+		p.partial = assembly{receive: r.handle(), size: offer.Size}
+		p.partial.fits, p.partial.result = r.matched(&offer.Envelope, offer.Size)
 		r.traceStep("protocol", cost.Eager, nil)
 	}
 	return p.onFragment(payload)
@@ -70,7 +70,7 @@ func (a *assembly) target() *request {
 }
 
 func (p *peer) onFragment(payload []byte) error {
-	a := &p.ahead
+	a := &p.partial
 	switch {
 	case a.receive.r != nil:
 		if len(payload) > a.size-a.arrived {
@@ -90,17 +90,18 @@ func (p *peer) onFragment(payload []byte) error {
 	return nil
 }
 
-// stopFilling cancels the receive. What has come moves to the assembly, and the message matches anew when it is whole.
+// stopFilling cancels a receive that is being filled. What has arrived moves to the assembly, and the message
+// matches again when it is whole.
 func (p *peer) stopFilling(r *request) {
-	data := slices.Grow(p.e.pools.assembly, cost.MaxEager)[:p.ahead.arrived]
+	data := slices.Grow(p.e.pools.assembly, cost.MaxEager)[:p.partial.arrived]
 	r.buffer.Pack(data, 0)
-	p.ahead, p.e.pools.assembly, r.status = assembly{data: data}, nil, p2p.Status{}
+	p.partial, p.e.pools.assembly, r.status = assembly{data: data}, nil, p2p.Status{}
 	r.finish(fault.ErrCanceled)
 }
 
 // onLastFragment is onEager for a message whose start has come.
 func (p *peer) onLastFragment(head, payload []byte) error {
-	a := &p.ahead
+	a := &p.partial
 	if a.receive.r != nil && len(payload) != a.size-a.arrived {
 		return wire.ErrMalformed
 	}
@@ -112,7 +113,7 @@ func (p *peer) onLastFragment(head, payload []byte) error {
 			p.e.counters.received[cost.Eager].count(a.fits)
 			r.finish(a.result)
 		}
-		p.repay(a.size + messageOverhead)
+		p.returnCredit(a.size + messageOverhead)
 	} else if err := p.onEager(head, a.data); err != nil {
 		a.data = a.data[:len(a.data)-len(payload)]
 		return err

@@ -25,7 +25,7 @@ type incoming struct {
 	spans     span.Set
 	fetches   bool // chunks have been asked for
 
-	get attempt
+	get rdmaOp
 	// putting is the range that the sender may be writing. The buffer is not ours until it has stopped.
 	putting  span.Span
 	haltedAt time.Duration
@@ -45,21 +45,21 @@ func (m *Message) startTransfer(r *request) *incoming {
 // through would never get it.
 func (m *Message) spill() {
 	e := m.c.e
-	e.pools.spare += m.size
+	e.pools.spilled += m.size
 	m.spilled, m.data = true, make([]byte, m.size)
 	m.startTransfer(&request{e: e, c: m.c, buffer: datatype.Bytes(m.data)}).askForCopy(span.Span{End: m.size})
 }
 
 func (t *incoming) spills() bool { return t.m.spilled }
 
-func (r *request) pull(m *Message) {
+func (r *request) startRendezvous(m *Message) {
 	t := m.startTransfer(r)
 	whole := span.Span{End: t.size}
 	t.chosen = t.choose()
 	r.traceStep("protocol", t.chosen, nil)
 	switch {
 	case t.size == 0:
-		t.review()
+		t.tryComplete()
 	case t.chosen == cost.Split:
 		// The halves share no page, so neither end waits for the other's.
 		half := t.size / 2 &^ 4095
@@ -85,7 +85,7 @@ func (t *incoming) choose() cost.Protocol {
 	canGet := m.exposed && rail.direct.Reaches(m.region)
 	// Layouts are packed piece by piece on every rung, so a direct copy saves them nothing.
 	chosen := e.cfg.Protocols.Rendezvous(rail.Cost, cost.Message{
-		Size: t.size, Mapped: wire.IsMapped(&m.region), Alone: e.crowded, Prefer: t.r.Prefer,
+		Size: t.size, Mapped: wire.IsMapped(&m.region), Alone: e.oversubscribed, Prefer: t.r.Prefer,
 		CanGet: canGet && contiguous, CanPut: canPut && canGet && rail.Lender == nil, // a network is no faster for a split
 	})
 	if (chosen == cost.Get || chosen == cost.Split) && !canGet {
@@ -106,8 +106,8 @@ func (t *incoming) choose() cost.Protocol {
 // suitsTrial reports a transfer that has both ends to itself, and whose protocol nobody has a wish for.
 func (t *incoming) suitsTrial(r *rail) bool {
 	m, e := t.m, t.r.e
-	return m.from.trial.Covers(t.size) && r.Lossless && m.attended && !wire.IsMapped(&m.region) &&
-		e.transfers == 1 && !e.crowded && t.r.Prefer == 0 && e.cfg.Protocols == nil
+	return m.from.trial.Covers(t.size) && r.Lossless && m.senderWaits && !wire.IsMapped(&m.region) &&
+		e.transfers == 1 && !e.oversubscribed && t.r.Prefer == 0 && e.cfg.Protocols == nil
 }
 
 // expose describes the buffer for the sender to write to, if that is possible and safe.
@@ -138,7 +138,8 @@ func (t *incoming) askForPut(part span.Span) bool {
 }
 
 func (t *incoming) askForCopy(part span.Span) {
-	if t.chosen = cost.Copy; !t.fetches {
+	t.chosen = cost.Copy
+	if !t.fetches {
 		t.fetches = true
 		t.m.from.fetching++
 	}
@@ -148,7 +149,7 @@ func (t *incoming) askForCopy(part span.Span) {
 func (t *incoming) protocol() cost.Protocol { return cost.Get }
 
 func (t *incoming) move(direct transport.Direct, region wire.Region, piece span.Span) (asked, moved int, err error) {
-	if t.m.isVoid() {
+	if t.m.ticketRetracted() {
 		return 0, 0, transport.ErrSealed
 	}
 	if memory, ok := t.r.buffer.Contiguous(); ok {
@@ -162,13 +163,14 @@ func (t *incoming) move(direct transport.Direct, region wire.Region, piece span.
 }
 
 func (t *incoming) moved(piece span.Span) {
-	if t.got += piece.Len(); t.get.left.Len() == 0 {
+	t.got += piece.Len()
+	if t.get.left.Len() == 0 {
 		t.get.stop()
 	}
 	t.arrived(cost.Get, piece)
 }
 
-func (t *incoming) gaveUp(left span.Span) {
+func (t *incoming) fallBack(left span.Span) {
 	fallbacks := &t.r.e.counters.fallbacks
 	if t.chosen != cost.Copy && t.askForPut(left) {
 		t.chosen = cost.Put
@@ -213,16 +215,16 @@ func (t *incoming) arrived(by cost.Protocol, piece span.Span) {
 	fresh := t.spans.Add(piece)
 	t.r.e.counters.received[by].bytes += fresh
 	t.missing -= fresh
-	t.review()
+	t.tryComplete()
 }
 
-// review completes the transfer if nothing stands in the way any more.
-func (t *incoming) review() {
+// tryComplete completes the transfer if nothing stands in the way any more.
+func (t *incoming) tryComplete() {
 	m := t.m
-	if t.missing > 0 || t.putting.Len() > 0 || t.err != nil || !t.spills() && (m.unwinding || m.waits()) {
+	if t.missing > 0 || t.putting.Len() > 0 || t.err != nil || !t.spills() && (m.unwinding || m.checkBlocked()) {
 		return
 	}
-	if m.isSettled(t.got > 0 || t.size == 0) {
+	if m.commit(t.got > 0 || t.size == 0) {
 		t.complete()
 	}
 }
@@ -251,9 +253,9 @@ func (p *peer) onCancel(id uint64) {
 	// An offer that is not here was dropped, or has been answered already and the sender will ignore this.
 	m := p.offers[id]
 	if m != nil && m.matched {
-		if t := m.transfer; t == nil || t.got == 0 && t.get.mover == nil {
+		if t := m.transfer; t == nil || t.got == 0 && t.get.side == nil {
 			m.exposed = false
-			m.answer(wire.Matched, 0)
+			m.sendFIN(wire.Matched, 0)
 		}
 		return
 	}
@@ -265,7 +267,8 @@ func (p *peer) onCancel(id uint64) {
 
 func (p *peer) onWithdraw(id uint64) {
 	if m := p.offers[id]; m != nil {
-		if m.withdrawn = true; m.transfer != nil {
+		m.withdrawn = true
+		if m.transfer != nil {
 			m.transfer.get.stop()
 		}
 	}
@@ -280,12 +283,12 @@ func (t *incoming) abort(err error) {
 	if t.reclaim() {
 		t.end(t.err)
 	} else {
-		t.r.e.retry(t.m)
+		t.r.e.retryReclaim(t.m)
 	}
 }
 
 // end ends the transfer, its message and its receive.
-func (t *incoming) end(err error) { t.m.conclude(err) }
+func (t *incoming) end(err error) { t.m.finishReceive(err) }
 
 // stop ends the transfer alone.
 func (t *incoming) stop() {

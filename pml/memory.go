@@ -11,7 +11,7 @@ import (
 
 // What follows is wiring.Memory.
 
-// grants counts those that this process has made.
+// grants numbers the grants of access that this process has made.
 var grants atomic.Uint64
 
 // Share describes memory that a member can map, and says whether it may write there too. The member needs

@@ -16,15 +16,16 @@ type Message struct {
 	arrivedAt uint64 // its context's stamp
 	size      int
 
-	// whole is set when all the data is here. That took credit, unless it was spilled.
+	// whole is set when all the data is here. The data is charged to the sender's credit or, if it was fetched by
+	// spill, to spillBudget.
 	whole, spilled bool
 	data           []byte
 	unpacked       int
 
-	// offered is set when the sender waits for an answer.
-	offered, attended, exposed bool
-	// withdrawn is set when the sender has given up. The message keeps its place, so that a later one
-	// cannot overtake it, until the revoke or verdict that stopped the sender is known here too.
+	// offered is set while the sender waits for a FIN, and exposed if its buffer may be read directly.
+	offered, senderWaits, exposed bool
+	// withdrawn is set when a revoke or a verdict has aborted the send. The message keeps its place until that
+	// news arrives here too, so that a later message cannot overtake it.
 	withdrawn        bool
 	retracted        bool
 	guard            wire.Guard
@@ -34,11 +35,11 @@ type Message struct {
 	transfer         *incoming
 
 	// matched stays set when a match is undone: the sender may have counted on it.
-	matched, claimed bool
-	taker            *request
-	place, wildPlace match.Entry[Message] // in the line
-	matchedAt        uint64
-	waiting          bool
+	matched, claimed      bool
+	receive               *request
+	orderEntry, wildEntry match.Entry[Message] // in the context's matchOrder
+	matchedAt             uint64
+	blocked               bool
 
 	unwinding, retrying bool
 	abandoned           bool // a receive has given up on it
@@ -59,8 +60,8 @@ func (m *Message) hold(payload []byte) {
 	}
 }
 
-// answer tells the sender of an offer that its buffer is no longer needed.
-func (m *Message) answer(outcome wire.Outcome, protocol cost.Protocol) {
+// sendFIN tells the sender of an offer its outcome.
+func (m *Message) sendFIN(outcome wire.Outcome, protocol cost.Protocol) {
 	if m.offered {
 		m.from.control(wire.Control{Kind: wire.KindFIN, Code: outcome, ID: m.id, Length: int(protocol)}, nil)
 	}
@@ -82,12 +83,12 @@ func (m *Message) release() {
 	if m.transfer != nil {
 		m.transfer.stop()
 	}
-	m.leaveLine()
+	m.leaveOrder()
 	m.forgetOffer()
 	if m.spilled {
-		p.e.pools.spare -= m.size
+		p.e.pools.spilled -= m.size
 	} else if m.whole {
-		p.repay(m.size + messageOverhead)
+		p.returnCredit(m.size + messageOverhead)
 		if m.data != nil {
 			p.e.pools.freeBuffer(m.data)
 		}
@@ -98,49 +99,51 @@ func (m *Message) release() {
 
 // take starts to receive a message that has left the queue.
 func (r *request) take(m *Message) {
-	if m.whole && !m.offered && !m.spilled && r.claim == nil && (m.claimed || !r.mustWait(m.envelope.Source)) {
+	if m.whole && !m.offered && !m.spilled && r.bufferless == nil && (m.claimed || !r.mustWait(m.envelope.Source)) {
 		r.deliver(&m.envelope, m.data)
 		m.release()
 		return
 	}
-	m.taker, m.matched, r.message = r, true, m
+	m.receive, m.matched, r.message = r, true, m
 	r.source, r.Rank = r.Rank, int(m.envelope.Source)
-	r.begin(receiving)
-	if r.linesUp() && !m.claimed {
-		m.lineUp(r.Tag < 0)
+	r.setState(receiving)
+	if r.isOrdered() && !m.claimed {
+		m.enterOrder(r.Tag < 0)
 	}
 	m.advance()
 }
 
-// advance takes a match as far as it can go now. It follows whatever the match may have been waiting for.
+// advance takes a match as far as it can go now. It is called whenever something that could hold the match up has
+// changed.
 func (m *Message) advance() {
-	switch r := m.taker; {
+	switch r := m.receive; {
 	case r == nil || m.unwinding:
-	case r.claim != nil && r.claim.probes:
-		if !m.waits() {
-			m.handOver()
+	case r.bufferless != nil && r.bufferless.probes:
+		if !m.checkBlocked() {
+			m.finishMprobe()
 		}
 	case m.transfer != nil:
-		m.transfer.review()
-	case r.claim != nil && !r.findBuffer(m.size):
+		m.transfer.tryComplete()
+	case r.bufferless != nil && !r.findBuffer(m.size):
 	case m.whole:
-		if !m.waits() && m.isSettled(true) {
+		if !m.checkBlocked() && m.commit(true) {
 			m.unpack()
 		}
 	case !m.withdrawn && !m.rewound:
-		r.pull(m)
+		r.startRendezvous(m)
 	}
 }
 
-// isSettled makes sure that the sender cannot retract the message, all of whose data is here. unaided says
-// that the sender does not know so. If it reports false, the sender's next word decides.
-func (m *Message) isSettled(unaided bool) bool {
+// commit makes sure that the sender can no longer retract the message, all of whose data is here. unaided means
+// that the data came without the sender's help, so the sender does not know that it has. If commit reports false,
+// the sender's next frame decides.
+func (m *Message) commit(unaided bool) bool {
 	switch p := m.from; {
 	case !m.offered:
-	case m.guard == wire.ByTicket && (p.judge == nil || p.judge.broken):
+	case m.guard == wire.ByTicket && (p.refereeRail == nil || p.refereeRail.broken):
 		return m.whole
 	case m.guard == wire.ByTicket:
-		return p.judge.Referee.Deliver(m.id)
+		return p.refereeRail.Referee.Deliver(m.id)
 	case m.guard == wire.ByConsent && unaided && !m.consented && !p.gone():
 		if !m.asked {
 			m.asked = true
@@ -151,15 +154,16 @@ func (m *Message) isSettled(unaided bool) bool {
 	return true
 }
 
-// isVoid reports that the sender has its buffer back, though its word of that has not come.
-func (m *Message) isVoid() bool {
-	judge := m.from.judge
+// ticketRetracted reports that the sender has its buffer back, though its KindRetract has not arrived.
+func (m *Message) ticketRetracted() bool {
+	judge := m.from.refereeRail
 	return m.guard == wire.ByTicket && judge != nil && !judge.broken && judge.Referee.Retracted(m.id)
 }
 
 func (p *peer) onConsent(id uint64) {
 	if m := p.offers[id]; m != nil {
-		if m.consented = true; m.whole {
+		m.consented = true
+		if m.whole {
 			m.forgetOffer()
 		}
 		m.advance()
@@ -168,25 +172,26 @@ func (p *peer) onConsent(id uint64) {
 
 // unpack delivers a whole message. One that was spilled is long, and goes in pieces.
 func (m *Message) unpack() {
-	r := m.taker
+	r := m.receive
 	if !m.spilled {
-		m.answer(wire.Delivered, eagerProtocol(m.size))
-		m.conclude(r.fill(&m.envelope, m.data))
+		m.sendFIN(wire.Delivered, eagerProtocol(m.size))
+		m.finishReceive(r.fill(&m.envelope, m.data))
 		return
 	}
 	end := min(m.size, r.buffer.Size(), m.unpacked+r.buffer.Piece())
 	r.buffer.Unpack(m.data[m.unpacked:end], m.unpacked)
-	if m.unpacked = end; end < min(m.size, r.buffer.Size()) {
+	m.unpacked = end
+	if end < min(m.size, r.buffer.Size()) {
 		control{r.e}.InPieces(func() bool { m.advance(); return false })
 		return
 	}
 	_, err := r.matched(&m.envelope, m.size)
-	m.conclude(err)
+	m.finishReceive(err)
 }
 
-// conclude ends a message and its receive.
-func (m *Message) conclude(err error) {
-	r := m.taker
+// finishReceive ends a message and its receive.
+func (m *Message) finishReceive(err error) {
+	r := m.receive
 	m.release()
 	r.message = nil
 	r.finish(err)
@@ -197,6 +202,6 @@ func (m *Message) abort(err error) {
 	if t := m.transfer; t != nil && !t.spills() {
 		t.abort(err)
 	} else {
-		m.conclude(err)
+		m.finishReceive(err)
 	}
 }

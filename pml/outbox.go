@@ -20,9 +20,9 @@ const (
 	keptRecords = 256 << 10
 )
 
-// spareRecords has the larger buffers of empty outboxes. Growing a new one for every burst would
+// recordPool has the larger buffers of empty outboxes. Growing a new one for every burst would
 // cost more than copying the burst.
-var spareRecords sync.Pool
+var recordPool sync.Pool
 
 func (o *outbox) push(head, payload []byte) {
 	if need := len(o.records) + recordPrefix + len(head) + len(payload); need > cap(o.records) {
@@ -39,7 +39,7 @@ func (o *outbox) makeRoom(need int) {
 		o.records = o.records[:copy(o.records, o.records[o.start:])]
 		o.start, o.cursor = 0, o.cursor-o.start
 	} else if need > keptRecords {
-		if spare, ok := spareRecords.Get().(*[]byte); ok && cap(*spare) >= need {
+		if spare, ok := recordPool.Get().(*[]byte); ok && cap(*spare) >= need {
 			o.records = append(*spare, o.records...)
 		}
 	}
@@ -81,7 +81,7 @@ func (o *outbox) acknowledge(upTo uint64) {
 	if o.acked == o.posted {
 		o.records, o.start, o.cursor = o.records[:0], 0, 0
 		if cap(o.records) > keptRecords {
-			spareRecords.Put(new(o.records))
+			recordPool.Put(new(o.records))
 			o.records = nil
 		}
 	}

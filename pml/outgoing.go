@@ -21,43 +21,45 @@ type outgoing struct {
 	canceled bool
 	err      error // why it was aborted
 
-	guard wire.Guard
-	judge *rail // the one that has its ticket
+	guard       wire.Guard
+	refereeRail *rail // the one that has its ticket
 	// matched is set once the receiver is known to have matched, and asked once it has asked for anything under this id.
 	matched, asked bool
 	unsent         int // bytes asked for that no link has had
 
 	putting bool
 	putFrom int
-	put     attempt
+	put     rdmaOp
 	loans   loans
 }
 
-func (r *request) offer(p *peer) {
+func (r *request) sendRTS(p *peer) {
 	e := r.e
 	t := e.pools.outgoings.get()
 	t.p, t.r = p, r
-	t.enlist()
-	if e.transfers++; !r.Attended {
+	t.register()
+	e.transfers++
+	if !r.Attended {
 		e.Hurry()
 	}
 	r.out = t
-	r.begin(sending)
+	r.setState(sending)
 
 	offer := wire.Offer{Envelope: r.c.envelope(r.buffer, &r.Op), ID: t.id, Size: r.buffer.Size(), Guard: t.guard, Attended: r.Attended}
 	var payload []byte
 	memory, contiguous := r.buffer.Contiguous()
-	if offer.Size <= wire.MaxPayload && p.affords(offer.Size) {
+	if offer.Size <= wire.MaxPayload && p.hasCredit(offer.Size) {
 		t.carried, offer.Carries, payload = true, wire.CarriesData, e.flatten(r.buffer, 0, offer.Size)
 		p.credit -= offer.Size + messageOverhead
 	} else if rail := p.guardedRail(t.guard); rail != nil && contiguous && offer.Size > 0 {
 		var region wire.Region
-		if region, t.exposed = t.expose(rail, memory); t.exposed {
+		region, t.exposed = t.expose(rail, memory)
+		if t.exposed {
 			offer.Carries, payload = wire.CarriesRegion, wire.AppendRegion(e.regionBody[:0], &region)
 		}
 	}
-	offer.Encode(&e.offerHead)
-	p.post(e.offerHead[:], payload)
+	offer.Encode(&e.rtsHead)
+	p.post(e.rtsHead[:], payload)
 }
 
 // bytes returns up to n bytes of the message: borrowed from the buffer, or else packed for the moment.
@@ -70,8 +72,8 @@ func (t *outgoing) bytes(offset, n int) (data []byte, borrowed bool) {
 	return data, false
 }
 
-// running returns the transfer that a request for a range is about, or nil if it has stopped.
-func (p *peer) running(c *wire.Control) (*outgoing, error) {
+// requestedSend returns the transfer that a request for a range is about, or nil if it has stopped.
+func (p *peer) requestedSend(c *wire.Control) (*outgoing, error) {
 	t := p.sends[c.ID]
 	switch {
 	case t == nil || t.err != nil:
@@ -83,11 +85,11 @@ func (p *peer) running(c *wire.Control) (*outgoing, error) {
 	return t, nil
 }
 
-func (p *peer) onWant(c *wire.Control) error {
-	t, err := p.running(c)
+func (p *peer) onCTS(c *wire.Control) error {
+	t, err := p.requestedSend(c)
 	if t != nil {
 		t.unsent += c.Length
-		p.pulls.Push(pull{id: c.ID, Span: span.Span{Start: c.Offset, End: c.Offset + c.Length}})
+		p.chunkQueue.Push(chunkRange{id: c.ID, Span: span.Span{Start: c.Offset, End: c.Offset + c.Length}})
 		p.resumeStriping()
 	}
 	return err
@@ -96,7 +98,7 @@ func (p *peer) onWant(c *wire.Control) error {
 // onPut starts to write to the receiver. Every KindPut gets exactly one KindPutDone.
 func (p *peer) onPut(c *wire.Control, payload []byte) error {
 	var region wire.Region
-	t, err := p.running(c)
+	t, err := p.requestedSend(c)
 	switch {
 	case err != nil || wire.DecodeRegion(&region, payload) != nil || c.Length == 0 || t != nil && t.putting:
 		return wire.ErrMalformed
@@ -125,7 +127,7 @@ func (t *outgoing) moved(piece span.Span) {
 	}
 }
 
-func (t *outgoing) gaveUp(span.Span) { t.stopPutting() }
+func (t *outgoing) fallBack(span.Span) { t.stopPutting() }
 
 func (t *outgoing) stopPutting() {
 	if t.putting {
@@ -141,7 +143,7 @@ func (p *peer) onHalt(id uint64) {
 	}
 }
 
-func (p *peer) onDone(c *wire.Control) error {
+func (p *peer) onFIN(c *wire.Control) error {
 	if c.Code > wire.Refused || c.Length >= cost.Protocols {
 		return wire.ErrMalformed
 	}
@@ -160,16 +162,16 @@ func (p *peer) onDone(c *wire.Control) error {
 	case c.Code == wire.Refused && p.e.closing:
 		t.end(fault.ErrClosed)
 	case c.Code == wire.Refused:
-		p.refused(c.ID)
+		p.onRefused(c.ID)
 	default:
 		return errors.New("an offer that was not withdrawn was answered as if it were")
 	}
 	return nil
 }
 
-// refused convicts a closed member that a send still needs. A verdict or a revoke that came just before
+// onRefused convicts a closed member that a send still needs. A verdict or a revoke that came just before
 // the refusal has yet to be applied, and may end the send by itself.
-func (p *peer) refused(id uint64) {
+func (p *peer) onRefused(id uint64) {
 	p.e.later(func() {
 		if t := p.sends[id]; t != nil && t.err == nil {
 			p.e.convict(fault.Verdict{Member: p.id, Cause: fault.Left}, fault.Witnessed)
@@ -207,13 +209,13 @@ func (t *outgoing) abort(err error) {
 	case !t.exposed || p.gone():
 		t.end(t.err)
 	case len(t.loans) == 0:
-		t.voidTicket()
+		t.retractTicket()
 		p.control(wire.Control{Kind: wire.KindWithdraw, ID: id}, nil)
 		t.end(t.err)
 	case first:
 		// To end a loan under a read costs the link, so the receiver may stop first.
 		p.control(wire.Control{Kind: wire.KindWithdraw, ID: id}, nil)
-		p.e.after(grace, func() {
+		p.e.after(cancelGrace, func() {
 			if t := p.sends[id]; t != nil {
 				t.end(t.err)
 			}
@@ -223,7 +225,7 @@ func (t *outgoing) abort(err error) {
 
 func (t *outgoing) end(err error) {
 	p, r := t.p, t.r
-	t.delist()
+	t.unregister()
 	p.e.transfers--
 	*t = outgoing{put: t.put.reusable()}
 	p.e.pools.outgoings.put(t)

@@ -5,15 +5,16 @@ import (
 	"time"
 )
 
-// A request whose context has ended is canceled, and then has a grace in which to end with its peer's
-// help, as it nearly always does. After that it ends alone: see retract.go and unwind.go.
+// When its context.Context ends a request is canceled. It then has cancelGrace in which to end with its peer's
+// help, as it nearly always does. After that forceCancel ends it without the peer: see retract.go for sends and
+// unwind.go for receives.
 
 const (
-	grace = 30 * time.Millisecond
-	// lookAgain is how often a buffer is asked for while a peer is writing to it.
-	lookAgain = 2 * time.Millisecond
-	// spareBudget is how much memory may stand in for the buffers of calls that have given up.
-	spareBudget = 32 << 20
+	cancelGrace = 30 * time.Millisecond
+	// reclaimInterval is how often a receiver tries to take back a buffer that a peer is writing to.
+	reclaimInterval = 2 * time.Millisecond
+	// spillBudget bounds the memory that stands in for the buffers of canceled calls.
+	spillBudget = 32 << 20
 )
 
 type overdue struct {
@@ -21,7 +22,7 @@ type overdue struct {
 	at      time.Duration
 }
 
-// after runs act with the lock, in a while.
+// after calls act with the lock held, once delay has passed.
 func (e *Engine) after(delay time.Duration, act func()) {
 	time.AfterFunc(delay, func() {
 		e.Lock()
@@ -36,24 +37,26 @@ func (r *request) expire() {
 		return
 	}
 	r.expired = true
-	if r.cancel(); r.state == sending || r.state == receiving || r.state == filling {
+	r.cancel()
+	if r.state == sending || r.state == receiving || r.state == filling {
 		c := r.c
-		if c.overdue.Push(overdue{r.handle(), r.e.now() + grace}); c.overdue.Len() == 1 {
-			r.e.after(grace, c.endOverdue)
+		c.overdue.Push(overdue{r.handle(), r.e.now() + cancelGrace})
+		if c.overdue.Len() == 1 {
+			r.e.after(cancelGrace, c.endOverdue)
 		}
 	}
 }
 
 func (c *Context) endOverdue() {
 	e := c.e
-	// It may be this rank that has not run.
+	// Poll first: the peer may have answered in time, while this process was not running.
 	if e.err == nil {
-		e.attend()
+		e.notePolling()
 		e.pollAll(true)
 	}
 	var due []Request
 	now := e.now()
-	for c.overdue.Len() > 0 && c.overdue.Front().at < now+grace/4 {
+	for c.overdue.Len() > 0 && c.overdue.Front().at < now+cancelGrace/4 {
 		due = append(due, c.overdue.Pop().request)
 	}
 	if c.overdue.Len() > 0 {
@@ -62,20 +65,20 @@ func (c *Context) endOverdue() {
 	// The newest goes first, since a match that is undone takes the later ones with it.
 	for _, h := range slices.Backward(due) {
 		if !h.spent() {
-			h.r.giveUp()
+			h.r.forceCancel()
 		}
 	}
 }
 
-func (r *request) giveUp() {
+func (r *request) forceCancel() {
 	switch r.state {
 	case sending:
-		r.out.giveUp()
+		r.out.forceCancel()
 	case receiving:
 		r.message.abandoned = true
 		r.message.unwind()
 	case filling:
 		r.peer().stopFilling(r)
-	case finished, connecting, handing, posted, orchestrated:
+	case finished, connecting, flushing, posted, orchestrated:
 	}
 }

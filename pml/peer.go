@@ -22,7 +22,7 @@ type peer struct {
 	sealed   bool // its rails are closed, and it can no longer write here
 	sealing  int  // links on which it may still be writing here
 	departed bool // it is in Close, and all its messages have arrived
-	silenced bool // it has said that it will not answer again
+	finished bool // it has said that it will not answer again
 
 	// rails are the links that work. Those of the best tier are the eager array, and those that
 	// have a direct path are the RDMA array.
@@ -30,27 +30,27 @@ type peer struct {
 	primary *rail
 	inbound *rail // the one that the peer's own stream runs on
 	// express is the primary's link while a frame may skip the outbox.
-	express   transport.Link
-	resumed   bool // the primary knows where in the stream it is
-	evacuated bool // the last primary failed
-	connected bool // there has been a link
+	express    transport.Link
+	resumed    bool // the primary knows where in the stream it is
+	failedOver bool // the last primary failed
+	connected  bool // there has been a link
 
-	reach     fault.Reach
-	severed   bool // the last rail to go was closed, and did not just fall silent
-	routes    []*route
-	dials     context.Context
-	stopDials context.CancelFunc
-	isWanted  bool
+	reach       fault.Reach
+	severed     bool // the last rail to go was closed, and did not just fall silent
+	routes      []*route
+	dials       context.Context
+	stopDials   context.CancelFunc
+	dialsLazily bool
 	// unconnected are sends that wait for the first link, which decides their protocol.
 	unconnected []func()
 
-	out      outbox
-	handover fifo.Queue[handover]
-	isDirty  bool
-	received uint64 // the number of the next frame to accept
-	ahead    assembly
-	trial    cost.Trial
-	fragment []byte // the start of a service message
+	out            outbox
+	unflushed      fifo.Queue[unflushedSend]
+	isDirty        bool
+	received       uint64 // the number of the next frame to accept
+	partial        assembly
+	trial          cost.Trial
+	partialService []byte // the start of a service message
 
 	bursting   bool
 	burstEpoch uint64
@@ -60,20 +60,20 @@ type peer struct {
 	credit, owed            int
 
 	// tickets are those that this end's sends hold. judge has the referee of the peer's own.
-	tickets  [wire.Tickets]bool
-	ticketed int
-	judge    *rail
+	tickets     [wire.Tickets]bool
+	ticketed    int
+	refereeRail *rail
 
-	nextID   uint64
-	sends    map[uint64]*outgoing
-	offers   map[uint64]*Message
-	pulls    fifo.Queue[pull]
-	striping bool // the peer is among the engine's tasks
-	fetching int  // incoming transfers that wait for its chunks
+	nextID     uint64
+	sends      map[uint64]*outgoing
+	offers     map[uint64]*Message
+	chunkQueue fifo.Queue[chunkRange]
+	striping   bool // the peer is among the engine's tasks
+	fetching   int  // incoming transfers that wait for its chunks
 }
 
-// handover is an eager send that is complete once the frames before end have left the process.
-type handover struct {
+// unflushedSend is an eager send that is complete once the frames before end have left the process.
+type unflushedSend struct {
 	request Request
 	end     uint64
 }
@@ -148,7 +148,7 @@ func (p *peer) markDirty() {
 	if !p.isDirty {
 		p.isDirty = true
 		p.e.dirty.Push(p)
-		p.e.unsettled = true
+		p.e.hasDeferred = true
 	}
 }
 
@@ -169,7 +169,7 @@ func (p *peer) coalesce() {
 	case !p.bursting:
 		p.bursting = true
 		e.bursts = append(e.bursts, p)
-		e.tick()
+		e.wakeSoon()
 	}
 }
 
@@ -193,7 +193,7 @@ func (p *peer) pump() {
 		p.out.drain(r.send)
 	}
 	if r.link.Flush() {
-		p.completeHandovers(p.out.sent)
+		p.completeFlushed(p.out.sent)
 	}
 	switch {
 	case !r.Lossless:
@@ -210,25 +210,28 @@ func (p *peer) pump() {
 
 func (p *peer) resume() {
 	c := wire.Control{Kind: wire.KindResume, ID: p.out.sent}
-	if p.evacuated {
+	if p.failedOver {
 		c.Code = wire.Evacuated
 	}
-	if p.resumed = p.primary.sendControl(c); p.resumed {
-		p.evacuated = false
+	p.resumed = p.primary.sendControl(c)
+	if p.resumed {
+		p.failedOver = false
 	}
 }
 
-func (p *peer) completeHandovers(upTo uint64) {
-	for p.handover.Len() > 0 && p.handover.Front().end <= upTo {
-		if h := p.handover.Pop().request; !h.spent() && h.r.state == handing {
+func (p *peer) completeFlushed(upTo uint64) {
+	for p.unflushed.Len() > 0 && p.unflushed.Front().end <= upTo {
+		h := p.unflushed.Pop().request
+		if !h.spent() && h.r.state == flushing {
 			h.r.finish(nil)
 		}
 	}
 }
 
-// repay returns credit once enough is owed to be worth a frame.
-func (p *peer) repay(n int) {
-	if p.owed += n; p.owed >= p.e.window/4 {
+// returnCredit returns credit once enough is owed to be worth a frame.
+func (p *peer) returnCredit(n int) {
+	p.owed += n
+	if p.owed >= p.e.window/4 {
 		p.control(wire.Control{Kind: wire.KindCredit, Length: p.owed}, nil)
 		p.owed = 0
 	}

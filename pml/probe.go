@@ -30,7 +30,7 @@ func (c *Context) peek(source, tag int) (*Message, error) {
 		return nil, c.failureOf(source)
 	case source != p2p.AnySource:
 		return nil, nil
-	case c.deserted():
+	case c.allPeersFailed():
 		return nil, fault.ProcFailed(c.failures...)
 	}
 	return nil, c.unacknowledged(fault.ErrProcFailed)
@@ -52,7 +52,7 @@ func (c *Context) Probe(ctx context.Context, source, tag int, block bool) (*Mess
 		c.e.pollOnce()
 		m, err = c.peek(source, tag)
 	}
-	if !block && m == nil && err == nil && c.hopeless(source) && c.persists(source) {
+	if !block && m == nil && err == nil && c.sourceClosed(source) && c.pollTimedOut(source) {
 		c.GiveUp(source)
 		m, err = c.peek(source, tag)
 	}
@@ -60,13 +60,13 @@ func (c *Context) Probe(ctx context.Context, source, tag int, block bool) (*Mess
 		m, err = c.awaitMessage(ctx, source, tag)
 	}
 	if err != nil && source != p2p.AnySource && c.Failed(source) {
-		c.reported(source)
+		c.dropMessagesFrom(source)
 	}
 	return m, m != nil, err
 }
 
-// probe is a Probe that waits. A message wakes only the oldest that it suits, and each wakes the next for as
-// long as the message is there.
+// probe is a Probe that waits. A message wakes only the oldest probe that it matches, which wakes the next if the
+// message is still there.
 type probe struct {
 	entry   match.Entry[probe]
 	signal  Signal
@@ -86,13 +86,13 @@ func (c *Context) awaitMessage(ctx context.Context, source, tag int) (*Message, 
 	if source != p2p.AnySource {
 		hot = c.e.peer(c.members[source])
 	}
-	settled := func() bool {
+	decided := func() bool {
 		m, err := c.peek(source, tag)
-		return m != nil || err != nil || c.hopeless(source)
+		return m != nil || err != nil || c.sourceClosed(source)
 	}
-	for p := new(probe); !settled(); {
+	for p := new(probe); !decided(); {
 		c.probes.Push(&p.entry, key(source, tag), p)
-		err := c.e.await(ctx, hot, func() bool { return !p.entry.Queued() || settled() }, []*Signal{&p.signal, &c.changed})
+		err := c.e.await(ctx, hot, func() bool { return !p.entry.Queued() || decided() }, []*Signal{&p.signal, &c.changed})
 		if p.entry.Queued() {
 			p.entry.Remove()
 		} else if c.unexpected[p2p.User].Find(p.wokenBy) != nil {
@@ -138,7 +138,8 @@ func (c *Context) firstRunnable(handled func(tag int) bool) *Message {
 	for turn := range c.members {
 		// Starting after the last sender served keeps one sender from starving the others.
 		source := (c.lastActive + 1 + turn) % len(c.members)
-		if oldest = queue.Find(match.Key{Source: int32(source), Tag: match.Any}); oldest != nil && handled(int(oldest.envelope.Tag)) {
+		oldest = queue.Find(match.Key{Source: int32(source), Tag: match.Any})
+		if oldest != nil && handled(int(oldest.envelope.Tag)) {
 			c.lastActive = source
 			return oldest
 		}

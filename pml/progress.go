@@ -38,32 +38,32 @@ var crowdedYield = sync.OnceValue(func() time.Duration { return time.Microsecond
 // progress is the state of polling and parking.
 type progress struct {
 	spinning   bool // a goroutine is polling for everybody
-	attended   bool // the application has polled since the background goroutine last looked
+	appPolled  bool // the application has polled since the background goroutine last looked
 	catchingUp bool // the background goroutine is the one that spins
-	lingering  bool // the background goroutine spins, though nothing is known to be coming
+	idleSpin   bool // the background goroutine spins, though nothing is known to be coming
 	armed      bool // traffic wakes the background goroutine
 	watchers   int  // parked goroutines and open Done channels that need prompt progress
 	// turns counts the goroutines that have left the polling to another since the background goroutine
 	// last looked. If they are many they are relaying, and the next will be polling sooner than a bell could ring.
 	turns    int
 	relaying bool
-	// roused counts the goroutines that have been woken and have yet to run.
-	roused  int
-	wakes   uint64
-	rounds  uint
-	dialing int // first attempts under way
+	// runnable counts the goroutines that have been woken and have yet to run.
+	runnable int
+	wakes    uint64
+	rounds   uint
+	dialing  int // first attempts under way
 
-	crowded   bool
-	hogged    int
-	bulkUntil time.Duration
-	idlePolls int
-	oneThread bool
+	oversubscribed bool
+	skipYields     int
+	bulkUntil      time.Duration
+	idlePolls      int
+	oneThread      bool
 
 	started        time.Time
 	alarm, sweepAt time.Duration // since started; zero for never
 	ticking        bool          // the alarm is at most a standby period away
-	// leisure is how many standby periods the background goroutine now lets pass, less one.
-	leisure       atomic.Int64
+	// backoffSteps is how many standby periods the background goroutine now lets pass, less one.
+	backoffSteps  atomic.Int64
 	attendedTurns int64
 }
 
@@ -81,9 +81,11 @@ func (e *Engine) Await(ctx context.Context, done func() bool, signals ...*Signal
 	return e.await(ctx, nil, done, signals)
 }
 
-// Doze is Await for a goroutine that is always waiting: it neither polls nor keeps the rails armed.
+// Doze waits without polling: it is Await for a goroutine that is always waiting, such as a server of active
+// messages. It does not ask for prompt progress either.
 func (e *Engine) Doze(ctx context.Context, done func() bool, signals ...*Signal) error {
-	for e.settle(); !done(); {
+	e.runDeferred()
+	for !done() {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
@@ -94,7 +96,8 @@ func (e *Engine) Doze(ctx context.Context, done func() bool, signals ...*Signal)
 
 // await polls hot, which may be nil, more often than other peers.
 func (e *Engine) await(ctx context.Context, hot *peer, done func() bool, signals []*Signal) error {
-	for e.Flush(); !done(); {
+	e.Flush()
+	for !done() {
 		if !e.spinning && e.err == nil && e.spin(ctx, hot, done) {
 			break
 		}
@@ -113,7 +116,8 @@ func (e *Engine) await(ctx context.Context, hot *peer, done func() bool, signals
 
 func (e *Engine) park(ctx context.Context, signals []*Signal, watching bool) {
 	w := e.pools.waiter()
-	if w.watching = watching; watching {
+	w.watching = watching
+	if watching {
 		e.watchers++
 	}
 	for _, s := range signals {
@@ -125,9 +129,9 @@ func (e *Engine) park(ctx context.Context, signals []*Signal, watching bool) {
 	case <-ctx.Done():
 	}
 	e.Lock()
-	if w.roused {
-		w.roused = false
-		e.roused--
+	if w.runnable {
+		w.runnable = false
+		e.runnable--
 	}
 	e.stopWatching(w)
 	w.sleeps++
@@ -140,7 +144,7 @@ func (e *Engine) park(ctx context.Context, signals []*Signal, watching bool) {
 // spin polls until done is true. It gives up, with done false, when ctx ends or nothing happens.
 func (e *Engine) spin(ctx context.Context, hot *peer, done func() bool) bool {
 	e.spinning = true
-	e.attend()
+	e.notePolling()
 	finished := e.spinLoop(ctx, hot, done)
 	e.spinning = false
 	return finished
@@ -151,7 +155,7 @@ func (e *Engine) spinLoop(ctx context.Context, hot *peer, done func() bool) bool
 	for spent := 0; ; {
 		progressed, units := e.pollRound(hot)
 		if e.contenders.Load() > 0 {
-			e.giveWay()
+			e.yieldLock()
 			progressed = true
 		}
 		if progressed {
@@ -166,7 +170,8 @@ func (e *Engine) spinLoop(ctx context.Context, hot *peer, done func() bool) bool
 		} else if e.givesTurn() {
 			return false
 		}
-		if spent += units; spent < spinUnits && (progressed || !e.crowded) {
+		spent += units
+		if spent < spinUnits && (progressed || !e.oversubscribed) {
 			continue
 		}
 		spent = 0
@@ -180,7 +185,8 @@ func (e *Engine) spinLoop(ctx context.Context, hot *peer, done func() bool) bool
 		if idleSince == 0 {
 			idleSince = now
 		}
-		if patient := e.pause(now, now-idleSince); done() || !patient {
+		goOn := e.pause(now, now-idleSince)
+		if done() || !goOn {
 			return done()
 		}
 	}
@@ -189,11 +195,11 @@ func (e *Engine) spinLoop(ctx context.Context, hot *peer, done func() bool) bool
 // patience is how long a spin goes on with nothing happening.
 func (e *Engine) patience(now time.Duration) time.Duration {
 	switch {
-	case e.dialing > 0 || e.lingering:
+	case e.dialing > 0 || e.idleSpin:
 		return yieldAfter
 	case e.sharesThreads():
 		return parkSooner
-	case e.amidBulk(now) || e.leisure.Load() > 0 && !e.catchingUp:
+	case e.amidBulk(now) || e.backoffSteps.Load() > 0 && !e.catchingUp:
 		return parkLater
 	}
 	return parkAfter
@@ -209,18 +215,18 @@ func (e *Engine) pause(now, idle time.Duration) bool {
 		e.bulkUntil = now + parkLater
 	}
 	if e.amidBulk(now) {
-		e.hogged = 0
+		e.skipYields = 0
 	}
 	shared := e.sharesThreads() || e.relaying
 	switch {
 	case idle > e.patience(now):
 		return false
-	case e.hogged > 0:
+	case e.skipYields > 0:
 		if idle > yieldAfter {
-			e.hogged--
+			e.skipYields--
 		}
 		return idle <= yieldAfter
-	case !e.crowded && !shared && idle < yieldAfter:
+	case !e.oversubscribed && !shared && idle < yieldAfter:
 		return true
 	}
 	e.mu.Unlock()
@@ -230,16 +236,17 @@ func (e *Engine) pause(now, idle time.Duration) bool {
 		runtime.Gosched()
 	}
 	e.Lock()
-	if e.crowded = took > crowdedYield(); took > hoggedYield {
-		e.hogged = hoggedWaits
+	e.oversubscribed = took > crowdedYield()
+	if took > hoggedYield {
+		e.skipYields = hoggedWaits
 	}
 	return true
 }
 
 // givesTurn reports that a waiter should leave its thread to a goroutine that has work, and will poll next.
-func (p *progress) givesTurn() bool { return p.relaying && p.roused > 0 }
+func (p *progress) givesTurn() bool { return p.relaying && p.runnable > 0 }
 
-func (e *Engine) giveWay() {
+func (e *Engine) yieldLock() {
 	e.mu.Unlock()
 	runtime.Gosched()
 	e.Lock()
@@ -247,17 +254,20 @@ func (e *Engine) giveWay() {
 
 // pollRound makes one round of progress, and says what it cost.
 func (e *Engine) pollRound(hot *peer) (progressed bool, units int) {
-	if e.rounds++; hot == nil || hot.inbound == nil || e.crowded || e.transfers > 0 && hot.striped() || e.rounds%fullPollEvery == 0 {
+	e.rounds++
+	if hot == nil || hot.inbound == nil || e.oversubscribed || e.transfers > 0 && hot.striped() || e.rounds%fullPollEvery == 0 {
 		sockets := len(e.socketRails) > 0
-		if units = 1 + len(e.memoryRails); sockets {
+		units = 1 + len(e.memoryRails)
+		if sockets {
 			units += syscallUnits
 		}
 		return e.pollAll(sockets), units
 	}
-	if units = 1; hot.inbound.parker == nil {
+	units = 1
+	if hot.inbound.parker == nil {
 		units = syscallUnits
 	}
-	return e.work(hot.inbound.link.Poll()), units
+	return e.afterPoll(hot.inbound.link.Poll()), units
 }
 
 // pollAll polls every rail in memory and, if asked, every descriptor. That takes the ring of a bell, which
@@ -267,20 +277,21 @@ func (e *Engine) pollAll(descriptors bool) bool {
 	for _, r := range e.memoryRails {
 		progressed = r.link.Poll() || progressed
 	}
-	return e.work(progressed)
+	return e.afterPoll(progressed)
 }
 
-// work follows a poll: it settles, and does a piece of one task.
-func (e *Engine) work(progressed bool) bool {
-	if !e.unsettled && e.tasks.Len() == 0 {
+// afterPoll follows a poll: it settles, and does a piece of one task.
+func (e *Engine) afterPoll(progressed bool) bool {
+	if !e.hasDeferred && e.tasks.Len() == 0 {
 		return progressed
 	}
-	e.settle()
+	e.runDeferred()
 	if e.tasks.Len() > 0 {
-		if t := e.tasks.Pop(); t.step() {
+		t := e.tasks.Pop()
+		if t.step() {
 			e.tasks.Push(t)
 		}
-		e.settle()
+		e.runDeferred()
 	}
 	return true
 }
@@ -295,8 +306,8 @@ func (e *Engine) Flush() {
 		}
 		e.bursts = e.bursts[:0]
 	}
-	if e.unsettled {
-		e.settle()
+	if e.hasDeferred {
+		e.runDeferred()
 	}
 }
 
@@ -313,10 +324,13 @@ func (e *Engine) pollOnce() {
 	if e.err != nil {
 		return
 	}
-	e.attend()
+	e.notePolling()
 	if e.pollAll(len(e.socketRails) > 0) {
 		e.idlePolls = 0
-	} else if e.idlePolls++; e.idlePolls%yieldEvery == 0 {
+		return
+	}
+	e.idlePolls++
+	if e.idlePolls%yieldEvery == 0 {
 		e.pause(e.now(), yieldAfter)
 	}
 }

@@ -23,25 +23,25 @@ type rail struct {
 	link transport.Link
 	mesh.Path
 	transport.Traits
-	dialed  bool
-	parker  transport.Parker
-	direct  transport.Direct
-	traffic *traffic
-	line    []*attempt // those that want its Lender, which serves one at a time
+	dialed    bool
+	parker    transport.Parker
+	direct    transport.Direct
+	traffic   *traffic
+	rdmaQueue []*rdmaOp // those that want its Lender, which serves one at a time
 
 	broken  bool // nothing more is accepted from it
 	isReady bool
 
 	next        uint64 // the number of the next sequenced frame
-	placed      bool   // next is known
+	seqKnown    bool   // next is known
 	chunkBytes  int    // received in all
 	unackedSize int    // received since the last acknowledgement
 	ackDue      bool
 
-	heard   bool // since the last sweep
-	proved  bool // anything has ever arrived
-	silence int
-	stalled bool
+	heard        bool // since the last sweep
+	everReceived bool // anything has ever arrived
+	silence      int
+	stalled      bool
 
 	stripe
 }
@@ -72,11 +72,11 @@ func (r *rail) Ready() {
 	if !r.isReady {
 		r.isReady = true
 		r.p.e.ready.Push(r)
-		r.p.e.unsettled = true
+		r.p.e.hasDeferred = true
 	}
 }
 
-func (r *rail) service() {
+func (r *rail) onReady() {
 	r.isReady = false
 	if r.broken {
 		return
@@ -88,14 +88,14 @@ func (r *rail) service() {
 	r.full = false
 	r.p.markDirty()
 	r.p.resumeStriping()
-	r.resumeLine()
+	r.resumeRDMA()
 }
 
 // Broken implements transport.Sink.
 func (r *rail) Broken(err error) {
 	if !r.broken {
 		r.broken = true
-		r.p.e.later(func() { r.p.lose(r, err) })
+		r.p.e.later(func() { r.p.onRailBroken(r, err) })
 	}
 }
 
@@ -106,7 +106,7 @@ func (r *rail) Frame(head, payload []byte) {
 	}
 	r.traffic.countReceived(len(head) + len(payload))
 	p, kind := r.p, wire.Kind(head[0])
-	if r.Lossless && r.placed && r.next == p.received && p.deliverExpress(head, payload) {
+	if r.Lossless && r.seqKnown && r.next == p.received && p.deliverExpress(head, payload) {
 		r.next++
 		p.received++
 		return
@@ -115,16 +115,18 @@ func (r *rail) Frame(head, payload []byte) {
 	switch {
 	case !kind.Sequenced():
 		err = r.onLinkFrame(head)
-	case !r.placed:
+	case !r.seqKnown:
 		err = errors.New("a sequenced frame came with no number")
 	default:
 		if !r.Lossless {
 			r.oweAck(len(head) + len(payload))
 		}
 		// An earlier number is a repeat of what a failed rail did deliver.
-		if r.next++; r.next > p.received {
+		r.next++
+		if r.next > p.received {
 			p.received++
-			if err = p.dispatch(kind, head, payload); err != nil {
+			err = p.dispatch(kind, head, payload)
+			if err != nil {
 				p.received--
 			}
 		}
@@ -137,14 +139,14 @@ func (r *rail) Frame(head, payload []byte) {
 func (p *peer) dispatch(kind wire.Kind, head, payload []byte) error {
 	switch kind {
 	case wire.KindEager:
-		if p.ahead.begun() {
+		if p.partial.begun() {
 			return p.onLastFragment(head, payload)
 		}
 		return p.onEager(head, payload)
 	case wire.KindAnnounce:
 		return p.onAnnounce(head, payload)
 	case wire.KindRTS:
-		return p.onOffer(head, payload)
+		return p.onRTS(head, payload)
 	}
 	var c wire.Control
 	if err := c.Decode(head); err != nil {
@@ -152,13 +154,13 @@ func (p *peer) dispatch(kind wire.Kind, head, payload []byte) error {
 	}
 	switch c.Kind {
 	case wire.KindCTS:
-		return p.onWant(&c)
+		return p.onCTS(&c)
 	case wire.KindPut:
 		return p.onPut(&c, payload)
 	case wire.KindPutDone:
 		return p.onPutDone(&c)
 	case wire.KindFIN:
-		return p.onDone(&c)
+		return p.onFIN(&c)
 	case wire.KindService:
 		return p.onService(&c, payload)
 	case wire.KindFragment:
@@ -196,11 +198,11 @@ func (r *rail) onLinkFrame(head []byte) error {
 	if err := c.Decode(head); err != nil {
 		return err
 	}
-	r.heard, r.proved = true, true
+	r.heard, r.everReceived = true, true
 	p := r.p
 	if c.Kind == wire.KindAck {
 		p.out.acknowledge(c.ID)
-		p.completeHandovers(p.out.acked)
+		p.completeFlushed(p.out.acked)
 		return r.onChunksAcked(c.Offset)
 	}
 	// The sender keeps no copy of what it gave a lossless link, so that has to be read first.
@@ -212,12 +214,12 @@ func (r *rail) onLinkFrame(head []byte) error {
 		return fmt.Errorf("frames %d to %d are missing", p.received, c.ID-1)
 	}
 	// The peer has found that rail dead, and finding it out again here would take as long once more.
-	if c.Code == wire.Evacuated && p.inbound == p.primary && p.rivals(r) {
-		p.lead(r)
+	if c.Code == wire.Evacuated && p.inbound == p.primary && p.sameTier(r) {
+		p.setPrimary(r)
 	}
-	r.next, r.placed, p.inbound = c.ID, true, r
-	if r.Referee != nil && p.judge == nil {
-		p.judge = r
+	r.next, r.seqKnown, p.inbound = c.ID, true, r
+	if r.Referee != nil && p.refereeRail == nil {
+		p.refereeRail = r
 	}
 	return nil
 }
@@ -227,7 +229,8 @@ func (r *rail) oweAck(n int) {
 	if r.unackedSize == 0 {
 		r.p.e.needSweep()
 	}
-	if r.unackedSize += n; r.unackedSize >= ackAfterBytes {
+	r.unackedSize += n
+	if r.unackedSize >= ackAfterBytes {
 		r.ackNow()
 	}
 }
@@ -257,12 +260,15 @@ func (r *rail) sweep() {
 	if probing && !r.heard && p.out.acked == p.out.posted {
 		p.control(wire.Control{Kind: wire.KindCredit}, nil)
 	}
-	waiting := r.flights.Len() > 0 || r == p.primary && p.out.acked != p.out.posted
+	waiting := r.unackedChunks.Len() > 0 || r == p.primary && p.out.acked != p.out.posted
 	if r.heard || !waiting {
 		r.silence, r.stalled = 0, false
-		p.reviewReach()
-	} else if r.silence++; r.silence >= stallSweeps && !r.stalled {
-		p.e.later(func() { p.stall(r) })
+		p.updateReach()
+	} else {
+		r.silence++
+		if r.silence >= stallSweeps && !r.stalled {
+			p.e.later(func() { p.onRailStalled(r) })
+		}
 	}
 	r.heard = false
 	if waiting || probing {

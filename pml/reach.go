@@ -6,12 +6,12 @@ import (
 	"github.com/muster-ft/muster/internal/base/fault"
 )
 
-func (p *peer) reviewReach() {
+func (p *peer) updateReach() {
 	reach := fault.Silent
 	switch {
 	case p.gone():
 		return
-	case p.silenced || slices.ContainsFunc(p.rails, func(r *rail) bool { return !r.stalled }):
+	case p.finished || slices.ContainsFunc(p.rails, func(r *rail) bool { return !r.stalled }):
 		reach = fault.Linked
 	case p.severed && len(p.rails) == 0:
 		reach = fault.Severed

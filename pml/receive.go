@@ -48,25 +48,26 @@ func (r *request) post(b datatype.Buffer) Request {
 		return h
 	}
 	if err == nil {
-		err = c.admit(op.Space)
+		err = c.checkOp(op.Space)
 	}
 	if err != nil {
 		r.finish(err)
 		return h
 	}
-	if r.buffer, r.postedAt = b, c.stamp(); r.seek() {
+	r.buffer, r.postedAt = b, c.stamp()
+	if r.matchUnexpected() {
 		return h
 	}
-	r.begin(posted)
+	r.setState(posted)
 	c.posted[op.Space].Push(&r.entry, key(op.Rank, op.Tag), r)
-	if op.Listener != nil && r.watch() {
-		c.e.later(c.e.reviewNeeds)
+	if op.Listener != nil && r.canNeverMatch() {
+		c.e.later(c.e.failUnmatchable)
 	}
 	return h
 }
 
-// seek matches a receive with an unexpected message, or fails it. It reports false if it has to be posted.
-func (r *request) seek() bool {
+// matchUnexpected matches a receive with an unexpected message, or fails it. It reports false if it has to be posted.
+func (r *request) matchUnexpected() bool {
 	c := r.c
 	if m := c.unexpected[r.Space].Find(key(r.Rank, r.Tag)); m != nil {
 		m.entry.Remove()
@@ -80,8 +81,8 @@ func (r *request) seek() bool {
 	return false
 }
 
-// addressee finds the context of an envelope, and the receive that it matches, if any.
-func (p *peer) addressee(envelope *wire.Envelope) (*Context, *request, error) {
+// findReceive finds the context of an envelope, and the receive that it matches, if any.
+func (p *peer) findReceive(envelope *wire.Envelope) (*Context, *request, error) {
 	c := p.e.contextFor(envelope.Context, p)
 	if envelope.Space >= uint8(spaces) || c.members != nil && !c.isRank(envelope.Source, p) {
 		return nil, nil, wire.ErrMalformed
@@ -89,9 +90,9 @@ func (p *peer) addressee(envelope *wire.Envelope) (*Context, *request, error) {
 	return c, c.posted[envelope.Space].Find(match.Key{Source: int32(envelope.Source), Tag: int32(envelope.Tag)}), nil
 }
 
-// arrival is addressee that also takes the receive from its queue.
-func (p *peer) arrival(envelope *wire.Envelope) (*Context, *request, error) {
-	c, r, err := p.addressee(envelope)
+// takeReceive is findReceive, and also removes the receive from its queue.
+func (p *peer) takeReceive(envelope *wire.Envelope) (*Context, *request, error) {
+	c, r, err := p.findReceive(envelope)
 	if r != nil {
 		r.entry.Remove()
 	}
@@ -103,17 +104,18 @@ func (p *peer) onEager(head, payload []byte) error {
 	if err := envelope.Decode(head); err != nil {
 		return err
 	}
-	c, r, err := p.arrival(&envelope)
+	c, r, err := p.takeReceive(&envelope)
 	if err != nil {
 		return err
 	}
-	if r != nil && r.claim == nil && !r.mustWait(envelope.Source) {
+	if r != nil && r.bufferless == nil && !r.mustWait(envelope.Source) {
 		r.deliver(&envelope, payload)
-		p.repay(len(payload) + messageOverhead)
+		p.returnCredit(len(payload) + messageOverhead)
 		return nil
 	}
 	m := p.newMessage(c, &envelope, len(payload))
-	if m.hold(payload); r != nil {
+	m.hold(payload)
+	if r != nil {
 		r.take(m)
 	} else {
 		c.queue(m)
@@ -121,17 +123,17 @@ func (p *peer) onEager(head, payload []byte) error {
 	return nil
 }
 
-func (p *peer) onOffer(head, payload []byte) error {
+func (p *peer) onRTS(head, payload []byte) error {
 	var offer wire.Offer
 	if offer.Decode(head, len(payload)) != nil || p.offers[offer.ID] != nil {
 		return wire.ErrMalformed
 	}
-	c, r, err := p.arrival(&offer.Envelope)
+	c, r, err := p.takeReceive(&offer.Envelope)
 	if err != nil {
 		return err
 	}
 	m := p.newMessage(c, &offer.Envelope, offer.Size)
-	m.offered, m.id, m.attended, m.guard = true, offer.ID, offer.Attended, offer.Guard
+	m.offered, m.id, m.senderWaits, m.guard = true, offer.ID, offer.Attended, offer.Guard
 	p.offers[m.id] = m
 	switch offer.Carries {
 	case wire.CarriesData:
@@ -144,7 +146,7 @@ func (p *peer) onOffer(head, payload []byte) error {
 	case r != nil:
 		r.take(m)
 	case p.e.departed:
-		m.answer(wire.Refused, 0)
+		m.sendFIN(wire.Refused, 0)
 		m.release()
 	default:
 		c.queue(m)
@@ -153,9 +155,9 @@ func (p *peer) onOffer(head, payload []byte) error {
 }
 
 func (c *Context) queue(m *Message) {
-	if space := p2p.Space(m.envelope.Space); space == inquiry || space == disclaimer {
+	if space := p2p.Space(m.envelope.Space); space == auditQuery || space == auditReply {
 		envelope := m.envelope
-		c.e.later(func() { c.onInquiry(&envelope) })
+		c.e.later(func() { c.onAudit(&envelope) })
 		m.release()
 		return
 	}
@@ -167,11 +169,11 @@ func (c *Context) queue(m *Message) {
 		m.traceUnexpected()
 	}
 	c.unexpected[m.envelope.Space].Push(&m.entry, m.key(), m)
-	c.announce(m)
+	c.notifyUnexpected(m)
 }
 
-// announce tells of an unexpected message those whom it concerns.
-func (c *Context) announce(m *Message) {
+// notifyUnexpected tells probes, the collective audit or the active-message server of an unexpected message.
+func (c *Context) notifyUnexpected(m *Message) {
 	switch p2p.Space(m.envelope.Space) {
 	case p2p.User:
 		if c.probes.Len() > 0 {
@@ -221,8 +223,9 @@ func (r *request) matched(envelope *wire.Envelope, size int) (n int, err error) 
 	return n, err
 }
 
-// reported makes a failure sticky: what the rank sent before it failed is no longer delivered.
-func (c *Context) reported(rank int) {
+// dropMessagesFrom is called when a rank's failure is reported to the application. From then on, what that rank
+// sent before it failed is no longer delivered.
+func (c *Context) dropMessagesFrom(rank int) {
 	// Nothing more can come from it, and the search is long when many requests fail together.
 	if c.purged[rank] {
 		return
@@ -254,7 +257,8 @@ func (c *Context) Sendrecv(ctx context.Context, send datatype.Buffer, to *p2p.Op
 		sending.Expire()
 	}
 	status, err := receive.Finish(ctx)
-	if _, sendErr := sending.Finish(ctx); err == nil || sendErr != nil && c.revoked {
+	_, sendErr := sending.Finish(ctx)
+	if err == nil || sendErr != nil && c.revoked {
 		err = sendErr
 	}
 	return status, err

@@ -8,20 +8,21 @@ import (
 	"github.com/muster-ft/muster/internal/msg/p2p"
 )
 
-// A handler that waited for its target's handler could be waiting for itself, so while one runs, SendActive
-// copies what has no credit. The caller may as well be a goroutine that floods, which nothing tells from the
-// handler. So copies beyond an allowance wait for earlier ones to go, and only if none does is it raised.
+// An active-message handler that blocked in a send could deadlock with its target's handler. So while a handler
+// runs, SendActive copies a message that has no credit, and returns. But the caller could also be another
+// goroutine that floods, and the two cannot be told apart. So beyond an allowance a copy waits for earlier ones to
+// be sent, and the allowance is raised only if none is.
 
 const (
 	leastAllowance = 4 << 20
 	allowanceStep  = 2 << 20
-	replyPatience  = 50 * time.Millisecond
+	replyTimeout   = 50 * time.Millisecond
 )
 
 // replies are the copies that SendActive has made on one context.
 type replies struct {
 	held   int
-	raised int // by how much the allowance is
+	raised int // bytes added to leastAllowance
 	gone   Signal
 }
 
@@ -37,7 +38,7 @@ func (c *Context) SendActive(ctx context.Context, b datatype.Buffer, op *p2p.Op)
 	if p == nil {
 		return c.Send(ctx, b, op)
 	}
-	return c.detach(ctx, p, b, op, &detached{buffered: buffered{account: &c.replies.held}, then: c.replyGone})
+	return c.sendCopy(ctx, p, b, op, &copiedSend{buffered: buffered{account: &c.replies.held}, then: c.replyGone})
 }
 
 // replyTarget returns the destination of a message that is to be copied, or nil.
@@ -53,9 +54,9 @@ func (c *Context) replyTarget(ctx context.Context, b datatype.Buffer, op *p2p.Op
 
 func (c *Context) awaitAllowance(ctx context.Context) {
 	r := &c.replies
-	patient, cancel := context.WithTimeout(ctx, replyPatience)
+	limited, cancel := context.WithTimeout(ctx, replyTimeout)
 	defer cancel()
-	if c.e.Await(patient, r.allowed, &r.gone) != nil && ctx.Err() == nil {
+	if c.e.Await(limited, r.allowed, &r.gone) != nil && ctx.Err() == nil {
 		r.raised = r.held + allowanceStep - leastAllowance
 	}
 }

@@ -15,7 +15,7 @@ type state uint8
 const (
 	finished     state = iota
 	connecting         // a send that waits for the first link
-	handing            // an eager send that waits to leave the process
+	flushing           // an eager send that waits to leave the process
 	sending            // has an outgoing transfer
 	posted             // a receive that has not matched
 	receiving          // has matched a Message
@@ -25,18 +25,18 @@ const (
 
 type request struct {
 	e   *Engine // never changes, so it can be read without the lock
-	gen uint64  // changes when the request is spent
+	gen uint64  // changes when the request is spent: its result is taken, and it returns to the pool
 
 	c *Context
 	p2p.Op
 	state state
-	// waiting counts the goroutines in Wait, on whose behalf a departed sender is convicted.
+	// waiting counts the goroutines in Wait. A departed sender is convicted only if somebody waits for it.
 	waiting    int
 	entry      match.Entry[request]
 	prev, next *request
 	out        *outgoing
 	message    *Message
-	claim      *claim
+	bufferless *bufferless
 	buffer     datatype.Buffer
 	// A receive whose match is undone gets back its source, which may be AnySource, and its place.
 	source            int
@@ -57,7 +57,7 @@ type Request struct {
 
 var errSpent = fault.Invalid("the request is spent")
 
-// newRequest returns a request that is finished unless it is begun.
+// newRequest returns a request in the state finished, which setState changes.
 func (c *Context) newRequest(op *p2p.Op) *request {
 	r := c.e.pools.requests.get()
 	if r.e == nil {
@@ -69,10 +69,11 @@ func (c *Context) newRequest(op *p2p.Op) *request {
 
 func (r *request) handle() Request { return Request{r, r.gen} }
 
-// begin makes a request active, or moves an active one to another state.
-func (r *request) begin(s state) {
+// setState makes a request active, or moves an active one to another state.
+func (r *request) setState(s state) {
 	if r.state == finished {
-		if r.next = r.c.active; r.next != nil {
+		r.next = r.c.active
+		if r.next != nil {
 			r.next.prev = r
 		}
 		r.c.active = r
@@ -98,8 +99,8 @@ func (r *request) finish(err error) {
 	}
 	r.err, r.buffer = err, datatype.Buffer{}
 	if r.Listener != nil {
-		r.e.notices.Push(r)
-		r.e.unsettled = true
+		r.e.completions.Push(r)
+		r.e.hasDeferred = true
 	}
 	r.e.Fire(&r.signal)
 }
@@ -113,7 +114,7 @@ func (r *request) notify() {
 func (r *request) spend() {
 	r.gen++
 	r.c, r.err, r.waiting, r.Listener, r.OnCancel = nil, nil, 0, nil, nil
-	r.claim, r.canceled, r.expired = nil, false, false
+	r.bufferless, r.canceled, r.expired = nil, false, false
 	r.e.pools.requests.put(r)
 }
 
@@ -123,7 +124,7 @@ func (r *request) abort(err error) {
 	case posted:
 		r.entry.Remove()
 		r.finish(err)
-	case connecting, handing, filling:
+	case connecting, flushing, filling:
 		r.finish(err)
 	case sending:
 		r.out.abort(err)
@@ -137,7 +138,7 @@ func (r *request) cancel() {
 	switch r.state {
 	case posted, connecting:
 		r.abort(fault.ErrCanceled)
-	case handing:
+	case flushing:
 		// The message is in the stream, and will be delivered.
 		r.finish(nil)
 	case sending:
@@ -171,7 +172,7 @@ func (r *request) result() (p2p.Status, error) {
 	}
 	if err != nil {
 		if r.Space == p2p.User && r.Rank >= 0 && errors.Is(err, fault.ErrProcFailed) {
-			r.c.reported(r.Rank)
+			r.c.dropMessagesFrom(r.Rank)
 		}
 		err = r.label(err)
 	}
@@ -201,25 +202,27 @@ func (h Request) Cancel() {
 	}
 }
 
-// Expire begins what Finish does when its context ends, so that the waits of several requests overlap.
+// Expire starts the cancellation that Finish would start when its context ends. Calling it on several requests
+// first lets their time limits run at once.
 func (h Request) Expire() {
 	if !h.spent() {
 		h.r.expire()
 	}
 }
 
-// Orchestrate returns a request that the caller finishes with Complete. op.OnCancel must be set.
+// Orchestrate makes a generalized request, as MPI calls it: one that the caller finishes, with Complete.
+// op.OnCancel must be set.
 func (c *Context) Orchestrate(op *p2p.Op) Request {
 	r := c.newRequest(op)
 	r.tracePosted("collective")
-	r.begin(orchestrated)
+	r.setState(orchestrated)
 	return r.handle()
 }
 
 // Complete finishes a request made by Orchestrate.
 func (h Request) Complete(err error) { h.r.finish(err) }
 
-// Refuse returns a request that has already failed.
+// Refuse returns a request that has already failed with err, for a call that reports its errors through a request.
 func (c *Context) Refuse(op *p2p.Op, err error) Request {
 	r := c.newRequest(op)
 	r.finish(err)

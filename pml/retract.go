@@ -9,12 +9,12 @@ import (
 	"github.com/muster-ft/muster/internal/msg/cost"
 )
 
-// A sender that gives up picks the outcome without the receiver. Either it retracts the message, which the
-// receiver then cannot complete, or it keeps a copy from which the transfer goes on, and has succeeded.
-// The offer's wire.Guard says what stops the receiver.
+// A canceled send whose receiver does not answer picks its outcome alone. Either it retracts the message, which
+// the receiver then cannot complete, or it succeeds by keeping a copy from which the transfer goes on. The offer's
+// wire.Guard says what stops the receiver from completing a retracted message.
 
-// enlist gives the transfer a new id, and the best guard that there is.
-func (t *outgoing) enlist() {
+// register gives the transfer a new id, and the strongest guard available.
+func (t *outgoing) register() {
 	p := t.p
 	switch r := p.primary; {
 	case r != nil && r.Referee != nil && p.ticketed < wire.Tickets:
@@ -23,7 +23,7 @@ func (t *outgoing) enlist() {
 		}
 		p.tickets[p.nextID%wire.Tickets] = true
 		p.ticketed++
-		t.guard, t.judge = wire.ByTicket, r
+		t.guard, t.refereeRail = wire.ByTicket, r
 	case t.r.Listener == nil:
 		t.guard = wire.ByConsent
 	default:
@@ -34,13 +34,13 @@ func (t *outgoing) enlist() {
 	p.sends[t.id] = t
 }
 
-// delist ends all use of the buffer under the transfer's id.
-func (t *outgoing) delist() {
+// unregister ends all use of the buffer under the transfer's id.
+func (t *outgoing) unregister() {
 	p := t.p
 	t.leaveBuffer()
 	delete(p.sends, t.id)
-	if t.judge != nil {
-		p.tickets[t.id%wire.Tickets], t.judge = false, nil
+	if t.refereeRail != nil {
+		p.tickets[t.id%wire.Tickets], t.refereeRail = false, nil
 		p.ticketed--
 	}
 }
@@ -54,30 +54,31 @@ func (t *outgoing) leaveBuffer() {
 	}
 }
 
-// retractable reports that the receiver needs something more of this end. A ticket always allows a try.
+// retractable reports that the receiver cannot complete the message without this end. With a ticket the referee
+// decides, so it is always worth a try.
 func (t *outgoing) retractable() bool {
 	return t.guard == wire.ByTicket || !t.asked || t.unsent > 0 || t.putting
 }
 
-// voidTicket reports false if the receiver has been quicker.
-func (t *outgoing) voidTicket() bool {
-	return t.judge == nil || t.judge.broken || t.judge.Referee.Retract(t.id)
+// retractTicket reports false if the receiver has already claimed the delivery.
+func (t *outgoing) retractTicket() bool {
+	return t.refereeRail == nil || t.refereeRail.broken || t.refereeRail.Referee.Retract(t.id)
 }
 
-func (t *outgoing) giveUp() {
+func (t *outgoing) forceCancel() {
 	switch {
 	case t.err != nil:
 	// A receive or a probe that has matched should get its message, if that is cheap.
-	case !t.retractable(), t.matched && !t.exposed && t.r.buffer.Size()+messageOverhead <= spareBudget-t.p.e.pools.spare:
-		t.keep()
+	case !t.retractable(), t.matched && !t.exposed && t.r.buffer.Size()+messageOverhead <= spillBudget-t.p.e.pools.spilled:
+		t.keepCopy()
 	default:
 		t.retract()
 	}
 }
 
 func (t *outgoing) retract() {
-	if !t.voidTicket() {
-		// The answer, which would name the protocol, has not come.
+	if !t.retractTicket() {
+		// The message was delivered, but the FIN that names the protocol has not come.
 		protocol := cost.Copy
 		if t.carried {
 			protocol = eagerProtocol(t.r.buffer.Size())
@@ -91,8 +92,8 @@ func (t *outgoing) retract() {
 	t.end(fault.ErrCanceled)
 }
 
-// keeper is the task that copies a message, while its transfer goes on.
-type keeper struct {
+// copier is the task that copies a send's buffer while the transfer goes on.
+type copier struct {
 	request Request
 	share   buffered
 	data    []byte
@@ -100,14 +101,14 @@ type keeper struct {
 	until   time.Duration
 }
 
-func (t *outgoing) keep() {
+func (t *outgoing) keepCopy() {
 	e, size := t.p.e, t.r.buffer.Size()
-	k := &keeper{request: t.r.handle(), share: buffered{&e.pools.spare, size + messageOverhead}, until: e.now() + grace}
-	e.pools.spare += k.share.held
+	k := &copier{request: t.r.handle(), share: buffered{&e.pools.spilled, size + messageOverhead}, until: e.now() + cancelGrace}
+	e.pools.spilled += k.share.held
 	control{e}.Aside(func() { k.data = make([]byte, size) }, func() { control{e}.InPieces(k.step) })
 }
 
-func (k *keeper) step() bool {
+func (k *copier) step() bool {
 	switch r := k.request.r; {
 	case k.request.spent() || r.state != sending || r.out.err != nil:
 	case k.copied == len(k.data):
@@ -125,39 +126,40 @@ func (k *keeper) step() bool {
 	return false
 }
 
-// takeOver leaves the transfer to a request that nobody waits for, as Bsend's is.
-func (k *keeper) takeOver(r *request) {
+// takeOver moves the transfer to the copy, under a new request that nobody waits for, and completes the old one.
+func (k *copier) takeOver(r *request) {
 	t, op := r.out, r.Op
 	t.leaveBuffer()
 	op.Listener = &k.share
-	heir := r.c.newRequest(&op)
-	heir.buffer, heir.out = datatype.Bytes(k.data), t
-	heir.begin(sending)
-	t.r, t.canceled, r.out = heir, false, nil
+	successor := r.c.newRequest(&op)
+	successor.buffer, successor.out = datatype.Bytes(k.data), t
+	successor.setState(sending)
+	t.r, t.canceled, r.out = successor, false, nil
 	r.finish(nil)
 }
 
-// onAsk consents to a delivery. A message that went with its offer needs nothing more of this end.
+// onAsk consents to a delivery. If the data went with the RTS, that completes the send.
 func (p *peer) onAsk(id uint64) {
 	t := p.sends[id]
 	if t == nil || t.err != nil {
 		return
 	}
 	t.matched, t.asked = true, true
-	if p.control(wire.Control{Kind: wire.KindConsent, ID: id}, nil); t.carried {
+	p.control(wire.Control{Kind: wire.KindConsent, ID: id}, nil)
+	if t.carried {
 		t.count(eagerProtocol(t.r.buffer.Size()), 0)
 		t.end(nil)
 	}
 }
 
-// onRewind starts a transfer afresh. A new id keeps what is still on its way from counting.
+// onRewind restarts a transfer under a new id, so that the receiver ignores chunks that are still on tsuccessor way.
 func (p *peer) onRewind(id uint64) {
 	t := p.sends[id]
 	if t == nil || t.err != nil {
 		return
 	}
-	t.delist()
-	t.enlist()
+	t.unregister()
+	t.register()
 	t.matched, t.asked, t.unsent = true, false, 0
 	p.control(wire.Control{Kind: wire.KindRenew, Code: uint8(t.guard), ID: id, Offset: int(t.id)}, nil)
 }

@@ -43,7 +43,7 @@ func (c *Context) destination(b datatype.Buffer, op *p2p.Op) (*peer, error) {
 		}
 		return nil, c.Usable()
 	}
-	if err := c.admit(op.Space); err != nil {
+	if err := c.checkOp(op.Space); err != nil {
 		return nil, err
 	}
 	p := c.e.peer(c.members[op.Rank])
@@ -61,14 +61,15 @@ func (c *Context) envelope(b datatype.Buffer, op *p2p.Op) wire.Envelope {
 	return wire.Envelope{Context: c.id, Source: uint32(c.rank), Tag: uint32(op.Tag), Meta: meta, Space: uint8(op.Space)}
 }
 
-func (p *peer) affords(size int) bool {
+func (p *peer) hasCredit(size int) bool {
 	return size <= p.eagerLimit && size+messageOverhead <= p.credit
 }
 
-// streams reports a message beyond the eager limit that is still best sent eagerly, since the receiver will copy
-// it out meanwhile. One among many, or on shared cores, would wait in the ring or the outbox and be copied more often.
-func (p *peer) streams(size int, op *p2p.Op) bool {
-	return size <= p.streamLimit && size+messageOverhead <= p.credit && p.express != nil && !p.e.crowded &&
+// canStream reports a message above the eager limit that is still best sent eagerly, because the receiver will
+// copy it out of the ring while it is copied in. That needs a blocking send, an idle link and a free core.
+// Otherwise the message would wait in the ring or the outbox, and be copied once more.
+func (p *peer) canStream(size int, op *p2p.Op) bool {
+	return size <= p.streamLimit && size+messageOverhead <= p.credit && p.express != nil && !p.e.oversubscribed &&
 		op.Attended && op.Space == p2p.User && op.Listener == nil
 }
 
@@ -95,7 +96,7 @@ func (c *Context) sendEager(p *peer, b datatype.Buffer, op *p2p.Op) bool {
 	p.credit -= b.Size() + messageOverhead
 	e.counters.sent[eagerProtocol(b.Size())].count(b.Size())
 	envelope := c.envelope(b, op)
-	data := p.sendAhead(&envelope, b)
+	data := p.sendFragments(&envelope, b)
 	envelope.Encode(&e.envelopeHead, wire.KindEager)
 	if p.sendExpress(e.envelopeHead[:], data) {
 		return true
@@ -114,27 +115,28 @@ func (c *Context) sendEager(p *peer, b datatype.Buffer, op *p2p.Op) bool {
 func (c *Context) Send(ctx context.Context, b datatype.Buffer, op *p2p.Op) error {
 	p, err := c.destination(b, op)
 	if p != nil {
-		if err = ctx.Err(); err == nil && !op.Synchronous && p.takesEagerly(b) && c.e.cfg.Trace == nil {
+		err = ctx.Err()
+		if err == nil && !op.Synchronous && p.takesEagerly(b) && c.e.cfg.Trace == nil {
 			if c.sendEager(p, b, op) {
 				return nil
 			}
 			r := c.newRequest(op)
-			r.awaitHandover(p)
+			r.awaitFlush(p)
 			_, err = r.handle().Finish(ctx)
 			return err
 		}
 	}
-	_, err = c.begin(p, err, b, op).Finish(ctx)
+	_, err = c.beginSend(p, err, b, op).Finish(ctx)
 	return err
 }
 
 // Isend begins a send. Every error, of its arguments too, is the request's result.
 func (c *Context) Isend(b datatype.Buffer, op *p2p.Op) Request {
 	p, err := c.destination(b, op)
-	return c.begin(p, err, b, op)
+	return c.beginSend(p, err, b, op)
 }
 
-func (c *Context) begin(p *peer, err error, b datatype.Buffer, op *p2p.Op) Request {
+func (c *Context) beginSend(p *peer, err error, b datatype.Buffer, op *p2p.Op) Request {
 	r := c.newRequest(op)
 	r.tracePosted("send")
 	h := r.handle()
@@ -148,7 +150,7 @@ func (c *Context) begin(p *peer, err error, b datatype.Buffer, op *p2p.Op) Reque
 		return h
 	}
 	r.buffer = b
-	r.begin(connecting)
+	r.setState(connecting)
 	p.whenConnected(func() {
 		if !h.spent() && h.r.state == connecting {
 			h.r.startSend(p, h.r.buffer)
@@ -169,22 +171,22 @@ func elements(bytes, size int) int {
 }
 
 func (r *request) startSend(p *peer, b datatype.Buffer) {
-	if r.Synchronous || !p.affords(b.Size()) && !p.streams(b.Size(), &r.Op) {
+	if r.Synchronous || !p.hasCredit(b.Size()) && !p.canStream(b.Size(), &r.Op) {
 		r.buffer = b
-		r.offer(p)
+		r.sendRTS(p)
 		return
 	}
 	r.traceStep("protocol", eagerProtocol(b.Size()), nil)
 	if r.c.sendEager(p, b, &r.Op) {
 		r.finish(nil)
 	} else {
-		r.awaitHandover(p)
+		r.awaitFlush(p)
 	}
 }
 
-func (r *request) awaitHandover(p *peer) {
-	r.begin(handing)
-	p.handover.Push(handover{r.handle(), p.out.posted})
+func (r *request) awaitFlush(p *peer) {
+	r.setState(flushing)
+	p.unflushed.Push(unflushedSend{r.handle(), p.out.posted})
 }
 
-func (p *peer) takesEagerly(b datatype.Buffer) bool { return p.connected && p.affords(b.Size()) }
+func (p *peer) takesEagerly(b datatype.Buffer) bool { return p.connected && p.hasCredit(b.Size()) }

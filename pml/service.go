@@ -15,7 +15,7 @@ const maxServiceMessage = 64 << 20
 func (e control) SendControl(member int, service uint8, body []byte) {
 	p := e.peer(member)
 	if !p.connected {
-		p.whenConnected(e.retell(member, service, body))
+		p.whenConnected(e.sendControlLater(member, service, body))
 		return
 	}
 	for more := true; more; more = len(body) > 0 {
@@ -25,70 +25,71 @@ func (e control) SendControl(member int, service uint8, body []byte) {
 	}
 }
 
-func (e control) retell(member int, service uint8, body []byte) func() {
+func (e control) sendControlLater(member int, service uint8, body []byte) func() {
 	kept := slices.Clone(body)
 	return func() { e.SendControl(member, service, kept) }
 }
 
-// SendControlLazy is SendControl for news that is likely to arrive by other ways. It makes no link in a hurry, since that
-// costs as much as thousands of messages.
+// SendControlLazy is SendControl for news that is likely to arrive by other ways too. If there is no link it
+// connects lazily, since a dial costs as much as thousands of messages.
 func (e control) SendControlLazy(member int, service uint8, body []byte) {
 	if p := e.peer(member); p.connected {
 		e.SendControl(member, service, body)
 	} else if !p.gone() {
-		p.unconnected = append(p.unconnected, e.retell(member, service, body))
-		e.want(member)
+		p.unconnected = append(p.unconnected, e.sendControlLater(member, service, body))
+		e.connectLazy(member)
 	}
 }
 
 func (p *peer) onService(c *wire.Control, payload []byte) error {
-	if c.Length > maxServiceMessage-len(p.fragment)-len(payload) {
+	if c.Length > maxServiceMessage-len(p.partialService)-len(payload) {
 		return wire.ErrMalformed
 	}
-	letters, body := &p.e.letters, p.fragment
+	queue, body := &p.e.services, p.partialService
 	switch {
 	case c.Length > 0:
-		p.fragment = append(slices.Grow(body, min(len(payload)+c.Length, keptLetters)), payload...)
+		p.partialService = append(slices.Grow(body, min(len(payload)+c.Length, keptServiceBytes)), payload...)
 		return nil
 	case body != nil:
-		body, p.fragment = append(body, payload...), nil
+		body, p.partialService = append(body, payload...), nil
 	default:
-		body = letters.keep(payload)
+		body = queue.keep(payload)
 	}
-	letters.Push(letter{p, c.Code, body})
-	p.e.later(p.e.openLetter)
+	queue.Push(serviceMessage{p, c.Code, body})
+	p.e.later(p.e.deliverService)
 	return nil
 }
 
-// letter is a service message that waits for its turn among the events.
-type letter struct {
+// serviceMessage is a message from a peer's SendControl that waits to be given to the Owner.
+type serviceMessage struct {
 	from    *peer
 	service uint8
 	body    []byte
 }
 
-// letters keep their bodies in one buffer, which is used again once all have been delivered.
-type letters struct {
-	fifo.Queue[letter]
+// serviceQueue keeps the messages' bodies in one buffer, which is used again once all have been delivered.
+type serviceQueue struct {
+	fifo.Queue[serviceMessage]
 	bodies []byte
 }
 
-// keptLetters is the most memory that the bodies hold on to.
-const keptLetters = 2 << 20
+// keptServiceBytes is the most memory that the bodies hold on to.
+const keptServiceBytes = 2 << 20
 
-func (l *letters) keep(body []byte) []byte {
+func (l *serviceQueue) keep(body []byte) []byte {
 	if len(l.bodies)+len(body) > cap(l.bodies) {
-		l.bodies = make([]byte, 0, min(2*(cap(l.bodies)+len(body)), keptLetters))
+		l.bodies = make([]byte, 0, min(2*(cap(l.bodies)+len(body)), keptServiceBytes))
 	}
 	l.bodies = append(l.bodies, body...)
 	return slices.Clip(l.bodies[len(l.bodies)-len(body):])
 }
 
-func (e *Engine) deliverLetter() {
-	if l := e.letters.Pop(); !l.from.gone() {
-		e.cfg.Owner.Received(l.from.id, l.service, l.body)
+func (e *Engine) deliverNextService() {
+	m := e.services.Pop()
+	if !m.from.gone() {
+		e.cfg.Owner.Received(m.from.id, m.service, m.body)
 	}
-	if e.letters.Len() == 0 {
-		e.letters.bodies = e.letters.bodies[:0]
+	if e.services.Len() == 0 {
+		e.services.bodies = e.services.bodies[:0]
 	}
 }

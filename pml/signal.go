@@ -19,8 +19,8 @@ func (s sleeper) woken() bool { return s.sleep != s.sleeps }
 
 type waiter struct {
 	wake     chan struct{}
-	watching bool
-	roused   bool
+	watching bool   // it counts among the watchers: it needs prompt progress
+	runnable bool   // it has been woken, and has not run yet
 	sleeps   uint64 // that have ended
 }
 
@@ -38,8 +38,8 @@ func (e *Engine) fire(s *Signal) {
 			continue
 		}
 		if w.watching {
-			w.roused = true
-			e.roused++
+			w.runnable = true
+			e.runnable++
 		}
 		e.stopWatching(w.waiter)
 		select {
@@ -80,9 +80,11 @@ func (e *Engine) Channel(s *Signal, fired bool) <-chan struct{} {
 	return s.done
 }
 
-// leave follows the end of a sleep. It searches only when that pays for itself, since thousands may wait here.
+// leave is called when a sleep ends. Thousands may wait here, so it cleans the list only once half of it may be
+// stale.
 func (s *Signal) leave() {
-	if s.left++; 2*s.left > len(s.sleepers) {
+	s.left++
+	if 2*s.left > len(s.sleepers) {
 		s.sleepers, s.left = slices.DeleteFunc(s.sleepers, sleeper.woken), 0
 	}
 }

@@ -23,30 +23,30 @@ const (
 	// A rail that is passed over as slow is measured again after this many times what a chunk takes on it.
 	remeasureAfter = 32
 	// The stream moves to a rail that is this many times as fast as the primary.
-	leadFactor = 4
+	primaryFactor = 4
 	// stepBytes is how much a task copies before the rails are polled again.
 	stepBytes = 1 << 20
 )
 
-// pull is a range of a transfer that its receiver has asked for. The transfer may have ended since.
-type pull struct {
+// chunkRange is a range of a transfer that its receiver has asked for. The transfer may have ended since.
+type chunkRange struct {
 	id uint64
 	span.Span
 	again bool // it has been sent before
 }
 
-// flight is a chunk that has not been acknowledged.
-type flight struct {
-	pull
+// unackedChunk is a chunk that has not been acknowledged.
+type unackedChunk struct {
+	chunkRange
 	end int // the rail's count of bytes sent, after this chunk
 }
 
 // stripe is a rail's share of the chunks.
 type stripe struct {
-	flights     fifo.Queue[flight]
-	sent, acked int
-	full        bool // until the link is ready again
-	refused     bool // the last chunk that it was offered
+	unackedChunks fifo.Queue[unackedChunk]
+	sent, acked   int
+	full          bool // until the link is ready again
+	refused       bool // the last chunk that it was offered
 
 	bandwidth   float64 // bytes a second
 	measured    bool
@@ -59,7 +59,7 @@ type stripe struct {
 func (p *peer) striped() bool { return len(p.rails) > 1 && !p.primary.Lossless }
 
 func (p *peer) resumeStriping() {
-	if !p.striping && p.pulls.Len() > 0 {
+	if !p.striping && p.chunkQueue.Len() > 0 {
 		p.striping = true
 		p.e.schedule(p)
 	}
@@ -67,17 +67,17 @@ func (p *peer) resumeStriping() {
 
 // step sends chunks until the rails are full, or it is the turn of other work.
 func (p *peer) step() bool {
-	for budget := stepBytes; p.pulls.Len() > 0; {
-		next := p.pulls.Front()
+	for budget := stepBytes; p.chunkQueue.Len() > 0; {
+		next := p.chunkQueue.Front()
 		t := p.sends[next.id]
 		if t == nil || t.err != nil || next.Len() == 0 {
-			p.pulls.Pop()
+			p.chunkQueue.Pop()
 			continue
 		}
 		if budget <= 0 {
 			// A small message should not wait for all of a huge one.
 			if next.Len() > maxPipeline {
-				p.pulls.Push(p.pulls.Pop())
+				p.chunkQueue.Push(p.chunkQueue.Pop())
 			}
 			return true
 		}
@@ -103,7 +103,7 @@ func (p *peer) soonestRail(left int) *rail {
 	var soonest *rail
 	least, alone := math.Inf(1), math.Inf(1)
 	for _, r := range p.rails {
-		if r.broken || r != p.primary && !p.rivals(r) {
+		if r.broken || r != p.primary && !p.sameTier(r) {
 			continue
 		}
 		switch queued := r.sent - r.acked; {
@@ -111,7 +111,7 @@ func (p *peer) soonestRail(left int) *rail {
 			// Nothing tells when it will have room.
 		case r.full || queued >= r.pipeline():
 			alone = min(alone, float64(queued+left)/r.bandwidth)
-		case queued == 0 && left > 2*stripeUnit && p.striped() && r.neglected():
+		case queued == 0 && left > 2*stripeUnit && p.striped() && r.needsMeasuring():
 			return r
 		default:
 			if seconds := float64(queued+min(left, stripeUnit)) / r.bandwidth; seconds < least {
@@ -125,7 +125,7 @@ func (p *peer) soonestRail(left int) *rail {
 	return soonest
 }
 
-func (r *rail) neglected() bool {
+func (r *rail) needsMeasuring() bool {
 	return (r.p.e.now() - r.sampleAt).Seconds() > remeasureAfter*stripeUnit/r.bandwidth
 }
 
@@ -152,7 +152,8 @@ func (r *rail) sendChunk(t *outgoing, want span.Span) int {
 		r.sampleAt, r.sampleAcked = e.now(), r.acked
 	}
 	n = r.link.SendChunk(t.id, want.Start, data)
-	if r.refused = n == 0; r.refused {
+	r.refused = n == 0
+	if r.refused {
 		r.full = true
 		return 0
 	}
@@ -164,7 +165,7 @@ func (r *rail) sendChunk(t *outgoing, want span.Span) int {
 	r.loopBack()
 	if !r.Lossless {
 		r.sent += n
-		r.flights.Push(flight{pull{t.id, span.Span{Start: want.Start, End: want.Start + n}, true}, r.sent})
+		r.unackedChunks.Push(unackedChunk{chunkRange{t.id, span.Span{Start: want.Start, End: want.Start + n}, true}, r.sent})
 		e.needSweep()
 	}
 	return n
@@ -178,8 +179,8 @@ func (r *rail) onChunksAcked(total int) error {
 		return nil
 	}
 	r.acked = total
-	for r.flights.Len() > 0 && r.flights.Front().end <= total {
-		r.flights.Pop()
+	for r.unackedChunks.Len() > 0 && r.unackedChunks.Front().end <= total {
+		r.unackedChunks.Pop()
 	}
 	r.measure()
 	r.p.resumeStriping()
@@ -200,15 +201,15 @@ func (r *rail) measure() {
 	}
 	r.bandwidth += weight * (sample - r.bandwidth)
 	r.sampleAt, r.sampleAcked = now, r.acked
-	if p := r.p; p.rivals(r) && p.primary.measured && r.bandwidth > leadFactor*p.primary.bandwidth {
-		p.lead(r)
+	if p := r.p; p.sameTier(r) && p.primary.measured && r.bandwidth > primaryFactor*p.primary.bandwidth {
+		p.setPrimary(r)
 	}
 }
 
 // requeue gives a failed rail's unacknowledged chunks to the others.
 func (r *rail) requeue() {
-	for r.flights.Len() > 0 {
-		r.p.pulls.Push(r.flights.Pop().pull)
+	for r.unackedChunks.Len() > 0 {
+		r.p.chunkQueue.Push(r.unackedChunks.Pop().chunkRange)
 	}
 }
 
@@ -228,10 +229,12 @@ func (r *rail) Chunk(id uint64, offset int, data []byte) {
 		return
 	}
 	r.traffic.countReceived(len(data))
-	if r.proved = true; !r.Lossless {
+	r.everReceived = true
+	if !r.Lossless {
 		r.chunkBytes += len(data)
 		// Nothing is kept for a chunk, so on a lone rail its acknowledgement need only keep the pipeline open.
-		if r.oweAck(len(data)/chunkAckDiscount + 1); r.p.striped() {
+		r.oweAck(len(data)/chunkAckDiscount + 1)
+		if r.p.striped() {
 			r.ackNow()
 		}
 	}

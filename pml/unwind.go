@@ -10,18 +10,19 @@ import (
 	"github.com/muster-ft/muster/internal/msg/p2p"
 )
 
-// A match is undone when its receive gives up, or its sender retracts the message. Whichever of the two is
-// left goes back to its old place in its queue, and so do the matches that follow it in the line.
+// A match is undone when its receive is canceled by force, or its sender retracts the message. Whichever of the
+// two is left goes back to its old place in its queue. So do the later matches that depended on this one: see
+// matchOrder.
 
 var errRetracted = fmt.Errorf("%w: the sender took the message back when its context ended", fault.ErrCanceled)
 
 func (m *Message) unwind() {
 	c, set, free := m.c, m.withFollowers(), true
 	for _, m := range set {
-		free = m.letGo() && free
+		free = m.releaseBuffer() && free
 	}
 	if !free {
-		c.e.retry(set...)
+		c.e.retryReclaim(set...)
 		return
 	}
 	var messages []*Message
@@ -29,8 +30,9 @@ func (m *Message) unwind() {
 	space := m.envelope.Space
 	for _, m := range slices.Backward(set) {
 		m.unwinding, m.unpacked = false, 0
-		m.leaveLine()
-		switch r := m.part(); {
+		m.leaveOrder()
+		r := m.unmatch()
+		switch {
 		case r == nil:
 		case m.claimed:
 			r.finish(errRetracted)
@@ -40,47 +42,48 @@ func (m *Message) unwind() {
 			r.Rank = r.source
 			receives = append(receives, r)
 		}
-		if !m.claimed && m.survives() {
+		if !m.claimed && m.keepOrRelease() {
 			messages = append(messages, m)
 		}
 	}
 	c.rematch(space, messages, receives)
 }
 
-// letGo ends the message's use of its receive's buffer, and the receive if that has been canceled. It
+// releaseBuffer ends the message's use of its receive's buffer, and the receive if that has been canceled. It
 // reports false while the sender may be writing there.
-func (m *Message) letGo() bool {
+func (m *Message) releaseBuffer() bool {
 	m.unwinding = true
 	if t := m.transfer; t != nil && !t.spills() {
 		if t.err != nil || !t.reclaim() {
 			return false
 		}
-		if t.stop(); !m.retracted {
+		t.stop()
+		if !m.retracted {
 			m.rewound, m.exposed = true, false
 			m.from.control(wire.Control{Kind: wire.KindRewind, ID: m.id}, nil)
 		}
 	}
-	if r := m.taker; r != nil && r.canceled {
-		m.part().finish(fault.ErrCanceled)
+	if r := m.receive; r != nil && r.canceled {
+		m.unmatch().finish(fault.ErrCanceled)
 	}
 	return true
 }
 
-// part undoes a match, and returns the receive, if there still is one.
-func (m *Message) part() *request {
-	r := m.taker
+// unmatch undoes a match, and returns the receive, if there still is one.
+func (m *Message) unmatch() *request {
+	r := m.receive
 	if r != nil {
-		m.taker, r.message, r.status = nil, nil, p2p.Status{}
+		m.receive, r.message, r.status = nil, nil, p2p.Status{}
 	}
 	return r
 }
 
-// survives releases a message that is not to be queued again.
-func (m *Message) survives() bool {
+// keepOrRelease reports whether an unmatched message goes back in the queue, and releases it if not.
+func (m *Message) keepOrRelease() bool {
 	switch c := m.c; {
 	case m.retracted, !c.keeps(m), m.from.cause != 0 && (!m.whole || c.purged[int(m.envelope.Source)]):
 	case c.e.departed:
-		m.answer(wire.Refused, 0)
+		m.sendFIN(wire.Refused, 0)
 	default:
 		return true
 	}
@@ -88,8 +91,9 @@ func (m *Message) survives() bool {
 	return false
 }
 
-// retry comes back to messages that wait for the end of a write. The sender's word of it may never come.
-func (e *Engine) retry(set ...*Message) {
+// retryReclaim tries again, soon, to take back buffers that a sender is writing to. It cannot wait for the
+// sender's KindPutDone, which a frozen sender never sends.
+func (e *Engine) retryReclaim(set ...*Message) {
 	set = slices.DeleteFunc(set, func(m *Message) bool { return m.retrying })
 	if len(set) == 0 {
 		return
@@ -97,7 +101,7 @@ func (e *Engine) retry(set ...*Message) {
 	for _, m := range set {
 		m.retrying = true
 	}
-	e.after(lookAgain, func() {
+	e.after(reclaimInterval, func() {
 		for _, m := range set {
 			m.retrying = false
 		}
@@ -125,15 +129,15 @@ func (c *Context) rematch(space uint8, messages []*Message, receives []*request)
 			r.finish(c.Usable())
 			return true
 		}
-		return r.seek()
+		return r.matchUnexpected()
 	})
 	for _, r := range slices.Backward(receives) {
-		r.begin(posted)
+		r.setState(posted)
 		c.posted[space].Insert(&r.entry, key(r.Rank, r.Tag), r, func(other *request) bool { return other.postedAt > r.postedAt })
 		if r.pending() {
 			c.e.Fire(&r.signal)
-		} else if r.watch() {
-			c.e.later(c.e.reviewNeeds)
+		} else if r.canNeverMatch() {
+			c.e.later(c.e.failUnmatchable)
 		}
 	}
 	for _, m := range messages {
@@ -145,7 +149,7 @@ func (c *Context) rematch(space uint8, messages []*Message, receives []*request)
 			m.entry.Remove()
 			r.take(m)
 		} else {
-			c.announce(m)
+			c.notifyUnexpected(m)
 		}
 	}
 }
@@ -166,7 +170,7 @@ func (p *peer) onRetract(id uint64) {
 		}
 	}
 	switch {
-	case m.taker != nil || m.unwinding:
+	case m.receive != nil || m.unwinding:
 		m.unwind()
 	case m.claimed:
 		m.forgetOffer()
@@ -180,7 +184,7 @@ func (p *peer) onRenew(c *wire.Control) error {
 	if c.Code > uint8(wire.ByConsent) || p.offers[id] != nil || m != nil && !m.rewound {
 		return wire.ErrMalformed
 	}
-	if p.e.departed && (m == nil || m.taker == nil) {
+	if p.e.departed && (m == nil || m.receive == nil) {
 		// The refusal bore the old id.
 		p.control(wire.Control{Kind: wire.KindFIN, Code: wire.Refused, ID: id}, nil)
 	}
@@ -190,7 +194,7 @@ func (p *peer) onRenew(c *wire.Control) error {
 	delete(p.offers, m.id)
 	p.offers[id] = m
 	m.id, m.guard, m.rewound, m.asked, m.consented = id, wire.Guard(c.Code), false, false, false
-	if m.abandoned && !m.claimed && m.size > 0 && m.size <= spareBudget-p.e.pools.spare {
+	if m.abandoned && !m.claimed && m.size > 0 && m.size <= spillBudget-p.e.pools.spilled {
 		m.spill()
 	}
 	m.advance()

@@ -13,7 +13,7 @@ import (
 	"github.com/muster-ft/muster/transport"
 )
 
-// A farewell is one of these, with a cause in its low bits where a verdict is meant.
+// The close codes that a link passes to the peer. The first two carry a fault.Cause in their low bits.
 const (
 	farewellIFailed transport.Farewell = (iota + 1) << 4
 	farewellYouFailed
@@ -27,12 +27,12 @@ const (
 
 // How long a peer that is caught writing to our memory gets to finish before it is killed.
 const (
-	convictPatience = 50 * time.Millisecond
-	healthyPatience = 10 * time.Second
+	failedSealTimeout = 50 * time.Millisecond
+	liveSealTimeout   = 10 * time.Second
 )
 
-// Verdict returns the cause for which a member has failed, or zero. It needs no lock, because the
-// answer to a probe waits for it.
+// Verdict returns the cause for which a member has failed, or zero. It needs no lock, because the handshake that
+// answers a liveness probe calls it.
 func (e control) Verdict(member int) fault.Cause {
 	if cause, ok := e.causes.Load(member); ok {
 		return cause.(fault.Cause)
@@ -78,10 +78,11 @@ func (e *Engine) convict(v fault.Verdict, source fault.Source) {
 		c.noteFailure(p)
 	}
 	e.cfg.Owner.Convicted(v, source)
-	e.later(e.reviewNeeds)
+	e.later(e.failUnmatchable)
 }
 
-// drain reads what a member sent before it went. A member that still runs could send for ever.
+// drain reads what a member sent before it went. It is bounded, because a member that still runs could send for
+// ever.
 func (p *peer) drain() {
 	const maxPolls = 1024
 	for _, r := range p.rails {
@@ -90,15 +91,16 @@ func (p *peer) drain() {
 	}
 }
 
-// dropAfterLoss keeps a failed member's messages only up to the first that is not whole.
+// dropAfterLoss drops a failed member's messages from the first incomplete one on, so that what is still delivered
+// has no gap.
 func (p *peer) dropAfterLoss() {
-	type stream struct {
+	type queue struct {
 		c     *Context
 		space uint8
 	}
-	firstLost := map[stream]uint64{}
+	firstLost := map[queue]uint64{}
 	for _, m := range p.offers {
-		s := stream{m.c, m.envelope.Space}
+		s := queue{m.c, m.envelope.Space}
 		if first, lost := firstLost[s]; !m.whole && (!lost || m.order < first) {
 			firstLost[s] = m.order
 		}
@@ -117,7 +119,7 @@ func (c *Context) noteFailure(p *peer) {
 		return
 	}
 	c.failures = append(c.failures, fault.Failure{Rank: rank, Cause: p.cause, At: p.failedAt})
-	direct, collective := c.failureOf(rank), c.damage(p2p.Collective)
+	direct, collective := c.failureOf(rank), c.spaceErr(p2p.Collective)
 	for r := range c.requests() {
 		switch {
 		case r.Space == p2p.Collective:
@@ -139,30 +141,30 @@ func (p *peer) disconnect() {
 		p.stopDials()
 	}
 	for _, r := range slices.Clone(p.rails) {
-		p.detach(r)
+		p.removeRail(r)
 		p.closeLink(r, p.farewell())
 	}
 	p.out, p.dials, p.stopDials = outbox{}, nil, nil
-	p.unconnected, p.fragment, p.ahead, p.routes = nil, nil, assembly{}, nil
-	p.handover, p.pulls = fifo.Queue[handover]{}, fifo.Queue[pull]{}
+	p.unconnected, p.partialService, p.partial, p.routes = nil, nil, assembly{}, nil
+	p.unflushed, p.chunkQueue = fifo.Queue[unflushedSend]{}, fifo.Queue[chunkRange]{}
 	p.checkSealed()
 }
 
-// closeLink closes a detached link. If the peer is in the middle of a write to our memory, as a
-// frozen one can be, that is first brought to an end.
+// closeLink closes the link of a removed rail. If the peer is in the middle of a write to our memory, as a frozen
+// one can be, it first waits for that to end.
 func (p *peer) closeLink(r *rail, farewell transport.Farewell) {
 	if r.direct == nil || r.direct.Seal(farewell) {
 		r.link.Close(farewell)
 		return
 	}
-	patience := healthyPatience
+	timeout := liveSealTimeout
 	if p.cause != 0 {
-		patience = convictPatience
+		timeout = failedSealTimeout
 	}
 	e := p.e
 	p.sealing++
 	e.goroutines.Go(func() {
-		r.direct.AwaitSealed(patience)
+		r.direct.AwaitSealed(timeout)
 		e.Lock()
 		defer e.Unlock()
 		r.link.Close(farewell)
@@ -173,7 +175,8 @@ func (p *peer) closeLink(r *rail, farewell transport.Farewell) {
 
 // checkSealed gives back the buffers that a peer which is gone could have written to.
 func (p *peer) checkSealed() {
-	if p.sealed = p.gone() && p.sealing == 0; !p.sealed {
+	p.sealed = p.gone() && p.sealing == 0
+	if !p.sealed {
 		return
 	}
 	for _, m := range p.offers {
@@ -209,9 +212,9 @@ func (p *peer) onFarewell(f transport.Farewell) {
 		p.e.End(fault.Fenced{Cause: cause})
 	case farewellAborted:
 		// The reason comes by relay, or from etcd.
-		p.silenced = true
+		p.finished = true
 	case farewellFinished:
-		p.silenced = true
+		p.finished = true
 		p.e.cfg.Owner.Finished()
 	}
 }
@@ -222,7 +225,7 @@ func (e *Engine) End(cause error) {
 	if e.err != nil {
 		return
 	}
-	// Last words, such as the reason for an abort, go out before the links close.
+	// Final frames, such as the reason for an abort, go out before the links close.
 	for _, p := range e.peers {
 		if p != nil {
 			p.pump()
@@ -244,6 +247,6 @@ func (e *Engine) End(cause error) {
 		c.dropMessages(func(*Message) bool { return true })
 		e.Fire(&c.changed)
 	}
-	e.kick()
+	e.wakeNow()
 	e.cfg.Owner.Ended(cause)
 }

@@ -16,17 +16,19 @@ func (h Request) ready() bool {
 // Await returns once Wait would not block, or with the context's error. It is not for the zero Request.
 func (h Request) Await(ctx context.Context) error {
 	r := h.r
-	if r.e.Flush(); h.spent() || r.state == finished {
+	r.e.Flush()
+	if h.spent() || r.state == finished {
 		return nil
 	}
-	if r.need(); h.ready() {
+	r.failIfSenderClosed()
+	if h.ready() {
 		// A message that has already arrived beats the news of a failure.
 		r.e.pollOnce()
 		if h.ready() {
 			return nil
 		}
 		// The lock may have been released, and the failure acknowledged.
-		r.need()
+		r.failIfSenderClosed()
 	}
 	r.waiting++
 	err := r.e.await(ctx, r.peer(), h.ready, []*Signal{&r.signal})
@@ -86,9 +88,10 @@ func (h Request) Test() (p2p.Status, bool, error) {
 		return p2p.Status{}, false, errSpent
 	}
 	r := h.r
-	if r.e.Flush(); !h.spent() && r.state != finished {
-		if r.watch() && r.c.persists(r.Rank) {
-			r.need()
+	r.e.Flush()
+	if !h.spent() && r.state != finished {
+		if r.canNeverMatch() && r.c.pollTimedOut(r.Rank) {
+			r.failIfSenderClosed()
 		}
 		r.e.pollOnce()
 	}
@@ -109,7 +112,7 @@ func (h Request) Done() <-chan struct{} {
 		return closedChannel
 	}
 	h.r.e.Flush()
-	h.r.need()
+	h.r.failIfSenderClosed()
 	return h.r.e.Channel(&h.r.signal, h.ready())
 }
 
@@ -134,24 +137,25 @@ func (e *Engine) WaitAny(ctx context.Context, n int, at func(int) Request) (int,
 		}
 		return chosen >= 0 || !live
 	}
-	if e.Flush(); !ready() || chosen >= 0 && at(chosen).r.state != finished {
+	e.Flush()
+	if !ready() || chosen >= 0 && at(chosen).r.state != finished {
 		var few [8]*Signal
 		signals := few[:0]
 		for i := range n {
 			if h := at(i); !h.spent() {
-				h.r.watch()
+				h.r.canNeverMatch()
 				signals = append(signals, &h.r.signal)
 			}
 		}
 		e.pollOnce()
-		hopeless := func() bool { return ready() || e.allHopeless(n, at) }
+		decided := func() bool { return ready() || e.noneCanMatch(n, at) }
 		for !ready() {
-			if err := e.await(ctx, nil, hopeless, append(signals, &e.departures)); err != nil {
+			if err := e.await(ctx, nil, decided, append(signals, &e.departures)); err != nil {
 				return -1, p2p.Status{}, err
 			}
 			for i := 0; i < n && !ready(); i++ {
 				if h := at(i); !h.spent() {
-					h.r.need()
+					h.r.failIfSenderClosed()
 				}
 			}
 		}

@@ -11,13 +11,14 @@ func (p pieces) step() bool { return p() }
 func (e control) InPieces(piece func() bool) {
 	e.schedule(pieces(piece))
 	if !e.spinning && e.err == nil {
-		e.tick()
+		e.wakeSoon()
 	}
 }
 
 // Aside runs work without the lock, and then with it.
 func (e control) Aside(work, then func()) {
-	// A goroutine that spins yields its thread to a contender, which is sooner than another thread wakes.
+	// Counting as a contender makes a spinning goroutine yield its thread, so work starts without waiting for
+	// another thread to wake.
 	e.contenders.Add(1)
 	go func() {
 		e.contenders.Add(-1)

@@ -7,10 +7,10 @@ import (
 	"github.com/muster-ft/muster/internal/msg/p2p"
 )
 
-// claim is the part of a receive that has no buffer until it has matched. Being posted like any other, it
-// is the only one that its message wakes.
-type claim struct {
-	// probes is set if it wants the message itself.
+// bufferless is the extra state of a receive that has no buffer until it has matched: an Mprobe or a RecvBytes. It
+// is posted like any other receive, so a message wakes only the one that it matches.
+type bufferless struct {
+	// probes is set for an Mprobe, which returns the message and not its data.
 	probes  bool
 	message *Message
 
@@ -22,61 +22,63 @@ type claim struct {
 // Mprobe waits for a matching user message, and takes it out of matching: only its Receive can get it. The
 // message is nil for ProcNull. It fails as Recv does.
 func (c *Context) Mprobe(ctx context.Context, op *p2p.Op) (*Message, error) {
-	claim := &claim{probes: true}
+	state := &bufferless{probes: true}
 	r := c.newRequest(op)
-	r.claim = claim
+	r.bufferless = state
 	_, err := r.post(datatype.Buffer{}).Finish(ctx)
-	return claim.message, err
+	return state.message, err
 }
 
 // RecvBytes receives a user message into new memory. One of more than limit bytes is ErrTruncated.
 func (c *Context) RecvBytes(ctx context.Context, op *p2p.Op, limit int) ([]byte, p2p.Status, error) {
-	claim := &claim{limit: limit}
+	state := &bufferless{limit: limit}
 	r := c.newRequest(op)
-	r.claim = claim
+	r.bufferless = state
 	r.tracePosted("receive")
 	status, err := r.post(datatype.Buffer{}).Finish(ctx)
-	return claim.data, status, err
+	return state.data, status, err
 }
 
-// handOver finishes the Mprobe that has matched.
-func (m *Message) handOver() {
-	m.leaveLine()
-	r := m.part()
-	m.claimed, r.claim.message = true, m
+// finishMprobe gives the message to the Mprobe that matched it.
+func (m *Message) finishMprobe() {
+	m.leaveOrder()
+	r := m.unmatch()
+	m.claimed, r.bufferless.message = true, m
 	r.finish(nil)
 }
 
-// findBuffer reports false if the memory is too much to clear under the lock.
+// findBuffer allocates the buffer of a RecvBytes. Clearing a large one would hold the lock for too long, so then
+// it wakes the receiving goroutine to do that, and reports false.
 func (r *request) findBuffer(size int) bool {
-	claim := r.claim
-	if size > claim.limit {
+	state := r.bufferless
+	if size > state.limit {
 		size = 0
 	}
 	switch {
-	case size == len(claim.data):
+	case size == len(state.data):
 	case size <= datatype.PieceBytes:
-		claim.data = make([]byte, size)
+		state.data = make([]byte, size)
 	default:
-		claim.wanted = size
+		state.wanted = size
 		r.e.Fire(&r.signal)
 		return false
 	}
-	r.buffer = datatype.Bytes(claim.data)
+	r.buffer = datatype.Bytes(state.data)
 	return true
 }
 
-func (r *request) wantsBuffer() bool { return r.claim != nil && r.claim.wanted > 0 }
+func (r *request) wantsBuffer() bool { return r.bufferless != nil && r.bufferless.wanted > 0 }
 
-// allocate releases the lock meanwhile.
+// allocate makes the buffer that findBuffer asked for. It releases the lock meanwhile.
 func (r *request) allocate() {
-	claim, size := r.claim, r.claim.wanted
+	state, size := r.bufferless, r.bufferless.wanted
 	r.e.Unlock()
 	data := make([]byte, size)
 	r.e.Lock()
 	// The match may have been undone, and another made that has its buffer already.
-	if claim.wanted = 0; r.message != nil && r.message.size > datatype.PieceBytes && r.message.size != len(claim.data) {
-		claim.data = data
+	state.wanted = 0
+	if r.message != nil && r.message.size > datatype.PieceBytes && r.message.size != len(state.data) {
+		state.data = data
 		r.message.advance()
 	}
 }
@@ -95,7 +97,7 @@ func (m *Message) Receive(b datatype.Buffer, op *p2p.Op) Request {
 	r := c.newRequest(op)
 	r.tracePosted("receive")
 	h := r.handle()
-	err := c.damage(op.Space)
+	err := c.spaceErr(op.Space)
 	switch {
 	case c.e.closing:
 		err = c.Usable()

@@ -13,86 +13,87 @@ import (
 	"github.com/muster-ft/muster/transport"
 )
 
-// directRetries is how often a get or a put is tried again before the next rung takes over.
+// directRetries is how often a get or a put is tried again before the transfer falls back to the next protocol.
 const directRetries = 4
 
-// mover is the end of a transfer that does a get or a put.
-type mover interface {
+// rdmaSide is the end of a transfer that does a get or a put.
+type rdmaSide interface {
 	protocol() cost.Protocol
 	request() *request
 	// move copies a leading part of piece. It says how much it asked the link for, and how much it got.
 	move(direct transport.Direct, region wire.Region, piece span.Span) (asked, moved int, err error)
 	moved(piece span.Span)
-	gaveUp(left span.Span)
+	fallBack(left span.Span)
 }
 
-// attempt is one rung of direct copying, with its retries.
-type attempt struct {
+// rdmaOp is the get or put of one range, with its retries.
+type rdmaOp struct {
 	p      *peer
-	mover  mover // nil unless running
+	side   rdmaSide // nil unless running
 	region wire.Region
 	left   span.Span
 	// queued is set while it is among the engine's tasks, which can outlast the transfer.
 	queued  bool
 	retries backoff.BackOff
 	timer   *time.Timer
-	// lane is the rail at which it waits for its turn, or for the device.
-	lane *rail
+	// queuedAt is the rail whose device it is using or waiting for.
+	queuedAt *rail
 }
 
-func (a *attempt) begin(p *peer, m mover, region wire.Region, left span.Span) {
-	a.p, a.mover, a.region, a.left = p, m, region, left
+func (a *rdmaOp) begin(p *peer, m rdmaSide, region wire.Region, left span.Span) {
+	a.p, a.side, a.region, a.left = p, m, region, left
 	a.resume()
 }
 
-func (a *attempt) resume() {
+func (a *rdmaOp) resume() {
 	if !a.queued {
 		a.queued = true
 		a.p.e.schedule(a)
 	}
 }
 
-func (a *attempt) stop() {
+func (a *rdmaOp) stop() {
 	if a.timer != nil {
 		a.timer.Stop()
 	}
-	if a.lane != nil {
-		a.leaveLine()
+	if a.queuedAt != nil {
+		a.leaveQueue()
 	}
-	a.mover, a.retries, a.timer = nil, nil, nil
+	a.side, a.retries, a.timer = nil, nil, nil
 }
 
-func (a *attempt) reusable() attempt { return attempt{queued: a.queued} }
+func (a *rdmaOp) reusable() rdmaOp { return rdmaOp{queued: a.queued} }
 
-func (a *attempt) step() bool {
-	if a.mover != nil {
+func (a *rdmaOp) step() bool {
+	if a.side != nil {
 		a.advance()
 	}
-	a.queued = a.mover != nil && a.timer == nil && a.lane == nil
+	a.queued = a.side != nil && a.timer == nil && a.queuedAt == nil
 	return a.queued
 }
 
-func (a *attempt) advance() {
-	m, e := a.mover, a.p.e
+func (a *rdmaOp) advance() {
+	m, e := a.side, a.p.e
 	asked, n, err := 0, 0, transport.ErrRefused
-	rail := a.lane
+	rail := a.queuedAt
 	if rail == nil {
 		rail = a.p.railTo(a.region)
 	}
 	if rail != nil {
-		if rail.Lender != nil && !a.takeTurn(rail) {
+		if rail.Lender != nil && !a.joinQueue(rail) {
 			return
 		}
 		asked, n, err = m.move(rail.direct, a.region, span.Span{Start: a.left.Start, End: min(a.left.End, a.left.Start+stepBytes)})
 		rail.traffic.countDirect(m.protocol(), n)
 	}
-	if a.lane != nil {
+	if a.queuedAt != nil {
 		if errors.Is(err, transport.ErrPending) {
 			return
 		}
-		// This says that the path works. It is no sign that the peer runs, so the rail has not heard it.
-		rail.proved = rail.proved || n > 0
-		a.leaveLine()
+		// The path works. But a device answers for a frozen process too, so this does not count as hearing from
+		// the peer.
+		rail.everReceived = rail.everReceived || n > 0
+		a.leaveQueue()
 	}
 	if n > 0 {
 		if n < asked {
@@ -107,7 +108,8 @@ func (a *attempt) advance() {
 	if a.retries == nil {
 		a.retries = backoff.WithMaxRetries(newBackoff(200*time.Microsecond, 10*time.Millisecond), directRetries)
 	}
-	switch delay := a.retries.NextBackOff(); {
+	delay := a.retries.NextBackOff()
+	switch {
 	case errors.Is(err, transport.ErrSealed):
 		// The peer is dead or has dropped the rail, and we are about to learn which. Falling back
 		// now could be towards a dead peer.
@@ -116,7 +118,7 @@ func (a *attempt) advance() {
 	case delay == backoff.Stop || errors.Is(err, transport.ErrRefused):
 		e.cfg.Logger.Info("direct copy failed", zap.Int("peer", a.p.id), zap.Stringer("protocol", m.protocol()), zap.Error(err))
 		a.stop()
-		m.gaveUp(a.left)
+		m.fallBack(a.left)
 	default:
 		e.counters.retries[m.protocol()]++
 		m.request().traceStep("retry", m.protocol(), err)
@@ -124,7 +126,7 @@ func (a *attempt) advance() {
 	}
 }
 
-func (a *attempt) retryIn(delay time.Duration) {
+func (a *rdmaOp) retryIn(delay time.Duration) {
 	e := a.p.e
 	var timer *time.Timer
 	timer = time.AfterFunc(delay, func() {

@@ -9,8 +9,8 @@ import (
 // So that no message overtakes another, receives from one rank finish in the order of their matches, unless
 // they name different tags. Their data still moves at the same time.
 
-// line holds the messages whose receives have not finished, in the order of their matches.
-type line struct {
+// matchOrder holds the matched messages whose receives have not finished, in the order of their matches.
+type matchOrder struct {
 	all match.Messages[Message]
 	// wild has those among them whose receives take any tag.
 	wild match.Messages[Message]
@@ -18,13 +18,14 @@ type line struct {
 	reserving bool
 }
 
-// linesUp leaves out the library's own receives, whose matches are never undone.
-func (r *request) linesUp() bool { return r.Listener == nil && r.Space == p2p.User }
+// isOrdered reports a receive that takes part in the match order. The library's own do not, as their matches are
+// never undone.
+func (r *request) isOrdered() bool { return r.Listener == nil && r.Space == p2p.User }
 
 // mustWait reports that the receive could not finish yet if it matched a message from source.
 func (r *request) mustWait(source uint32) bool {
-	l := &r.c.line
-	return l.all.Len() > 0 && r.linesUp() &&
+	l := &r.c.matches
+	return l.all.Len() > 0 && r.isOrdered() &&
 		(l.all.Find(key(int(source), r.Tag)) != nil || l.wild.Find(key(int(source), p2p.AnyTag)) != nil)
 }
 
@@ -36,62 +37,64 @@ func (m *Message) anyTag() match.Key {
 	return match.Key{Source: int32(m.envelope.Source), Tag: match.Any}
 }
 
-func (m *Message) lineUp(wild bool) {
-	l := &m.c.line
+func (m *Message) enterOrder(wild bool) {
+	l := &m.c.matches
 	m.matchedAt, l.reserving = m.c.stamp(), m.c.freed
-	if l.all.Push(&m.place, m.key(), m); wild {
-		l.wild.Push(&m.wildPlace, m.key(), m)
+	l.all.Push(&m.orderEntry, m.key(), m)
+	if wild {
+		l.wild.Push(&m.wildEntry, m.key(), m)
 	}
 }
 
-// waits reports that an earlier match has to finish first. The message is advanced when it has.
-func (m *Message) waits() bool {
-	switch l := &m.c.line; {
-	case !m.place.Queued() || l.all.First() == m:
-		m.waiting = false
-	case m.wildPlace.Queued():
-		m.waiting = l.all.Find(m.anyTag()) != m
+// checkBlocked reports that an earlier match has to finish first. If so, unblock advances the message later.
+func (m *Message) checkBlocked() bool {
+	switch l := &m.c.matches; {
+	case !m.orderEntry.Queued() || l.all.First() == m:
+		m.blocked = false
+	case m.wildEntry.Queued():
+		m.blocked = l.all.Find(m.anyTag()) != m
 	default:
 		wild := l.wild.Find(m.anyTag())
-		m.waiting = wild != nil && wild.matchedAt < m.matchedAt || l.all.Find(m.key()) != m
+		m.blocked = wild != nil && wild.matchedAt < m.matchedAt || l.all.Find(m.key()) != m
 	}
-	return m.waiting
+	return m.blocked
 }
 
-func (m *Message) leaveLine() {
-	if !m.place.Queued() {
+func (m *Message) leaveOrder() {
+	if !m.orderEntry.Queued() {
 		return
 	}
-	if m.wildPlace.Queued() {
-		for next := range m.place.Later() {
+	if m.wildEntry.Queued() {
+		for next := range m.orderEntry.Later() {
 			if next.from == m.from {
-				if next.nudge(); next.wildPlace.Queued() {
+				next.unblock()
+				if next.wildEntry.Queued() {
 					break
 				}
 			}
 		}
-		m.wildPlace.Remove()
+		m.wildEntry.Remove()
 	}
-	m.place.Remove()
-	if l := &m.c.line; l.all.Len() > 0 {
-		l.all.Find(m.key()).nudge()
-		l.all.Find(m.anyTag()).nudge()
+	m.orderEntry.Remove()
+	if l := &m.c.matches; l.all.Len() > 0 {
+		l.all.Find(m.key()).unblock()
+		l.all.Find(m.anyTag()).unblock()
 	} else if l.reserving {
 		m.c.e.later(m.c.endReserving) // after the new matches, if this one is being undone
 	}
 }
 
 func (c *Context) endReserving() {
-	if c.line.all.Len() == 0 {
-		c.line.reserving = false
+	if c.matches.all.Len() == 0 {
+		c.matches.reserving = false
 		c.dropMessages(func(m *Message) bool { return !c.keeps(m) })
 	}
 }
 
-func (m *Message) nudge() {
-	if m != nil && m.waiting {
-		m.waiting = false
-		// Should the message have been released by then, or be another, advance does no harm.
+func (m *Message) unblock() {
+	if m != nil && m.blocked {
+		m.blocked = false
+		// The message may have been released or reused by then, in which case advance does no harm.
 		m.c.e.later(m.advance)
 	}
 }
@@ -99,11 +102,11 @@ func (m *Message) nudge() {
 // withFollowers returns the message, and those whose matches may depend on its own.
 func (m *Message) withFollowers() []*Message {
 	set := []*Message{m}
-	if !m.place.Queued() {
+	if !m.orderEntry.Queued() {
 		return set
 	}
-	wild := m.c.line.wild.Find(m.anyTag()) != nil
-	for next := range m.place.Later() {
+	wild := m.c.matches.wild.Find(m.anyTag()) != nil
+	for next := range m.orderEntry.Later() {
 		if next.from == m.from && (wild || next.envelope.Tag == m.envelope.Tag) {
 			set = append(set, next)
 		}
