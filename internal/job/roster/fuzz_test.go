@@ -25,6 +25,11 @@ func FuzzKeys(f *testing.F) {
 	} {
 		f.Add("a%2Fjob", record, name, value)
 	}
+	f.Add("job", `{"size":2}`, formedName, "")
+	f.Add("job", strings.Replace(record, `"size":2`, `"size":2000000000`, 1), formedName, "")
+	f.Add("job", record, disputeName, `{"accused":-1}`)
+	f.Add("job", record, claimsDir, `{"returned":[-1]}`)
+	f.Add("job", record, claimsDir, `{"members":[0],"spares":[2]}`)
 	f.Fuzz(func(t *testing.T, job, record, name, value string) {
 		var o Onlooker
 		put := func(key, value string) (Event, bool) {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -46,9 +45,6 @@ func Find(ctx context.Context, client *clientv3.Client, job string) (*Roster, er
 	record, err := decode[Record](kv.Key, kv.Value)
 	if err != nil {
 		return nil, err
-	}
-	if len(record.Run) != RunIDBytes || len(record.Secret) != SecretBytes || record.Size < 1 {
-		return nil, fmt.Errorf("etcd key %s is not a job's record", kv.Key)
 	}
 	r := &Roster{Record: record, client: client, keys: keysOf(job, record.Run), encoded: string(kv.Value)}
 	r.published.Store(kv.ModRevision)

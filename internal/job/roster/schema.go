@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -127,7 +128,7 @@ func splitMember(name string) (dir string, member int) {
 	}
 	cut := strings.LastIndexByte(name, '/') + 1
 	member, err := strconv.Atoi(name[cut:])
-	if err != nil || member < 0 || member >= MaxMembers {
+	if err != nil || !areMembers(member) {
 		return name, 0
 	}
 	return name[:cut], member
@@ -135,6 +136,8 @@ func splitMember(name string) (dir string, member int) {
 
 type document interface {
 	Record | Slot | End | Dispute | Testimony | Claim
+	// valid checks the numbers by which readers index and allocate.
+	valid() bool
 }
 
 func encode[T document](value T) string {
@@ -147,5 +150,27 @@ func decode[T document](key, text []byte) (T, error) {
 	if err := json.Unmarshal(text, &value); err != nil {
 		return value, fmt.Errorf("etcd key %s is not Muster's: %w", key, err)
 	}
+	if !value.valid() {
+		return value, fmt.Errorf("etcd key %s is not Muster's: a field is missing or out of range", key)
+	}
 	return value, nil
+}
+
+func (Slot) valid() bool      { return true }
+func (End) valid() bool       { return true }
+func (Testimony) valid() bool { return true }
+
+func (r Record) valid() bool {
+	return len(r.Run) == RunIDBytes && len(r.Secret) == SecretBytes && r.Size >= 1 && r.Size <= MaxMembers
+}
+
+func (d Dispute) valid() bool { return areMembers(d.Accuser, d.Accused) }
+
+func (c Claim) valid() bool {
+	unranked := func(spare int) bool { return !slices.Contains(c.Members, spare) }
+	return areMembers(c.Members...) && areMembers(c.Returned...) && !slices.ContainsFunc(c.Spares, unranked)
+}
+
+func areMembers(numbers ...int) bool {
+	return !slices.ContainsFunc(numbers, func(n int) bool { return n < 0 || n >= MaxMembers })
 }
