@@ -84,7 +84,7 @@ func (j *Job) followLocks() {
 				continue
 			}
 			if on := holders[request{w.Comm, m.Number, w.On[0]}]; on != nil {
-				m.Waits[i] = reply.Wait{Kind: reply.Lock, Call: "Lock", Comm: w.Comm, On: on, Target: &w.On[0], Blocked: true}
+				m.Waits[i] = reply.Wait{Kind: reply.Lock, Call: "Lock", Comm: w.Comm, On: on, Target: &w.On[0], Blocked: w.Blocked}
 			}
 		}
 	}

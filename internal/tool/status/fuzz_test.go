@@ -19,6 +19,7 @@ func FuzzReplies(f *testing.F) {
 	}
 	f.Add(waits(reply.Wait{Kind: reply.Receive, On: []int{1}, Tag: new(3), Blocked: true}) + waits(reply.Wait{On: []int{0}, Blocked: true}))
 	f.Add(waits(reply.Wait{Kind: reply.Window, On: []int{1}, Blocked: true}) + string(holder.Encode()) + "\nsilence")
+	f.Add(waits(reply.Wait{Kind: reply.Window, On: []int{1}}) + string(holder.Encode()) + "\n")
 	f.Add(waits(reply.Wait{Call: "Recv", Any: true, Blocked: true}) + waits(reply.Wait{Kind: reply.Spare}))
 	f.Fuzz(func(t *testing.T, replies string) {
 		lines := strings.SplitN(replies, "\n", 8)
