@@ -38,6 +38,9 @@ func TestAPI(t *testing.T) {
 	var lines []string
 	for _, s := range publicPackages(t) {
 		lines = append(lines, describe(s.types)...)
+		for _, name := range leaked(s.types) {
+			t.Errorf("an alias in %s exposes %s, which needs an alias of its own so that it is recorded", s.Name, name)
+		}
 		for _, name := range undocumented(s.files) {
 			t.Errorf("%s.%s has no comment", s.Name, name)
 		}
@@ -52,6 +55,10 @@ func TestAPI(t *testing.T) {
 	if broken := without(promised, lines); broken != "" {
 		t.Errorf("these are promised in %s, and have been removed or changed:\n%s\nKeep them, and add a new name. Record additions with: %s",
 			record, broken, recordCommand)
+	}
+	// Whoever adds to an internal type may not know that an alias makes it public.
+	if exposed := without(aboutAliases(lines), promised); exposed != "" {
+		t.Errorf("an alias makes these public for good. Unexport them, or record them with: %s\n%s", recordCommand, exposed)
 	}
 	if added := without(lines, promised); added != "" {
 		t.Logf("these are new; record them with: %s\n%s", recordCommand, added)
@@ -79,6 +86,9 @@ func describe(p *types.Package) (lines []string) {
 		case *types.Func:
 			add("func %s%s", name, signature(p, object.Signature()))
 		case *types.TypeName:
+			if internalType(object.Type()) != nil {
+				add("type %s = %s", name, spell(p, object.Type()))
+			}
 			for _, line := range describeType(p, types.Unalias(object.Type())) {
 				add("type %s%s", name, line)
 			}
@@ -127,6 +137,10 @@ func describeType(p *types.Package, t types.Type) (lines []string) {
 }
 
 func spell(p *types.Package, t types.Type) string {
+	// To use an alias in place of the type that it stands for changes nothing for users.
+	if named := internalType(t); named != nil {
+		t = named
+	}
 	if function, ok := t.(*types.Signature); ok {
 		return "func" + signature(p, function)
 	}

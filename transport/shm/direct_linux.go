@@ -120,7 +120,7 @@ func (p *process) classify(err error) error {
 
 func (l *link) Forget(segment uint64) { l.peer.forget(segment) }
 
-func (l *link) Expose(buffer []byte, writable bool) (wire.Region, bool) {
+func (l *link) Expose(buffer []byte, writable bool) (transport.Region, bool) {
 	at := l.memory.Locate(buffer)
 	if at.Segment == 0 {
 		l.promoter.note(buffer)
@@ -129,7 +129,7 @@ func (l *link) Expose(buffer []byte, writable bool) (wire.Region, bool) {
 	return wire.RegionAt(at), !writable || l.peer.killable
 }
 
-func (l *link) Reaches(region wire.Region) bool {
+func (l *link) Reaches(region transport.Region) bool {
 	at := wire.LocationOf(&region)
 	return l.peer.attachable(at) || l.peer.view(at, 0, 0) != nil
 }
@@ -137,7 +137,7 @@ func (l *link) Reaches(region wire.Region) bool {
 // sealed begins with a read-modify-write, so that no earlier load of the peer's memory moves past it.
 func (l *link) sealed() bool { return l.mine.writing.Add(0)|uint64(l.theirs.farewell.Load()) != 0 }
 
-func (l *link) Get(dst []byte, from wire.Region, offset int) (n int, err error) {
+func (l *link) Get(dst []byte, from transport.Region, offset int) (n int, err error) {
 	at := wire.LocationOf(&from)
 	if view := l.peer.view(at, offset, len(dst)); view != nil {
 		n = datatype.CopyBulk(dst, view)
@@ -159,7 +159,7 @@ func (l *link) Get(dst []byte, from wire.Region, offset int) (n int, err error) 
 	return n, nil
 }
 
-func (l *link) Put(src []byte, to wire.Region, offset int) (int, error) {
+func (l *link) Put(src []byte, to transport.Region, offset int) (int, error) {
 	at, ticket := wire.LocationOf(&to), wire.Ticket(&to)
 	// Either the peer's Seal or Bar sees this word, or we see theirs.
 	l.mine.writing.Store(writingTo(ticket))

@@ -43,7 +43,7 @@ type link struct {
 
 	segment        []byte
 	bell, peerBell int
-	watcher        poll.Watcher
+	watcher        transport.Watcher
 	peer           process
 	memory         *alloc.Shared
 	promoter       *promoter
@@ -53,7 +53,7 @@ func (l *link) Traits() transport.Traits {
 	return transport.Traits{Cost: cost.SharedMemory(), Chunk: chunkSize, Lossless: true, Referee: l, Sharer: l}
 }
 
-func (l *link) Start(watcher poll.Watcher, sink transport.Sink) error {
+func (l *link) Start(watcher transport.Watcher, sink transport.Sink) error {
 	l.watcher, l.sink = watcher, sink
 	if err := watcher.Watch(l.bell, poll.Signalled, sink.Ready); err != nil || l.peer.fd < 0 {
 		return err

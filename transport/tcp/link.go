@@ -40,7 +40,7 @@ var le = binary.LittleEndian
 // link is a non-blocking socket that Go's netpoller does not know of.
 type link struct {
 	fd      int
-	watcher poll.Watcher
+	watcher transport.Watcher
 	sink    transport.Sink
 	ready   func()
 
@@ -64,7 +64,7 @@ type chunk struct {
 
 func (l *link) Traits() transport.Traits { return transport.Traits{Cost: cost.TCP(), Chunk: maxChunk} }
 
-func (l *link) Start(watcher poll.Watcher, sink transport.Sink) error {
+func (l *link) Start(watcher transport.Watcher, sink transport.Sink) error {
 	l.watcher, l.sink, l.ready = watcher, sink, l.onEvent
 	l.in = make([]byte, 0, smallInput)
 	return watcher.Watch(l.fd, poll.Readable, l.ready)

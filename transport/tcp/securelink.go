@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster-ft/muster/internal/host/poll"
 	"github.com/muster-ft/muster/internal/host/sys"
 	"github.com/muster-ft/muster/internal/msg/cost"
 	"github.com/muster-ft/muster/transport"
@@ -96,7 +95,7 @@ func (l *secureLink) Traits() transport.Traits {
 	return transport.Traits{Cost: rail, Chunk: secureChunk}
 }
 
-func (l *secureLink) Start(watcher poll.Watcher, sink transport.Sink) error {
+func (l *secureLink) Start(watcher transport.Watcher, sink transport.Sink) error {
 	if err := l.link.Start(watcher, sink); err != nil {
 		return err
 	}

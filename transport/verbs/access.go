@@ -31,12 +31,12 @@ type access struct {
 
 func (l *link) staging() []byte { return l.buffers[slotsSize:][:stagingSize] }
 
-func (l *link) Reaches(region wire.Region) bool {
+func (l *link) Reaches(region transport.Region) bool {
 	_, ok := remoteOf(region, l.peerRail)
 	return ok
 }
 
-func (l *link) Get(dst []byte, from wire.Region, offset int) (int, error) {
+func (l *link) Get(dst []byte, from transport.Region, offset int) (int, error) {
 	if l.access.size == 0 {
 		return 0, l.begin(dst, from, offset, ibv.LocalWrite, l.read)
 	}
@@ -47,7 +47,7 @@ func (l *link) Get(dst []byte, from wire.Region, offset int) (int, error) {
 	return min(n, len(dst)), err
 }
 
-func (l *link) Put(src []byte, to wire.Region, offset int) (int, error) {
+func (l *link) Put(src []byte, to transport.Region, offset int) (int, error) {
 	if l.access.size == 0 {
 		if len(src) <= stagingSize {
 			copy(l.staging(), src)
@@ -75,7 +75,7 @@ func (l *link) writeAndConfirm(from ibv.Local, to ibv.Remote) error {
 }
 
 // begin posts an access, and returns ErrPending if all is well.
-func (l *link) begin(buffer []byte, region wire.Region, offset int, rights ibv.Access, post func(ibv.Local, ibv.Remote) error) error {
+func (l *link) begin(buffer []byte, region transport.Region, offset int, rights ibv.Access, post func(ibv.Local, ibv.Remote) error) error {
 	remote, ok := remoteOf(region, l.peerRail)
 	switch {
 	case l.err != nil:

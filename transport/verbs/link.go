@@ -45,7 +45,7 @@ type link struct {
 	buffers  []byte // the receive slots, the send slots, the staging area and the byte that a put reads back
 	region   *ibv.Region
 
-	watcher   poll.Watcher
+	watcher   transport.Watcher
 	sink      transport.Sink
 	notifying bool
 
@@ -72,7 +72,7 @@ func (l *link) Traits() transport.Traits {
 	return transport.Traits{Cost: cost.Verbs(), Chunk: wire.MaxPayload, Lender: l}
 }
 
-func (l *link) Start(watcher poll.Watcher, sink transport.Sink) error {
+func (l *link) Start(watcher transport.Watcher, sink transport.Sink) error {
 	l.watcher, l.sink = watcher, sink
 	return errors.Join(
 		watcher.Watch(l.socket, poll.Readable, l.onSocket),

@@ -9,7 +9,6 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/muster-ft/muster/internal/base/datatype"
-	"github.com/muster-ft/muster/internal/base/wire"
 	"github.com/muster-ft/muster/internal/host/sys"
 	"github.com/muster-ft/muster/transport"
 	"github.com/muster-ft/muster/transport/verbs/internal/ibv"
@@ -33,13 +32,13 @@ func (l loan) End() {
 }
 
 // Expose gives no access yet: that takes Lend. Any peer may write, because Seal needs nothing of it.
-func (l *link) Expose([]byte, bool) (wire.Region, bool) { return wire.Region{}, true }
+func (l *link) Expose([]byte, bool) (transport.Region, bool) { return transport.Region{}, true }
 
 func (l *link) Registered(buffer []byte) bool { return l.port.Windows && l.port.memory.Holds(buffer) }
 
 func (l *link) Forget(uint64) {}
 
-func (l *link) Lend(buffer []byte, writable bool, region wire.Region) (wire.Region, transport.Loan) {
+func (l *link) Lend(buffer []byte, writable bool, region transport.Region) (transport.Region, transport.Loan) {
 	p := l.port
 	if l.err != nil || !wantsKey(region, p.index) {
 		return region, nil

@@ -11,7 +11,7 @@ const (
 	Signalled
 )
 
-// Watcher watches descriptors for links.
+// Watcher watches descriptors for links. Package transport exports it, so it can never gain a method.
 type Watcher interface {
 	Watch(fd int, interest Interest, ready func()) error
 	Unwatch(fd int)

@@ -26,8 +26,10 @@ var names = [Protocols]string{"inline", "eager", "buffered", "copy", "get", "put
 
 func (p Protocol) String() string { return names[p] }
 
-// Path is the price of one way to move bytes.
+// Path is the price of one way to move bytes. Package transport exports it as Speed.
 type Path struct {
+	_ [0]func() // not comparable, so that a field of any type can be added
+
 	// Overhead is paid once for each operation: system calls and memory registration.
 	Overhead time.Duration
 	// Bandwidth is in bytes a second. Zero means that the path does not exist.
@@ -41,8 +43,10 @@ func (p Path) seconds(size int) float64 {
 	return p.Overhead.Seconds() + float64(size)/p.Bandwidth
 }
 
-// Rail describes a rail to the model.
+// Rail describes a rail to the model. Package transport exports it as Cost, so an exported field or method is public.
 type Rail struct {
+	_ [0]func() // not comparable, so that a field of any type can be added
+
 	// Latency is the one-way time of a small frame.
 	Latency time.Duration
 	// Distant is set where a round trip costs more than the further copy of a message in several frames.
@@ -74,12 +78,12 @@ const lateReceiver = 500 * time.Nanosecond
 // wakeUp is what it costs to get a sender that is not running to do its share.
 const wakeUp = 20 * time.Microsecond
 
-// EagerLimit returns the largest size, up to most, at which sending eagerly beats a rendezvous.
-func (r Rail) EagerLimit(most int) int {
+// eagerLimit returns the largest size, up to most, at which sending eagerly beats a rendezvous.
+func (r Rail) eagerLimit(most int) int {
 	return r.lastWin(most, func(size int) float64 { return 2 * r.Copy.seconds(size) })
 }
 
-// streamLimit is EagerLimit for a message that is copied out, but for one chunk, while it is copied in.
+// streamLimit is eagerLimit for a message that is copied out, but for one chunk, while it is copied in.
 func (r Rail) streamLimit() int {
 	return r.lastWin(MaxEager, func(size int) float64 { return r.Copy.seconds(size + min(size, PipelineChunk)) })
 }
@@ -97,8 +101,8 @@ func (r Rail) lastWin(most int, copying func(size int) float64) int {
 	return limit
 }
 
-// Rendezvous returns the cheapest protocol for a matched message.
-func (r Rail) Rendezvous(m Message) Protocol {
+// rendezvous returns the cheapest protocol for a matched message.
+func (r Rail) rendezvous(m Message) Protocol {
 	protocol, _ := r.cheapest(m)
 	if protocol == Split && (m.Prefer == Get || m.Prefer == Put) {
 		return m.Prefer

@@ -36,7 +36,7 @@ func TestTheCheapestPossibleProtocolWins(t *testing.T) {
 		"small":               {memory, Message{Size: 1 << 10, CanGet: true, CanPut: true}, Copy},
 		"costly registration": {costly, Message{Size: large, CanGet: true, CanPut: true}, Copy},
 	} {
-		if got := c.rail.Rendezvous(c.message); got != c.want {
+		if got := c.rail.rendezvous(c.message); got != c.want {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
 		}
 	}
@@ -45,7 +45,7 @@ func TestTheCheapestPossibleProtocolWins(t *testing.T) {
 func TestCostlyCopiesLowerTheEagerLimit(t *testing.T) {
 	slow := memory
 	slow.Copy.Bandwidth = 2e9
-	if low, high := slow.EagerLimit(wire.MaxPayload), network.EagerLimit(wire.MaxPayload); low < 1<<10 || low > 4<<10 || high != wire.MaxPayload {
+	if low, high := slow.eagerLimit(wire.MaxPayload), network.eagerLimit(wire.MaxPayload); low < 1<<10 || low > 4<<10 || high != wire.MaxPayload {
 		t.Errorf("the limits are %d and %d", low, high)
 	}
 }

@@ -90,9 +90,9 @@ func ParseSize(text string) (int, error) {
 func (o Override) EagerLimit(r Rail) int {
 	switch {
 	case len(o) == 0 && r.Distant:
-		return r.EagerLimit(MaxEager)
+		return r.eagerLimit(MaxEager)
 	case len(o) == 0:
-		return r.EagerLimit(wire.MaxPayload)
+		return r.eagerLimit(wire.MaxPayload)
 	case o[0].Protocol == Eager:
 		return o[0].Limit
 	}
@@ -114,5 +114,5 @@ func (o Override) Rendezvous(r Rail, m Message) Protocol {
 			return band.Protocol
 		}
 	}
-	return r.Rendezvous(m)
+	return r.rendezvous(m)
 }

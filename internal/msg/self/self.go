@@ -4,7 +4,6 @@ package self
 import (
 	"time"
 
-	"github.com/muster-ft/muster/internal/host/poll"
 	"github.com/muster-ft/muster/internal/msg/cost"
 	"github.com/muster-ft/muster/transport"
 )
@@ -39,7 +38,7 @@ func (l *link) Traits() transport.Traits {
 	}
 }
 
-func (l *link) Start(_ poll.Watcher, sink transport.Sink) error {
+func (l *link) Start(_ transport.Watcher, sink transport.Sink) error {
 	l.sink = sink
 	return nil
 }
