@@ -3,6 +3,7 @@
 package main
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -33,4 +34,11 @@ func TestSlowDefaultProblemWithTimedKill(t *testing.T) {
 		t.Errorf("no recovery was reported:\n%s", result.Stderr)
 	}
 	problem{width: 768, height: 480, steps: 16000}.check(t, result, picture)
+	readme, err := os.ReadFile("../../README.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !strings.Contains(string(readme), result.Stdout) {
+		t.Errorf("the README does not show %q", result.Stdout)
+	}
 }

@@ -1,2 +1,3 @@
-// Package tutorial holds the programs of docs/tutorial.md, and the tests that keep that page true.
+// Package tutorial holds the programs of docs/tutorial.md, and the tests that keep that page and the
+// README's program true.
 package tutorial

@@ -3,6 +3,7 @@ package tutorial
 import (
 	"log"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -12,8 +13,13 @@ import (
 	"github.com/muster-ft/muster/examples/internal/jobtest"
 )
 
+const (
+	tutorial = "../../docs/tutorial.md"
+	readme   = "../../README.md"
+)
+
 func TestMain(m *testing.M) {
-	if err := jobtest.Main(m, "./plain", "./surviving"); err != nil {
+	if err := jobtest.Main(m, "../tutorial/plain", "../tutorial/surviving", "../sum"); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -27,19 +33,19 @@ func read(t *testing.T, path string) string {
 	return string(text)
 }
 
-// find returns the matches of a pattern in the page, of which there must be some.
-func find(t *testing.T, pattern string) [][]string {
+// find returns the matches of a pattern in a page, of which there must be some.
+func find(t *testing.T, page, pattern string) [][]string {
 	t.Helper()
-	matches := regexp.MustCompile(pattern).FindAllStringSubmatch(read(t, "../../docs/tutorial.md"), -1)
+	matches := regexp.MustCompile(pattern).FindAllStringSubmatch(read(t, page), -1)
 	if len(matches) == 0 {
-		t.Fatalf("nothing matches %s", pattern)
+		t.Fatalf("nothing in %s matches %s", page, pattern)
 	}
 	return matches
 }
 
 func TestCodeIsFromTheFileLastLinked(t *testing.T) {
 	var path, source string
-	for _, match := range find(t, "(?s)\\(\\.\\./examples/tutorial/([^)]+\\.go)\\)|```go\n(.*?)```") {
+	for _, match := range find(t, tutorial, "(?s)\\(\\.\\./examples/tutorial/([^)]+\\.go)\\)|```go\n(.*?)```") {
 		if link, code := match[1], match[2]; link != "" {
 			path, source = link, read(t, link)
 		} else if !strings.Contains(source, code) {
@@ -48,24 +54,34 @@ func TestCodeIsFromTheFileLastLinked(t *testing.T) {
 	}
 }
 
-// The page shows standard output in full. It shows of standard error only the launcher's notices, and
-// with no output it shows a job that fails.
+func TestReadmeShowsTheWholeProgram(t *testing.T) {
+	_, want, _ := strings.Cut(read(t, "../sum/main.go"), "\n") // all but the package's comment
+	for _, match := range find(t, readme, "(?s)```go\n(.*?)```") {
+		if match[1] != want {
+			t.Errorf("the README shows\n%s\nbut the program is\n%s", match[1], want)
+		}
+	}
+}
+
+// The pages show standard output in full. They show of standard error only the launcher's notices, and
+// with no output they show a job that fails. The README's heat is left to that example's slow test.
 func TestCommandsPrintWhatIsShown(t *testing.T) {
-	const command = `(?m)^\$ muster run -n (\d+) (.*)\./examples/tutorial/(\w+)(.*)\n((?:muster: .*\n)*)((?:total .*\n)*)`
-	matches := find(t, command)
-	if all := find(t, `(?m)^\$ muster `); len(all) != len(matches) {
+	const command = `(?m)^\$ muster run -n (\d+) (.*)\./examples/(sum|tutorial/\w+)(.*)\n((?:muster: .*\n)*)((?:total .*\n)*)`
+	matches := find(t, tutorial, command)
+	if all := find(t, tutorial, `(?m)^\$ muster `); len(all) != len(matches) {
 		t.Errorf("only %d of %d commands can be run", len(matches), len(all))
 	}
+	matches = append(matches, find(t, readme, command)...)
 	for _, match := range matches {
 		flags, program, args, notices, output := match[2], match[3], match[4], match[5], match[6]
-		t.Run(flags+program, func(t *testing.T) {
+		t.Run(flags+filepath.Base(program), func(t *testing.T) {
 			t.Parallel()
 			ranks, err := strconv.Atoi(match[1])
 			if err != nil {
 				t.Fatal(err)
 			}
 			got := jobtest.Start(t, jobtest.Spec{
-				Program: "./" + program, Ranks: ranks, Flags: strings.Fields(flags), Args: strings.Fields(args),
+				Program: "../" + program, Ranks: ranks, Flags: strings.Fields(flags), Args: strings.Fields(args),
 			}).Wait()
 			missing := slices.ContainsFunc(slices.Collect(strings.Lines(notices)), func(line string) bool {
 				return !strings.Contains(got.Stderr, line)
