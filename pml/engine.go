@@ -20,9 +20,9 @@ import (
 	"github.com/muster-ft/muster/internal/host/poll"
 	"github.com/muster-ft/muster/internal/msg/cost"
 	"github.com/muster-ft/muster/internal/msg/mesh"
-	"github.com/muster-ft/muster/internal/msg/self"
 	"github.com/muster-ft/muster/internal/msg/trace"
 	"github.com/muster-ft/muster/internal/msg/wiring"
+	"github.com/muster-ft/muster/pml/internal/self"
 )
 
 // Config configures an Engine.
