@@ -154,6 +154,7 @@ func FuzzFrames(f *testing.F) {
 		var requests []pml.Request
 		var guarded [][]byte
 		var c *pml.Context
+		var broken error
 		m.locked(func() {
 			c = m.Open(1, []int{0, 1})
 			for l := range layouts {
@@ -167,7 +168,9 @@ func FuzzFrames(f *testing.F) {
 			m.locked(func() {
 				script = peer.play(script)
 				_, _, _ = c.Probe(t.Context(), 1, p2p.MaxTag, false) // only for its progress
+				broken = m.Control().Check()
 			})
+			check(t, broken)
 		}
 		m.locked(func() { m.Control().Convict(fault.Verdict{Member: 1, Cause: fault.Unreachable}, fault.Recorded) })
 		for _, request := range requests {

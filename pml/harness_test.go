@@ -2,6 +2,7 @@ package pml_test
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/muster-ft/muster/internal/msg/cost"
 	"github.com/muster-ft/muster/internal/msg/mesh"
 	"github.com/muster-ft/muster/internal/msg/p2p"
+	"github.com/muster-ft/muster/internal/msg/wiring"
 	"github.com/muster-ft/muster/pml"
 	"github.com/muster-ft/muster/transport"
 	"github.com/muster-ft/muster/transport/shm"
@@ -112,9 +114,14 @@ func (s setup) member(t tester, number int) *member {
 	})
 	check(t, err)
 	t.Cleanup(func() {
-		m.locked(func() { m.End(fault.ErrClosed) })
+		var before, after error
+		m.locked(func() {
+			before = m.Control().Check()
+			m.End(fault.ErrClosed)
+			after = m.Control().Check()
+		})
 		check(t, m.mesh.Close())
-		check(t, m.Close())
+		check(t, errors.Join(m.Close(), before, after))
 	})
 	check(t, m.mesh.Listen(mesh.Credentials{Member: number}, m.Control()))
 	return m
@@ -124,6 +131,37 @@ func (m *member) locked(f func()) {
 	m.Lock()
 	defer m.Unlock()
 	f()
+}
+
+// checkAll verifies the members' invariants, and their credit with each other, at one instant.
+func checkAll(members []*member, quiet bool) error {
+	var errs []error
+	for _, m := range members {
+		m.Lock()
+		defer m.Unlock()
+	}
+	for i, m := range members {
+		errs = append(errs, m.Control().Check())
+		if quiet {
+			errs = append(errs, m.Control().CheckQuiet())
+		}
+		for j, other := range members {
+			errs = append(errs, wiring.CheckCredit(m.Control().Credit(j), other.Control().Credit(i), quiet))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// awaitQuiet waits until nothing is left of the members' traffic.
+func awaitQuiet(t tester, members []*member) {
+	t.Helper()
+	deadline := time.Now().Add(patience)
+	for err := checkAll(members, true); err != nil; err = checkAll(members, true) {
+		if time.Now().After(deadline) {
+			t.Fatalf("%v", err)
+		}
+		time.Sleep(time.Millisecond)
+	}
 }
 
 // open makes one context of all the members, and returns each one's view of it.

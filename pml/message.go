@@ -54,6 +54,7 @@ func (p *peer) newMessage(c *Context, envelope *wire.Envelope, size int) *Messag
 
 func (m *Message) hold(payload []byte) {
 	m.whole = true
+	m.from.held += m.size + messageOverhead
 	if len(payload) > 0 {
 		m.data = m.c.e.pools.buffer(len(payload))
 		copy(m.data, payload)
@@ -88,6 +89,7 @@ func (m *Message) release() {
 	if m.spilled {
 		p.e.pools.spilled -= m.size
 	} else if m.whole {
+		p.held -= m.size + messageOverhead
 		p.returnCredit(m.size + messageOverhead)
 		if m.data != nil {
 			p.e.pools.freeBuffer(m.data)

@@ -57,7 +57,7 @@ type peer struct {
 	lastSend   time.Duration
 
 	eagerLimit, streamLimit int
-	credit, owed            int
+	credit, held, owed      int
 
 	// tickets are those that this end's sends hold. judge has the referee of the peer's own.
 	tickets     [wire.Tickets]bool

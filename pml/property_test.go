@@ -71,6 +71,7 @@ func TestRandomProgramsMatchTheModel(t *testing.T) {
 		}
 		running.Wait()
 		check(t, errors.Join(errs...))
+		awaitQuiet(t, members)
 		for _, m := range members {
 			eventually(t, "empty queues", func() bool { return m.metric("queue_length")+m.metric("buffered_bytes") == 0 })
 		}
@@ -89,7 +90,7 @@ type run struct {
 
 func (r *run) all(program []step) error {
 	for _, s := range program {
-		if err := r.do(s); err != nil {
+		if err := errors.Join(r.do(s), checkAll(r.members, false)); err != nil {
 			return err
 		}
 	}

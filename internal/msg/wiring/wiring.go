@@ -48,6 +48,7 @@ type Control interface {
 	Closing
 	Memory
 	Work
+	Checks
 	Discard(id uint64)
 	Doubt(id uint64, awaited func(source int))
 	Describe() reply.Reply

@@ -1,0 +1,232 @@
+package pml
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/msg/p2p"
+	"github.com/muster-ft/muster/internal/msg/wiring"
+)
+
+// What follows is wiring.Checks.
+
+// Check verifies the engine's invariants. It takes time in proportion to the peers and the unfinished operations.
+func (e control) Check() error {
+	transfers, rails := 0, 0
+	for _, p := range e.peers {
+		if p == nil {
+			continue
+		}
+		receives, err := p.checkReceives()
+		if err = cmp.Or(err, p.checkSends(), p.checkStream(), p.checkRails()); err != nil {
+			return fmt.Errorf("member %d, of peer %d: %w", e.cfg.Member, p.id, err)
+		}
+		transfers += len(p.sends) + receives
+		if p.id != e.cfg.Member {
+			rails += len(p.rails)
+		}
+	}
+	for _, c := range e.contexts {
+		if err := c.check(); err != nil {
+			return fmt.Errorf("member %d, context %s: %w", e.cfg.Member, c.Name(), err)
+		}
+	}
+	if err := cmp.Or(e.checkTotals(transfers, rails), e.checkProgress()); err != nil {
+		return fmt.Errorf("member %d: %w", e.cfg.Member, err)
+	}
+	return nil
+}
+
+func (e *Engine) checkTotals(transfers, rails int) error {
+	switch {
+	case e.transfers != transfers:
+		return fmt.Errorf("%d transfers are counted, and %d exist", e.transfers, transfers)
+	case len(e.memoryRails)+len(e.socketRails) != rails:
+		return fmt.Errorf("%d rails are polled, and the peers have %d", len(e.memoryRails)+len(e.socketRails), rails)
+	case e.buffered < 0 || e.buffered > bufferBudget || e.pools.spilled < 0:
+		return fmt.Errorf("%d bytes are buffered and %d spilled", e.buffered, e.pools.spilled)
+	case !e.hasDeferred && e.completions.Len()+e.events.Len()+e.dirty.Len()+e.ready.Len()+e.services.Len() > 0:
+		return errors.New("deferred work is queued that nothing will run")
+	}
+	return nil
+}
+
+func (e *Engine) checkProgress() error {
+	// The layers above have signals too, which cannot be found from here, so this is a lower bound.
+	watchers, parked := 0, 0
+	for _, c := range e.contexts {
+		for r := range c.requests() {
+			if r.signal.done != nil {
+				watchers++
+			} else if r.signal.Awaited() {
+				parked = 1 // one goroutine may wait for many requests
+			}
+		}
+	}
+	watchers += parked
+	switch {
+	case e.watchers < watchers || e.runnable < 0 || e.dialing < 0:
+		return fmt.Errorf("%d watchers are counted of at least %d, with %d runnable and %d dials", e.watchers, watchers, e.runnable, e.dialing)
+	case e.err != nil:
+	case e.spinning && e.armed:
+		return errors.New("the rails are armed while a goroutine polls them")
+	case e.alarm == 0 && (!e.armed || e.sweepAt != 0):
+		return errors.New("nothing will wake the background goroutine")
+	}
+	return nil
+}
+
+func (p *peer) checkStream() error {
+	o, r := &p.out, p.primary
+	switch {
+	case o.acked > o.sent || o.sent > o.posted:
+		return fmt.Errorf("frames up to %d are acknowledged, %d sent and %d posted", o.acked, o.sent, o.posted)
+	case p.credit < 0 || p.credit > p.e.window || p.owed < 0 || p.held < 0:
+		return fmt.Errorf("the credit is %d of %d, with %d held and %d owed", p.credit, p.e.window, p.held, p.owed)
+	case p.express != nil && (r == nil || r.link != p.express || !r.Lossless || o.acked != o.posted):
+		return errors.New("the express path is open without a lossless primary and an empty outbox")
+	case r != nil && !r.Lossless && !r.broken && o.acked != o.sent && !p.isDirty && p.e.sweepAt == 0:
+		return errors.New("frames are unacknowledged, and no sweep will notice a stall")
+	}
+	return nil
+}
+
+func (p *peer) checkRails() error {
+	switch {
+	case p.gone() && len(p.rails) > 0:
+		return errors.New("it is gone, and still has rails")
+	case (p.primary == nil) != (len(p.rails) == 0) || p.primary != nil && !slices.Contains(p.rails, p.primary):
+		return errors.New("the primary is not one of its rails")
+	case p.inbound != nil && !slices.Contains(p.rails, p.inbound):
+		return errors.New("its stream arrives on a rail that has been removed")
+	}
+	for _, r := range p.rails {
+		if r.acked > r.sent || (r.acked == r.sent) != (r.unackedChunks.Len() == 0) {
+			return fmt.Errorf("rail %s has %d chunks for %d unacknowledged bytes", r.Local, r.unackedChunks.Len(), r.sent-r.acked)
+		}
+	}
+	return nil
+}
+
+func (p *peer) checkSends() error {
+	tickets := 0
+	for id, t := range p.sends {
+		if t.refereeRail != nil && p.tickets[id%wire.Tickets] {
+			tickets++
+		}
+		switch {
+		case t.id != id || t.r.out != t || t.r.state != sending:
+			return fmt.Errorf("send %d and its request disagree", id)
+		case p.gone():
+			return fmt.Errorf("it is gone, and send %d still waits for it", id)
+		}
+	}
+	if tickets != p.ticketed {
+		return fmt.Errorf("%d tickets are counted, and the sends hold %d", p.ticketed, tickets)
+	}
+	return nil
+}
+
+// checkReceives also counts the incoming transfers.
+func (p *peer) checkReceives() (transfers int, err error) {
+	fetching := 0
+	for id, m := range p.offers {
+		if !m.offered || m.id != id || m.from != p {
+			return 0, fmt.Errorf("offer %d and its message disagree", id)
+		}
+		t := m.transfer
+		if t == nil {
+			continue
+		}
+		if t.m != m || t.missing < 0 || t.missing > t.size {
+			return 0, fmt.Errorf("receive %d lacks %d of %d bytes", id, t.missing, t.size)
+		}
+		transfers++
+		if t.fetches {
+			fetching++
+		}
+	}
+	if fetching != p.fetching {
+		return 0, fmt.Errorf("%d transfers are counted as waiting for chunks, and %d are", p.fetching, fetching)
+	}
+	return transfers, nil
+}
+
+func (c *Context) check() error {
+	unmatched := 0
+	for r := range c.requests() {
+		if err := r.check(); err != nil {
+			return fmt.Errorf("%s with rank %d and tag %d: %w", cmp.Or(r.Name, "a request"), r.Rank, r.Tag, err)
+		}
+		if r.state == posted {
+			unmatched++
+		}
+	}
+	for space := range spaces {
+		unmatched -= c.posted[space].Len()
+	}
+	if unmatched != 0 {
+		return errors.New("a receive is queued that is not active")
+	}
+	return nil
+}
+
+func (r *request) check() error {
+	c := r.c
+	switch {
+	case r.state == finished:
+		return errors.New("it has finished, and is still listed as active")
+	case (r.state == posted) != r.entry.Queued(), (r.state == sending) != (r.out != nil),
+		(r.state == receiving) != (r.message != nil && r.message.receive == r):
+		return fmt.Errorf("what it holds does not suit state %d", r.state)
+	case r.state != posted:
+	case c.e.closing || c.spaceErr(r.Space) != nil || r.Rank != p2p.AnySource && c.Failed(r.Rank):
+		return errors.New("it is still posted, though it should have failed")
+	case c.unexpected[r.Space].Find(key(r.Rank, r.Tag)) != nil:
+		return errors.New("it is posted beside a message that it matches")
+	}
+	return nil
+}
+
+// CheckQuiet verifies that no message is under way, and that nothing is kept for one.
+func (e control) CheckQuiet() error {
+	left := map[string]int{"transfers": e.transfers, "buffered bytes": e.buffered, "spilled bytes": e.pools.spilled}
+	for _, p := range e.peers {
+		if p == nil {
+			continue
+		}
+		left["unacknowledged frames"] += int(p.out.posted - p.out.acked)
+		left["sends that wait for a link"] += len(p.unconnected) + p.unflushed.Len()
+		left["ranges to send"] += p.chunkQueue.Len()
+		left["bytes of partial messages"] += len(p.partial.data) + p.partial.arrived + len(p.partialService)
+		if !p.gone() {
+			left["offers"] += len(p.offers)
+		}
+		for _, r := range p.rails {
+			left["unacknowledged chunks"] += r.unackedChunks.Len()
+			left["gets and puts"] += len(r.rdmaQueue)
+		}
+	}
+	for _, c := range e.contexts {
+		left["copied replies"] += c.replies.held
+		left["unfinished matches"] += c.matches.all.Len()
+	}
+	maps.DeleteFunc(left, func(_ string, n int) bool { return n == 0 })
+	if len(left) > 0 {
+		return fmt.Errorf("member %d is not quiet: %v", e.cfg.Member, left)
+	}
+	return nil
+}
+
+// Credit returns this end's account with a member.
+func (e control) Credit(member int) wiring.Credit {
+	p := e.known(member)
+	if p == nil {
+		return wiring.Credit{Window: e.window, Available: e.window}
+	}
+	return wiring.Credit{Window: e.window, Available: p.credit, Held: p.held, Owed: p.owed}
+}
