@@ -226,10 +226,10 @@ func (p *process) linkVictims(c *config) {
 }
 
 func (p *process) configure(cfg *comm.Config) error {
-	cfg.Enrol, cfg.Started, cfg.Wrap, cfg.Hosts = p.registry.enrol, p.engine.Store, p.wrap, p.hosts
+	cfg.Hooks.Enrol, cfg.Hooks.Started, cfg.Hooks.Wrap, cfg.Hooks.Hosts = p.registry.enrol, p.engine.Store, p.wrap, p.hosts
 	// The algorithms, and so the points of death, must not depend on the machine.
-	if cfg.Cores = 1; p.hosts != nil {
-		cfg.Cores = math.MaxInt
+	if cfg.Hooks.Cores = 1; p.hosts != nil {
+		cfg.Hooks.Cores = math.MaxInt
 	}
 	return nil
 }

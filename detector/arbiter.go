@@ -11,12 +11,12 @@ type arbiter struct {
 	suspicions map[int]*suspicion
 	disputing  bool // an order is out
 
-	lastDispute int64     // its revision
-	floorFreeAt time.Time // when it will have been settled
+	lastDispute   int64     // its revision
+	nextDisputeAt time.Time // when it will have been settled
 
-	looking     bool
-	lookAt      time.Time
-	lonelySince time.Time
+	looking       bool
+	lookAt        time.Time
+	isolatedSince time.Time
 }
 
 // suspicion is a member to which this one wants a link, and has none.
@@ -27,22 +27,22 @@ type suspicion struct {
 
 func newArbiter(j *judge) *arbiter { return &arbiter{judge: j, suspicions: map[int]*suspicion{}} }
 
-// knockPeriod is the time between the connection attempts that make up a test of reach, of which a
-// witness makes witnessKnocks.
-func knockPeriod(ttl time.Duration) time.Duration { return max(50*time.Millisecond, ttl/36) }
+// attemptPeriod is the time between the connection attempts that make up a test of reach, of which a
+// witness makes witnessAttempts.
+func attemptPeriod(ttl time.Duration) time.Duration { return max(50*time.Millisecond, ttl/36) }
 
-const witnessKnocks = 5
+const witnessAttempts = 5
 
-// knocks is how many attempts an accuser makes before it troubles the others.
-func (o order) knocks() int {
+// dialAttempts is how many attempts an accuser makes before it troubles the others.
+func (o order) dialAttempts() int {
 	if o.urgent {
 		return 1
 	}
-	return witnessKnocks
+	return witnessAttempts
 }
 
 // hearingTime is how long a dispute waits for testimony.
-func hearingTime(ttl time.Duration) time.Duration { return witnessKnocks*knockPeriod(ttl) + ttl/3 }
+func hearingTime(ttl time.Duration) time.Duration { return witnessAttempts*attemptPeriod(ttl) + ttl/3 }
 
 // linkPatience is how long a lack of links goes unexamined. The tests of reach that follow take as
 // long again, and spare any cut that heals before they end.
@@ -55,7 +55,7 @@ func (a *arbiter) suspected(now time.Time, member int, severed bool) {
 		s = &suspicion{since: now, due: now.Add(linkPatience(a.ttl))}
 		a.suspicions[member] = s
 	}
-	if soon := now.Add(knockPeriod(a.ttl) / 4); severed && soon.Before(s.due) {
+	if soon := now.Add(attemptPeriod(a.ttl) / 4); severed && soon.Before(s.due) {
 		s.due = soon
 	}
 	s.severed = severed
@@ -71,12 +71,12 @@ func (a *arbiter) disputed(now time.Time, revision int64) bool {
 	if revision <= a.lastDispute {
 		return false
 	}
-	a.lastDispute, a.floorFreeAt = revision, now.Add(hearingTime(a.ttl))
+	a.lastDispute, a.nextDisputeAt = revision, now.Add(hearingTime(a.ttl))
 	return true
 }
 
-// floorFreed follows a verdict, which ends the dispute that is being heard.
-func (a *arbiter) floorFreed() { a.floorFreeAt = time.Time{} }
+// allowNextDispute follows a verdict, which ends the dispute that is being heard.
+func (a *arbiter) allowNextDispute() { a.nextDisputeAt = time.Time{} }
 
 // disputeEnded takes the result of a disputeLink order. Having had the floor, we let others have it.
 func (a *arbiter) disputeEnded(now time.Time, o order, opened bool) {
@@ -85,11 +85,11 @@ func (a *arbiter) disputeEnded(now time.Time, o order, opened bool) {
 	if s == nil {
 		return
 	}
-	s.due = now.Add(knockPeriod(a.ttl))
+	s.due = now.Add(attemptPeriod(a.ttl))
 	if patient := s.since.Add(linkPatience(a.ttl)); opened && o.urgent {
 		s.due = patient
 	} else if opened {
-		s.due = now.Add(hearingTime(a.ttl) + knockPeriod(a.ttl))
+		s.due = now.Add(hearingTime(a.ttl) + attemptPeriod(a.ttl))
 	}
 }
 
@@ -98,11 +98,11 @@ func (a *arbiter) looked(now time.Time, found bool) bool {
 	a.looking, a.lookAt = false, now.Add(a.ttl)
 	switch {
 	case found || !a.outOfTouch(now):
-		a.lonelySince = time.Time{}
-	case a.lonelySince.IsZero() || a.lonelySince.Before(a.renewedAt):
-		a.lonelySince = now
+		a.isolatedSince = time.Time{}
+	case a.isolatedSince.IsZero() || a.isolatedSince.Before(a.renewedAt):
+		a.isolatedSince = now
 	default:
-		return now.Sub(a.lonelySince) >= leaseGrace
+		return now.Sub(a.isolatedSince) >= leaseGrace
 	}
 	return false
 }
@@ -125,7 +125,7 @@ func (a *arbiter) next(now time.Time) (orders []order, wake time.Time) {
 		}
 	}
 	if s := a.suspicions[chosen]; s != nil && !a.disputing && !a.outOfTouch(now) &&
-		reached(s.due) && reached(a.fitFrom) && reached(a.floorFreeAt) {
+		reached(s.due) && reached(a.mayAccuseAt) && reached(a.nextDisputeAt) {
 		a.disputing = true
 		age := now.Sub(s.since)
 		orders = append(orders, order{

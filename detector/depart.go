@@ -11,8 +11,8 @@ import (
 	"github.com/muster-ft/muster/internal/job/roster"
 )
 
-// farewellTimeout bounds all that a departing member tries to tell etcd.
-const farewellTimeout = 2 * time.Second
+// defaultDepartTimeout bounds all that a departing member tries to tell etcd.
+const defaultDepartTimeout = 2 * time.Second
 
 // Finish ends the job for everyone and stops the detector. Call it only when every live member is
 // known to be closing. It tries for up to two seconds, whether or not ctx has ended.
@@ -38,18 +38,18 @@ func (d *Detector) Abort(ctx context.Context, reason string) error {
 func (d *Detector) Leave(ctx context.Context) error {
 	return d.depart(ctx, "record this rank's leaving", func(ctx context.Context) error {
 		if d.jobEnded() {
-			return d.tidy(ctx, d.roster.Remove)
+			return d.cleanUp(ctx, d.roster.Remove)
 		}
 		d.mu.Lock()
 		// Reports go first: once we have a verdict of our own, etcd takes no more from us.
 		verdicts := append(d.judge.unrecorded(), fault.Verdict{Member: d.self, Cause: fault.Left})
 		d.mu.Unlock()
 		for _, v := range verdicts {
-			if err := d.convict(ctx, v); err != nil && !overtaken(err) && !errors.Is(err, fault.ErrFenced) {
+			if err := d.convict(ctx, v); err != nil && !runChanged(err) && !errors.Is(err, fault.ErrFenced) {
 				return err
 			}
 		}
-		return d.tidy(ctx, d.roster.RemoveIfDeserted)
+		return d.cleanUp(ctx, d.roster.RemoveIfAllFailed)
 	})
 }
 
@@ -58,22 +58,22 @@ func (d *Detector) Leave(ctx context.Context) error {
 func (d *Detector) Stop() {
 	_ = d.depart(context.Background(), "stop", func(ctx context.Context) error {
 		if d.jobEnded() {
-			return d.tidy(ctx, d.roster.Remove) // whoever ended the job may have died before it could
+			return d.cleanUp(ctx, d.roster.Remove) // whoever ended the job may have died before it could
 		}
 		return nil
 	})
 }
 
-func (d *Detector) depart(ctx context.Context, what string, lastWords func(context.Context) error) (err error) {
+func (d *Detector) depart(ctx context.Context, what string, finalWrites func(context.Context) error) (err error) {
 	d.stopOnce.Do(func() {
 		d.mu.Lock()
 		d.halt()
 		d.mu.Unlock()
 		d.workers.Wait()
 
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), d.farewell)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), d.departTimeout)
 		defer cancel()
-		if err = lastWords(ctx); err != nil {
+		if err = finalWrites(ctx); err != nil {
 			err = fmt.Errorf("%s in etcd at %s: %w", what, strings.Join(d.client.Endpoints(), ","), err)
 		}
 		_ = roster.Revoke(ctx, d.client, d.lease) // it would soon expire anyway
@@ -98,11 +98,11 @@ func (d *Detector) conclude(ctx context.Context, end roster.End) error {
 			return err
 		}
 	}
-	return d.tidy(ctx, d.roster.Remove)
+	return d.cleanUp(ctx, d.roster.Remove)
 }
 
-// tidy leaves a launcher's run to the launcher, which still needs its verdicts.
-func (d *Detector) tidy(ctx context.Context, remove func(context.Context) error) error {
+// cleanUp leaves a launcher's run to the launcher, which still needs its verdicts.
+func (d *Detector) cleanUp(ctx context.Context, remove func(context.Context) error) error {
 	if d.roster.Owned {
 		return nil
 	}

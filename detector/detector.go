@@ -50,16 +50,16 @@ type Config struct {
 
 // Detector is one member's view of its job. It is safe for concurrent use.
 type Detector struct {
-	self     int
-	ttl      time.Duration
-	farewell time.Duration // farewellTimeout, except in tests
-	probe    func(context.Context, roster.Target) error
-	accused  func(int)
-	hailed   func()
-	describe func() []byte
-	log      *zap.Logger
-	client   *clientv3.Client
-	roster   *roster.Roster
+	self          int
+	ttl           time.Duration
+	departTimeout time.Duration // defaultDepartTimeout, except in tests
+	probe         func(context.Context, roster.Target) error
+	accused       func(int)
+	hailed        func()
+	describe      func() []byte
+	log           *zap.Logger
+	client        *clientv3.Client
+	roster        *roster.Roster
 
 	// background ends when the job has ended for this member, or the detector stops.
 	background context.Context
@@ -79,7 +79,7 @@ type Detector struct {
 	news      []func(roster.Observer) // what the observer has yet to hear
 	cause     error                   // why the job ended for this member
 	health    health
-	replying  int // inquiries that are being answered
+	replying  int // status requests that are being answered
 
 	waiting      map[int]bool // the spares that nobody has claimed
 	poolEvents   int
@@ -96,11 +96,11 @@ func (s signal) raise() {
 	}
 }
 
-// start runs the detector of a member that has been admitted. history precedes the feed.
-func start(a *admission, history []roster.Event) *Detector {
+// start runs the detector of a member that has registered. history precedes the feed.
+func start(a *joiner, history []roster.Event) *Detector {
 	d := &Detector{
 		self: a.applicant.Member, ttl: a.applicant.Slot.TTL, probe: a.Probe, accused: a.Accused, describe: a.Describe, log: a.Logger,
-		client: a.client, roster: a.roster, lease: a.applicant.Lease, farewell: farewellTimeout, hailed: a.Hailed,
+		client: a.client, roster: a.roster, lease: a.applicant.Lease, departTimeout: defaultDepartTimeout, hailed: a.Hailed,
 		formed:    make(chan struct{}),
 		wakeJudge: make(signal, 1), wakeRenewer: make(signal, 1), wakeNews: make(signal, 1),
 		cards: make(map[int][]byte), processes: make(map[int]roster.Process), waiting: make(map[int]bool),
@@ -135,7 +135,7 @@ func runOf(r *roster.Roster) roster.Run {
 
 // Observe tells o all that is known before it returns, and the rest as it is learnt. Call it once.
 func (d *Detector) Observe(o roster.Observer) {
-	ended := d.tell(o)
+	ended := d.notify(o)
 	if ended {
 		return
 	}
@@ -151,7 +151,7 @@ func (d *Detector) Observe(o roster.Observer) {
 			case <-d.background.Done():
 				halted = true
 			}
-			ended = d.tell(o)
+			ended = d.notify(o)
 		}
 	})
 }
@@ -161,14 +161,14 @@ func (d *Detector) announce(news func(roster.Observer)) {
 	d.wakeNews.raise()
 }
 
-// tell gives o the news, and then the end, if any.
-func (d *Detector) tell(o roster.Observer) (ended bool) {
+// notify gives o the news, and then the end, if any.
+func (d *Detector) notify(o roster.Observer) (ended bool) {
 	d.mu.Lock()
 	news, cause := d.news, d.cause
 	d.news = nil
 	d.mu.Unlock()
-	for _, tell := range news {
-		tell(o)
+	for _, notify := range news {
+		notify(o)
 	}
 	if cause != nil {
 		o.Ended(cause)
@@ -188,7 +188,7 @@ func (d *Detector) Report(v fault.Verdict, firsthand bool) {
 	if !firsthand || v.Cause == fault.Exited && d.roster.Owned {
 		due = due.Add(relayWait + rand.N(relayWait))
 	}
-	d.consult(func(j *judge) {
+	d.update(func(j *judge) {
 		// A spare that has not been heard of here is left to those that know it.
 		if v.Member < j.size {
 			j.reported(v, due)
@@ -228,8 +228,8 @@ func (d *Detector) learn(e roster.Event) {
 		}
 	case roster.Arrived, roster.Claimed:
 		d.learnOfPool(e)
-	case roster.Inquired:
-		d.inquired(e.Inquiry)
+	case roster.StatusRequested:
+		d.replyWithStatus(e.StatusRequest)
 	case roster.Hailed:
 		if d.hailed != nil {
 			d.hailed()
@@ -262,7 +262,7 @@ func (d *Detector) learnVerdict(v fault.Verdict) {
 			delete(d.processes, v.Member)
 			delete(d.waiting, v.Member)
 		}
-		d.arbiter.floorFreed()
+		d.arbiter.allowNextDispute()
 		d.announce(func(o roster.Observer) { o.Convicted(v) })
 	}
 }

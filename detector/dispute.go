@@ -18,7 +18,7 @@ import (
 
 // Reached says whether this member has a working link to one that it wants a link to. It never blocks.
 func (d *Detector) Reached(member int, reach fault.Reach) {
-	d.consult(func(*judge) {
+	d.update(func(*judge) {
 		if reach == fault.Linked {
 			d.arbiter.cleared(member)
 			return
@@ -26,19 +26,19 @@ func (d *Detector) Reached(member int, reach fault.Reach) {
 		severed := reach == fault.Severed
 		d.arbiter.suspected(time.Now(), member, severed)
 		if process, local := d.processes[member]; severed && local && d.background.Err() == nil {
-			d.workers.Go(func() { d.inquest(member, process) })
+			d.workers.Go(func() { d.checkExit(member, process) })
 		}
 	})
 }
 
-// inquest asks the kernel about a member on this host whose last link was closed. A process that is
+// checkExit asks the kernel about a member on this host whose last link was closed. A process that is
 // ending closes its sockets a moment before it has gone.
-func (d *Detector) inquest(member int, process roster.Process) {
-	ctx, cancel := context.WithTimeout(d.background, knockPeriod(d.ttl))
+func (d *Detector) checkExit(member int, process roster.Process) {
+	ctx, cancel := context.WithTimeout(d.background, attemptPeriod(d.ttl))
 	defer cancel()
 	if process.AwaitExit(ctx) {
 		v := fault.Verdict{Member: member, Cause: fault.Exited}
-		d.consult(func(*judge) { d.announce(func(o roster.Observer) { o.Convicted(v) }) })
+		d.update(func(*judge) { d.announce(func(o roster.Observer) { o.Convicted(v) }) })
 		d.Report(v, true)
 	}
 }
@@ -56,7 +56,7 @@ const (
 // frozen or overloaded process is never taken for a broken link; and attempts are counted, not timed,
 // so that it does no harm if this process is the overloaded one. A strict test needs the member's
 // own answer, since a proxy can take connections that lead nowhere.
-func (d *Detector) test(member, knocks int, strict bool) finding {
+func (d *Detector) test(member, dialAttempts int, strict bool) finding {
 	if member == d.self {
 		return reached
 	}
@@ -68,7 +68,7 @@ func (d *Detector) test(member, knocks int, strict bool) finding {
 	defer cancel()
 	var answered, short atomic.Bool
 	var attempts sync.WaitGroup
-	for i := 0; i < knocks && ctx.Err() == nil; i++ {
+	for i := 0; i < dialAttempts && ctx.Err() == nil; i++ {
 		attempts.Go(func() {
 			err := d.probe(ctx, roster.Target{Run: d.Run(), From: d.self, Member: member, Card: card})
 			if shortage.Note(err) {
@@ -82,7 +82,7 @@ func (d *Detector) test(member, knocks int, strict bool) finding {
 		})
 		select {
 		case <-ctx.Done():
-		case <-time.After(knockPeriod(d.ttl)):
+		case <-time.After(attemptPeriod(d.ttl)):
 		}
 	}
 	cancel()
@@ -98,7 +98,7 @@ func (d *Detector) test(member, knocks int, strict bool) finding {
 
 // dispute carries out a disputeLink order, and reports whether it came to a hearing.
 func (d *Detector) dispute(o order) (opened bool, err error) {
-	if d.test(o.member, o.knocks(), o.strict) != unreached || !d.suspects(o.member) {
+	if d.test(o.member, o.dialAttempts(), o.strict) != unreached || !d.suspects(o.member) {
 		return false, nil
 	}
 	ctx, cancel := context.WithTimeout(d.background, 2*hearingTime(d.ttl))
@@ -113,7 +113,7 @@ func (d *Detector) dispute(o order) (opened bool, err error) {
 		return true, err
 	}
 	// If the network healed meanwhile, the witnesses described two different ones.
-	if !o.urgent && d.test(o.member, witnessKnocks, o.strict) != unreached || !d.suspects(o.member) {
+	if !o.urgent && d.test(o.member, witnessAttempts, o.strict) != unreached || !d.suspects(o.member) {
 		return true, nil
 	}
 	d.log.Info("settled a dispute", zap.Int("peer", o.member), zap.Ints("losers", losers))
@@ -128,8 +128,8 @@ func (d *Detector) suspects(member int) bool {
 
 func (d *Detector) hear(ctx context.Context, dispute roster.Dispute, revision int64) ([]int, roster.Hearing, error) {
 	// Our own testimony is needed, and takes this long unless it is that we were wrong.
-	pause := witnessKnocks * knockPeriod(d.ttl)
-	for deadline := time.Now().Add(hearingTime(d.ttl)); ; pause = knockPeriod(d.ttl) / 2 {
+	pause := witnessAttempts * attemptPeriod(d.ttl)
+	for deadline := time.Now().Add(hearingTime(d.ttl)); ; pause = attemptPeriod(d.ttl) / 2 {
 		select {
 		case <-ctx.Done():
 			return nil, roster.Hearing{}, ctx.Err()
@@ -146,7 +146,7 @@ func (d *Detector) hear(ctx context.Context, dispute roster.Dispute, revision in
 		if err != nil {
 			return nil, hearing, err
 		}
-		if losers, settled := rule(dispute, &hearing, d.benchWaiting(&hearing), last); settled {
+		if losers, decided := rule(dispute, &hearing, d.excludeSpares(&hearing), last); decided {
 			return losers, hearing, nil
 		}
 	}
@@ -165,9 +165,9 @@ func (d *Detector) testify(dispute roster.Dispute, revision int64) {
 		var probes sync.WaitGroup
 		var ofAccuser finding
 		if !dispute.Urgent {
-			probes.Go(func() { ofAccuser = d.test(dispute.Accuser, witnessKnocks, strict) })
+			probes.Go(func() { ofAccuser = d.test(dispute.Accuser, witnessAttempts, strict) })
 		}
-		ofAccused := d.test(dispute.Accused, witnessKnocks, strict)
+		ofAccused := d.test(dispute.Accused, witnessAttempts, strict)
 		probes.Wait()
 		t.Accuser, t.Accused, t.Short = ofAccuser == reached, ofAccused == reached, ofAccuser == untested || ofAccused == untested
 	}
@@ -192,9 +192,9 @@ func (d *Detector) lookForPeers() {
 	d.mu.Unlock()
 	found := len(peers) == 0
 	for _, member := range peers {
-		found = found || d.test(member, witnessKnocks, false) != unreached
+		found = found || d.test(member, witnessAttempts, false) != unreached
 	}
-	d.consult(func(*judge) {
+	d.update(func(*judge) {
 		if d.arbiter.looked(time.Now(), found) && d.background.Err() == nil {
 			d.end(fault.Fenced{Cause: fault.Unreachable})
 		}

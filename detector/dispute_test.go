@@ -91,7 +91,7 @@ func TestMemberThatIsOnlySlowIsNotDisputed(t *testing.T) {
 	members[1].set(func() { members[1].silent = true })
 	members[0].Reached(1, fault.Severed)
 	eventually(t, "it has been probed well past the patience", func() (enough bool) {
-		members[1].set(func() { enough = members[1].probes > 6*witnessKnocks })
+		members[1].set(func() { enough = members[1].probes > 6*witnessAttempts })
 		return enough
 	})
 	if keys := c.keys("/dispute"); len(keys) > 0 {
@@ -105,7 +105,7 @@ func TestLinksThatConnectButNeverAnswerAreDisputedAfterTheGrace(t *testing.T) {
 	for _, m := range members {
 		m.set(func() { m.silent = true })
 	}
-	members[0].consult(func(*judge) { members[0].arbiter.suspected(time.Now().Add(-leaseGrace), 2, false) })
+	members[0].update(func(*judge) { members[0].arbiter.suspected(time.Now().Add(-leaseGrace), 2, false) })
 	members[1].wantVerdicts(t, fault.Verdict{Member: 2, Cause: fault.Unreachable})
 }
 
@@ -126,28 +126,28 @@ func TestRuling(t *testing.T) {
 		members      string
 		urgent, last bool
 		losers       []int
-		settled      bool
+		decided      bool
 	}{
-		{members: "rrd", losers: []int{2}, settled: true},
-		{members: "rdd", losers: []int{0}, settled: true},
-		{members: "rbnd", losers: []int{3}, settled: true},
-		{members: "rde", losers: []int{0}, settled: true},
-		{members: "ree", losers: []int{2}, settled: true},
-		{members: "rffd", losers: []int{3}, settled: true},
-		{members: "brd", settled: true},
-		{members: "rrb", settled: true},
-		{members: "rrf", settled: true},
+		{members: "rrd", losers: []int{2}, decided: true},
+		{members: "rdd", losers: []int{0}, decided: true},
+		{members: "rbnd", losers: []int{3}, decided: true},
+		{members: "rde", losers: []int{0}, decided: true},
+		{members: "ree", losers: []int{2}, decided: true},
+		{members: "rffd", losers: []int{3}, decided: true},
+		{members: "brd", decided: true},
+		{members: "rrb", decided: true},
+		{members: "rrf", decided: true},
 		{members: "srd"},
 		{members: "rrrsd"},
-		{members: "rrrsd", last: true, losers: []int{4}, settled: true},
-		{members: "rsss", last: true, settled: true},
-		{members: "rrsd", last: true, settled: true},
-		{members: "rnnss", urgent: true, losers: []int{4}, settled: true},
+		{members: "rrrsd", last: true, losers: []int{4}, decided: true},
+		{members: "rsss", last: true, decided: true},
+		{members: "rrsd", last: true, decided: true},
+		{members: "rnnss", urgent: true, losers: []int{4}, decided: true},
 		{members: "rnsss", urgent: true},
-		{members: "rnsss", urgent: true, last: true, settled: true},
-		{members: "rnnds", urgent: true, settled: true},
-		{members: "rnnnd", urgent: true, settled: true},
-		{members: "rs", urgent: true, losers: []int{1}, settled: true},
+		{members: "rnsss", urgent: true, last: true, decided: true},
+		{members: "rnnds", urgent: true, decided: true},
+		{members: "rnnnd", urgent: true, decided: true},
+		{members: "rs", urgent: true, losers: []int{1}, decided: true},
 	} {
 		h := roster.Hearing{Testimonies: map[int]roster.Testimony{}, Leased: map[int]bool{}, Failed: map[int]bool{}}
 		for member, said := range tc.members {
@@ -157,8 +157,8 @@ func TestRuling(t *testing.T) {
 			}
 		}
 		dispute := roster.Dispute{Accused: len(tc.members) - 1, Urgent: tc.urgent}
-		if losers, settled := rule(dispute, &h, len(tc.members), tc.last); !slices.Equal(losers, tc.losers) || settled != tc.settled {
-			t.Errorf("%+v: got losers %v, settled %v", tc, losers, settled)
+		if losers, decided := rule(dispute, &h, len(tc.members), tc.last); !slices.Equal(losers, tc.losers) || decided != tc.decided {
+			t.Errorf("%+v: got losers %v, settled %v", tc, losers, decided)
 		}
 	}
 }

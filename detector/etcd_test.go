@@ -169,7 +169,7 @@ func TestWatchesLeaveAStalledFollower(t *testing.T) {
 	m[2].wantEnd(t, fault.ErrFenced, "exited")
 }
 
-func TestInquiriesAreAnsweredWithAStalledFollower(t *testing.T) {
+func TestStatusRequestsAreAnsweredWithAStalledFollower(t *testing.T) {
 	c := newCluster(t)
 	c.ttl = time.Minute
 	leader, followers := roles(c.moveToServers(3))
@@ -177,14 +177,14 @@ func TestInquiriesAreAnsweredWithAStalledFollower(t *testing.T) {
 	all := c.etcd
 	c.etcd.Endpoints = []string{leader.endpoint()}
 	m := c.form(1)[0]
-	m.consult(func(*judge) { m.describe = func() []byte { return []byte("well") } })
+	m.update(func(*judge) { m.describe = func() []byte { return []byte("well") } })
 	client, run, err := roster.Connect(t.Context(), all, "a/job")
 	must(t, err)
 	defer func() { must(t, client.Close()) }()
 	followers[0].stall()
 	for range 2 {
 		var got string
-		must(t, run.Ask(t.Context(), 3*time.Second, func(_ int, reply []byte) bool {
+		must(t, run.RequestStatus(t.Context(), 3*time.Second, func(_ int, reply []byte) bool {
 			got = string(reply)
 			return false
 		}))

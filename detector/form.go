@@ -113,7 +113,7 @@ func (d *Detector) awaitRanks(ctx context.Context, patience time.Duration) error
 
 // missing lists the ranks that have not registered, or repeats the last answer if etcd gives none.
 func (d *Detector) missing(last []int) []int {
-	ctx, cancel := context.WithTimeout(d.background, d.farewell)
+	ctx, cancel := context.WithTimeout(d.background, d.departTimeout)
 	defer cancel()
 	if missing, err := d.roster.Missing(ctx); err == nil {
 		return missing

@@ -62,8 +62,8 @@ type cluster struct {
 	etcd  clientv3.Config
 	admin *clientv3.Client
 	ttl   time.Duration
-	// farewell is for the members that join from now on.
-	farewell time.Duration
+	// departTimeout is for the members that join from now on.
+	departTimeout time.Duration
 
 	mu      sync.Mutex
 	members []*member
@@ -96,7 +96,7 @@ type member struct {
 
 func newCluster(t *testing.T) *cluster {
 	t.Parallel()
-	c := &cluster{t: t, etcd: etcdtest.Start(t), ttl: time.Second, farewell: patience}
+	c := &cluster{t: t, etcd: etcdtest.Start(t), ttl: time.Second, departTimeout: patience}
 	var err error
 	c.admin, err = clientv3.New(c.etcd)
 	must(t, err)
@@ -129,7 +129,7 @@ func (c *cluster) tryJoin(rank, size int) (*member, error) {
 		Job: "a/job", Rank: rank, Size: size, Etcd: etcd, LeaseTTL: c.ttl, Card: m.card, Probe: c.probe, Logger: zap.New(warnings),
 	})
 	if err == nil {
-		m.farewell = c.farewell // on a busy machine even a healthy etcd can miss the real bound
+		m.departTimeout = c.departTimeout // on a busy machine even a healthy etcd can miss the real bound
 	}
 	return m, err
 }
@@ -235,7 +235,7 @@ func (m *member) dial(ctx context.Context, socket string) (net.Conn, error) {
 
 // cutOff takes etcd away from the member, which still answers probes.
 func (m *member) cutOff() {
-	m.farewell = farewellTimeout
+	m.departTimeout = defaultDepartTimeout
 	m.set(func() {
 		m.cut = true
 		for _, conn := range m.conns {
@@ -250,7 +250,7 @@ func (m *member) freeze() {
 }
 
 func (m *member) heal() {
-	m.farewell = patience
+	m.departTimeout = patience
 	m.set(func() { m.cut, m.silent = false, false })
 }
 

@@ -60,7 +60,7 @@ func (d *Detector) etcdAnswered() {
 }
 
 func (d *Detector) leaseLost() {
-	d.consult(func(j *judge) {
+	d.update(func(j *judge) {
 		j.leaseLost()
 		d.health.LostLeases++
 	})
@@ -68,7 +68,7 @@ func (d *Detector) leaseLost() {
 }
 
 func (d *Detector) writeRefused(err error) {
-	d.consult(func(j *judge) {
+	d.update(func(j *judge) {
 		j.refused(time.Now())
 		d.health.RefusedWrites++
 		if reminderDue(&d.health.refusalWarnedAt) {

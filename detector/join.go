@@ -40,7 +40,7 @@ func Join(ctx context.Context, cfg Config) (*Detector, error) {
 		return nil, err
 	}
 	host, _ := os.Hostname() // it is only shown to people
-	a := &admission{Config: cfg, client: client, applicant: roster.Applicant{
+	a := &joiner{Config: cfg, client: client, applicant: roster.Applicant{
 		Member: cfg.Rank,
 		Slot: roster.Slot{
 			Card: cfg.Card, Host: host, Process: roster.Identify(os.Getpid()), Command: ownCommand(), Wire: wire.Version, Nonce: rand.Text(),
@@ -50,7 +50,7 @@ func Join(ctx context.Context, cfg Config) (*Detector, error) {
 	if cfg.Spare || cfg.Rank >= cfg.Size {
 		err = a.awaitJob(ctx)
 	} else {
-		err = a.admit(ctx, current)
+		err = a.joinAsRank(ctx, current)
 	}
 	if err == nil {
 		history, err = a.history(ctx)
@@ -82,38 +82,38 @@ func (c Config) validate() error {
 	return nil
 }
 
-// admission holds what a process acquires on its way into a job.
-type admission struct {
+// joiner holds what a process acquires on its way into a job.
+type joiner struct {
 	Config
 	client    *clientv3.Client
 	applicant roster.Applicant
 	roster    *roster.Roster
 	feed      *roster.Feed
-	founding  bool // roster is our own draft
+	creating  bool // roster is our own draft
 	// stopHolding is set while the applicant has a lease.
 	stopHolding func()
 }
 
-// admit starts again whenever another process changes the job under it, and for a while after a clash.
-func (a *admission) admit(ctx context.Context, current *roster.Roster) error {
-	const clashPause = 250 * time.Millisecond
-	var clashedAt time.Time
+// joinAsRank starts again whenever another process changes the job under it, and for a while after a rankConflict.
+func (a *joiner) joinAsRank(ctx context.Context, current *roster.Roster) error {
+	const conflictPause = 250 * time.Millisecond
+	var conflictAt time.Time
 	for {
 		err := a.enter(ctx, current)
-		if c, ok := errors.AsType[*clash](err); ok && c.patience > 0 {
-			if clashedAt.IsZero() {
-				clashedAt = time.Now()
+		if c, ok := errors.AsType[*rankConflict](err); ok && c.patience > 0 {
+			if conflictAt.IsZero() {
+				conflictAt = time.Now()
 				a.Logger.Warn("this rank is taken, and this process is no restart of it; waiting for the name to come free",
 					zap.String("reason", c.why), zap.Duration("patience", c.patience))
-			} else if time.Since(clashedAt) > c.patience {
+			} else if time.Since(conflictAt) > c.patience {
 				return err
 			}
 			select {
 			case <-ctx.Done():
 				return fmt.Errorf("%s: %w", c.why, ctx.Err())
-			case <-time.After(clashPause):
+			case <-time.After(conflictPause):
 			}
-		} else if !overtaken(err) && !errors.Is(err, rpctypes.ErrLeaseNotFound) {
+		} else if !runChanged(err) && !errors.Is(err, rpctypes.ErrLeaseNotFound) {
 			return err
 		}
 		a.withdraw()
@@ -127,25 +127,25 @@ func (a *admission) admit(ctx context.Context, current *roster.Roster) error {
 	}
 }
 
-func overtaken(err error) bool {
+func runChanged(err error) bool {
 	return errors.Is(err, roster.ErrConflict) || errors.Is(err, roster.ErrGone) || errors.Is(err, roster.ErrEnded)
 }
 
-func (a *admission) enter(ctx context.Context, current *roster.Roster) error {
+func (a *joiner) enter(ctx context.Context, current *roster.Roster) error {
 	if current == nil {
-		return a.found(ctx, nil)
+		return a.createRun(ctx, nil)
 	}
 	if current.Size == a.Size {
 		err := a.checkNeighbour(ctx, current)
 		if err == nil {
 			err = a.register(ctx, current, current.Owned)
 		}
-		if !overtaken(err) && !errors.Is(err, fault.ErrFenced) {
+		if !runChanged(err) && !errors.Is(err, fault.ErrFenced) {
 			return err
 		}
 		a.withdraw()
 	}
-	run, err := a.investigate(ctx, current)
+	run, err := a.inspect(ctx, current)
 	switch {
 	case err != nil:
 		return err
@@ -153,11 +153,11 @@ func (a *admission) enter(ctx context.Context, current *roster.Roster) error {
 		if err := step(ctx, a.client, current.Remove); err != nil {
 			return err
 		}
-		return a.found(ctx, nil)
+		return a.createRun(ctx, nil)
 	case !run.live:
-		return a.found(ctx, &roster.Deserted{Roster: current, Revision: run.revision})
+		return a.createRun(ctx, &roster.Abandoned{Roster: current, Revision: run.revision})
 	}
-	if err := a.objection(ctx, run); err != nil {
+	if err := a.checkJoinable(ctx, run); err != nil {
 		return err
 	}
 	if _, taken := run.slots[a.Rank]; !taken {
@@ -176,7 +176,7 @@ func (a *admission) enter(ctx context.Context, current *roster.Roster) error {
 
 // checkNeighbour keeps a rank out of a run that crashed while it was forming, whose leases still stand.
 // ErrConflict means that the rank's slot is taken, or that the one member it tried shows no life.
-func (a *admission) checkNeighbour(ctx context.Context, run *roster.Roster) error {
+func (a *joiner) checkNeighbour(ctx context.Context, run *roster.Roster) error {
 	if run.Owned {
 		return nil
 	}
@@ -197,8 +197,8 @@ func (a *admission) checkNeighbour(ctx context.Context, run *roster.Roster) erro
 	return roster.ErrConflict
 }
 
-// found starts a new run in place of old, which may be nil.
-func (a *admission) found(ctx context.Context, old *roster.Deserted) error {
+// createRun starts a new run in place of old, which may be nil.
+func (a *joiner) createRun(ctx context.Context, old *roster.Abandoned) error {
 	var draft *roster.Roster
 	err := step(ctx, a.client, func(ctx context.Context) (err error) {
 		draft, err = roster.Draft(ctx, a.client, a.Job, roster.Record{Size: a.Size})
@@ -207,14 +207,14 @@ func (a *admission) found(ctx context.Context, old *roster.Deserted) error {
 	if err != nil {
 		return err
 	}
-	a.founding = true
+	a.creating = true
 	if err := a.prepare(ctx, draft); err != nil {
 		return err
 	}
 	return step(ctx, a.client, func(ctx context.Context) error { return draft.Publish(ctx, old, &a.applicant) })
 }
 
-func (a *admission) register(ctx context.Context, run *roster.Roster, knownLive bool) error {
+func (a *joiner) register(ctx context.Context, run *roster.Roster, knownLive bool) error {
 	if err := a.prepare(ctx, run); err != nil {
 		return err
 	}
@@ -222,7 +222,7 @@ func (a *admission) register(ctx context.Context, run *roster.Roster, knownLive 
 }
 
 // prepare opens the watch and takes the lease that a member needs from its first moment.
-func (a *admission) prepare(ctx context.Context, run *roster.Roster) error {
+func (a *joiner) prepare(ctx context.Context, run *roster.Roster) error {
 	a.roster = run
 	err := step(ctx, a.client, func(ctx context.Context) (err error) {
 		a.feed, err = run.Follow(ctx, roster.Expiries)
@@ -242,7 +242,7 @@ func (a *admission) prepare(ctx context.Context, run *roster.Roster) error {
 }
 
 // history reads what happened before the watch opened. If the run has gone since, the watch says why.
-func (a *admission) history(ctx context.Context) (events []roster.Event, err error) {
+func (a *joiner) history(ctx context.Context) (events []roster.Event, err error) {
 	err = step(ctx, a.client, func(ctx context.Context) (err error) {
 		events, err = a.roster.History(ctx)
 		return err
@@ -254,8 +254,8 @@ func (a *admission) history(ctx context.Context) (events []roster.Event, err err
 }
 
 // withdraw gives back all that the latest attempt acquired. What it cannot reach expires.
-func (a *admission) withdraw() {
-	ctx, cancel := context.WithTimeout(context.Background(), farewellTimeout)
+func (a *joiner) withdraw() {
+	ctx, cancel := context.WithTimeout(context.Background(), defaultDepartTimeout)
 	defer cancel()
 	if a.feed != nil {
 		a.feed.Close()
@@ -264,12 +264,12 @@ func (a *admission) withdraw() {
 		a.stopHolding()
 		_ = roster.Revoke(ctx, a.client, a.applicant.Lease)
 	}
-	if a.founding {
+	if a.creating {
 		// Should the draft have been published after all, others may be in it by now.
 		_, _ = a.roster.Convict(ctx, a.Rank, fault.Verdict{Member: a.Rank, Cause: fault.Left})
-		_ = a.roster.RemoveIfDeserted(ctx)
+		_ = a.roster.RemoveIfAllFailed(ctx)
 	}
-	a.roster, a.feed, a.applicant.Lease, a.founding = nil, nil, clientv3.NoLease, false
+	a.roster, a.feed, a.applicant.Lease, a.creating = nil, nil, clientv3.NoLease, false
 }
 
 // step makes one call to etcd, riding out a short outage.
@@ -285,12 +285,12 @@ func step(ctx context.Context, client *clientv3.Client, call func(context.Contex
 
 var errUndecided = errors.New("the run's members hold leases but do not answer")
 
-// investigate finds out whether a run that stands in our way is live. Leases outlast a crash, so
+// inspect finds out whether a run that stands in our way is live. Leases outlast a crash, so
 // when nobody answers it waits to see whether they are renewed, unless the kernel says that their holders have gone.
-func (a *admission) investigate(ctx context.Context, current *roster.Roster) (*survey, error) {
+func (a *joiner) inspect(ctx context.Context, current *roster.Roster) (*runState, error) {
 	const expiryLag = 2 * time.Second // etcd scans for expiries, and extends leases at an election
 	began := time.Now()
-	return backoff.RetryWithData(func() (*survey, error) {
+	return backoff.RetryWithData(func() (*runState, error) {
 		waited := time.Since(began)
 		var events []roster.Event
 		err := step(ctx, a.client, func(ctx context.Context) (err error) {
@@ -300,7 +300,7 @@ func (a *admission) investigate(ctx context.Context, current *roster.Roster) (*s
 		if err != nil {
 			return nil, backoff.Permanent(err)
 		}
-		run := newSurvey(current, events)
+		run := newRunState(current, events)
 		run.live = current.Owned || run.end == nil && run.anyAnswers(ctx, a.Probe)
 		if run.live || run.end != nil || !run.anyMayRenew() {
 			return run, ctx.Err()

@@ -101,7 +101,7 @@ func TestARankWaitsForAPrivateEtcdThatIsSlowToBoot(t *testing.T) {
 	must(t, <-joined)
 }
 
-func TestLiveRunRefusesAnotherSizeAndBenchesADouble(t *testing.T) {
+func TestLiveRunRefusesAnotherSizeAndMakesADoubleASpare(t *testing.T) {
 	c := newCluster(t)
 	first := c.join(0, 2)
 	_, err := c.tryJoin(1, 3)

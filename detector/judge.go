@@ -26,9 +26,9 @@ type judge struct {
 
 	renewedAt time.Time // when etcd last confirmed our own lease
 	leaseless bool
-	// fitFrom is a TTL after our own last trouble. Whatever kept us from etcd may have kept the
+	// mayAccuseAt is a TTL after our own last trouble. Whatever kept us from etcd may have kept the
 	// accused from it too, and they need that long to show it.
-	fitFrom time.Time
+	mayAccuseAt time.Time
 }
 
 // accusation is a member's expired lease.
@@ -87,7 +87,7 @@ func probeWindow(ttl time.Duration) time.Duration { return max(time.Second, ttl*
 // renewed notes that etcd has confirmed our own lease.
 func (j *judge) renewed(now time.Time) {
 	if j.outOfTouch(now) {
-		j.fitFrom = now.Add(j.ttl)
+		j.mayAccuseAt = now.Add(j.ttl)
 	}
 	j.renewedAt, j.leaseless = now, false
 }
@@ -101,7 +101,7 @@ func (j *judge) outOfTouch(now time.Time) bool {
 func (j *judge) leaseLost() { j.leaseless = true }
 
 // refused notes that etcd takes no writes. The accused can get no new lease from it either.
-func (j *judge) refused(now time.Time) { j.fitFrom = now.Add(j.ttl) }
+func (j *judge) refused(now time.Time) { j.mayAccuseAt = now.Add(j.ttl) }
 
 // forget drops all that rests on etcd's revisions, which a restore may have set back. What still holds is told again.
 func (j *judge) forget() {
@@ -122,13 +122,13 @@ func (j *judge) expired(now time.Time, member int, revision int64) {
 		return
 	}
 	if known := j.accusations[member]; known == nil || known.revision < revision {
-		j.accusations[member] = &accusation{revision: revision, since: now, due: now.Add(j.turn(member))}
+		j.accusations[member] = &accusation{revision: revision, since: now, due: now.Add(j.stagger(member))}
 	}
 }
 
-// turn is how long we leave an accused member to those that follow it more closely, so that one
+// stagger is how long we leave an accused member to those that follow it more closely, so that one
 // expiry does not bring every member's probe down on a process that is already struggling.
-func (j *judge) turn(accused int) time.Duration {
+func (j *judge) stagger(accused int) time.Duration {
 	ahead := 0
 	for step := 1; step < j.size; step++ {
 		member := (accused + step) % j.size
@@ -189,10 +189,10 @@ func (j *judge) probed(now time.Time, o order, answered bool) {
 	if a == nil {
 		return
 	}
-	graceOver := now.Sub(a.since) >= leaseGrace && now.Sub(j.fitFrom) >= leaseGrace
+	graceOver := now.Sub(a.since) >= leaseGrace && now.Sub(j.mayAccuseAt) >= leaseGrace
 	a.busy, a.guilty, a.due = false, !answered || graceOver, now
 	if !a.guilty {
-		a.due = now.Add(j.ttl/2 + j.turn(o.member))
+		a.due = now.Add(j.ttl/2 + j.stagger(o.member))
 	}
 }
 
@@ -220,12 +220,12 @@ func (j *judge) next(now time.Time) (orders []order, wake time.Time) {
 		}
 	}
 	for member, a := range j.accusations {
-		if a.busy || j.reports[member] != nil || j.outOfTouch(now) || !reached(j.fitFrom) || !reached(a.due) {
+		if a.busy || j.reports[member] != nil || j.outOfTouch(now) || !reached(j.mayAccuseAt) || !reached(a.due) {
 			continue
 		}
 		step := convictAccused
 		// A probe that overlapped our own trouble shows nothing about the accused.
-		if !a.guilty || a.probedAt.Before(j.fitFrom) {
+		if !a.guilty || a.probedAt.Before(j.mayAccuseAt) {
 			step, a.probedAt = probeAccused, now
 		}
 		a.busy = true

@@ -46,7 +46,7 @@ func (d *Detector) renewLease() {
 			return err
 		}
 		if backoff.Retry(attempt, roster.Pauses(d.background)) == nil {
-			d.consult(func(j *judge) { j.renewed(time.Now()) })
+			d.update(func(j *judge) { j.renewed(time.Now()) })
 		}
 	}
 }
@@ -113,7 +113,7 @@ func (d *Detector) renewOnce(renewer *roster.Renewer, keyLost bool, leaseless *b
 func (d *Detector) recordGone() {
 	select {
 	case <-d.background.Done():
-	case <-time.After(roster.LastWordsPatience):
+	case <-time.After(roster.ReplayTimeout):
 		d.learn(roster.Event{Kind: roster.Lost})
 	}
 }

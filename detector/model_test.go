@@ -115,8 +115,8 @@ func (p *modelMember) probe(answers func() bool, window time.Duration, then func
 	}
 }
 
-func (p *modelMember) knock(other, knocks int, then func(reached bool)) {
-	p.probe(func() bool { return p.reaches(other) }, time.Duration(knocks)*knockPeriod(modelTTL), then)
+func (p *modelMember) dial(other, dialAttempts int, then func(reached bool)) {
+	p.probe(func() bool { return p.reaches(other) }, time.Duration(dialAttempts)*attemptPeriod(modelTTL), then)
 }
 
 func (p *modelMember) tick() {
@@ -160,7 +160,7 @@ func (p *modelMember) learn(e roster.Event) {
 	case roster.Convicted:
 		p.ended = e.Member == p.self
 		p.convicted(e.Member)
-		p.floorFreed()
+		p.allowNextDispute()
 	case roster.Disputed:
 		p.disputed(p.m.now(), e.Revision)
 		p.testify(e.Dispute, e.Revision)
@@ -176,11 +176,11 @@ func (p *modelMember) testify(d roster.Dispute, revision int64) {
 			}
 		}
 	}
-	p.knock(d.Accused, witnessKnocks, answer(&t.Accused))
+	p.dial(d.Accused, witnessAttempts, answer(&t.Accused))
 	if d.Urgent {
 		answer(&t.Accuser)(false)
 	} else {
-		p.knock(d.Accuser, witnessKnocks, answer(&t.Accuser))
+		p.dial(d.Accuser, witnessAttempts, answer(&t.Accuser))
 	}
 }
 
@@ -203,7 +203,7 @@ func (p *modelMember) carryOut(o order) {
 		}
 		p.ended = p.looked(m.now(), found)
 	case disputeLink:
-		p.knock(o.member, o.knocks(), func(reached bool) {
+		p.dial(o.member, o.dialAttempts(), func(reached bool) {
 			if reached || !p.mayWrite() || m.lastDispute > o.revision {
 				p.disputeEnded(m.now(), o, false)
 				return
@@ -230,15 +230,15 @@ func (p *modelMember) hear(o order, d roster.Dispute, revision int64, deadline t
 		}
 		p.disputeEnded(m.now(), o, true)
 	}
-	switch losers, settled := rule(d, &h, len(m.members), m.now().After(deadline)); {
+	switch losers, decided := rule(d, &h, len(m.members), m.now().After(deadline)); {
 	case !p.hasEtcd():
 		conclude(nil)
-	case !settled:
-		m.after(knockPeriod(modelTTL)/2, func() { p.hear(o, d, revision, deadline) })
+	case !decided:
+		m.after(attemptPeriod(modelTTL)/2, func() { p.hear(o, d, revision, deadline) })
 	case o.urgent || losers == nil:
 		conclude(losers)
 	default:
-		p.knock(o.member, witnessKnocks, func(reached bool) {
+		p.dial(o.member, witnessAttempts, func(reached bool) {
 			if reached {
 				losers = nil
 			}

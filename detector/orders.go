@@ -12,8 +12,8 @@ import (
 	"github.com/muster-ft/muster/internal/job/roster"
 )
 
-// consult gives the judge a fact, and has it think again.
-func (d *Detector) consult(inform func(*judge)) {
+// update gives the judge a fact, and has it think again.
+func (d *Detector) update(inform func(*judge)) {
 	d.mu.Lock()
 	inform(d.judge)
 	d.mu.Unlock()
@@ -52,7 +52,7 @@ func (d *Detector) carryOut(o order) {
 	case disputeLink:
 		opened, err := d.dispute(o)
 		d.log.Debug("looked into a broken link", zap.Int("peer", o.member), zap.Bool("disputed", opened), zap.Error(err))
-		d.consult(func(*judge) { d.arbiter.disputeEnded(time.Now(), o, opened) })
+		d.update(func(*judge) { d.arbiter.disputeEnded(time.Now(), o, opened) })
 	case probeAccused:
 		err = d.probeAccused(o)
 	case convictAccused:
@@ -63,7 +63,7 @@ func (d *Detector) carryOut(o order) {
 	}
 	if err != nil {
 		d.log.Debug("accusation set aside", zap.Int("peer", o.member), zap.Error(err))
-		d.consult(func(j *judge) { j.dismissed(time.Now(), o) })
+		d.update(func(j *judge) { j.dismissed(time.Now(), o) })
 	}
 }
 
@@ -102,7 +102,7 @@ func (d *Detector) probeAccused(o order) error {
 		return short // the accused has not had its whole window
 	}
 	d.log.Info("probed a member that has no lease", zap.Int("peer", o.member), zap.Bool("answered", silence == nil))
-	d.consult(func(j *judge) { j.probed(time.Now(), o, silence == nil) })
+	d.update(func(j *judge) { j.probed(time.Now(), o, silence == nil) })
 	return nil
 }
 

@@ -16,22 +16,22 @@ import (
 
 // How long a process that is no restart waits for the job in its way to end, or its rank's holder to fail.
 const (
-	clashPatience = 5 * time.Second
+	conflictPatience = 5 * time.Second
 	// overlapPatience is for the same command elsewhere: Kubernetes may start a pod while the old one has 30 s to go.
 	overlapPatience = 45 * time.Second
 )
 
-// clash says why a process whose rank is taken is no restart of it.
-type clash struct {
+// rankConflict says why a process whose rank is taken is no restart of it.
+type rankConflict struct {
 	why      string
 	patience time.Duration
 }
 
-func (c *clash) Error() string {
+func (c *rankConflict) Error() string {
 	return fmt.Sprintf("%v: %s. Another job needs a MUSTER_JOB or a launcher of its own, and a spare MUSTER_SPARE=1", fault.ErrInvalid, c.why)
 }
 
-func (c *clash) Unwrap() error { return fault.ErrInvalid }
+func (c *rankConflict) Unwrap() error { return fault.ErrInvalid }
 
 // ownCommand is a digest, since arguments can be long or secret.
 func ownCommand() roster.Command {
@@ -45,9 +45,9 @@ func ownCommand() roster.Command {
 }
 
 // checkRestart returns nil if this process, whose rank is taken, may be a restart of it.
-func (a *admission) checkRestart(ctx context.Context, run *survey) error {
+func (a *joiner) checkRestart(ctx context.Context, run *runState) error {
 	own, first := a.applicant.Slot, run.slots[a.Rank]
-	c := &clash{patience: clashPatience}
+	c := &rankConflict{patience: conflictPatience}
 	switch holder, live := a.liveHolder(ctx, run); {
 	case live && isAncestor(holder.Process):
 		return inherited(holder)
@@ -73,7 +73,7 @@ func (a *admission) checkRestart(ctx context.Context, run *survey) error {
 
 // liveHolder finds the rank's first process, or an earlier restart, if that still answers. A process that
 // joins twice is taken to mean it.
-func (a *admission) liveHolder(ctx context.Context, run *survey) (holder roster.Slot, live bool) {
+func (a *joiner) liveHolder(ctx context.Context, run *runState) (holder roster.Slot, live bool) {
 	holders := map[int]roster.Slot{a.Rank: run.slots[a.Rank]}
 	for member, slot := range run.spares {
 		if slot.Restart && slot.Asked == a.Rank {
@@ -93,7 +93,7 @@ func (a *admission) liveHolder(ctx context.Context, run *survey) (holder roster.
 
 // checkSpare keeps out the child of a spare, which has the variables of one too. Any number of spares may
 // ask for one rank, except that a launcher gives each of its own a different one.
-func (a *admission) checkSpare(run *survey) error {
+func (a *joiner) checkSpare(run *runState) error {
 	launched := a.Rank >= a.Size && a.Rank < a.Size+run.roster.Spares+run.roster.Respawns
 	for member, slot := range run.spares {
 		if slot.Asked != a.Rank || slot.Restart || run.verdicts[member].Valid() || slot.Process == a.applicant.Slot.Process {
@@ -117,7 +117,7 @@ func isAncestor(p roster.Process) bool {
 
 // afterEnd answers a process that finds its launcher's job ended. Only one that the job could have taken,
 // and did not need, has nothing to do.
-func (a *admission) afterEnd(ctx context.Context, run *survey) error {
+func (a *joiner) afterEnd(ctx context.Context, run *runState) error {
 	if run.end.Aborted {
 		return causeOf(*run.end)
 	}

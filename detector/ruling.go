@@ -8,7 +8,7 @@ import (
 
 // rule says who loses a dispute, which may be nobody. Until the last call it may instead ask for
 // more testimony.
-func rule(d roster.Dispute, h *roster.Hearing, size int, last bool) (losers []int, settled bool) {
+func rule(d roster.Dispute, h *roster.Hearing, size int, last bool) (losers []int, decided bool) {
 	accuser, heard := h.Testimonies[d.Accuser]
 	switch {
 	case h.Failed[d.Accuser] || h.Failed[d.Accused] || accuser.Accused || h.Testimonies[d.Accused].Accuser:

@@ -13,7 +13,7 @@ func TestSlowAJobOfAUsedNameRunsWithAStalledFollower(t *testing.T) {
 	old := c.form(1)[0]
 	resume := followers[0].stall()
 	must(t, old.Finish(t.Context()))
-	c.farewell = farewellTimeout // it also bounds the calls with which Form counts arrivals
+	c.departTimeout = defaultDepartTimeout // it also bounds the calls with which Form counts arrivals
 	m := c.form(4)
 	resume()
 	m[3].freeze()

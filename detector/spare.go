@@ -15,11 +15,11 @@ import (
 var errNoJob = errors.New("no job of that name is running")
 
 // awaitJob enrols a process that can only be a spare, once there is a live run to serve.
-func (a *admission) awaitJob(ctx context.Context) error {
+func (a *joiner) awaitJob(ctx context.Context) error {
 	began := time.Now()
 	_, hasDeadline := ctx.Deadline()
 	err := backoff.Retry(func() error {
-		err := a.offer(ctx)
+		err := a.tryAsSpare(ctx)
 		if errors.Is(err, errNoJob) && (hasDeadline || time.Since(began) < arrivalPatience) {
 			return err
 		}
@@ -34,7 +34,7 @@ func (a *admission) awaitJob(ctx context.Context) error {
 	return err
 }
 
-func (a *admission) offer(ctx context.Context) error {
+func (a *joiner) tryAsSpare(ctx context.Context) error {
 	var current *roster.Roster
 	err := step(ctx, a.client, func(ctx context.Context) (err error) {
 		current, err = roster.Find(ctx, a.client, a.Job)
@@ -46,24 +46,24 @@ func (a *admission) offer(ctx context.Context) error {
 	if current == nil {
 		return errNoJob
 	}
-	run, err := a.investigate(ctx, current)
+	run, err := a.inspect(ctx, current)
 	if err == nil && !run.live {
 		return errNoJob
 	}
 	if err == nil {
-		err = cmp.Or(a.objection(ctx, run), a.checkSpare(run))
+		err = cmp.Or(a.checkJoinable(ctx, run), a.checkSpare(run))
 	}
 	if err == nil {
 		err = a.registerSpare(ctx, current, false)
 	}
-	if overtaken(err) {
+	if runChanged(err) {
 		a.withdraw()
 		return errNoJob // the next look shows how a launcher's job has ended
 	}
 	return err
 }
 
-func (a *admission) registerSpare(ctx context.Context, run *roster.Roster, restart bool) (err error) {
+func (a *joiner) registerSpare(ctx context.Context, run *roster.Roster, restart bool) (err error) {
 	if err := a.prepare(ctx, run); err != nil {
 		return err
 	}
@@ -120,9 +120,9 @@ func (d *Detector) learnOfPool(e roster.Event) {
 	d.announce(func(o roster.Observer) { o.Arrived(spare) })
 }
 
-// benchWaiting keeps the spares that nobody has claimed from weighing on either side of a split. It
+// excludeSpares keeps the spares that nobody has claimed from weighing on either side of a split. It
 // returns how many member numbers are in use.
-func (d *Detector) benchWaiting(h *roster.Hearing) int {
+func (d *Detector) excludeSpares(h *roster.Hearing) int {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for member := d.roster.Size; member < d.judge.size; member++ {

@@ -25,8 +25,8 @@ type claimant struct {
 
 func (c *claimant) spec(ranks int) ranktest.Spec {
 	option := func(cfg *comm.Config) error {
-		cfg.Wrap = func(t transport.Transport) transport.Transport { return mutable{t, &c.mute} }
-		cfg.Enrol = func(ctx context.Context, cfg detector.Config) (_ comm.Membership, err error) {
+		cfg.Hooks.Wrap = func(t transport.Transport) transport.Transport { return mutable{t, &c.mute} }
+		cfg.Hooks.Enrol = func(ctx context.Context, cfg detector.Config) (_ comm.Membership, err error) {
 			c.Membership, err = detector.Join(ctx, cfg)
 			return c, err
 		}

@@ -58,7 +58,7 @@ func sparesFirst(t *testing.T, spec ranktest.Spec) ranktest.Spec {
 	return spec
 }
 
-func TestScenario26TwentyReplacementsInARow(t *testing.T) {
+func TestTwentyReplacementsInARow(t *testing.T) {
 	const ranks, deaths = 3, 20
 	for _, transport := range []string{"shm", "tcp"} {
 		t.Run(transport, func(t *testing.T) {
@@ -94,7 +94,7 @@ func TestScenario26TwentyReplacementsInARow(t *testing.T) {
 	}
 }
 
-func TestScenario27AReplacementDiesInABarrier(t *testing.T) {
+func TestAReplacementDiesInABarrier(t *testing.T) {
 	ranktest.OnEachTransport(t, sparesFirst(t, ranktest.Spec{Ranks: 4, Spares: 1, Respawns: 1, Lost: []int{2, 4}}), func(r *ranktest.Rank) {
 		c := r.World
 		switch r.Rank {
@@ -115,7 +115,7 @@ func TestScenario27AReplacementDiesInABarrier(t *testing.T) {
 }
 
 // Rank 0, which would write the claim, dies at a random instant of Replace.
-func TestScenario27ARankDiesInReplace(t *testing.T) {
+func TestARankDiesInReplace(t *testing.T) {
 	ranktest.Repeat(t, 6, func(t *testing.T, random *rand.Rand) {
 		spec := ranktest.Spec{Ranks: 4, Spares: 2, Transport: []string{"shm", "tcp"}[random.IntN(2)], Lost: []int{0, 2}}
 		ranktest.Run(t, spec, func(r *ranktest.Rank) {

@@ -107,7 +107,7 @@ func (s setup) member(t tester, number int) *member {
 	m := &member{}
 	var faulty comm.Config
 	check(t, m.faults.Option()(&faulty))
-	m.mesh = mesh.New([]transport.Transport{faulty.Wrap(base)}, zap.NewNop())
+	m.mesh = mesh.New([]transport.Transport{faulty.Hooks.Wrap(base)}, zap.NewNop())
 	m.Engine, err = pml.New(pml.Config{
 		Member: number, Size: s.Members, Network: m, Owner: &m.owner,
 		Protocols: protocols, Logger: zap.NewNop(), FirstSequence: s.FirstSequence,

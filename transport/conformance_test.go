@@ -39,7 +39,7 @@ func throttled(t *testing.T, open opener) opener {
 		if err != nil {
 			return nil, err
 		}
-		return faulty.Wrap(opened), nil
+		return faulty.Hooks.Wrap(opened), nil
 	}
 }
 

@@ -47,8 +47,8 @@ type Access struct {
 // Option has a job use the faults, together with those of any other such option.
 func (f *Faults) Option() ft.Option {
 	return func(cfg *comm.Config) error {
-		earlier := cfg.Wrap
-		cfg.Wrap = func(t transport.Transport) transport.Transport {
+		earlier := cfg.Hooks.Wrap
+		cfg.Hooks.Wrap = func(t transport.Transport) transport.Transport {
 			if earlier != nil {
 				t = earlier(t)
 			}

@@ -57,7 +57,7 @@ func (e *Epoch) Save(ctx context.Context, step int, pieces ...Piece) error {
 		if err := e.commit(ctx, x, next); err != nil {
 			return err
 		}
-		e.tolls.saved(step)
+		e.deathLogs.saved(step)
 		return nil
 	})
 }
@@ -96,7 +96,7 @@ func (e *Epoch) load(ctx context.Context, s *survey, saved *catalogue, buffers [
 			}
 		}
 	}
-	x, held := e.newExchange(), find(e.store.versions, s.standing)
+	x, held := e.newExchange(), find(e.store.versions, s.current)
 	memories := make([][]byte, len(buffers))
 	for rank, r := range s.reports {
 		for i, wanted := range r.runs {
@@ -184,7 +184,7 @@ func describe(c call, pieces []Piece) ([]datatype.Buffer, *report) {
 			err = fault.Invalid("the offset %d is out of range", p.Offset)
 		}
 		if err != nil {
-			return nil, &report{call: c, objection: objectionTo(p.Name, err)}
+			return nil, &report{call: c, badArgument: badPiece(p.Name, err)}
 		}
 		buffers[i], own.runs = b, append(own.runs, r)
 	}

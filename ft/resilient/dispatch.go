@@ -12,8 +12,8 @@ import (
 )
 
 // In a round of Map the first rank hands out the tasks, beside working on them. Each request to it brings
-// the last result. Its own results go to its deputy, the next live rank, so that a finished task outlives its rank.
-// The deputy also hears which task it begins, in case that kills it. Its first is the round's first.
+// the last result. Its own results go to its backup, the next live rank, so that a finished task outlives its rank.
+// The backup also hears which task it begins, in case that kills it. Its first is the round's first.
 const (
 	dispatcherRank = 0
 
@@ -28,7 +28,7 @@ func nextTask(ctx context.Context, c *ft.Comm, done int, result []byte) (task in
 	var next attempt
 	finished, dispatching := attempt{task: done}, c.Rank() == dispatcherRank
 	if dispatching {
-		tellDeputy(ctx, c, onBackup, finished, result)
+		tellBackup(ctx, c, onBackup, finished, result)
 	}
 	if err = c.SendActive(ctx, dispatcherRank, onRequest, finished.header(), ft.Slice(result)); err == nil {
 		_, err = c.Recv(ctx, ft.Value(&next), dispatcherRank, taskTag)
@@ -36,7 +36,7 @@ func nextTask(ctx context.Context, c *ft.Comm, done int, result []byte) (task in
 	switch {
 	case err != nil || next.task == noTask:
 	case dispatching:
-		tellDeputy(ctx, c, onBegin, next, nil)
+		tellBackup(ctx, c, onBegin, next, nil)
 	case next.deaths > 0:
 		err = tell(ctx, c, dispatcherRank, onBegin, next, nil)
 	}
@@ -64,10 +64,10 @@ func tell(ctx context.Context, c *ft.Comm, rank, handler int, a attempt, result 
 	return err
 }
 
-// tellDeputy returns once a deputy has the news, or there is none, or the round is over.
-func tellDeputy(ctx context.Context, c *ft.Comm, handler int, a attempt, result []byte) {
-	for deputy := dispatcherRank + 1; deputy < c.Size(); deputy++ {
-		if !errors.Is(tell(ctx, c, deputy, handler, a, result), ft.ErrProcFailed) {
+// tellBackup returns once a backup has the news, or there is none, or the round is over.
+func tellBackup(ctx context.Context, c *ft.Comm, handler int, a attempt, result []byte) {
+	for backup := dispatcherRank + 1; backup < c.Size(); backup++ {
+		if !errors.Is(tell(ctx, c, backup, handler, a, result), ft.ErrProcFailed) {
 			return
 		}
 	}
@@ -93,13 +93,13 @@ func (m *mapping) serve(ctx context.Context, c *ft.Comm, tasks []int) (stop func
 	if c.Rank() != dispatcherRank {
 		listen(c, onBackup, func(rank int, a attempt, result []byte) {
 			keep(rank, a, result)
-			m.toll.ends(rank)
+			m.deathLog.ends(rank)
 		})
-		listen(c, onBegin, func(rank int, a attempt, _ []byte) { m.toll.begins(rank, a) })
+		listen(c, onBegin, func(rank int, a attempt, _ []byte) { m.deathLog.begins(rank, a) })
 		return func() {}
 	}
-	d := &dispatcher{comm: c, toll: m.toll, queue: tasks[1:], dead: map[int]bool{}}
-	d.running = map[int]*assignment{dispatcherRank: {attempt: m.toll.attemptAt(tasks[0])}}
+	d := &dispatcher{comm: c, deathLog: m.deathLog, queue: tasks[1:], dead: map[int]bool{}}
+	d.running = map[int]*assignment{dispatcherRank: {attempt: m.deathLog.attemptAt(tasks[0])}}
 	listen(c, onBegin, func(rank int, _ attempt, _ []byte) { d.begun(rank) })
 	_ = c.Handle(onRequest, func(rank int, header, result []byte) { // as in listen
 		keep(rank, attemptOf(header), result)
@@ -120,8 +120,8 @@ func (m *mapping) serve(ctx context.Context, c *ft.Comm, tasks []int) (stop func
 }
 
 type dispatcher struct {
-	comm *ft.Comm
-	toll *toll
+	comm     *ft.Comm
+	deathLog *deathLog
 
 	mu      sync.Mutex
 	queue   []int
@@ -158,7 +158,7 @@ func (d *dispatcher) lost(rank int) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if a := d.running[rank]; a != nil {
-		if a.begun && d.toll.raise(a.task, a.deaths+1) {
+		if a.begun && d.deathLog.raise(a.task, a.deaths+1) {
 			_ = d.comm.Revoke() // the next pool says why; it fails only once the job has ended
 			return
 		}
@@ -171,13 +171,13 @@ func (d *dispatcher) lost(rank int) {
 	d.assign()
 }
 
-// stop hands the toll what is still running, since a revoke may have come ahead of the verdict that caused it.
+// stop hands the death log what is still running, since a revoke may have come ahead of the verdict that caused it.
 func (d *dispatcher) stop() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for rank, a := range d.running {
 		if a.begun {
-			d.toll.begins(rank, a.attempt)
+			d.deathLog.begins(rank, a.attempt)
 		}
 	}
 }
@@ -187,7 +187,7 @@ func (d *dispatcher) assign() {
 	for ; len(d.idle) > 0 && (len(d.queue) > 0 || len(d.running) == 0); d.idle = d.idle[1:] {
 		rank, next := d.idle[0], attempt{task: noTask}
 		if len(d.queue) > 0 {
-			next, d.queue = d.toll.attemptAt(d.queue[0]), d.queue[1:]
+			next, d.queue = d.deathLog.attemptAt(d.queue[0]), d.queue[1:]
 			d.running[rank] = &assignment{attempt: next, begun: next.deaths == 0}
 		}
 		// Send returns at once: the rank has no other message from this one. If it is dead, lost follows.

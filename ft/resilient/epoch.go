@@ -15,7 +15,7 @@ import (
 type Epoch struct {
 	number, copies int
 	store          *store
-	tolls          *tolls
+	deathLogs      *deathLogs
 	// work is the body's communicator, and private carries the checkpoints.
 	work, private       *ft.Comm
 	inner, innerPrivate *comm.Comm
@@ -72,11 +72,11 @@ func (e *Epoch) Lost() []int {
 func (e *Epoch) context(parent context.Context, team *comm.Comm) (ctx context.Context, stop func()) {
 	ctx, cancel := context.WithCancelCause(parent)
 	job := e.inner.Node().Lifetime
-	detach := context.AfterFunc(job, func() { cancel(context.Cause(job)) })
-	watch := func(alarm func(cause error)) {
+	stopAfter := context.AfterFunc(job, func() { cancel(context.Cause(job)) })
+	watch := func(onFault func(cause error)) {
 		locked(e.inner, func() {
 			for _, c := range [...]*comm.Comm{e.inner, e.innerPrivate, team} {
-				c.Watch(alarm)
+				c.Watch(onFault)
 			}
 		})
 	}
@@ -86,7 +86,7 @@ func (e *Epoch) context(parent context.Context, team *comm.Comm) (ctx context.Co
 	})
 	return ctx, func() {
 		watch(nil)
-		detach()
+		stopAfter()
 		cancel(nil)
 	}
 }

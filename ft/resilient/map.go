@@ -29,8 +29,8 @@ func Map[T, R any](ctx context.Context, c *ft.Comm, tasks []T, work func(context
 		return nil, bridge.Error("Map", c.Rank(), err)
 	}
 	m := &mapping{team: team{comm: base}, rank: c.Rank(), results: make([][]byte, len(tasks)), shared: make([]bool, len(tasks))}
-	var keepToll func()
-	m.toll, keepToll = tollFor(ctx, c, len(tasks))
+	var keepLog func()
+	m.deathLog, keepLog = deathLogFor(ctx, c, len(tasks))
 	m.work = func(ctx context.Context, task int) ([]byte, error) {
 		result, err := work(ctx, tasks[task])
 		if err != nil {
@@ -46,7 +46,7 @@ func Map[T, R any](ctx context.Context, c *ft.Comm, tasks []T, work func(context
 		m.failure = fault.Invalid("the work function is nil")
 	}
 	if err := m.run(ctx); err != nil {
-		keepToll()
+		keepLog()
 		return nil, err
 	}
 	results := make([]R, len(tasks))
@@ -69,19 +69,19 @@ type mapping struct {
 	mu      sync.Mutex
 	results [][]byte // nil where unknown
 	// shared marks the results that all ranks are known to have.
-	shared []bool
-	toll   *toll
+	shared   []bool
+	deathLog *deathLog
 }
 
 func (m *mapping) run(ctx context.Context) error {
-	defer m.disband()
+	defer m.release()
 	for {
 		shrunk, err := m.agree(ctx, "Map", func(c *comm.Comm) *comm.Agreement { return c.Begin(comm.Shrink, 0) })
 		if err != nil {
 			return err
 		}
 		m.adopt(shrunk.Comm())
-		m.toll.beginRound(m.comm)
+		m.deathLog.beginRound(m.comm)
 		left, pooled, err := m.pool(ctx)
 		if err != nil || pooled && len(left) == 0 {
 			return err
@@ -111,13 +111,13 @@ func (m *mapping) pool(ctx context.Context) (left []int, pooled bool, err error)
 		locked(m.comm, m.comm.Revoke)
 	} else if first := slices.Index(known, false); first >= 0 && m.comm.Rank() == dispatcherRank+1 {
 		// The dispatcher may begin it, and die of it, before this rank is out of the agreement.
-		m.toll.begins(dispatcherRank, m.toll.attemptAt(first))
+		m.deathLog.begins(dispatcherRank, m.deathLog.attemptAt(first))
 	}
-	settled, err := m.agree(ctx, "Map", func(c *comm.Comm) *comm.Agreement { return c.Settle(0, note) })
+	agreed, err := m.agree(ctx, "Map", func(c *comm.Comm) *comm.Agreement { return c.AgreeOnNote(0, note) })
 	if err != nil {
 		return nil, false, err
 	}
-	decision := settled.Decision()
+	decision := agreed.Decision()
 	disturbed := len(decision.Dead)+len(decision.Absent) > 0
 	switch {
 	case m.failure != nil:
@@ -142,7 +142,7 @@ func (m *mapping) pool(ctx context.Context) (left []int, pooled bool, err error)
 	return left, true, nil
 }
 
-// share first settles who sends each result, since up to three ranks have it. It also pools the deaths, and
+// share first decides who sends each result, since up to three ranks have it. It also pools the deaths, and
 // returns the first unfinished task that has cost too many, or noTask.
 func (m *mapping) share(ctx context.Context) (known []bool, deadly int, err error) {
 	c, tasks := public(m.comm), len(m.results)
@@ -153,28 +153,29 @@ func (m *mapping) share(ctx context.Context) (known []bool, deadly int, err erro
 	if bounds[0] != -bounds[1] {
 		return nil, noTask, fault.Invalid("the ranks passed between %d and %d tasks", -bounds[1], bounds[0])
 	}
-	// A task's standing is a rank that has its result or else, lower than any rank, its deaths less unfinished.
+	// A task's state is this rank if it has the result, and otherwise its count of deaths minus unfinished, which is
+	// negative. So the maximum is a rank that has the result or, if none has, the highest count.
 	const unfinished = 1 << 30
-	standings := make([]int32, tasks)
+	states := make([]int32, tasks)
 	m.mu.Lock()
 	for task, result := range m.results {
-		if standings[task] = int32(c.Rank()); result == nil {
-			standings[task] = int32(m.toll.attemptAt(task).deaths - unfinished)
+		if states[task] = int32(c.Rank()); result == nil {
+			states[task] = int32(m.deathLog.attemptAt(task).deaths - unfinished)
 		}
 	}
 	m.mu.Unlock()
-	if err := c.Allreduce(ctx, ft.Slice(standings), ft.Slice(standings), ft.Max); err != nil {
+	if err := c.Allreduce(ctx, ft.Slice(states), ft.Slice(states), ft.Max); err != nil {
 		return nil, noTask, err
 	}
 	var own []byte
 	known, deadly = make([]bool, tasks), noTask
-	for task, standing := range standings {
-		known[task] = standing >= 0
+	for task, state := range states {
+		known[task] = state >= 0
 		switch {
-		case int(standing) == c.Rank() && !m.shared[task]:
+		case int(state) == c.Rank() && !m.shared[task]:
 			result := m.result(task)
 			own = datatype.Append(appendNumbers(own, task, len(result)), result)
-		case !known[task] && m.toll.raise(task, int(standing)+unfinished) && deadly == noTask:
+		case !known[task] && m.deathLog.raise(task, int(state)+unfinished) && deadly == noTask:
 			deadly = task
 		}
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/muster-ft/muster/internal/mpi/bridge"
 )
 
-// A note is an error as an agreement carries it: its gravity, its rank, its class and its text. The
-// least note wins, so the gravest comes first, and then the lowest rank.
+// A note is an error as an agreement carries it: its severity, its rank, its class and its text. The
+// least note wins, so the most severe comes first, and then the lowest rank.
 const (
 	fatal = iota
 	recoverable
@@ -31,11 +31,11 @@ func noteOf(rank int, err error) string {
 	return writeNote(fatal, rank, err)
 }
 
-func writeNote(gravity byte, rank int, err error) string {
+func writeNote(severity byte, rank int, err error) string {
 	class := slices.IndexFunc(classes, func(class error) bool {
-		return errors.Is(err, class) && ft.Recoverable(class) == (gravity == recoverable)
+		return errors.Is(err, class) && ft.Recoverable(class) == (severity == recoverable)
 	})
-	head := append(binary.BigEndian.AppendUint32([]byte{gravity}, uint32(rank)), byte(max(class, 0)))
+	head := append(binary.BigEndian.AppendUint32([]byte{severity}, uint32(rank)), byte(max(class, 0)))
 	return string(head) + fault.Clip(bridge.Quote(rank, err))
 }
 

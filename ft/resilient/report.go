@@ -22,7 +22,7 @@ func (c call) String() string { return [...]string{"Save", "Load", "Len"}[c] }
 type report struct {
 	call         call
 	step, copies int
-	objection    string
+	badArgument  string
 	runs         []run
 	fresh        bool
 	versions     []*version // without their data
@@ -49,7 +49,7 @@ func (r *report) encode() []byte {
 		fresh = 1
 	}
 	b := appendNumbers(nil, int(r.call), r.step, r.copies, fresh)
-	b = appendNumbers(appendRuns(wire.AppendText(b, r.objection), r.runs), len(r.versions))
+	b = appendNumbers(appendRuns(wire.AppendText(b, r.badArgument), r.runs), len(r.versions))
 	for _, v := range r.versions {
 		b = appendNumbers(b, v.id.epoch, v.id.sequence, v.step, v.parts, len(v.segments))
 		for part, segment := range v.segments {
@@ -74,7 +74,7 @@ func decodeReport(b []byte) (*report, error) {
 	in := wire.NewReader(b)
 	number := func() int { return int(in.Uint()) }
 	r := &report{call: call(in.Below(int(calls))), step: number(), copies: number(), fresh: number() != 0}
-	r.objection, r.runs = in.Text(), readRuns(&in)
+	r.badArgument, r.runs = in.Text(), readRuns(&in)
 	for range in.Count() {
 		v := &version{id: versionID{number(), number()}, step: number(), parts: in.Below(roster.MaxMembers), segments: map[int]*segment{}}
 		for range in.Count() {

@@ -56,21 +56,21 @@ func Run(ctx context.Context, c *ft.Comm, cfg Config, body func(ctx context.Cont
 	base.Engine().Lock()
 	l := &loop{Config: cfg, body: body, team: team{comm: base}, store: &store{fresh: base.Node().Fresh()}}
 	base.Engine().Unlock()
-	l.tolls.kept = map[int]*toll{}
+	l.deathLogs.kept = map[int]*deathLog{}
 	if l.store.fresh {
 		l.number = unknownEpoch
 	}
 	if cfg.Copies < 0 || cfg.MinRanks < 0 {
-		l.refusal = fault.Invalid("Copies is %d and MinRanks is %d; neither may be negative", cfg.Copies, cfg.MinRanks)
+		l.configErr = fault.Invalid("Copies is %d and MinRanks is %d; neither may be negative", cfg.Copies, cfg.MinRanks)
 	} else if body == nil {
-		l.refusal = fault.Invalid("the body is nil")
+		l.configErr = fault.Invalid("the body is nil")
 	}
 	l.Copies, l.ReplaceWait = cmp.Or(cfg.Copies, 2), cmp.Or(cfg.ReplaceWait, 5*time.Second)
 
-	defer l.disband()
+	defer l.release()
 	defer l.store.clear()
 	for finished := false; !finished; {
-		if finished, err = l.turn(ctx); err != nil {
+		if finished, err = l.runEpoch(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -85,17 +85,17 @@ const unknownEpoch = math.MaxUint64
 type loop struct {
 	Config
 	team
-	body    func(context.Context, *Epoch) error
-	refusal error
-	number  uint64
-	lost    []int // since the last epoch began
-	store   *store
-	tolls   tolls
+	body      func(context.Context, *Epoch) error
+	configErr error
+	number    uint64
+	lost      []int // since the last epoch began
+	store     *store
+	deathLogs deathLogs
 }
 
-// turn begins where a replacement's Run does. It runs an epoch if all ranks are there, and mends the
+// runEpoch begins where a replacement's Run does. It runs an epoch if all ranks are there, and repairs the
 // team if the epoch does not finish the work.
-func (l *loop) turn(ctx context.Context) (finished bool, err error) {
+func (l *loop) runEpoch(ctx context.Context) (finished bool, err error) {
 	forked, err := l.agree(ctx, "Run", func(c *comm.Comm) *comm.Agreement { return c.Fork(l.number, noteOfLosses(l.lost), 3) })
 	if err != nil {
 		return false, err
@@ -107,10 +107,10 @@ func (l *loop) turn(ctx context.Context) (finished bool, err error) {
 	e := newEpoch(int(l.number), l.Copies, l.store, forked.Made[1], forked.Made[2])
 	defer e.end()
 	l.lost = lossesOf(forked.Decision().Note)
-	e.lost, e.tolls = l.lost, &l.tolls
+	e.lost, e.deathLogs = l.lost, &l.deathLogs
 	switch decision := forked.Decision(); {
 	case len(decision.Absent) > 0:
-		return false, l.fail("Run", errDeserted(decision))
+		return false, l.fail("Run", errGaveUp(decision))
 	case len(decision.Dead) > 0:
 	case l.comm.Size() < l.MinRanks:
 		l.concluded = true
@@ -121,22 +121,22 @@ func (l *loop) turn(ctx context.Context) (finished bool, err error) {
 		}
 		l.number, l.lost = l.number+1, nil
 	}
-	mended, err := l.agree(ctx, "Run", func(c *comm.Comm) *comm.Agreement {
+	repaired, err := l.agree(ctx, "Run", func(c *comm.Comm) *comm.Agreement {
 		deadline := time.Now().Add(l.ReplaceWait)
-		patient, cancel := context.WithDeadline(ctx, deadline)
+		bounded, cancel := context.WithDeadline(ctx, deadline)
 		defer cancel()
-		c.AwaitSpare(patient)
-		return c.Recruit(comm.Mend, 0, time.Until(deadline))
+		c.AwaitSpare(bounded)
+		return c.Recruit(comm.ReplaceOrShrink, 0, time.Until(deadline))
 	})
 	if err != nil {
 		return false, err
 	}
 	locked(l.comm, func() {
-		for _, rank := range mended.Decision().Dead {
+		for _, rank := range repaired.Decision().Dead {
 			l.lost = append(l.lost, l.comm.StartedAs(rank))
 		}
 	})
-	l.adopt(mended.Comm())
+	l.adopt(repaired.Comm())
 	return false, nil
 }
 
@@ -144,9 +144,9 @@ func (l *loop) turn(ctx context.Context) (finished bool, err error) {
 func (l *loop) attempt(ctx context.Context, e *Epoch) (finished bool, err error) {
 	bodyCtx, stop := e.context(ctx, l.comm)
 	defer stop()
-	own := l.refusal
+	own := l.configErr
 	if own == nil {
-		own = l.body(l.tolls.beginEpoch(bodyCtx, e.work), e)
+		own = l.body(l.deathLogs.beginEpoch(bodyCtx, e.work), e)
 	}
 	note := ""
 	if own != nil {
@@ -155,7 +155,7 @@ func (l *loop) attempt(ctx context.Context, e *Epoch) (finished bool, err error)
 		}
 		note = noteOf(l.comm.Rank(), e.interrupt(own))
 	}
-	settled, err := l.agree(ctx, "Run", func(c *comm.Comm) *comm.Agreement { return c.Settle(0, note) })
+	agreed, err := l.agree(ctx, "Run", func(c *comm.Comm) *comm.Agreement { return c.AgreeOnNote(0, note) })
 	if isFatal(note) && !errors.Is(err, ft.ErrFenced) {
 		// The note ends Run everywhere, even if the agreement finishes in the background.
 		l.concluded = true
@@ -164,13 +164,13 @@ func (l *loop) attempt(ctx context.Context, e *Epoch) (finished bool, err error)
 	if err != nil {
 		return false, err
 	}
-	decision := settled.Decision()
+	decision := agreed.Decision()
 	l.concluded = isFatal(decision.Note) || len(decision.Dead) == 0 || len(decision.Absent) > 0
 	switch {
 	case isFatal(decision.Note):
 		return false, l.fail("Run", errorOf(decision.Note))
 	case len(decision.Absent) > 0:
-		return false, l.fail("Run", errDeserted(decision))
+		return false, l.fail("Run", errGaveUp(decision))
 	case len(decision.Dead) > 0:
 		return false, nil
 	case decision.Note != "":
@@ -179,6 +179,6 @@ func (l *loop) attempt(ctx context.Context, e *Epoch) (finished bool, err error)
 	return true, nil
 }
 
-func errDeserted(decision *agree.Value) error {
+func errGaveUp(decision *agree.Value) error {
 	return fmt.Errorf("rank %d has given up, as it does when its context ends", decision.Absent[0])
 }

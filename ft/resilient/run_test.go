@@ -236,7 +236,7 @@ func leaveAfterSave(victims ...int) func(context.Context, *ft.Job, *resilient.Ep
 	}
 }
 
-func TestScenario28EveryHolderDies(t *testing.T) {
+func TestEveryHolderDies(t *testing.T) {
 	for spares := range 3 {
 		each(t, 4, resilient.Config{}, leaveAfterSave(1, 3), is(resilient.ErrDataLost), chaos.Spares(spares))
 	}

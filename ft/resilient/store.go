@@ -53,7 +53,7 @@ func find(versions []*version, id versionID) *version {
 // store is what one rank keeps from epoch to epoch.
 type store struct {
 	mu sync.Mutex
-	// fresh is set in a replacement, until it has heard which version stands.
+	// fresh is set in a replacement, until it has heard which version is current.
 	fresh    bool
 	versions []*version // at most two, the oldest first
 	// unused is the memory of the last version to go. Touching new pages would cost more than the copy.

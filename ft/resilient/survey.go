@@ -12,11 +12,11 @@ import (
 
 // survey is every rank's report, from which all work out the same plan.
 type survey struct {
-	reports  []*report
-	standing versionID // the version that counts
+	reports []*report
+	current versionID // the version that counts
 }
 
-// survey begins each call. It settles which version stands, and drops the other.
+// survey begins each call. It decides which version is the current one, and drops the other.
 func (e *Epoch) survey(ctx context.Context, own *report) (*survey, error) {
 	own.copies, own.fresh, own.versions = e.copies, e.store.fresh, e.store.versions
 	encoded, err := allgatherBytes(ctx, e.private, own.encode())
@@ -29,16 +29,16 @@ func (e *Epoch) survey(ctx context.Context, own *report) (*survey, error) {
 			return nil, fmt.Errorf("the report of rank %d: %w", rank, err)
 		}
 	}
-	s.standing = standing(s.reports, e.number)
-	e.store.keepOnly(s.standing)
-	return s, s.objection()
+	s.current = currentVersion(s.reports, e.number)
+	e.store.keepOnly(s.current)
+	return s, s.badArgument()
 }
 
-// standing picks the newest version that every rank has kept, fresh replacements apart. A rank's newest
+// currentVersion picks the newest version that every rank has kept, fresh replacements apart. A rank's newest
 // says too little: a survey that is cut short leaves some ranks with a version that others have dropped.
 //
 // If all ranks are fresh it gives a version of which nobody has anything, which in epoch 0 is the zero one.
-func standing(reports []*report, epoch int) versionID {
+func currentVersion(reports []*report, epoch int) versionID {
 	first := slices.IndexFunc(reports, func(r *report) bool { return !r.fresh })
 	if first < 0 {
 		return versionID{epoch: epoch}
@@ -51,13 +51,13 @@ func standing(reports []*report, epoch int) versionID {
 	return versionID{}
 }
 
-func (s *survey) objection() error {
+func (s *survey) badArgument() error {
 	for rank, r := range s.reports {
 		switch first := s.reports[0]; {
 		case r.call != first.call:
 			return fault.Invalid("rank 0 called %v, and rank %d called %v", first.call, rank, r.call)
-		case r.objection != "":
-			return fault.Invalid("rank %d: %s", rank, r.objection)
+		case r.badArgument != "":
+			return fault.Invalid("rank %d: %s", rank, r.badArgument)
 		case r.step != first.step:
 			return fault.Invalid("rank 0 saves step %d, and rank %d step %d", first.step, rank, r.step)
 		case r.copies != first.copies:
@@ -67,7 +67,7 @@ func (s *survey) objection() error {
 	return nil
 }
 
-func objectionTo(name string, err error) string {
+func badPiece(name string, err error) string {
 	return fmt.Sprintf("piece %q: %s", name, strings.TrimPrefix(err.Error(), ft.ErrInvalid.Error()+": "))
 }
 
@@ -81,13 +81,13 @@ type catalogue struct {
 
 // catalogue returns nil before any Save, and with an error.
 func (e *Epoch) catalogue(ctx context.Context, s *survey) (*catalogue, error) {
-	if s.standing == (versionID{}) {
+	if s.current == (versionID{}) {
 		return nil, nil
 	}
 	c, witness := &catalogue{}, 0
 	for rank, r := range s.reports {
 		for _, v := range r.versions {
-			if v.id != s.standing || len(v.segments) == 0 {
+			if v.id != s.current || len(v.segments) == 0 {
 				continue
 			}
 			if c.parts == nil {
@@ -103,7 +103,7 @@ func (e *Epoch) catalogue(ctx context.Context, s *survey) (*catalogue, error) {
 		return nil, fmt.Errorf("%w: no rank is left that had any of it", ErrDataLost)
 	}
 	if slices.ContainsFunc(c.holders, func(ranks []int) bool { return ranks == nil }) {
-		return nil, e.dataLost(ctx, c, find(e.store.versions, s.standing), witness)
+		return nil, e.dataLost(ctx, c, find(e.store.versions, s.current), witness)
 	}
 	var err error
 	if c.index, err = newIndex(c.parts); err != nil {

@@ -26,18 +26,18 @@ type model struct {
 	history string
 }
 
-func (m model) standing() versionID {
+func (m model) currentVersion() versionID {
 	var reports []*report
 	for i := range m.stores {
 		reports = append(reports, &report{fresh: m.stores[i].fresh, versions: m.stores[i].versions})
 	}
-	return standing(reports, m.epoch)
+	return currentVersion(reports, m.epoch)
 }
 
 // after runs one call as far as each rank comes, and then puts a replacement in the victim's place.
 func (m model) after(reached []stage, victim int) model {
 	next := model{make([]store, len(m.stores)), m.epoch + 1, m.floor, fmt.Sprintln(m.history, reached, "and death of", victim)}
-	stands, drafted := m.standing(), versionID{m.epoch, 1}
+	stands, drafted := m.currentVersion(), versionID{m.epoch, 1}
 	for rank, stage := range reached {
 		s := &next.stores[rank]
 		s.fresh, s.versions = m.stores[rank].fresh, m.stores[rank].versions
@@ -58,7 +58,7 @@ func (m model) after(reached []stage, victim int) model {
 }
 
 func (m model) check(t *testing.T) {
-	stands := m.standing()
+	stands := m.currentVersion()
 	for rank := range m.stores {
 		s := &m.stores[rank]
 		// A rank that has been through no survey has nothing, which is the zero version.
@@ -75,7 +75,7 @@ func TestAVersionThatOneRankHasDroppedDoesNotStand(t *testing.T) {
 		after([]stage{committed, committed, committed, committed}, 3).
 		after([]stage{filled, surveyed, filled, filled}, 3).
 		after([]stage{entered, entered, filled, entered}, 1)
-	if got, want := m.standing(), (versionID{1, 1}); got != want {
+	if got, want := m.currentVersion(), (versionID{1, 1}); got != want {
 		t.Errorf("version %v stands, want %v", got, want)
 	}
 }

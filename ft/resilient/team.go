@@ -57,13 +57,13 @@ func (t *team) adopt(next *comm.Comm) {
 	t.comm, t.owned = next, true
 }
 
-// disband makes sure that nobody waits for this rank, however it has come to stop.
-func (t *team) disband() {
+// release makes sure that nobody waits for this rank, however it has come to stop.
+func (t *team) release() {
 	switch {
 	case !t.owned:
 	case t.concluded:
 		t.adopt(nil)
 	default:
-		locked(t.comm, t.comm.Desert)
+		locked(t.comm, t.comm.Drop)
 	}
 }

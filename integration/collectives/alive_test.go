@@ -67,7 +67,7 @@ func TestABusyRankWithoutEtcdIsNotConvicted(t *testing.T) {
 					return []ft.Option{ft.WithLogger(zap.New(core))}
 				}
 				return []ft.Option{etcd.option(), func(cfg *comm.Config) error {
-					cfg.Started = func(e *pml.Engine) { engine = e }
+					cfg.Hooks.Started = func(e *pml.Engine) { engine = e }
 					return nil
 				}}
 			}

@@ -82,7 +82,7 @@ func perform(ctx context.Context, w *ft.Comm, c colltest.Case, blocking bool) er
 func sweep(t *testing.T, ranks int, totals []int, hosts ...int) {
 	options := func(int) []ft.Option {
 		return []ft.Option{func(cfg *comm.Config) error {
-			cfg.Hosts = hosts
+			cfg.Hooks.Hosts = hosts
 			return nil
 		}}
 	}

@@ -59,7 +59,7 @@ func TestGetIsValidatedOnALinkThatTheSenderHas(t *testing.T) {
 			return usual(rank)
 		}
 		return append(usual(rank), func(cfg *comm.Config) error {
-			cfg.Wrap = func(t transport.Transport) transport.Transport { return lateAcceptor{t, opened, release} }
+			cfg.Hooks.Wrap = func(t transport.Transport) transport.Transport { return lateAcceptor{t, opened, release} }
 			return nil
 		})
 	}

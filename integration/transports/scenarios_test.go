@@ -78,7 +78,7 @@ func TestACrowdLosesARail(t *testing.T) {
 
 func firstSequence(n uint64) ft.Option {
 	return func(cfg *comm.Config) error {
-		cfg.FirstSequence = n
+		cfg.Hooks.FirstSequence = n
 		return nil
 	}
 }
@@ -171,7 +171,7 @@ func (s *tap) injure(harm func(fd int)) int {
 
 func wrapping(wrap func(transport.Transport) transport.Transport) ft.Option {
 	return func(cfg *comm.Config) error {
-		cfg.Wrap = wrap
+		cfg.Hooks.Wrap = wrap
 		return nil
 	}
 }

@@ -88,7 +88,7 @@ func TestEveryKillPointOfALockedUpdate(t *testing.T) {
 	}
 }
 
-func TestScenario25_W6_DeadHolderNeedsRepair(t *testing.T) {
+func TestW6_DeadHolderNeedsRepair(t *testing.T) {
 	for name, alloc := range map[string]bool{"heap": false, "alloc": true} {
 		t.Run(name, func(t *testing.T) {
 			ranktest.OnEachTransport(t, ranktest.Spec{Ranks: 4, Lost: []int{3}}, func(r *ranktest.Rank) {
@@ -139,7 +139,7 @@ func TestScenario25_W6_DeadHolderNeedsRepair(t *testing.T) {
 }
 
 // The ranks of a host go silent by being stopped, which sends no reset.
-func TestScenario24_W1_SilentHostFailsTheFenceTwice(t *testing.T) {
+func TestW1_SilentHostFailsTheFenceTwice(t *testing.T) {
 	spec := ranktest.Spec{Ranks: 6, Transport: "tcp", Lost: []int{2, 3, 4, 5}, LeaseTTL: 2 * time.Second}
 	ranktest.Run(t, spec, func(r *ranktest.Rank) {
 		c := r.World

@@ -13,7 +13,7 @@ import (
 	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
-func TestSlowScenario19_WindowsLargerThanDevShm(t *testing.T) {
+func TestSlowWindowsLargerThanDevShm(t *testing.T) {
 	const shrunk = "MUSTER_TEST_SMALL_SHM"
 	if os.Getenv(shrunk) == "" {
 		again := exec.CommandContext(t.Context(), "unshare", "--mount", "sh", "-c",

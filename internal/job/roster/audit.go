@@ -68,10 +68,10 @@ func (f *Feed) audit(ctx context.Context) bool {
 	}
 	if f.progress.Load() < committed {
 		request, cancel := context.WithTimeout(f.lifetime, progressPatience)
-		detach := context.AfterFunc(ctx, cancel)
+		stop := context.AfterFunc(ctx, cancel)
 		_ = f.roster.client.RequestProgress(request) // a failure shows as a lack of progress
 		<-request.Done()
-		detach()
+		stop()
 		cancel()
 	}
 	if f.progress.Load() < committed {
@@ -94,13 +94,13 @@ func sleep(ctx context.Context, d time.Duration) bool {
 
 var errForgotten = errors.New("etcd has been restored from an older backup")
 
-// ledger has the revision that created each key of a run that this process has seen, and that must last as long as the run.
-type ledger struct {
+// seenKeys has the revision that created each key of a run that this process has seen, and that must last as long as the run.
+type seenKeys struct {
 	mu      sync.Mutex
 	created map[string]int64
 }
 
-func (l *ledger) enter(dir string, kv *mvccpb.KeyValue) {
+func (l *seenKeys) add(dir string, kv *mvccpb.KeyValue) {
 	switch dir {
 	case slotsDir, formedName, verdictsDir, sparesDir, claimsDir:
 		l.mu.Lock()
@@ -114,7 +114,7 @@ func (l *ledger) enter(dir string, kv *mvccpb.KeyValue) {
 	}
 }
 
-func (l *ledger) entries() map[string]int64 {
+func (l *seenKeys) entries() map[string]int64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return maps.Clone(l.created)
@@ -123,7 +123,7 @@ func (l *ledger) entries() map[string]int64 {
 // reread returns a Resumed and then the run's present state. The error is errForgotten if that lacks
 // something which this process has acted on.
 func (r *Roster) reread(ctx context.Context, interest Interest) ([]Event, error) {
-	owed := r.ledger.entries()
+	owed := r.seenKeys.entries()
 	slots := []clientv3.OpOption{clientv3.WithPrefix()}
 	if interest != Arrivals {
 		slots = append(slots, clientv3.WithKeysOnly())

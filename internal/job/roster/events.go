@@ -17,32 +17,32 @@ type Kind uint8
 
 // The kinds of event.
 const (
-	Registered Kind = iota + 1 // Member took Slot
-	Formed                     // every rank has a slot
-	Expired                    // Member held no lease at Revision
-	Restored                   // Member took a new lease at Revision
-	Convicted                  // Member has a verdict, for Cause
-	Disputed                   // Dispute was opened at Revision
-	Arrived                    // Member is a spare, with Slot; a repeat, or one that has failed, may lack its card and process
-	Claimed                    // Claim was made
-	Inquired                   // somebody wants replies to Inquiry
-	Hailed                     // a process on another host wants to probe the run
-	Ended                      // the run has its End
-	Resumed                    // the run is told afresh; Revision is that of its latest dispute, and earlier revisions may be void
-	Lost                       // the record has gone, or belongs to another run
+	Registered      Kind = iota + 1 // Member took Slot
+	Formed                          // every rank has a slot
+	Expired                         // Member held no lease at Revision
+	Restored                        // Member took a new lease at Revision
+	Convicted                       // Member has a verdict, for Cause
+	Disputed                        // Dispute was opened at Revision
+	Arrived                         // Member is a spare, with Slot; a repeat, or one that has failed, may lack its card and process
+	Claimed                         // Claim was made
+	StatusRequested                 // somebody wants replies to StatusRequest
+	Hailed                          // a process on another host wants to probe the run
+	Ended                           // the run has its End
+	Resumed                         // the run is told afresh; Revision is that of its latest dispute, and earlier revisions may be void
+	Lost                            // the record has gone, or belongs to another run
 )
 
 // Event is one fact about a run. Facts may be repeated, and those about leases may be out of order.
 type Event struct {
-	Kind     Kind
-	Revision int64
-	Member   int
-	Cause    fault.Cause
-	Slot     Slot
-	End      End
-	Dispute  Dispute
-	Claim    Claim
-	Inquiry  clientv3.LeaseID
+	Kind          Kind
+	Revision      int64
+	Member        int
+	Cause         fault.Cause
+	Slot          Slot
+	End           End
+	Dispute       Dispute
+	Claim         Claim
+	StatusRequest clientv3.LeaseID
 }
 
 // Snapshot reads the whole run, as the events that would lead to its present state.
@@ -83,18 +83,18 @@ func (r *Roster) eventsOf(kvs []*mvccpb.KeyValue) []Event {
 // expiries finds the members that have neither a lease nor a verdict. It needs only the names of the keys:
 // a vacant slot comes with a verdict, and a vacant spare has no card.
 func (r *Roster) expiries(kvs []*mvccpb.KeyValue, revision int64) []Event {
-	var seated []int
+	var registered []int
 	accounted := make(map[int]bool)
 	for _, kv := range kvs {
 		switch dir, member := r.locate(kv); dir {
 		case slotsDir, cardsDir:
-			seated = append(seated, member)
+			registered = append(registered, member)
 		case leasesDir, verdictsDir:
 			accounted[member] = true
 		}
 	}
 	var events []Event
-	for _, member := range seated {
+	for _, member := range registered {
 		if !accounted[member] {
 			events = append(events, Event{Kind: Expired, Revision: revision, Member: member})
 		}
@@ -130,15 +130,15 @@ func (r *Roster) written(kv *mvccpb.KeyValue) (Event, bool) {
 	case disputeName:
 		event.Kind = Disputed
 		event.Dispute, err = decode[Dispute](kv.Key, kv.Value)
-	case inquiryName:
-		event.Kind, event.Inquiry = Inquired, clientv3.LeaseID(kv.Lease)
+	case statusName:
+		event.Kind, event.StatusRequest = StatusRequested, clientv3.LeaseID(kv.Lease)
 	case hailName:
 		event.Kind = Hailed
 	case endName:
 		event.Kind = Ended
 		event.End, err = decode[End](kv.Key, kv.Value)
 	}
-	r.ledger.enter(dir, kv)
+	r.seenKeys.add(dir, kv)
 	return event, event.Kind != 0 && err == nil
 }
 

@@ -26,10 +26,10 @@ const (
 var errWatchClosed = errors.New("the watch was closed")
 
 const (
-	// LastWordsPatience is how long a Feed looks for the reason why its run's record has gone.
-	LastWordsPatience = 6 * time.Second
+	// ReplayTimeout is how long a Feed looks for the reason why its run's record has gone.
+	ReplayTimeout = 6 * time.Second
 	// Each attempt goes to the next member of etcd.
-	lastWordsAttempts = 3
+	replayAttempts = 3
 )
 
 // Feed follows a run through disconnections, elections, compaction, stalled members of etcd and restores.
@@ -89,12 +89,12 @@ func (f *Feed) Run(ctx context.Context, handle func(Event)) {
 		case <-time.After(maxPause / 10): // a watch that fails as soon as it opens must not spin
 		}
 		from := f.history.next
-		err := insist(ctx, func(ctx context.Context) error { return f.resume(ctx, handle) })
+		err := retryCatchUp(ctx, func(ctx context.Context) error { return f.resume(ctx, handle) })
 		switch {
 		case err == nil:
 			continue
 		case errors.Is(err, ErrGone):
-			f.lastWords(ctx, from, handle)
+			f.replayEnd(ctx, from, handle)
 		case errors.Is(err, errForgotten):
 			f.abort(ctx, err, handle)
 		}
@@ -103,8 +103,8 @@ func (f *Feed) Run(ctx context.Context, handle func(Event)) {
 	}
 }
 
-// insist repeats a step of catching up until it has succeeded, or has found that the run cannot go on.
-func insist(ctx context.Context, step func(context.Context) error) error {
+// retryCatchUp repeats a step of catching up until it has succeeded, or has found that the run cannot go on.
+func retryCatchUp(ctx context.Context, step func(context.Context) error) error {
 	return backoff.Retry(func() error {
 		err := Retry(ctx, step)
 		if errors.Is(err, ErrGone) || errors.Is(err, errForgotten) {
@@ -131,13 +131,13 @@ func (f *Feed) open(ctx context.Context) error {
 	// Without the leader requirement, a member cut off from its cluster would keep us waiting in silence.
 	lifetime, cancel := context.WithCancel(clientv3.WithRequireLeader(named))
 	f.lifetime, f.cancel = lifetime, cancel
-	detach := context.AfterFunc(ctx, cancel)
+	stop := context.AfterFunc(ctx, cancel)
 	err := f.history.open(lifetime, f.roster.client)
 	if err == nil {
 		err = f.extra.open(lifetime, f.roster.client)
 	}
 	f.progress.Store(f.extra.next - 1)
-	if !detach() {
+	if !stop() {
 		err = ctx.Err()
 	}
 	if err != nil {
@@ -163,11 +163,11 @@ func (f *Feed) resume(ctx context.Context, handle func(Event)) error {
 	return nil
 }
 
-// lastWords replays what came before the record's deletion, if etcd still has it, for the run's end or a verdict.
-func (f *Feed) lastWords(ctx context.Context, from int64, handle func(Event)) {
+// replayEnd replays what came before the record's deletion, if etcd still has it, for the run's end or a verdict.
+func (f *Feed) replayEnd(ctx context.Context, from int64, handle func(Event)) {
 	lost := false
-	for i := 0; i < lastWordsAttempts && !lost && ctx.Err() == nil; i++ {
-		attempt, cancel := context.WithTimeout(ctx, LastWordsPatience/lastWordsAttempts)
+	for i := 0; i < replayAttempts && !lost && ctx.Err() == nil; i++ {
+		attempt, cancel := context.WithTimeout(ctx, ReplayTimeout/replayAttempts)
 		f.history.next, f.extra.next = from, 0
 		err := f.open(attempt)
 		if err == nil {

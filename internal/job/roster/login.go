@@ -34,10 +34,10 @@ func logIn(ctx context.Context, cfg clientv3.Config, job string) (client *client
 	cfg.DialTimeout = max(cfg.DialTimeout, loginTimeout)
 
 	lifetime, abandon := context.WithCancel(cmp.Or(cfg.Context, context.Background()))
-	detach := context.AfterFunc(ctx, abandon)
+	stop := context.AfterFunc(ctx, abandon)
 	cfg.Context = lifetime
 	client, err = clientv3.New(cfg)
-	if !detach() {
+	if !stop() {
 		if err == nil {
 			_ = client.Close()
 		}

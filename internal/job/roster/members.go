@@ -37,13 +37,13 @@ func (r *Roster) Register(ctx context.Context, a Applicant, knownLive bool) erro
 	case string(valueOf(replies[1])) != encode(a.Slot):
 		return ErrConflict
 	case countOf(replies[2]) >= r.Size:
-		return r.seal(ctx)
+		return r.markFormed(ctx)
 	}
 	return nil
 }
 
-// seal records that every slot is filled. Slots are never emptied, so it needs no guard on them.
-func (r *Roster) seal(ctx context.Context) error {
+// markFormed records that every slot is filled. Slots are never emptied, so it needs no guard on them.
+func (r *Roster) markFormed(ctx context.Context) error {
 	formed := r.keys.formed()
 	_, err := r.client.Txn(ctx).If(r.current(), absent(formed)).Then(r.put(formed, "")).Commit()
 	return err
@@ -68,7 +68,7 @@ func (r *Roster) Missing(ctx context.Context) ([]int, error) {
 		}
 	}
 	if len(missing) == 0 {
-		return nil, r.seal(ctx)
+		return nil, r.markFormed(ctx)
 	}
 	return missing, nil
 }

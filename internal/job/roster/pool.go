@@ -7,7 +7,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 )
 
-// Claim settles who is in a communicator that may take spares. It is written once, and a spare is in
+// Claim decides who is in a communicator that may take spares. It is written once, and a spare is in
 // at most one until it has returned to the pool.
 type Claim struct {
 	Context uint64 `json:"context"`

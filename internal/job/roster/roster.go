@@ -31,7 +31,7 @@ type Roster struct {
 	// published is the revision of the record, and zero in a draft.
 	published atomic.Int64
 	drafted   bool
-	ledger    ledger
+	seenKeys  seenKeys
 	refused   atomic.Pointer[func(error)]
 }
 
@@ -68,20 +68,20 @@ func random(n int) []byte {
 	return bytes
 }
 
-// Deserted is a run in which, at a revision, no rank that might be alive held a lease. Unclaimed spares may have.
-type Deserted struct {
+// Abandoned is a run in which, at a revision, no rank that might be alive held a lease. Unclaimed spares may have.
+type Abandoned struct {
 	*Roster
 	Revision int64
 }
 
-func (d *Deserted) unchanged(dir string) clientv3.Cmp {
+func (d *Abandoned) unchanged(dir string) clientv3.Cmp {
 	return clientv3.Compare(clientv3.ModRevision(d.keys.run+dir), "<", d.Revision+1).WithPrefix()
 }
 
 // Publish makes a draft the job's current run in place of old, which is nil if there is none.
 // The founder, if any, is registered in the same step, so that the run never looks abandoned.
 // ErrConflict means that another run came first, or that a member of old has taken a lease or claimed a spare.
-func (r *Roster) Publish(ctx context.Context, old *Deserted, founder *Applicant) error {
+func (r *Roster) Publish(ctx context.Context, old *Abandoned, founder *Applicant) error {
 	guards := []clientv3.Cmp{absent(r.keys.record)}
 	ops := []clientv3.Op{r.put(r.keys.record, r.encoded)}
 	if old != nil {
@@ -107,7 +107,7 @@ func (r *Roster) Publish(ctx context.Context, old *Deserted, founder *Applicant)
 		_ = Revoke(ctx, r.client, old.Lease) // it would run out by itself
 	}
 	if founder != nil && r.Size == 1 {
-		return r.seal(ctx)
+		return r.markFormed(ctx)
 	}
 	return nil
 }

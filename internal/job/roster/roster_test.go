@@ -126,7 +126,7 @@ func TestRunIsReplacedOnlyWithoutNewLeases(t *testing.T) {
 	fresh, err := Draft(t.Context(), old.client, "job", Record{Size: 2})
 	want(t, err, nil)
 	// Revision 1 is from before the member took its lease.
-	deserted := &Deserted{Roster: old, Revision: 1}
+	deserted := &Abandoned{Roster: old, Revision: 1}
 	want(t, fresh.Publish(t.Context(), deserted, nil), ErrConflict)
 	want(t, Revoke(t.Context(), old.client, members[0].Lease), nil)
 	want(t, old.Register(t.Context(), Applicant{Member: 1, Lease: grant(t, old)}, false), ErrConflict)
@@ -144,7 +144,7 @@ func TestRunIsNotReplacedOnceItHasClaimedASpare(t *testing.T) {
 	old, _ := newRun(t, 1, 1)
 	events, err := old.Snapshot(t.Context())
 	want(t, err, nil)
-	deserted := &Deserted{Roster: old, Revision: events[len(events)-1].Revision}
+	deserted := &Abandoned{Roster: old, Revision: events[len(events)-1].Revision}
 	want(t, old.Claim(t.Context(), 0, Claim{Context: 7, Members: []int{0, 1}, Spares: []int{1}}, deserted.Revision), nil)
 	fresh, err := Draft(t.Context(), old.client, "job", Record{Size: 1})
 	want(t, err, nil)
@@ -196,10 +196,10 @@ func TestAnInquiryEndsWithItsContextsError(t *testing.T) {
 	r, _ := newRun(t, 1, 1)
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	inquiries := r.client.Watch(ctx, r.keys.run+inquiryName, clientv3.WithRev(1))
+	inquiries := r.client.Watch(ctx, r.keys.run+statusName, clientv3.WithRev(1))
 	go func() {
 		<-inquiries
 		cancel()
 	}()
-	want(t, r.Ask(ctx, time.Minute, func(int, []byte) bool { return true }), context.Canceled)
+	want(t, r.RequestStatus(ctx, time.Minute, func(int, []byte) bool { return true }), context.Canceled)
 }

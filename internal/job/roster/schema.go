@@ -28,7 +28,7 @@ const (
 	verdictsDir  = eventsDir + "verdicts/"
 	restoredDir  = eventsDir + "restored/"
 	disputeName  = eventsDir + "dispute"
-	inquiryName  = eventsDir + "inquiry"
+	statusName   = eventsDir + "inquiry"
 	cardsDir     = eventsDir + "cards/"
 	poolDir      = eventsDir + "pool/"
 	sparesDir    = poolDir + "spares/"
@@ -91,7 +91,7 @@ type Command struct {
 	Arguments uint32 `json:"arguments"`
 }
 
-// End is a run's write-once last word.
+// End is the record of how a run ended. It is written once.
 type End struct {
 	Aborted bool   `json:"aborted,omitempty"`
 	Member  int    `json:"member"`

@@ -64,13 +64,13 @@ func (r *Roster) convictIf(
 	}
 	// The convict may have filled the last slot and died before it could form the job.
 	if countOf(replies[2]) == 0 && countOf(replies[3]) >= r.Size {
-		err = r.seal(ctx)
+		err = r.markFormed(ctx)
 	}
 	return parseCause(valueOf(replies[1])), err
 }
 
-// RemoveIfDeserted deletes the run if every member has a verdict.
-func (r *Roster) RemoveIfDeserted(ctx context.Context) error {
+// RemoveIfAllFailed deletes the run if every member has a verdict.
+func (r *Roster) RemoveIfAllFailed(ctx context.Context) error {
 	reply, err := r.client.Txn(ctx).Then(r.count(slotsDir), r.count(sparesDir), r.count(verdictsDir)).Commit()
 	if err != nil || countOf(reply.Responses[0])+countOf(reply.Responses[1]) > countOf(reply.Responses[2]) {
 		return err

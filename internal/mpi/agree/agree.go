@@ -5,9 +5,9 @@
 // decision, and keeps it for those that a death leaves without.
 //
 // ERA assumes that the failed have stopped, but a rank that was only frozen or cut off runs on until
-// it hears of its verdict, and may even decide. So each root's reign is a ballot, as in Paxos: a new
-// root gathers afresh, takes over the latest decision that anyone reports, and messages of an earlier
-// ballot are ignored. Without a root's death this costs nothing.
+// it hears of its verdict, and may even decide. So each change of root begins a new ballot, as in Paxos.
+// The new root gathers afresh and adopts the latest decision that anyone reports, and messages of an
+// earlier ballot are ignored. Unless a root dies this costs nothing.
 //
 // The caller must deliver messages in order, drop those from ranks that it has excluded, and before
 // each one exclude every rank that its sender had excluded.
@@ -244,7 +244,7 @@ func (m *Machine) gathered(in *instance) bool {
 		default:
 			continue
 		}
-		m.send(child, inquiry, in)
+		m.send(child, pull, in)
 	}
 	return all
 }

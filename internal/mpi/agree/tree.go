@@ -11,7 +11,7 @@ type tree struct {
 const noParent = -1
 
 // Fanout is how many children a rank has in a job's trees. A level costs a message's latency, or on
-// crowded cores a turn of every rank, and one more child far less.
+// oversubscribed cores a turn of every rank, and one more child far less.
 const Fanout = 8
 
 func treeOf(rank, size, fanout int, gone func(int) bool) tree {

@@ -49,7 +49,7 @@ func placements(c colltest.Case) []coll.Site {
 		}
 	}
 	if c.Kind == coll.Allreduce || c.Kind == coll.Allgather {
-		all = append(all, coll.Site{Hosts: make([]int, c.Ranks), Crowded: true})
+		all = append(all, coll.Site{Hosts: make([]int, c.Ranks), Oversubscribed: true})
 	}
 	return all
 }
@@ -97,7 +97,7 @@ func TestDirectAllreduceInOneSlabAndInSeveral(t *testing.T) {
 	for ranks, count := range map[int]int{2: 140001, 3: 24577, 5: 170003} {
 		for c := range colltest.Variants(ranks) {
 			if c.Count = count; c.Kind == coll.Allreduce && !c.Strided {
-				check(t, c, coll.Site{Hosts: make([]int, ranks), Crowded: ranks == 3})
+				check(t, c, coll.Site{Hosts: make([]int, ranks), Oversubscribed: ranks == 3})
 			}
 		}
 	}

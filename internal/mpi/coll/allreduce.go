@@ -16,16 +16,16 @@ func (b *builder) allreduce(site Site) {
 
 func (b *builder) allreduceByButterfly(hosts []int) {
 	partial, total := place{input, 0, b.size}, place{output, 0, b.size}
-	h, nested := b.byHostIfFree(hosts)
+	h, nested := b.byHostIfCommutative(hosts)
 	if !nested {
 		b.butterfly(partial, total)
 		return
 	}
-	b.among(h.local, func() { partial = b.funnel(partial, total, h.leader) })
+	b.among(h.local, func() { partial = b.treeReduce(partial, total, h.leader) })
 	if h.leads() {
 		b.among(h.leaders, func() { b.butterfly(partial, total) })
 	}
-	b.among(h.local, func() { b.spread(total, h.leader) })
+	b.among(h.local, func() { b.bcastFrom(total, h.leader) })
 }
 
 // butterfly is an allreduce among a power of two of the ranks. Each of the rest is served by its neighbour.
@@ -44,7 +44,7 @@ func (b *builder) butterfly(partial, total place) {
 		b.receive(total, b.rank+1)
 		return
 	case paired:
-		theirs := b.landing(partial, total)
+		theirs := b.receivePlace(partial, total)
 		b.receive(theirs, b.rank-1)
 		b.wait()
 		b.combine(total, partial, theirs, true)
@@ -70,7 +70,7 @@ func (c core) partner(bit int) int {
 
 func (b *builder) reduceByDoubling(c core, partial, total place) {
 	for bit := 1; bit < c.size; bit *= 2 {
-		theirs := b.landing(partial, total)
+		theirs := b.receivePlace(partial, total)
 		b.exchange(partial, theirs, c.partner(bit))
 		b.combine(total, partial, theirs, c.position&bit != 0)
 		partial = total
@@ -89,7 +89,7 @@ func (b *builder) reduceByHalving(c core, partial place, bit int) {
 	if upper {
 		kept, given = given, kept
 	}
-	theirs := b.landing(kept, kept.in(output))
+	theirs := b.receivePlace(kept, kept.in(output))
 	b.exchange(given, theirs, c.partner(bit))
 	b.combine(kept.in(output), kept, theirs, upper)
 	b.reduceByHalving(c, kept.in(output), 2*bit)

@@ -23,19 +23,19 @@ func (b *builder) bcast(hosts []int) {
 	}
 	h, ok := b.byHost(hosts, b.root)
 	if !ok {
-		b.spread(data, b.root)
+		b.bcastFrom(data, b.root)
 		return
 	}
 	if h.leads() {
-		b.among(h.leaders, func() { b.spread(data, h.root) })
+		b.among(h.leaders, func() { b.bcastFrom(data, h.root) })
 	}
-	b.among(h.local, func() { b.spread(data, h.leader) })
+	b.among(h.local, func() { b.bcastFrom(data, h.leader) })
 }
 
-// spread copies the root's data to the others', and never writes to the root's.
-func (b *builder) spread(data place, root int) {
+// bcastFrom copies the root's data to the others', and never writes to the root's.
+func (b *builder) bcastFrom(data place, root int) {
 	if core := powerOfTwo(b.ranks); core >= 4 && data.size() >= core*largePiece {
-		b.spreadInPieces(data, root, core)
+		b.scatterAllgather(data, root, core)
 		return
 	}
 	parent, children := b.tree(root)
@@ -48,9 +48,9 @@ func (b *builder) spread(data place, root int) {
 	}
 }
 
-// spreadInPieces scatters the data over a power of two of the ranks, which then gather it by recursive
+// scatterAllgather scatters the data over a power of two of the ranks, which then gather it by recursive
 // doubling, so that none sends it much more than once. Each of the rest is served by a partner.
-func (b *builder) spreadInPieces(data place, root, core int) {
+func (b *builder) scatterAllgather(data place, root, core int) {
 	position := b.ahead(b.rank, -root)
 	if position >= core {
 		b.receive(data, b.ahead(b.rank, -core))

@@ -11,8 +11,8 @@ import (
 
 // caller is a goroutine that waits in Run.
 type caller struct {
-	errand *errand // for it to do
-	gone   bool
+	offload *offload // for it to do
+	gone    bool
 }
 
 // Run is Start and Finish.
@@ -24,7 +24,7 @@ func (g *Group) Run(ctx context.Context, call *Call) error {
 	}
 	c := &caller{}
 	request := g.start(call, c)
-	for request.AwaitCondition(ctx, func() bool { return c.errand != nil }) {
+	for request.AwaitCondition(ctx, func() bool { return c.offload != nil }) {
 		if g.applyHere(c, op); ctx.Err() != nil {
 			op.Pace.Forget() // it may be why
 		}
@@ -35,8 +35,8 @@ func (g *Group) Run(ctx context.Context, call *Call) error {
 }
 
 func (g *Group) applyHere(c *caller, op *datatype.Custom) {
-	engine, e, returned := g.owner.Engine(), c.errand, false
-	c.errand = nil
+	engine, e, returned := g.owner.Engine(), c.offload, false
+	c.offload = nil
 	engine.Unlock()
 	defer func() {
 		engine.Lock()

@@ -3,7 +3,7 @@ package coll
 import "github.com/muster-ft/muster/internal/base/datatype"
 
 // The steps that involve no peer can be of any length, so they hold the engine's lock for a piece at a time.
-// What cannot be cut, which is a user's operator or a large allocation, is an errand.
+// What cannot be cut, which is a user's operator or a large allocation, is an offload.
 
 // compute reports whether it has finished a step within a budget of bytes. If not, it has arranged to go on.
 func (r *run) compute(s *step, budget *int) bool {
@@ -14,7 +14,7 @@ func (r *run) compute(s *step, budget *int) bool {
 	case s.action == combine && r.custom != nil:
 		r.applyAside(s)
 		return false
-	case s.action == allocate && s.at.area == scratch && r.inherit(size):
+	case s.action == allocate && s.at.area == scratch && r.reuseScratch(size):
 		return true
 	case s.action == allocate && size > datatype.PieceBytes:
 		r.allocateAside(s.at)
@@ -60,18 +60,18 @@ func (r *run) piece(s *step, from int) (n, cost int) {
 
 func (r *run) keep(a area, memory []byte) {
 	if r.memory[a] = memory; a == scratch {
-		r.spare = memory
+		r.scratchMemory = memory
 	}
 }
 
-// inherit takes the scratch memory of an idle run. Those that were deferred would otherwise each leave garbage.
-func (r *run) inherit(size int) bool {
+// reuseScratch takes the scratch memory of an idle run. Those that were deferred would otherwise each leave garbage.
+func (r *run) reuseScratch(size int) bool {
 	p := r.group.pool
 	last := len(p.idle) - 1
-	if last < 0 || len(p.idle[last].spare) < size {
+	if last < 0 || len(p.idle[last].scratchMemory) < size {
 		return false
 	}
-	r.keep(scratch, p.idle[last].spare)
+	r.keep(scratch, p.idle[last].scratchMemory)
 	p.idle[last], p.idle = nil, p.idle[:last]
 	return true
 }
@@ -94,8 +94,8 @@ func (r *run) nextPiece() (more bool) {
 
 // stopComputing ends the step that is under way. Nothing touches its memory afterwards.
 func (r *run) stopComputing() {
-	if r.paused = false; r.errand != nil {
-		r.errand.withdraw()
-		r.errand = nil
+	if r.paused = false; r.offload != nil {
+		r.offload.withdraw()
+		r.offload = nil
 	}
 }

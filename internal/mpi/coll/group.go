@@ -28,7 +28,7 @@ type Group struct {
 	// oldest and newest are the ends of a list of the unfinished runs.
 	oldest, newest *run
 	recent         []cached // the latest first
-	admission
+	memoryBudget
 }
 
 type cached struct {
@@ -88,7 +88,7 @@ func (g *Group) start(call *Call, waiting *caller) pml.Request {
 	}
 	g.newest = r
 	if r.prepare(g.scheduleFor(&r.plan)); r.needs >= negligible {
-		g.admit(r)
+		g.reserve(r)
 	}
 	r.advance()
 	return request

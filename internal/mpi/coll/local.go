@@ -8,8 +8,8 @@ import "github.com/muster-ft/muster/internal/msg/cost"
 type Site struct {
 	// Hosts has a number for each rank, equal for those on one host.
 	Hosts []int
-	// Crowded says that they are all on one, and outnumber its cores.
-	Crowded bool
+	// Oversubscribed says that they are all on one, and outnumber its cores.
+	Oversubscribed bool
 }
 
 const localRanks = 16
@@ -23,11 +23,11 @@ func (s Site) isLocal() bool {
 	return len(s.Hosts) <= localRanks
 }
 
-// byStar reports whether a small collective should pass through rank 0. On crowded cores a round costs
+// byStar reports whether a small collective should pass through rank 0. On oversubscribed cores a round costs
 // a turn of every rank, far more than a message, and a star has the fewest rounds.
 func (b *builder) byStar(site Site) bool {
 	const small = 1 << 10
-	return site.Crowded && b.ranks > 2 && b.size <= small && site.isLocal()
+	return site.Oversubscribed && b.ranks > 2 && b.size <= small && site.isLocal()
 }
 
 // star has rank 0 receive every rank's own data at the place that of gives, finish, and send out the result.
@@ -94,7 +94,7 @@ func (b *builder) allreduceDirectly() {
 		for distance := 1; distance < b.ranks; distance++ {
 			b.send(pieces.of(b.ahead(b.rank, distance)), b.ahead(b.rank, distance))
 		}
-		offered := b.detach()
+		offered := b.endRound()
 		for distance := 1; distance < b.ranks; distance++ {
 			theirs := b.operand(total.size())
 			b.receiveBy(cost.Get, theirs, b.ahead(b.rank, -distance))
@@ -105,13 +105,13 @@ func (b *builder) allreduceDirectly() {
 		for distance := 1; distance < b.ranks; distance++ {
 			b.send(total, b.ahead(b.rank, distance))
 		}
-		if b.detach(); b.inPlace {
+		if b.endRound(); b.inPlace {
 			b.waitFor(offered)
 		}
 		for distance := 1; distance < b.ranks; distance++ {
 			rank := b.ahead(b.rank, -distance)
 			b.receiveBy(cost.Put, pieces.of(rank).in(output), rank)
 		}
-		b.detach()
+		b.endRound()
 	}
 }

@@ -60,7 +60,7 @@ func (p *player) advance(t *testing.T) {
 
 func (p *player) computeWhole(t *testing.T, s *step) {
 	if s.action == combine && p.custom != nil {
-		e := errand{run: &p.run, out: p.bytes(s.at), low: p.bytes(s.low), high: p.bytes(s.high)}
+		e := offload{run: &p.run, out: p.bytes(s.at), low: p.bytes(s.low), high: p.bytes(s.high)}
 		if e.apply(p.custom, false); e.err != nil {
 			t.Fatal(e.err)
 		}

@@ -2,8 +2,8 @@ package coll
 
 import "slices"
 
-// byHostIfFree is byHost for a reduction, which may regroup its operands only if they commute.
-func (b *builder) byHostIfFree(hosts []int) (hierarchy, bool) {
+// byHostIfCommutative is byHost for a reduction, which may regroup its operands only if they commute.
+func (b *builder) byHostIfCommutative(hosts []int) (hierarchy, bool) {
 	if b.ordered {
 		return hierarchy{}, false
 	}
@@ -12,7 +12,7 @@ func (b *builder) byHostIfFree(hosts []int) (hierarchy, bool) {
 
 func (b *builder) reduce(hosts []int) {
 	partial, total := place{input, 0, b.size}, place{output, 0, b.size}
-	h, nested := b.byHostIfFree(hosts)
+	h, nested := b.byHostIfCommutative(hosts)
 	if !nested && b.ranks > 2 && b.size >= b.ranks*largePiece {
 		b.reduceInPieces()
 		return
@@ -21,24 +21,24 @@ func (b *builder) reduce(hosts []int) {
 		total = place{}
 	}
 	if !nested {
-		partial = b.funnel(partial, total, b.root)
-	} else if b.among(h.local, func() { partial = b.funnel(partial, total, h.leader) }); h.leads() {
-		b.among(h.leaders, func() { partial = b.funnel(partial, total, h.root) })
+		partial = b.treeReduce(partial, total, b.root)
+	} else if b.among(h.local, func() { partial = b.treeReduce(partial, total, h.leader) }); h.leads() {
+		b.among(h.leaders, func() { partial = b.treeReduce(partial, total, h.root) })
 	}
 	if b.rank == b.root {
 		b.keepOwn(total, partial)
 	}
 }
 
-// funnel reduces up a tree, and returns where this rank's subtree's result is. It works in total or,
+// treeReduce reduces up a tree, and returns where this rank's subtree's result is. It works in total or,
 // if that is empty, in scratch.
-func (b *builder) funnel(partial, total place, root int) place {
+func (b *builder) treeReduce(partial, total place, root int) place {
 	parent, children := b.tree(root)
 	if total.size() != partial.size() && children != nil {
 		total = b.temporary(partial.size())
 	}
 	for _, child := range slices.Backward(children) {
-		theirs := b.landing(partial, total)
+		theirs := b.receivePlace(partial, total)
 		b.receive(theirs, child.peer)
 		b.wait()
 		b.combine(total, partial, theirs, child.peer < b.rank)
@@ -94,7 +94,7 @@ func (b *builder) reduceScatter(pieces blocks) {
 		b.reducePairwise(pieces, own)
 		return
 	}
-	total := b.funnel(all, place{}, 0)
+	total := b.treeReduce(all, place{}, 0)
 	if b.rank != 0 {
 		b.receive(own, 0)
 		return

@@ -30,16 +30,16 @@ type run struct {
 	// A step that computes may be under way, in pieces or on another goroutine.
 	paused   bool
 	computed int // bytes
-	errand   *errand
+	offload  *offload
 	caller   *caller // nil unless it may apply the operator
 }
 
 // reusable is what a run keeps in the pool.
 type reusable struct {
-	rounds []round
-	spare  []byte // holds the scratch area
-	cancel func()
-	resume func() bool
+	rounds        []round
+	scratchMemory []byte // holds the scratch area
+	cancel        func()
+	resume        func() bool
 	// queued is set while resume is among the engine's tasks, which can outlast the collective.
 	queued bool
 }
@@ -54,19 +54,19 @@ type round struct {
 func (r *run) prepare(s *schedule) {
 	in, flatIn := r.source.Contiguous()
 	out, flatOut := r.target.Contiguous()
-	r.steps, r.memory = s.steps, [areas][]byte{input: in, output: out, scratch: r.spare}
-	if r.needs = s.scratchSize; !flatIn || !flatOut || len(r.spare) < s.scratchSize {
-		r.steps = r.surround(s, flatIn, flatOut)
+	r.steps, r.memory = s.steps, [areas][]byte{input: in, output: out, scratch: r.scratchMemory}
+	if r.needs = s.scratchSize; !flatIn || !flatOut || len(r.scratchMemory) < s.scratchSize {
+		r.steps = r.addPacking(s, flatIn, flatOut)
 	}
 	for range s.rounds {
 		r.rounds = append(r.rounds, round{run: r})
 	}
 }
 
-// surround packs and unpacks layouts, because a schedule cuts its buffers at any element.
-func (r *run) surround(s *schedule, flatIn, flatOut bool) (steps []step) {
+// addPacking packs and unpacks layouts, because a schedule cuts its buffers at any element.
+func (r *run) addPacking(s *schedule, flatIn, flatOut bool) (steps []step) {
 	in, out := place{input, 0, r.source.Size()}, place{output, 0, r.results}
-	if len(r.spare) < s.scratchSize {
+	if len(r.scratchMemory) < s.scratchSize {
 		steps = append(steps, step{action: allocate, at: place{scratch, 0, s.scratchSize}})
 	}
 	if !flatIn {
@@ -93,7 +93,7 @@ func (r *run) bytes(p place) []byte { return r.memory[p.area][p.start:p.end] }
 
 // advance carries out steps until one has to wait, or the lock has been held for long enough.
 func (r *run) advance() {
-	if r.paused || r.errand != nil || r.deferred {
+	if r.paused || r.offload != nil || r.deferred {
 		if r.err == nil {
 			return
 		}
@@ -157,7 +157,7 @@ type Pool struct {
 	// idle are finished runs, with their scratch memory.
 	idle []*run
 	// operators has the users' functions that are running, each with the calls that wait for it, or nil.
-	operators map[uintptr]*fifo.Queue[*errand]
+	operators map[uintptr]*fifo.Queue[*offload]
 }
 
 const (
@@ -177,7 +177,7 @@ func (p *Pool) get() *run {
 }
 
 func (p *Pool) put(r *run) {
-	if len(p.idle) < maxIdleRuns && len(r.spare) <= maxIdleScratch {
+	if len(p.idle) < maxIdleRuns && len(r.scratchMemory) <= maxIdleScratch {
 		r.rounds = r.rounds[:0]
 		*r = run{reusable: r.reusable}
 		p.idle = append(p.idle, r)

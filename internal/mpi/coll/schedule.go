@@ -94,12 +94,12 @@ func (b *builder) receiveBy(prefer cost.Protocol, to place, peer int) {
 
 func (b *builder) wait() {
 	if b.open {
-		b.waitFor(b.detach())
+		b.waitFor(b.endRound())
 	}
 }
 
-// detach ends a round without waiting for it, and returns its number.
-func (b *builder) detach() int {
+// endRound ends a round without waiting for it, and returns its number.
+func (b *builder) endRound() int {
 	b.open = false
 	b.rounds++
 	return b.rounds - 1
@@ -162,8 +162,8 @@ func (b *builder) operand(size int) place {
 	return b.shared.part(0, size)
 }
 
-// landing returns where to receive an operand that will be combined with mine into total.
-func (b *builder) landing(mine, total place) place {
+// receivePlace returns where to receive an operand that will be combined with mine into total.
+func (b *builder) receivePlace(mine, total place) place {
 	if !b.aliases(mine, total) {
 		return total
 	}

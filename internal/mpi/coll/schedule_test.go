@@ -10,7 +10,7 @@ import (
 
 func TestBarrierHearsFromEveryRank(t *testing.T) {
 	for ranks := 1; ranks <= 33; ranks++ {
-		for _, p := range play(t, Site{Hosts: make([]int, ranks), Crowded: ranks%2 == 1}, func(int) Call { return Call{Kind: Barrier} }) {
+		for _, p := range play(t, Site{Hosts: make([]int, ranks), Oversubscribed: ranks%2 == 1}, func(int) Call { return Call{Kind: Barrier} }) {
 			if p.informed != 1<<ranks-1 {
 				t.Errorf("of %d ranks, rank %d heard from %b", ranks, p.rank, p.informed)
 			}

@@ -19,14 +19,14 @@ const (
 	closeJob
 	Replace
 	Grow
-	// Mend is a Replace that makes do with too few spares, and waits for them only if some may come.
-	Mend
+	// ReplaceOrShrink is a Replace that shrinks where spares are lacking. It waits for them only if some may come.
+	ReplaceOrShrink
 	// Fork makes copies of the communicator, with its failed ranks.
 	Fork
-	// Settle gives the decision as it is, with no error for a failure.
-	Settle
+	// AgreeOnNote gives the decision as it is, with no error for a failure.
+	AgreeOnNote
 
-	creating = Shrink | Replace | Grow | Mend | Fork
+	creating = Shrink | Replace | Grow | ReplaceOrShrink | Fork
 )
 
 // Agreement is an agreement that this rank has entered.
@@ -87,12 +87,12 @@ func (c *Comm) Begin(purpose Purpose, flags uint64) *Agreement {
 	return c.newAgreement(purpose).start(agree.Value{Flags: flags})
 }
 
-// Settle begins an agreement on flags and on the least of the ranks' notes.
-func (c *Comm) Settle(flags uint64, note string) *Agreement {
-	return c.newAgreement(Settle).start(agree.Value{Flags: flags, Note: note})
+// AgreeOnNote begins an agreement on flags and on the least of the ranks' notes.
+func (c *Comm) AgreeOnNote(flags uint64, note string) *Agreement {
+	return c.newAgreement(AgreeOnNote).start(agree.Value{Flags: flags, Note: note})
 }
 
-// Fork begins a Settle that also makes so many communicators of the same ranks.
+// Fork begins an AgreeOnNote that also makes so many communicators of the same ranks.
 func (c *Comm) Fork(flags uint64, note string, copies int) *Agreement {
 	a := c.newAgreement(Fork)
 	a.copies = copies
@@ -135,8 +135,8 @@ func (a *Agreement) start(own agree.Value) *Agreement {
 	return a
 }
 
-// conclude acts on the decision.
-func (a *Agreement) conclude() {
+// applyDecision acts on the decision.
+func (a *Agreement) applyDecision() {
 	c, v := a.c, &a.value
 	if a.done {
 		return
@@ -194,7 +194,7 @@ func (a *Agreement) survivors() []int {
 
 func (a *Agreement) create(id uint64, members []int) {
 	if a.abandoned {
-		a.c.node.renounce(id, members)
+		a.c.node.declineComm(id, members)
 	} else {
 		a.Made = append(a.Made, a.c.derive(id, members))
 	}

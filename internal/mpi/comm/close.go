@@ -11,11 +11,12 @@ import (
 	"github.com/muster-ft/muster/pml"
 )
 
-// closure is the state of Close. A member first makes sure that its messages have arrived, then
-// says goodbye, and then enters an agreement of everyone, whose decision ends the job. Each
-// admission of spares makes a new everyone, and those that are closing start again in it.
-type closure struct {
-	everyone  *Comm
+// closeState is the state of Close, which has three steps. A member makes sure that its messages have arrived,
+// says goodbye to its peers, and enters an agreement on the closing communicator, which has every admitted member.
+// That decision ends the job. Admitting spares replaces the closing communicator, and members that are closing
+// start the agreement again in the new one.
+type closeState struct {
+	closeComm *Comm
 	closing   bool
 	unflushed map[int]bool
 	goodbye   []byte
@@ -77,7 +78,7 @@ func (n *Node) flushed(member int) {
 	for _, member := range n.control.Contacts() {
 		n.sayGoodbye(member)
 	}
-	n.joinClosure()
+	n.enterCloseAgreement()
 }
 
 // Traffic for a closing context is kept until this member closes too, or the context is out of date.
@@ -85,20 +86,21 @@ func isClosing(id uint64) bool { return id-firstClosingID < roster.MaxMembers }
 
 func (n *Node) closingID() uint64 { return firstClosingID + uint64(n.admissions) }
 
-func (n *Node) joinClosure() {
-	n.everyone = n.open(n.closingID(), n.admitted())
-	n.everyone.Begin(closeJob, 0)
+func (n *Node) enterCloseAgreement() {
+	n.closeComm = n.open(n.closingID(), n.admitted())
+	n.closeComm.Begin(closeJob, 0)
 }
 
-// renewClosure follows an admission or a return. The last closure can still succeed only if no live member knew of that.
-func (n *Node) renewClosure() {
+// renewCloseComm replaces the closing communicator after spares were admitted or returned. The agreement on the
+// old one can still succeed only if no live member knew of that change.
+func (n *Node) renewCloseComm() {
 	old := n.closingID()
 	n.admissions++
 	delete(n.held, old)
 	delete(n.comms, old)
 	n.control.Discard(old)
-	if n.everyone != nil {
-		n.joinClosure()
+	if n.closeComm != nil {
+		n.enterCloseAgreement()
 	}
 }
 
@@ -134,7 +136,7 @@ func (n *Node) onGoodbye(from int, body []byte) error {
 // convictDeparted convicts a closed member that an agreement would wait for in vain.
 func (c *Comm) convictDeparted() {
 	n := c.node
-	if len(n.departed) == 0 || len(c.agreements) == 0 || c == n.everyone {
+	if len(n.departed) == 0 || len(c.agreements) == 0 || c == n.closeComm {
 		return
 	}
 	for rank, instance := range c.machine(serviceAgree).Awaited() {

@@ -19,22 +19,22 @@ type Comm struct {
 	broadcast   revoke.Broadcast
 	// absent are live ranks that do not have the communicator: making it failed there, or it has retired.
 	absent []int
-	rollCall
+	presenceCheck
 
 	// machines holds the program's agreements and the private ones, by service. Each is made on first use.
 	machines   [serviceRetire + 1]*agree.Machine
 	agreements map[uint64]*Agreement
-	decided    []*Agreement // and not yet concluded
+	decided    []*Agreement // and not yet applied
 
-	quiet    bool // freed, with no request left
+	idle     bool // freed, with no request left
 	retiring bool
 	retired  bool
 	// revokedSomewhere comes with the retirement, which can overtake a revoke.
 	revokedSomewhere bool
 	claimed          bool // its first private agreement confirms the claim that made it
 
-	family *Family
-	alarm  func(cause error)
+	family  *Family
+	onFault func(cause error)
 
 	hosts    []int // by rank, on first use
 	handlers map[int]Handler
@@ -63,7 +63,7 @@ func (n *Node) newComm(id uint64, members []int, family *Family) *Comm {
 		c.revokeHere()
 	}
 	if len(c.Failures()) > 0 {
-		c.doubt()
+		c.checkPresence()
 	}
 	return c
 }
@@ -91,8 +91,8 @@ func (c *Comm) revokeHere() {
 		if c.window != nil {
 			c.window.Revoked()
 		}
-		c.doubtChildren()
-		c.raiseAlarm()
+		c.checkChildren()
+		c.reportFault()
 	}
 }
 
@@ -129,9 +129,9 @@ func (c *Comm) failed(rank int) {
 	if c.window != nil {
 		c.window.Failed(rank)
 	}
-	c.raiseAlarm()
-	c.doubt()
-	c.doubtChildren()
+	c.reportFault()
+	c.checkPresence()
+	c.checkChildren()
 	c.review()
 }
 
@@ -158,12 +158,13 @@ func (c *Comm) exclude(rank int, tell func(*agree.Machine, int)) {
 	}
 }
 
-// review follows every input to a machine. It does what could lead back into one.
+// review follows every input to an agreement machine. A machine must not be called from its own callbacks, so
+// whatever could lead back into one is put off until here.
 func (c *Comm) review() {
 	for len(c.decided) > 0 {
 		a := c.decided[0]
 		c.decided = slices.Delete(c.decided, 0, 1)
-		a.conclude()
+		a.applyDecision()
 	}
 	c.convictDeparted()
 	c.retireIfDone()
@@ -184,7 +185,7 @@ func (c *Comm) decidedPrivately(instance uint64, v *agree.Value) {
 // retireIfDone forgets a communicator once no rank can need this one's answers or relays. That is
 // known from one last agreement, which each rank enters when it has freed and finished everything.
 func (c *Comm) retireIfDone() {
-	if c.quiet && !c.retiring && len(c.agreements) == 0 {
+	if c.idle && !c.retiring && len(c.agreements) == 0 {
 		c.retiring = true
 		var own agree.Value
 		if !c.Revoked() {
@@ -193,7 +194,7 @@ func (c *Comm) retireIfDone() {
 		c.machine(serviceRetire).Start(own)
 	}
 	if c.retired {
-		c.leaveRoll()
+		c.leaveParent()
 		delete(c.node.comms, c.ID())
 		c.node.control.Discard(c.ID())
 	}

@@ -25,7 +25,8 @@ const (
 	byReturn
 )
 
-// deriveID names a new context without a word between the ranks. No id is ever used again.
+// deriveID names a new context. Every rank computes the same id, so no message is needed. No id is ever used
+// again.
 func deriveID(parent uint64, by origin, color int, sequence uint64) uint64 {
 	seed := make([]byte, 0, 32)
 	for _, n := range [...]uint64{parent, uint64(by), uint64(color), sequence} {
@@ -42,7 +43,7 @@ func (c *Comm) Dup(ctx context.Context) (*Comm, error) {
 	if _, err := c.Collective(&coll.Call{Kind: coll.Dup, Name: "Dup"}).Finish(ctx); err != nil {
 		return nil, err
 	}
-	return c.adopt(c.derive(id, c.Members())), nil
+	return c.addChild(c.derive(id, c.Members())), nil
 }
 
 // Split makes a communicator of the ranks that pass the same color, or returns nil for a negative one.
@@ -65,12 +66,12 @@ func (c *Comm) split(ctx context.Context, name string, color, key int) (*Comm, e
 	for rank, w := range wishes {
 		members[rank] = c.Member(int(w.rank))
 	}
-	return c.adopt(c.derive(id, members)), nil
+	return c.addChild(c.derive(id, members)), nil
 }
 
-// renounce revokes a communicator that nobody here wants, without opening it. To the other ranks this
+// declineComm revokes a communicator that nobody here wants, without opening it. To the other ranks this
 // one is absent, so that their agreements on it do not wait.
-func (n *Node) renounce(id uint64, members []int) {
+func (n *Node) declineComm(id uint64, members []int) {
 	rank := slices.Index(members, n.member)
 	body := wire.AppendInts(wire.AppendUint(wire.AppendUint(nil, id), 0), []int{rank})
 	gone := func(rank int) bool { return n.control.Failed(members[rank]) }

@@ -42,7 +42,7 @@ func (c *Comm) describe(d *reply.Reply) {
 // calls has the names by which a program knows each purpose.
 var calls = map[Purpose]string{
 	Agree: "Agree", Shrink: "Shrink", Replace: "Replace", Grow: "Grow", closeJob: "Close",
-	Mend: "resilient", Fork: "resilient", Settle: "resilient",
+	ReplaceOrShrink: "resilient", Fork: "resilient", AgreeOnNote: "resilient",
 }
 
 func (a *Agreement) describe() reply.Wait {

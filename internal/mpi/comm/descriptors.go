@@ -21,8 +21,8 @@ const (
 	certainPeers = 256
 )
 
-// secureDescriptors sees to it that the limit on open files leaves room for this member's links. It needs no lock.
-func (n *Node) secureDescriptors(transports []transport.Transport) error {
+// raiseDescriptorLimit sees to it that the limit on open files leaves room for this member's links. It needs no lock.
+func (n *Node) raiseDescriptorLimit(transports []transport.Transport) error {
 	var limit syscall.Rlimit
 	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
 		return fmt.Errorf("reading the limit on open files: %w", err)

@@ -68,33 +68,33 @@ func (f *Family) End() {
 	}
 }
 
-// Watch has alarm called, with the lock held, on each failure of a rank and on a revoke. It is called
+// Watch has onFault called, with the lock held, on each failure of a rank and on a revoke. It is called
 // at once if there has been either.
-func (c *Comm) Watch(alarm func(cause error)) {
-	if c.alarm = alarm; c.Revoked() || len(c.Failures()) > 0 {
-		c.raiseAlarm()
+func (c *Comm) Watch(onFault func(cause error)) {
+	if c.onFault = onFault; c.Revoked() || len(c.Failures()) > 0 {
+		c.reportFault()
 	}
 }
 
-func (c *Comm) raiseAlarm() {
+func (c *Comm) reportFault() {
 	switch {
-	case c.alarm == nil:
+	case c.onFault == nil:
 	case len(c.Failures()) > 0:
-		c.alarm(fault.ProcFailed(slices.Clone(c.Failures())...))
+		c.onFault(fault.ProcFailed(slices.Clone(c.Failures())...))
 	default:
-		c.alarm(fault.ErrRevoked)
+		c.onFault(fault.ErrRevoked)
 	}
 }
 
-// Desert drops a communicator in the middle of whatever the other ranks are doing on it. They find it
+// Drop drops a communicator in the middle of whatever the other ranks are doing on it. They find it
 // revoked, and this rank absent from their agreements.
-func (c *Comm) Desert() {
+func (c *Comm) Drop() {
 	n := c.node
 	c.revokeHere()
 	c.dropAgreements()
 	c.retiring, c.retired = true, true
 	c.retireIfDone()
-	n.renounce(c.ID(), c.Members())
+	n.declineComm(c.ID(), c.Members())
 }
 
 // dropAgreements gives up those that the other ranks may never enter.

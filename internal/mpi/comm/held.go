@@ -2,9 +2,9 @@ package comm
 
 import "slices"
 
-// creations tells a context that is about to exist here from one that never will. No rank can finish
-// making one before all its members have begun to, and each knows the id when it begins. So traffic for
-// an unknown context is kept only while that very creation is under way, whatever others are.
+// creations decides whether to keep traffic for a context that is not open here. No rank can finish making a
+// context before all its members have begun to, and each knows the id when it begins. So the traffic is kept while
+// this member is making that very context. Otherwise it never will have it, and tells the senders so.
 type creations struct {
 	underWay map[uint64]int // how many calls may yet open each context
 	held     map[uint64]*held

@@ -41,11 +41,11 @@ func (c *Comm) groupBy(key func(mesh.Place) mesh.Place) []int {
 // Site implements coll.Communicator.
 func (c *Comm) Site() coll.Site {
 	first := c.node.members[c.Member(0)].Place
-	crowded := first.Cores > 0 && c.Size() > first.Cores
+	oversubscribed := first.Cores > 0 && c.Size() > first.Cores
 	for _, member := range c.Members() {
-		crowded = crowded && c.node.members[member].Place == first
+		oversubscribed = oversubscribed && c.node.members[member].Place == first
 	}
-	return coll.Site{Hosts: c.Hosts(), Crowded: crowded}
+	return coll.Site{Hosts: c.Hosts(), Oversubscribed: oversubscribed}
 }
 
 // SplitByHost makes a communicator of the ranks on this host.

@@ -26,6 +26,11 @@ import (
 // Config configures a Node.
 type Config struct {
 	settings.Settings
+	Hooks Hooks
+}
+
+// Hooks let a test replace or observe parts of a node. No option of package ft sets one.
+type Hooks struct {
 	// Wrap, if set, stands between the node and each of its transports.
 	Wrap func(transport.Transport) transport.Transport
 	// FirstSequence starts the counters of frames and agreements. All members use the same.
@@ -74,7 +79,7 @@ const (
 // Join enters a job, and returns when it has formed or, in a spare, has admitted it. The caller holds no lock.
 func Join(ctx context.Context, cfg Config) (*Node, error) {
 	id := cfg.Identity
-	alone := cfg.Etcd.Endpoints == nil && cfg.Enrol == nil || id == settings.Identity{}
+	alone := cfg.Etcd.Endpoints == nil && cfg.Hooks.Enrol == nil || id == settings.Identity{}
 	switch {
 	case alone && cfg.Spare:
 		return nil, fault.Invalid("rank %d of %d is a spare, which needs etcd: set MUSTER_ETCD", id.Rank, id.Size)
@@ -82,11 +87,11 @@ func Join(ctx context.Context, cfg Config) (*Node, error) {
 		return nil, fault.Invalid("a job of %d ranks needs etcd: set MUSTER_ETCD, or start it with `muster run`", id.Size)
 	}
 	n := &Node{
-		member: id.Rank, size: max(id.Size, 1), firstSequence: cfg.FirstSequence, fanout: cmp.Or(cfg.Fanout, agree.Fanout),
+		member: id.Rank, size: max(id.Size, 1), firstSequence: cfg.Hooks.FirstSequence, fanout: cmp.Or(cfg.Hooks.Fanout, agree.Fanout),
 		log:    logqueue.Wrap(cfg.Logger).With(zap.String("job", id.Job), zap.Int("rank", id.Rank)),
 		memory: &alloc.Shared{}, comms: map[uint64]*Comm{}, recruiting: map[uint64]*recruitment{}, released: make(chan struct{}),
 	}
-	n.fakeHosts, n.fakeCores = cfg.Hosts, cfg.Cores
+	n.fakeHosts, n.fakeCores = cfg.Hooks.Hosts, cfg.Hooks.Cores
 	n.Lifetime, n.endLifetime = context.WithCancelCause(context.Background())
 
 	// Giving up takes calls to etcd, which may be the very cause of the delay.
@@ -131,11 +136,11 @@ func (n *Node) join(ctx context.Context, cfg *Config, alone bool) error {
 	}
 	var err error
 	if !alone {
-		if err = blameTimeout(forming, n.enter(forming, cfg)); err == nil {
-			err = n.awaitCompany(ctx, cfg)
+		if err = blameTimeout(forming, n.form(forming, cfg)); err == nil {
+			err = n.awaitSpares(ctx, cfg)
 		}
 	}
-	return n.conclude(err)
+	return n.finishJoin(err)
 }
 
 var errInitTimeout = errors.New("MUSTER_INIT_TIMEOUT")
@@ -155,8 +160,8 @@ func blameTimeout(forming context.Context, err error) error {
 	return err
 }
 
-// conclude decides whether the node has joined.
-func (n *Node) conclude(err error) error {
+// finishJoin decides whether the node has joined.
+func (n *Node) finishJoin(err error) error {
 	n.Engine.Lock()
 	if err != nil {
 		n.Engine.End(fault.ErrLeft)
@@ -184,19 +189,19 @@ func (n *Node) startEngine(cfg *Config) error {
 	}
 	n.Engine, err = pml.New(pml.Config{
 		Member: n.member, Size: n.size, Network: n.mesh, Owner: owner{n},
-		Protocols: cfg.Protocols, Logger: n.log, FirstSequence: cfg.FirstSequence, Trace: tracer,
+		Protocols: cfg.Protocols, Logger: n.log, FirstSequence: cfg.Hooks.FirstSequence, Trace: tracer,
 	})
 	if err != nil {
 		return errors.Join(err, tracer.Close())
 	}
 	n.control = n.Engine.Control()
-	if cfg.Started != nil {
-		cfg.Started(n.Engine)
+	if cfg.Hooks.Started != nil {
+		cfg.Hooks.Started(n.Engine)
 	}
 	n.Engine.Lock()
 	defer n.Engine.Unlock()
 	for rank := range n.size {
-		n.seat(rank, rank, nil, true)
+		n.setMember(rank, rank, nil, true)
 	}
 	if !n.Replacement() {
 		n.World = n.open(worldID, n.admitted())
@@ -212,13 +217,13 @@ func (n *Node) enrol(ctx context.Context, cfg *Config) error {
 	}
 	n.mesh = mesh.New(transports, n.log)
 	n.mesh.FailureDomain = cfg.FailureDomain
-	if err := n.secureDescriptors(transports); err != nil {
+	if err := n.raiseDescriptorLimit(transports); err != nil {
 		return errors.Join(err, n.mesh.Close())
 	}
-	if cfg.Enrol == nil {
-		cfg.Enrol = enrolInEtcd
+	if cfg.Hooks.Enrol == nil {
+		cfg.Hooks.Enrol = enrolInEtcd
 	}
-	n.detector, err = cfg.Enrol(ctx, detector.Config{
+	n.detector, err = cfg.Hooks.Enrol(ctx, detector.Config{
 		Job: cfg.Identity.Job, Rank: n.member, Size: n.size, Spare: cfg.Spare, Etcd: cfg.Etcd, LeaseTTL: cfg.LeaseTTL,
 		Logger: n.log, Card: n.mesh.Card(), Accused: observer{n}.accused, Describe: n.describe, Hailed: n.mesh.Widen,
 		Probe: func(ctx context.Context, t roster.Target) error {
@@ -235,7 +240,7 @@ func (n *Node) enrol(ctx context.Context, cfg *Config) error {
 	return nil
 }
 
-func (n *Node) enter(ctx context.Context, cfg *Config) error {
+func (n *Node) form(ctx context.Context, cfg *Config) error {
 	if err := n.mesh.Listen(credentials(n.detector.Run(), n.member), n.control); err != nil {
 		return err
 	}
@@ -248,7 +253,7 @@ func (n *Node) enter(ctx context.Context, cfg *Config) error {
 	}
 	n.Engine.Lock()
 	for rank, card := range cards {
-		n.seat(rank, rank, card, true)
+		n.setMember(rank, rank, card, true)
 	}
 	n.Engine.Unlock()
 	if err := n.mesh.Introduce(0, cards...); err != nil {

@@ -19,10 +19,10 @@ import (
 // incarnation is what a node remembers of each process that the job has had.
 type incarnation struct {
 	mesh.Place
-	asked    int    // the rank that it was started with
-	admitted bool   // it began the job, or has been claimed and not returned
-	card     []byte // of a live spare
-	vetting
+	startedAs int    // the rank that it was started with
+	admitted  bool   // it began the job, or has been claimed and not returned
+	card      []byte // of a live spare
+	spareProbe
 }
 
 // membership is the job's processes as this node knows them. Every node learns the same arrivals and
@@ -31,21 +31,21 @@ type membership struct {
 	members []incarnation
 	waiting []int // the live spares that nobody has claimed, oldest first
 	// launched counts the spares with a rank past the job's size, as a launcher's have.
-	launched   int
-	poolEvents int
-	admissions int // claims that took or returned a spare
-	returns    int // of this member
-	vettings   int // probes of spares that have ended
-	changed    pml.Signal
+	launched    int
+	poolEvents  int
+	admissions  int // claims that took or returned a spare
+	returns     int // of this member
+	probesEnded int // probes of spares that have ended
+	changed     pml.Signal
 
 	fakeHosts []int
 	fakeCores int
 }
 
-func (m *membership) seat(member, asked int, card []byte, admitted bool) {
+func (m *membership) setMember(member, startedAs int, card []byte, admitted bool) {
 	place, known := mesh.PlaceOf(card)
-	if asked < len(m.fakeHosts) {
-		place.Host = uint64(m.fakeHosts[asked])
+	if startedAs < len(m.fakeHosts) {
+		place.Host = uint64(m.fakeHosts[startedAs])
 	} else if !known {
 		place.Host = uint64(member)
 	}
@@ -53,7 +53,7 @@ func (m *membership) seat(member, asked int, card []byte, admitted bool) {
 	if more := member + 1 - len(m.members); more > 0 {
 		m.members = append(m.members, make([]incarnation, more)...)
 	}
-	m.members[member] = incarnation{Place: place, asked: asked, admitted: admitted}
+	m.members[member] = incarnation{Place: place, startedAs: startedAs, admitted: admitted}
 }
 
 func (m *membership) admitted() []int {
@@ -70,7 +70,7 @@ func (m *membership) admitted() []int {
 func (n *Node) Replacement() bool { return n.member >= n.size }
 
 // StartedAs returns the rank that a rank's process was started with.
-func (c *Comm) StartedAs(rank int) int { return c.node.members[c.Member(rank)].asked }
+func (c *Comm) StartedAs(rank int) int { return c.node.members[c.Member(rank)].startedAs }
 
 // successor returns the next live member round the ring, which may be this one.
 func (n *Node) successor() int {
@@ -82,8 +82,8 @@ func (n *Node) successor() int {
 	return n.member
 }
 
-// watchSuccessor keeps one link to every member, where no launcher would see it die. The end of
-// that link, or the pidfd that came with it, is much quicker than a lease.
+// watchSuccessor links to the next member round the ring, unless a launcher watches the processes. Every member
+// then has a link whose end, or whose pidfd, shows its death much sooner than its lease would.
 func (n *Node) watchSuccessor() {
 	if n.World != nil && !n.detector.Run().Supervised {
 		n.control.ConnectLazy(n.successor())
@@ -103,7 +103,7 @@ func (n observer) Arrived(s roster.Spare) {
 	n.Engine.Lock()
 	defer n.Engine.Unlock()
 	n.poolEvents++
-	n.seat(s.Member, s.Asked, s.Card, false)
+	n.setMember(s.Member, s.Asked, s.Card, false)
 	if s.Asked >= n.size {
 		n.launched++
 	}
@@ -129,7 +129,7 @@ func (n observer) Claimed(claim roster.Claim) {
 		n.admit(&claim)
 	}
 	for _, member := range claim.Returned {
-		n.takeBack(member)
+		n.returnToPool(member)
 	}
 	if r := n.recruiting[claim.Context]; r != nil {
 		r.claimed(&claim)
@@ -141,25 +141,25 @@ func (n *Node) admit(claim *roster.Claim) {
 		n.members[member].admitted = true
 	}
 	n.waiting = slices.DeleteFunc(n.waiting, func(member int) bool { return n.members[member].admitted })
-	n.renewClosure()
+	n.renewCloseComm()
 	if slices.Contains(claim.Spares, n.member) {
 		n.offered(claim)
 	}
 	n.watchSuccessor()
 }
 
-func (n *Node) takeBack(member int) {
+func (n *Node) returnToPool(member int) {
 	if member == n.member {
 		n.returns++
 	}
 	if n.members[member].admitted = false; !n.control.Failed(member) {
 		n.waiting = append(n.waiting, member)
 	}
-	n.renewClosure()
+	n.renewCloseComm()
 	n.watchSuccessor()
 }
 
-func (n *Node) lose(member int) {
+func (n *Node) forget(member int) {
 	n.waiting = slices.DeleteFunc(n.waiting, func(other int) bool { return other == member })
 	n.mesh.Forget(member)
 	if member < len(n.members) {
@@ -168,9 +168,9 @@ func (n *Node) lose(member int) {
 	n.Engine.Fire(&n.changed)
 }
 
-// awaitCompany holds a spare until it is admitted. It gives a launcher's first spares a moment to
+// awaitSpares holds a spare until it is admitted. It gives a launcher's first spares a moment to
 // arrive, so that a rank can count on them as soon as it has joined. The caller holds no lock.
-func (n *Node) awaitCompany(ctx context.Context, cfg *Config) error {
+func (n *Node) awaitSpares(ctx context.Context, cfg *Config) error {
 	const moment = time.Second
 	n.Engine.Lock()
 	defer n.Engine.Unlock()

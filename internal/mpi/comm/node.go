@@ -40,19 +40,19 @@ type Node struct {
 	memory     *alloc.Shared
 	registered alloc.Registered
 
-	comms map[uint64]*Comm
-	runs  coll.Pool
-	draft [256]byte // of a notice
+	comms   map[uint64]*Comm
+	runs    coll.Pool
+	scratch [256]byte // of a notice
 	membership
-	candidacy
+	spareState
 	creations
-	closure
+	closeState
 	services
 
-	recruiting map[uint64]*recruitment // by the context that each would make
-	claimants  sync.WaitGroup
-	// seasoned is set once a resilient loop has begun here.
-	seasoned bool
+	recruiting   map[uint64]*recruitment // by the context that each would make
+	spareWorkers sync.WaitGroup
+	// ranResilient is set once a resilient loop has begun here.
+	ranResilient bool
 
 	endLifetime context.CancelCauseFunc
 	joined      atomic.Bool
@@ -63,8 +63,8 @@ type Node struct {
 // Fresh reports, the first time that it is asked, whether this member is a replacement, and so knows
 // nothing of what the job has done.
 func (n *Node) Fresh() bool {
-	fresh := n.Replacement() && !n.seasoned
-	n.seasoned = true
+	fresh := n.Replacement() && !n.ranResilient
+	n.ranResilient = true
 	return fresh
 }
 
@@ -81,7 +81,7 @@ func (n owner) Reached(member int, reach fault.Reach) { n.detector.Reached(membe
 
 func (n owner) Convicted(v fault.Verdict, source fault.Source) {
 	n.relay(v, source)
-	n.lose(v.Member)
+	n.forget(v.Member)
 	n.watchSuccessor()
 	n.flushed(v.Member)
 	delete(n.departed, v.Member)
@@ -109,7 +109,7 @@ func (n *Node) relay(v fault.Verdict, source fault.Source) {
 
 func (n owner) Idle(id uint64) {
 	if c := n.comms[id]; c != nil {
-		c.quiet = true
+		c.idle = true
 		c.retireIfDone()
 	}
 }
@@ -141,7 +141,7 @@ func (n owner) Ended(cause error) {
 			c.window.Ended()
 		}
 	}
-	// One that outlives a deserted communicator is not among those.
+	// One that outlives a dropped communicator is not among those.
 	for _, r := range n.recruiting {
 		r.finish(cause)
 	}
@@ -192,7 +192,7 @@ func (n observer) Ended(cause error) {
 func (n *Node) release(cause error) {
 	defer close(n.released)
 	defer func() { _ = n.log.Sync() }() // only waits for the queue
-	n.claimants.Wait()
+	n.spareWorkers.Wait()
 	var err error
 	switch {
 	case n.detector == nil:

@@ -35,7 +35,7 @@ const (
 	wellFormed
 )
 
-// Recruit begins a Replace or a Mend, which wait so long for spares, or a Grow by up to most.
+// Recruit begins a Replace or a ReplaceOrShrink, which wait so long for spares, or a Grow by up to most.
 func (c *Comm) Recruit(purpose Purpose, most int, wait time.Duration) *Agreement {
 	n, a := c.node, c.newAgreement(purpose)
 	if a.done {
@@ -49,14 +49,14 @@ func (c *Comm) Recruit(purpose Purpose, most int, wait time.Duration) *Agreement
 	if most >= 0 {
 		flags |= wellFormed
 	}
-	if n.detector == nil || purpose == Grow && most == 0 || len(n.waiting) == 0 && !r.patient() {
+	if n.detector == nil || purpose == Grow && most == 0 || len(n.waiting) == 0 && !r.mayWait() {
 		flags |= nobodyToClaim
 	}
 	a.start(agree.Value{Flags: flags})
 	return a
 }
 
-// AwaitSpare returns once a spare is waiting, none can come, or ctx ends. A Mend that follows it needs etcd
+// AwaitSpare returns once a spare is waiting, none can come, or ctx ends. A ReplaceOrShrink that follows it needs etcd
 // only if there is a spare to claim.
 func (c *Comm) AwaitSpare(ctx context.Context) {
 	n := c.node
@@ -65,7 +65,8 @@ func (c *Comm) AwaitSpare(ctx context.Context) {
 	}, &n.changed)
 }
 
-func (r *recruitment) patient() bool {
+// mayWait reports whether to go on waiting for spares that have not arrived.
+func (r *recruitment) mayWait() bool {
 	return time.Now().Before(r.deadline) && (r.purpose == Replace || r.c.node.sparesMayCome())
 }
 
@@ -81,25 +82,26 @@ func (r *recruitment) decided() {
 	case r.value.Flags&wellFormed == 0:
 		r.finish(fault.Invalid("a rank asked for a negative number of spares"))
 	case r.value.Flags&nobodyToClaim != 0, r.purpose != Grow && len(r.vacancies()) == 0:
-		// A failed root may have decided otherwise, and made a claim that only some have seen. None obeys
+		// A failed root may have decided otherwise, and made a claim that only some have seen. None applies
 		// it, so its spares find them absent.
 		r.claim = &roster.Claim{}
-		r.obey()
+		r.applyClaim()
 	case r.claim != nil:
-		r.obey()
+		r.applyClaim()
 	default:
-		r.c.node.claimants.Go(r.pursue)
+		r.c.node.spareWorkers.Go(r.writeClaim)
 	}
 }
 
 func (r *recruitment) claimed(claim *roster.Claim) {
 	if r.claim = claim; r.agreed {
-		r.obey()
+		r.applyClaim()
 		r.c.review()
 	}
 }
 
-func (r *recruitment) obey() {
+// applyClaim makes the communicator that the claim describes, and ends the call.
+func (r *recruitment) applyClaim() {
 	members := r.claim.Members
 	if missing := len(r.vacancies()); members == nil && r.purpose == Replace && missing > 0 {
 		r.finish(fmt.Errorf("%w to replace ranks %v", fault.ErrNoSpare, r.vacancies()))
@@ -113,27 +115,28 @@ func (r *recruitment) obey() {
 	r.finish(nil)
 }
 
-// pursue sees to it that there is a claim. It runs without a caller, who may have stopped waiting.
-func (r *recruitment) pursue() {
+// writeClaim tries until etcd has a claim for the recruitment, by this rank or another. It has its own goroutine,
+// because the caller of Recruit may have stopped waiting.
+func (r *recruitment) writeClaim() {
 	n := r.c.node
 	n.Engine.Lock()
 	defer n.Engine.Unlock()
 	for !r.done {
-		known, failures, waiting, vettings := n.poolEvents, len(r.c.Failures()), len(n.waiting), n.vettings
+		known, failures, waiting, probesEnded := n.poolEvents, len(r.c.Failures()), len(n.waiting), n.probesEnded
 		claim, due := r.plan()
 		if !time.Now().Before(due) {
-			if due = r.vet(claim.Spares); due.IsZero() {
+			if due = r.probeSpares(claim.Spares); due.IsZero() {
 				due = n.submit(claim, known)
 			}
 		}
 		n.dozeUntil(due, func() bool {
-			return r.done || n.poolEvents != known || len(r.c.Failures()) != failures || len(n.waiting) != waiting || n.vettings != vettings
+			return r.done || n.poolEvents != known || len(r.c.Failures()) != failures || len(n.waiting) != waiting || n.probesEnded != probesEnded
 		})
 	}
 }
 
-// submit lets go of the lock to write a claim, and returns when to try again. Whatever etcd says, the
-// watch is about to bring the reason.
+// submit releases the lock to write a claim, and returns when to try again. The outcome comes through the watch on
+// etcd: either some claim for the context, or the change to the pool that got this one refused.
 func (n *Node) submit(claim roster.Claim, known int) time.Time {
 	const refusedPause = 250 * time.Millisecond
 	n.Engine.Unlock()
@@ -159,14 +162,14 @@ func (r *recruitment) plan() (claim roster.Claim, due time.Time) {
 	switch spares := n.responsive(); {
 	case r.abandoned:
 		// Spares would be stranded in a revoked communicator. Ranks that still wait may claim some.
-		if r.purpose != Grow && r.patient() {
+		if r.purpose != Grow && r.mayWait() {
 			due = r.deadline
 		}
 	case r.purpose != Grow && len(spares) >= len(vacancies):
 		claim.Members, claim.Spares = r.fill(vacancies, spares)
-	case r.purpose != Grow && r.patient():
+	case r.purpose != Grow && r.mayWait():
 		due = r.deadline
-	case r.purpose != Replace && len(spares) > 0 && (r.purpose == Mend || r.most > 0):
+	case r.purpose != Replace && len(spares) > 0 && (r.purpose == ReplaceOrShrink || r.most > 0):
 		if r.purpose == Grow {
 			spares = spares[:min(r.most, len(spares))]
 		}
@@ -187,14 +190,16 @@ func (r *recruitment) fill(vacancies, free []int) (members, spares []int) {
 	n := r.c.node
 	members = slices.Clone(r.c.Members())
 	open := slices.Clone(vacancies)
-	for _, suits := range []func(asked, rank int) bool{
-		func(asked, rank int) bool { return asked < n.size && asked == n.members[members[rank]].asked },
-		func(asked, rank int) bool { return asked == rank },
-		func(asked, _ int) bool { return asked >= n.size },
+	for _, suits := range []func(startedAs, rank int) bool{
+		func(startedAs, rank int) bool {
+			return startedAs < n.size && startedAs == n.members[members[rank]].startedAs
+		},
+		func(startedAs, rank int) bool { return startedAs == rank },
+		func(startedAs, _ int) bool { return startedAs >= n.size },
 		func(int, int) bool { return true },
 	} {
 		open = slices.DeleteFunc(open, func(rank int) bool {
-			i := slices.IndexFunc(free, func(spare int) bool { return suits(n.members[spare].asked, rank) })
+			i := slices.IndexFunc(free, func(spare int) bool { return suits(n.members[spare].startedAs, rank) })
 			if i >= 0 {
 				members[rank], spares = free[i], append(spares, free[i])
 				free = slices.Delete(free, i, i+1)

@@ -39,7 +39,8 @@ func TestAJobFinishesWhileASecondProcessJoinsAsItsRank(t *testing.T) {
 		"a double":  {0, false, fault.ErrInvalid},
 		"a spare":   {0, true, fault.ErrJobDone},
 	} {
-		cfg := Config{Enrol: func(context.Context, detector.Config) (Membership, error) { return finishedJob{lost: c.lost}, nil }}
+		cfg := Config{}
+		cfg.Hooks.Enrol = func(context.Context, detector.Config) (Membership, error) { return finishedJob{lost: c.lost}, nil }
 		cfg.Identity, cfg.Spare, cfg.Logger = settings.Identity{Job: "job", Rank: 1, Size: 2}, c.spare, zap.NewNop()
 		cfg.Transports, cfg.Interfaces = []string{"tcp"}, []string{"127.0.0.1"}
 		if _, err := Join(t.Context(), cfg); !errors.Is(err, c.want) {

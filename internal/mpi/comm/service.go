@@ -29,8 +29,8 @@ const (
 	serviceGoodbye // pairs of a context and the first agreement that the sender will not join
 
 	// These have a notice's form too.
-	serviceWindow   // an osc message
-	serviceRollCall // answered only by serviceAbsent; one with a body is passed on
+	serviceWindow // an osc message
+	servicePing   // answered only by serviceAbsent; one with a body is passed on
 )
 
 // services is what a Node keeps for its service messages.
@@ -66,7 +66,7 @@ func readVerdicts(r *wire.Reader, members int) []fault.Verdict {
 
 // header begins a notice, which lasts until the next is begun.
 func (c *Comm) header() []byte {
-	return wire.AppendInts(c.appendVerdicts(wire.AppendUint(c.node.draft[:0], c.ID())), c.absent)
+	return wire.AppendInts(c.appendVerdicts(wire.AppendUint(c.node.scratch[:0], c.ID())), c.absent)
 }
 
 func (c *Comm) appendVerdicts(b []byte) []byte {
@@ -108,7 +108,7 @@ func readNotice(service uint8, body []byte, members int) (notice, error) {
 func (n owner) Received(from int, service uint8, body []byte) {
 	var err error
 	switch service {
-	case serviceAgree, serviceRetire, serviceRevoke, serviceAbsent, serviceWindow, serviceRollCall:
+	case serviceAgree, serviceRetire, serviceRevoke, serviceAbsent, serviceWindow, servicePing:
 		err = n.onNotice(from, service, body)
 	case serviceVerdicts:
 		r := wire.NewReader(body)
@@ -183,9 +183,9 @@ func (c *Comm) onNotice(from int, m *notice) error {
 		if err := c.window.Receive(rank, m.body); err != nil {
 			return err
 		}
-	case serviceRollCall:
+	case servicePing:
 		if len(m.body) > 0 {
-			c.passCall()
+			c.pingNext()
 		}
 	case serviceRevoke:
 		c.broadcast.Heard(rank)

@@ -32,8 +32,8 @@ func (n *Node) openTransports(cfg *Config) ([]transport.Transport, error) {
 			refusals = errors.Join(refusals, err)
 			continue
 		}
-		if cfg.Wrap != nil {
-			t = cfg.Wrap(t)
+		if cfg.Hooks.Wrap != nil {
+			t = cfg.Hooks.Wrap(t)
 		}
 		opened = append(opened, t)
 	}

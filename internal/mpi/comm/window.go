@@ -46,7 +46,7 @@ func (c *Comm) NewWindow(ctx context.Context, memory datatype.Buffer) (*Window, 
 	}
 	private := c.node.newComm(id, c.Members(), c.family)
 	private.window = osc.New(private.Context, windowHost{private}, memory, extents)
-	c.node.deliverHeld(c.adopt(private))
+	c.node.deliverHeld(c.addChild(private))
 	return &Window{private.window, private}, nil
 }
 

@@ -44,7 +44,7 @@ func (w *Window) leaveFence() error {
 func (w *Window) collective(ctx context.Context, kind coll.Kind, name string) error {
 	defer w.awaitApplied(ctx)
 	call := coll.Call{Kind: kind, Name: name}
-	err := w.settle(ctx, w.ranks(func(p *peer) bool { return p.issued > p.flushed }), justFlush)
+	err := w.flushTargets(ctx, w.ranks(func(p *peer) bool { return p.issued > p.flushed }), justFlush)
 	switch holding := w.ranks(func(p *peer) bool { return len(p.holds) > 0 }); {
 	case err != nil:
 		if err == ctx.Err() { //nolint:errorlint // the very value
@@ -56,7 +56,7 @@ func (w *Window) collective(ctx context.Context, kind coll.Kind, name string) er
 	case w.started != nil || w.posted != nil:
 		call.Err = fault.Invalid("this rank has an epoch of Start or Post open")
 	}
-	if err := w.intact(); err != nil {
+	if err := w.activeEpochErr(); err != nil {
 		return err
 	}
 	_, err = w.host.Collective(&call).Finish(ctx)
@@ -70,9 +70,10 @@ func (w *Window) Fence(ctx context.Context) error {
 	return err
 }
 
-// intact is the gate of epochs in which targets take part. Like a collective they stop at any rank's
-// failure, because a live rank that has seen an error may never make the call that is waited for.
-func (w *Window) intact() error { return cmp.Or(w.Usable(), w.context.Gate(p2p.Collective)) }
+// activeEpochErr says why an epoch of Fence, Start or Post cannot succeed, or returns nil. Like a collective these
+// stop at any rank's failure, because a live rank that has seen an error may never make the call that is waited
+// for.
+func (w *Window) activeEpochErr() error { return cmp.Or(w.Usable(), w.context.Gate(p2p.Collective)) }
 
 // group checks the ranks of an epoch that is about to open.
 func (w *Window) group(role string, ranks, open []int) ([]int, error) {
@@ -89,7 +90,7 @@ func (w *Window) group(role string, ranks, open []int) ([]int, error) {
 			return nil, fault.Invalid("%s rank %d is listed twice", role, rank)
 		}
 	}
-	if err := w.admit(); err != nil {
+	if err := w.beginErr(); err != nil {
 		return nil, err
 	}
 	return group, w.leaveFence()
@@ -98,7 +99,7 @@ func (w *Window) group(role string, ranks, open []int) ([]int, error) {
 // Post opens this rank's memory to some origins.
 func (w *Window) Post(origins []int) error {
 	group, err := w.group("origin", origins, w.posted)
-	if err = cmp.Or(w.intact(), err); err != nil {
+	if err = cmp.Or(w.activeEpochErr(), err); err != nil {
 		return err
 	}
 	w.posted = group
@@ -111,11 +112,11 @@ func (w *Window) Post(origins []int) error {
 // Start waits for the targets' Post.
 func (w *Window) Start(ctx context.Context, targets []int) error {
 	group, err := w.group("target", targets, w.started)
-	if err = cmp.Or(w.intact(), err); err != nil {
+	if err = cmp.Or(w.activeEpochErr(), err); err != nil {
 		return err
 	}
 	for _, rank := range group {
-		w.introduce(w.peer(rank))
+		w.requestRegion(w.peer(rank))
 	}
 	if err := w.collect(ctx, group, func(p *peer) *int { return &p.posts }); err != nil {
 		return err
@@ -127,8 +128,8 @@ func (w *Window) Start(ctx context.Context, targets []int) error {
 // collect waits for one notice from each rank, and uses them up. After a failure it never succeeds
 // again, because a notice may then be left over from an epoch that this rank gave up.
 func (w *Window) collect(ctx context.Context, ranks []int, notices func(*peer) *int) error {
-	err := w.await(ctx, &w.changed, w.intact, ranks, func(p *peer) bool { return *notices(p) == 0 })
-	if err = cmp.Or(w.intact(), err); err != nil {
+	err := w.await(ctx, &w.changed, w.activeEpochErr, ranks, func(p *peer) bool { return *notices(p) == 0 })
+	if err = cmp.Or(w.activeEpochErr(), err); err != nil {
 		return err
 	}
 	for _, rank := range ranks {
@@ -141,15 +142,15 @@ func (w *Window) collect(ctx context.Context, ranks []int, notices func(*peer) *
 func (w *Window) Complete(ctx context.Context) error {
 	targets := w.started
 	if w.started = nil; targets == nil {
-		return cmp.Or(w.intact(), fault.Invalid("this rank has not called Start"))
+		return cmp.Or(w.activeEpochErr(), fault.Invalid("this rank has not called Start"))
 	}
-	return w.settle(ctx, targets, func(*peer) message { return message{kind: complete} })
+	return w.flushTargets(ctx, targets, func(*peer) message { return message{kind: complete} })
 }
 
 // Wait ends the epoch of Post, unless ctx ends first.
 func (w *Window) Wait(ctx context.Context) error {
 	if w.posted == nil {
-		return cmp.Or(w.intact(), fault.Invalid("this rank has not called Post"))
+		return cmp.Or(w.activeEpochErr(), fault.Invalid("this rank has not called Post"))
 	}
 	err := w.collect(ctx, w.posted, func(p *peer) *int { return &p.completes })
 	if err == nil || err != ctx.Err() { //nolint:errorlint // the very value
@@ -163,7 +164,7 @@ func (w *Window) Wait(ctx context.Context) error {
 func (w *Window) Test() (bool, error) {
 	w.e.Poll()
 	for _, rank := range w.posted {
-		if w.peer(rank).completes == 0 && !w.hasDeparted(rank) && w.intact() == nil {
+		if w.peer(rank).completes == 0 && !w.hasDeparted(rank) && w.activeEpochErr() == nil {
 			return false, nil
 		}
 	}

@@ -9,11 +9,11 @@ import (
 )
 
 // Operations take no context, so they cannot wait for credit for long. One that has none joins a backlog,
-// and holds its caller back only while the target keeps repaying.
+// and holds its caller back only while the target keeps returning credit.
 
 const (
-	// patience is the longest that an operation waits.
-	patience = 50 * time.Millisecond
+	// maxCreditWait is the longest that an operation waits.
+	maxCreditWait = 50 * time.Millisecond
 	// maxBacklog is how many requests a window lets pile up for stalled targets. After that each one waits.
 	maxBacklog = 1 << 18
 	// maxCopied bounds the operands that a window's backlogs copy. The rest stay in the user's buffers.
@@ -34,11 +34,11 @@ type backlog struct {
 	length, copied int
 }
 
-// holds reports whether a request, which only its maker may have dequeued, is still there.
-func (b *backlog) holds(r *unsent) bool { return r != nil && b.first != nil && b.first.id <= r.id }
+// contains reports whether a request is still queued. Only the call that made a request takes it out of order.
+func (b *backlog) contains(r *unsent) bool { return r != nil && b.first != nil && b.first.id <= r.id }
 
-// lends reports whether a request up to an id has one of the user's buffers.
-func (b *backlog) lends(upTo uint64) bool {
+// usesBuffers reports whether a request up to an id has one of the user's buffers.
+func (b *backlog) usesBuffers(upTo uint64) bool {
 	for r := b.first; r != nil && r.id <= upTo; r = r.next {
 		if r.buffer.Size() > 0 {
 			return true
@@ -98,24 +98,24 @@ func (w *Window) countBacklog(q *backlog, requests, bytes int) {
 
 // sendBacklog sends what there is credit for, and makes sure that more is coming for the rest.
 func (w *Window) sendBacklog(p *peer) {
-	for r := p.backlog.first; r != nil && p.affords(); r = p.backlog.first {
+	for r := p.backlog.first; r != nil && p.hasCredit(); r = p.backlog.first {
 		w.dequeue(p, r)
 		w.send(p, &r.message, r.buffer, r.operands)
 	}
-	if p.backlog.first != nil && p.repayments.Len() == 0 {
+	if p.backlog.first != nil && p.returns.Len() == 0 {
 		w.askForCredit(p)
 	}
 }
 
-// pace keeps the caller from running ahead of a target that is working.
-func (w *Window) pace(p *peer, r *unsent) {
+// throttle keeps the caller from running ahead of a target that is working.
+func (w *Window) throttle(p *peer, r *unsent) {
 	if p.stalled && w.backlogged <= maxBacklog {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), maxCreditWait)
 	defer cancel()
 	oldest := p.backlog.first
 	// An error is for the call that ends the epoch to report.
-	_ = w.await(ctx, &w.changed, w.gate, []int{p.rank}, func(*peer) bool { return p.backlog.holds(r) })
+	_ = w.await(ctx, &w.changed, w.syncErr, []int{p.rank}, func(*peer) bool { return p.backlog.contains(r) })
 	p.stalled = oldest != nil && p.backlog.first == oldest
 }

@@ -4,7 +4,7 @@ import "github.com/muster-ft/muster/internal/base/fifo"
 
 // What a target keeps for an origin, and what both keep in their outboxes, is bounded by credit. The origin
 // does all the counting. Its requests are carried out in order, so the answer to a flush, an unlock or a
-// complete repays all that was sent before it, and a target that drops requests owes nothing.
+// complete returns the credit for all that was sent before it, and a target that drops requests owes nothing.
 
 const (
 	// requestCost and transferCost are about what the two ends keep for a request, apart from its data.
@@ -25,11 +25,11 @@ func NewAccount(members int) *Account {
 // credit is one window's part of an Account.
 type credit struct {
 	account *Account
-	// spent is the sum of the repayments that are on their way, and of what is unclaimed.
-	spent, unclaimed int
-	repayments       fifo.Queue[int]
-	backlog          backlog
-	stalled          bool // the target has repaid nothing since an operation gave up waiting for that
+	// spent is the sum of the returns that are on their way, and of the credit that has not been asked back.
+	spent, unrequested int
+	returns            fifo.Queue[int]
+	backlog            backlog
+	stalled            bool // the target has returned no credit since an operation gave up waiting for that
 }
 
 func (m *message) cost() int {
@@ -42,38 +42,38 @@ func (m *message) cost() int {
 	return requestCost + len(m.data)
 }
 
-// affords reports whether one more request may go, of any cost.
-func (p *peer) affords() bool { return p.account.spent < p.account.limit || p.spent < ownCredit }
+// hasCredit reports whether one more request may go, of any cost.
+func (p *peer) hasCredit() bool { return p.account.spent < p.account.limit || p.spent < ownCredit }
 
 // charge follows the sending of a request.
 func (w *Window) charge(p *peer, m *message) {
 	cost := m.cost()
 	p.account.spent += cost
 	p.spent += cost
-	p.unclaimed += cost
+	p.unrequested += cost
 	switch a := p.account; {
-	case m.settles():
-		p.expectRepayment()
-	case p.unclaimed >= a.limit/4, p.unclaimed >= ownCredit/2 && a.spent >= a.limit:
+	case m.flushes():
+		p.expectReturn()
+	case p.unrequested >= a.limit/4, p.unrequested >= ownCredit/2 && a.spent >= a.limit:
 		w.askForCredit(p)
 	}
 }
 
 // askForCredit sends a flush that has no id, and so completes nothing.
 func (w *Window) askForCredit(p *peer) {
-	p.expectRepayment()
-	w.tell(p.rank, &message{kind: flush})
+	p.expectReturn()
+	w.sendMessage(p.rank, &message{kind: flush})
 }
 
-func (p *peer) expectRepayment() {
-	p.repayments.Push(p.unclaimed)
-	p.unclaimed = 0
+func (p *peer) expectReturn() {
+	p.returns.Push(p.unrequested)
+	p.unrequested = 0
 }
 
-// repaid follows each settled answer.
-func (w *Window) repaid(p *peer) {
-	if p.repayments.Len() > 0 {
-		amount := p.repayments.Pop()
+// creditReturned follows each flushAck.
+func (w *Window) creditReturned(p *peer) {
+	if p.returns.Len() > 0 {
+		amount := p.returns.Pop()
 		p.account.spent -= amount
 		p.spent -= amount
 		p.stalled = false
@@ -81,8 +81,9 @@ func (w *Window) repaid(p *peer) {
 	}
 }
 
-// writeOff ends the dealings with a target that will answer no more.
-func (w *Window) writeOff(p *peer) {
+// dropCredit gives back to the Account all that is spent at a target that will answer no more, and empties its
+// backlog.
+func (w *Window) dropCredit(p *peer) {
 	p.account.spent -= p.spent
 	w.backlogged -= p.backlog.length
 	w.copied -= p.backlog.copied

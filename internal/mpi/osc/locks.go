@@ -15,63 +15,63 @@ const (
 	Repair
 )
 
-type claim struct {
+type lockEntry struct {
 	rank int
 	id   uint64
 	mode Mode
 }
 
-// ticket tells a claim from all others.
-type ticket struct {
+// lockID tells a lock request from all others.
+type lockID struct {
 	rank int
 	id   uint64
 }
 
-func (c claim) ticket() ticket { return ticket{c.rank, c.id} }
+func (c lockEntry) lockID() lockID { return lockID{c.rank, c.id} }
 
 // lockTable is the lock on one rank's memory, as a state machine. Requests are granted in the order
 // of their arrival, so a shared one never overtakes an exclusive one. Only a death costs a search.
 type lockTable struct {
-	// claims has each one's place among the waiting, or nil once it is granted.
-	claims  map[ticket]*list.Element
+	// entries has each one's place among the waiting, or nil once it is granted.
+	entries map[lockID]*list.Element
 	waiting list.List
-	holders map[int]int // how many granted claims each rank has
+	holders map[int]int // how many granted requests each rank has
 	mode    Mode        // of those
 	// deadOwner is one more than the rank that died with the exclusive lock, until a repair has ended.
 	deadOwner int
 	// answer grants a request or, with a dead owner, refuses it.
-	answer func(c claim, deadOwner int)
+	answer func(c lockEntry, deadOwner int)
 }
 
-func (t *lockTable) request(c claim) {
-	if t.claims == nil {
-		t.claims, t.holders = map[ticket]*list.Element{}, map[int]int{}
+func (t *lockTable) request(c lockEntry) {
+	if t.entries == nil {
+		t.entries, t.holders = map[lockID]*list.Element{}, map[int]int{}
 	}
 	switch {
 	case t.refuses(c):
 		t.answer(c, t.deadOwner)
-	case t.waiting.Len() == 0 && t.admits(c):
+	case t.waiting.Len() == 0 && t.compatible(c):
 		t.grant(c)
 	default:
-		t.claims[c.ticket()] = t.waiting.PushBack(c)
+		t.entries[c.lockID()] = t.waiting.PushBack(c)
 	}
 }
 
-func (t *lockTable) refuses(c claim) bool { return t.deadOwner != 0 && c.mode != Repair }
+func (t *lockTable) refuses(c lockEntry) bool { return t.deadOwner != 0 && c.mode != Repair }
 
-func (t *lockTable) admits(c claim) bool {
+func (t *lockTable) compatible(c lockEntry) bool {
 	return len(t.holders) == 0 || t.mode == Shared && c.mode == Shared
 }
 
-func (t *lockTable) grant(c claim) {
-	t.claims[c.ticket()], t.mode = nil, c.mode
+func (t *lockTable) grant(c lockEntry) {
+	t.entries[c.lockID()], t.mode = nil, c.mode
 	t.holders[c.rank]++
 	t.answer(c, 0)
 }
 
 // release drops a request, granted or not. A repair counts only if it was finished.
 func (t *lockTable) release(rank int, id uint64, finished bool) {
-	if t.drop(ticket{rank, id}) && finished {
+	if t.drop(lockID{rank, id}) && finished {
 		t.deadOwner = 0
 	}
 	t.advance()
@@ -81,24 +81,24 @@ func (t *lockTable) failed(rank int) {
 	if t.holders[rank] > 0 && t.mode != Shared {
 		t.deadOwner = rank + 1
 	}
-	for k := range t.claims {
+	for k := range t.entries {
 		if k.rank == rank {
 			t.drop(k)
 		}
 	}
 	for c := range t.queue() {
 		if t.refuses(c) {
-			t.drop(c.ticket())
+			t.drop(c.lockID())
 			t.answer(c, t.deadOwner)
 		}
 	}
 	t.advance()
 }
 
-// drop reports whether there was such a claim, and it had been granted.
-func (t *lockTable) drop(k ticket) bool {
-	place, known := t.claims[k]
-	delete(t.claims, k)
+// drop reports whether there was such a request, and it had been granted.
+func (t *lockTable) drop(k lockID) bool {
+	place, known := t.entries[k]
+	delete(t.entries, k)
 	switch {
 	case !known:
 	case place != nil:
@@ -113,20 +113,20 @@ func (t *lockTable) drop(k ticket) bool {
 
 func (t *lockTable) advance() {
 	for c := range t.queue() {
-		if !t.admits(c) {
+		if !t.compatible(c) {
 			return
 		}
-		t.drop(c.ticket())
+		t.drop(c.lockID())
 		t.grant(c)
 	}
 }
 
-// queue yields the waiting claims in order. The loop may drop the one that it is given.
-func (t *lockTable) queue() iter.Seq[claim] {
-	return func(yield func(claim) bool) {
+// queue yields the waiting requests in order. The loop may drop the one that it is given.
+func (t *lockTable) queue() iter.Seq[lockEntry] {
+	return func(yield func(lockEntry) bool) {
 		for place := t.waiting.Front(); place != nil; {
 			next := place.Next()
-			if !yield(place.Value.(claim)) {
+			if !yield(place.Value.(lockEntry)) {
 				return
 			}
 			place = next

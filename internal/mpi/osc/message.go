@@ -37,8 +37,8 @@ type message struct {
 	data         []byte
 }
 
-// settled is the code of the answer to an unlock, a flush or a complete.
-const settled = math.MaxUint64
+// flushAck is the code of the answer to an unlock, a flush or a complete.
+const flushAck = math.MaxUint64
 
 // maxInline is the most data that travels with a put's, get's or accumulate's header.
 const maxInline = 8 << 10
@@ -50,8 +50,8 @@ func (m *message) hasTransfer() bool {
 // carriesBuffer reports a put or an accumulate whose data travels in it.
 func (m *message) carriesBuffer() bool { return m.kind <= accumulate && !m.hasTransfer() }
 
-// settles reports a request whose answer says that all before it are complete.
-func (m *message) settles() bool { return m.kind == unlock || m.kind == flush || m.kind == complete }
+// flushes reports a request whose answer says that all before it are complete.
+func (m *message) flushes() bool { return m.kind == unlock || m.kind == flush || m.kind == complete }
 
 // fetches reports a request whose answer carries data.
 func (m *message) fetches() bool {

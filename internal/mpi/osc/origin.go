@@ -18,10 +18,10 @@ func (w *Window) sameType(b *datatype.Buffer, e Extent) bool {
 	return w.checkedID == e.Type && b.ElementSize() == e.Element
 }
 
-// aim checks an operation, and fills in its range. It returns no peer if there is nothing to do. A
+// checkOp checks an operation, and fills in its range. It returns no peer if there is nothing to do. A
 // failure or a revoke is for the call that ends the epoch to report.
-func (w *Window) aim(m *message, b *datatype.Buffer, target, offset int) (*peer, error) {
-	if err := cmp.Or(w.admit(), b.Err()); err != nil || target == p2p.ProcNull {
+func (w *Window) checkOp(m *message, b *datatype.Buffer, target, offset int) (*peer, error) {
+	if err := cmp.Or(w.beginErr(), b.Err()); err != nil || target == p2p.ProcNull {
 		return nil, err
 	}
 	if err := w.checkRank("target", target); err != nil {
@@ -50,9 +50,9 @@ func (w *Window) aim(m *message, b *datatype.Buffer, target, offset int) (*peer,
 	return p, nil
 }
 
-// carry issues a put, a get or an accumulate.
-func (w *Window) carry(m *message, b *datatype.Buffer, target, offset int) error {
-	p, err := w.aim(m, b, target, offset)
+// issueRMA issues a put, a get or an accumulate.
+func (w *Window) issueRMA(m *message, b *datatype.Buffer, target, offset int) error {
+	p, err := w.checkOp(m, b, target, offset)
 	if p != nil && m.kind != accumulate {
 		p, err = w.direct(p, m, b, offset)
 	}
@@ -83,7 +83,7 @@ func (w *Window) direct(p *peer, m *message, b *datatype.Buffer, offset int) (*p
 		// Others get their turn, and may end the epoch.
 		w.e.Unlock()
 		w.e.Lock()
-		if still, err := w.aim(m, b, p.rank, offset); still == nil {
+		if still, err := w.checkOp(m, b, p.rank, offset); still == nil {
 			return nil, err
 		}
 	}
@@ -91,7 +91,7 @@ func (w *Window) direct(p *peer, m *message, b *datatype.Buffer, offset int) (*p
 
 // Put begins a write.
 func (w *Window) Put(b datatype.Buffer, target, offset int) error {
-	return w.carry(&message{kind: put}, &b, target, offset)
+	return w.issueRMA(&message{kind: put}, &b, target, offset)
 }
 
 // Get begins a read.
@@ -99,7 +99,7 @@ func (w *Window) Get(b datatype.Buffer, target, offset int) error {
 	if err := b.WriteErr(); err != nil {
 		return err
 	}
-	return w.carry(&message{kind: get}, &b, target, offset)
+	return w.issueRMA(&message{kind: get}, &b, target, offset)
 }
 
 func checkOperator(b datatype.Buffer, op datatype.Operator) error {
@@ -118,7 +118,7 @@ func (w *Window) Accumulate(b datatype.Buffer, target, offset int, op datatype.O
 	if err := checkOperator(b, op); err != nil {
 		return err
 	}
-	return w.carry(&message{kind: accumulate, code: uint64(op.Builtin)}, &b, target, offset)
+	return w.issueRMA(&message{kind: accumulate, code: uint64(op.Builtin)}, &b, target, offset)
 }
 
 // FetchAndOp begins an atomic update that also reads what was there.
@@ -148,7 +148,7 @@ func (w *Window) fetch(m *message, result datatype.Buffer, target, offset int, o
 			return fault.Invalid("an operand has %d bytes, and may have %d", b.Size(), maxFetch)
 		}
 	}
-	p, err := w.aim(m, &result, target, offset)
+	p, err := w.checkOp(m, &result, target, offset)
 	if p != nil {
 		w.issue(p, m, result, operands...)
 	}

@@ -8,7 +8,7 @@ import (
 
 func TestLocksAreGrantedInOrder(t *testing.T) {
 	var answers string
-	table := lockTable{answer: func(c claim, deadOwner int) { answers += fmt.Sprint(c.rank, "/", deadOwner, " ") }}
+	table := lockTable{answer: func(c lockEntry, deadOwner int) { answers += fmt.Sprint(c.rank, "/", deadOwner, " ") }}
 	step := func(want string, acts ...func()) {
 		t.Helper()
 		answers = ""
@@ -19,7 +19,7 @@ func TestLocksAreGrantedInOrder(t *testing.T) {
 			t.Fatalf("answered %q, want %q", answers, want)
 		}
 	}
-	ask := func(rank int, mode Mode) func() { return func() { table.request(claim{rank, 1, mode}) } }
+	ask := func(rank int, mode Mode) func() { return func() { table.request(lockEntry{rank, 1, mode}) } }
 	unlock := func(rank int) func() { return func() { table.release(rank, 1, true) } }
 	withdraw := func(rank int) func() { return func() { table.release(rank, 1, false) } }
 	kill := func(rank int) func() { return func() { table.failed(rank) } }
@@ -34,17 +34,17 @@ func TestLocksAreGrantedInOrder(t *testing.T) {
 	step("13/0 ", unlock(10), ask(13, Shared))
 }
 
-// A table that searched its claims at each step would need minutes for these.
+// A table that searched its entries at each step would need minutes for these.
 func TestLongQueuesOfLocksKeepTheirOrder(t *testing.T) {
 	const n = 400_000
 	var granted uint64
-	table := lockTable{answer: func(c claim, _ int) {
+	table := lockTable{answer: func(c lockEntry, _ int) {
 		if granted++; c.id != granted {
 			t.Fatalf("grant %d went to request %d", granted, c.id)
 		}
 	}}
 	for id := range uint64(n) {
-		table.request(claim{int(id % 3), id + 1, Mode(id / (n / 2))})
+		table.request(lockEntry{int(id % 3), id + 1, Mode(id / (n / 2))})
 	}
 	for id := range uint64(n) {
 		if want := max(n/2, id+1); granted != want {

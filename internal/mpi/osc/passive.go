@@ -15,7 +15,7 @@ func (w *Window) Lock(ctx context.Context, target int, mode Mode) error {
 	if target == p2p.ProcNull {
 		return w.Usable()
 	}
-	if err := cmp.Or(w.checkRank("target", target), w.admit(), w.gate()); err != nil {
+	if err := cmp.Or(w.checkRank("target", target), w.beginErr(), w.syncErr()); err != nil {
 		return err
 	}
 	if err := w.leaveFence(); err != nil {
@@ -38,13 +38,13 @@ type lockRequest struct {
 
 func (w *Window) acquire(ctx context.Context, p *peer, mode Mode) (id uint64, err error) {
 	m, c := message{kind: lock, code: uint64(mode)}, &lockRequest{}
-	w.introduce(p)
+	w.requestRegion(p)
 	unsent := w.request(p, &m)
 	p.asking[m.id] = c
-	err = w.await(ctx, &c.signal, w.gate, []int{p.rank}, func(*peer) bool { return !c.answered })
+	err = w.await(ctx, &c.signal, w.syncErr, []int{p.rank}, func(*peer) bool { return !c.answered })
 	delete(p.asking, m.id)
-	switch err = cmp.Or(w.gate(), err); {
-	case err != nil && p.backlog.holds(unsent):
+	switch err = cmp.Or(w.syncErr(), err); {
+	case err != nil && p.backlog.contains(unsent):
 		w.dequeue(p, unsent)
 	case err != nil:
 		w.withdraw(p, m.id)
@@ -73,7 +73,7 @@ func (w *Window) Unlock(ctx context.Context, target int) error {
 	}
 	id := p.holds[len(p.holds)-1]
 	p.holds = p.holds[:len(p.holds)-1]
-	return w.settle(ctx, []int{target}, func(*peer) message { return message{kind: unlock, code: id} })
+	return w.flushTargets(ctx, []int{target}, func(*peer) message { return message{kind: unlock, code: id} })
 }
 
 // misuse prefers the failure or revoke that is likely to be why an epoch was never opened.
@@ -81,13 +81,13 @@ func (w *Window) misuse(target int, err error) error {
 	if target >= 0 && w.context.Failed(target) {
 		err = w.failureOf(target)
 	}
-	return cmp.Or(w.gate(), err)
+	return cmp.Or(w.syncErr(), err)
 }
 
 // LockAll takes a shared lock on every live rank. It goes in rank order, so that it cannot deadlock
 // with others that do.
 func (w *Window) LockAll(ctx context.Context) error {
-	if err := cmp.Or(w.admit(), w.gate(), w.leaveFence()); err != nil {
+	if err := cmp.Or(w.beginErr(), w.syncErr(), w.leaveFence()); err != nil {
 		return err
 	}
 	ids := map[int]uint64{}
@@ -116,7 +116,7 @@ func (w *Window) UnlockAll(ctx context.Context) error {
 	}
 	ids := w.lockedAll[0]
 	w.lockedAll = w.lockedAll[1:]
-	return w.settle(ctx, w.ranks(func(p *peer) bool {
+	return w.flushTargets(ctx, w.ranks(func(p *peer) bool {
 		return p.issued > max(p.flushed, w.lockedAllSince) || ids[p.rank] != 0 && !w.context.Failed(p.rank)
 	}), func(p *peer) message { return message{kind: unlock, code: ids[p.rank]} })
 }
@@ -133,9 +133,9 @@ func (w *Window) Flush(ctx context.Context, target int) error {
 	case !w.mayAccess(p):
 		return w.misuse(target, errNoEpoch(target))
 	case p.issued <= p.flushed && !w.context.Failed(target):
-		return w.gate()
+		return w.syncErr()
 	}
-	return w.settle(ctx, []int{target}, justFlush)
+	return w.flushTargets(ctx, []int{target}, justFlush)
 }
 
 func justFlush(*peer) message { return message{kind: flush} }

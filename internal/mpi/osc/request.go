@@ -19,16 +19,16 @@ func (w *Window) request(p *peer, m *message) *unsent { return w.submit(p, m, da
 
 // issue begins an operation. b is its data or, if it reads, its result.
 func (w *Window) issue(p *peer, m *message, b datatype.Buffer, operands ...datatype.Buffer) {
-	w.introduce(p)
+	w.requestRegion(p)
 	r := w.submit(p, m, b, operands...)
 	if p.issued = m.id; r != nil {
-		w.pace(p, r)
+		w.throttle(p, r)
 	}
 }
 
-// introduce asks a target once whether its memory can be mapped. If the window could not be made
+// requestRegion asks a target once whether its memory can be mapped. If the window could not be made
 // there, this is also what gets it revoked.
-func (w *Window) introduce(p *peer) {
+func (w *Window) requestRegion(p *peer) {
 	if p.describing == 0 {
 		m := message{kind: describe}
 		w.request(p, &m)
@@ -41,7 +41,7 @@ func (w *Window) submit(p *peer, m *message, b datatype.Buffer, operands ...data
 	w.nextID++
 	switch m.id = w.nextID; {
 	case w.freed || w.context.Revoked() || w.context.Failed(p.rank):
-	case p.backlog.first == nil && p.affords():
+	case p.backlog.first == nil && p.hasCredit():
 		w.send(p, m, b, operands)
 	default:
 		return w.enqueue(p, m, b, operands)
@@ -57,7 +57,7 @@ func (w *Window) send(p *peer, m *message, b datatype.Buffer, operands []datatyp
 	if m.data == nil {
 		m.data = m.operand(b, operands)
 	}
-	w.tell(p.rank, m)
+	w.sendMessage(p.rank, m)
 	if m.hasTransfer() {
 		p.transfers[m.id] = struct{}{}
 		op := p2p.Op{Rank: p.rank, Tag: m.tag(), Attended: true, Listener: transfer{w, p, m.id}}
@@ -96,9 +96,9 @@ func packed(buffers ...datatype.Buffer) []byte {
 
 func (w *Window) answered(p *peer, m *message) {
 	switch {
-	case m.code == settled:
+	case m.code == flushAck:
 		p.flushed = max(p.flushed, m.id)
-		w.repaid(p)
+		w.creditReturned(p)
 		w.e.Fire(&w.changed)
 	case p.fetches.Len() > 0 && p.fetches.Front().id == m.id:
 		if result := p.fetches.Pop().result; len(m.data) == result.Size() {

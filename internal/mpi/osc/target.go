@@ -13,7 +13,7 @@ func (w *Window) serve(p *peer) {
 	for p.requests.Len() > 0 && !w.delays(p, p.requests.Front()) && w.context.Gate(p2p.User) == nil {
 		switch m := p.requests.Pop(); {
 		case !m.hasTransfer():
-			w.carryOut(p, &m)
+			w.execute(p, &m)
 		case m.kind == accumulate:
 			w.stage(p, m)
 		default:
@@ -31,10 +31,10 @@ func (w *Window) delays(p *peer, next *message) bool {
 	return p.busy || w.staged != nil && w.staged.delays(next)
 }
 
-func (w *Window) carryOut(p *peer, m *message) {
+func (w *Window) execute(p *peer, m *message) {
 	memory := w.memory[m.offset:][:m.size]
 	reply := func(code uint64, data []byte) {
-		w.tell(p.rank, &message{kind: answer, id: m.id, code: code, data: data})
+		w.sendMessage(p.rank, &message{kind: answer, id: m.id, code: code, data: data})
 	}
 	switch m.kind {
 	case put:
@@ -53,21 +53,21 @@ func (w *Window) carryOut(p *peer, m *message) {
 	case describe:
 		reply(w.share(p))
 	case lock:
-		w.locks.request(claim{p.rank, m.id, Mode(min(m.code, uint64(Repair)))})
+		w.locks.request(lockEntry{p.rank, m.id, Mode(min(m.code, uint64(Repair)))})
 	case withdraw:
 		w.locks.release(p.rank, m.code, false)
 	case unlock:
 		w.locks.release(p.rank, m.code, true)
-		reply(settled, nil)
+		reply(flushAck, nil)
 	case flush:
-		reply(settled, nil)
+		reply(flushAck, nil)
 	case post:
 		p.posts++
 		w.e.Fire(&w.changed)
 	case complete:
 		p.completes++
 		w.e.Fire(&w.changed)
-		reply(settled, nil)
+		reply(flushAck, nil)
 	case answer, kinds:
 	}
 }

@@ -59,7 +59,7 @@ type Window struct {
 	peers   map[int]*peer
 	recent  *peer // the last one looked up, as calls to one target come in runs
 	changed pml.Signal
-	draft   []byte // of a message
+	scratch []byte // of a message
 	needed  int    // the last rank that hasDeparted was asked about
 	// freeing is set when Free is called, and freed once the other ranks have been waited for.
 	freeing, freed bool
@@ -106,8 +106,8 @@ type peer struct {
 // New returns a window on a context that nothing else uses.
 func New(c *pml.Context, host Host, memory datatype.Buffer, extents []Extent) *Window {
 	w := &Window{context: c, host: host, e: host.Engine(), memory: memory.Extent(), element: memory.Type(), extents: extents, peers: map[int]*peer{}}
-	w.locks.answer = func(c claim, deadOwner int) {
-		w.tell(c.rank, &message{kind: answer, id: c.id, code: uint64(deadOwner)})
+	w.locks.answer = func(c lockEntry, deadOwner int) {
+		w.sendMessage(c.rank, &message{kind: answer, id: c.id, code: uint64(deadOwner)})
 	}
 	return w
 }
@@ -126,10 +126,10 @@ func (w *Window) peer(rank int) *peer {
 	return p
 }
 
-func (w *Window) tell(rank int, m *message) {
-	encoded := m.appendTo(append(w.draft[:0], w.host.Header()...))
+func (w *Window) sendMessage(rank int, m *message) {
+	encoded := m.appendTo(append(w.scratch[:0], w.host.Header()...))
 	if w.host.SendControl(rank, encoded); cap(encoded) <= 2*maxInline {
-		w.draft = encoded
+		w.scratch = encoded
 	}
 }
 
@@ -143,17 +143,17 @@ func (w *Window) Usable() error {
 	return w.context.Usable()
 }
 
-// admit says why no operation or epoch may begin, or returns nil. Once Free has begun, the other
+// beginErr says why no operation or epoch may begin, or returns nil. Once Free has begun, the other
 // ranks may stop serving at any moment.
-func (w *Window) admit() error {
+func (w *Window) beginErr() error {
 	if w.freeing {
 		return errFreed
 	}
 	return w.context.Usable()
 }
 
-// gate says why no synchronisation can succeed, or returns nil.
-func (w *Window) gate() error {
+// syncErr says why no synchronisation can succeed, or returns nil.
+func (w *Window) syncErr() error {
 	if err := w.Usable(); err != nil {
 		return err
 	}
@@ -179,9 +179,9 @@ func (w *Window) failuresOf(rank int) []fault.Failure {
 	return slices.DeleteFunc(slices.Clone(w.context.Failures()), func(f fault.Failure) bool { return f.Rank != rank })
 }
 
-// await waits until no rank is left that has yet to do something and is alive to do it, or until the
-// gate closes. A rank that has closed its job never will, and is convicted.
-func (w *Window) await(ctx context.Context, signal *pml.Signal, gate func() error, ranks []int, owes func(*peer) bool) error {
+// await waits until no rank is left that has yet to do something and is alive to do it, or until
+// syncErr gives an error. A rank that has closed its job never will, and is convicted.
+func (w *Window) await(ctx context.Context, signal *pml.Signal, syncErr func() error, ranks []int, owes func(*peer) bool) error {
 	c := w.context
 	for {
 		departed := -1
@@ -189,7 +189,7 @@ func (w *Window) await(ctx context.Context, signal *pml.Signal, gate func() erro
 			for len(ranks) > 0 && (c.Failed(ranks[0]) || !owes(w.peer(ranks[0]))) {
 				ranks = ranks[1:]
 			}
-			if len(ranks) == 0 || gate() != nil {
+			if len(ranks) == 0 || syncErr() != nil {
 				return true
 			}
 			if w.hasDeparted(ranks[0]) {
@@ -201,7 +201,7 @@ func (w *Window) await(ctx context.Context, signal *pml.Signal, gate func() erro
 		case err != nil || len(ranks) == 0:
 			return err
 		case departed < 0:
-			return gate()
+			return syncErr()
 		}
 		c.GiveUp(departed)
 	}
@@ -230,7 +230,7 @@ func (w *Window) Receive(rank int, body []byte) error {
 
 // ConvictDepartedHolders deals with a rank that has closed its job with a lock that others wait for.
 func (w *Window) ConvictDepartedHolders() {
-	if w.locks.waiting.Len() == 0 || w.gate() != nil {
+	if w.locks.waiting.Len() == 0 || w.syncErr() != nil {
 		return
 	}
 	for rank := range w.locks.holders {
@@ -244,7 +244,7 @@ func (w *Window) ConvictDepartedHolders() {
 func (w *Window) Failed(rank int) {
 	if p := w.peers[rank]; p != nil {
 		p.requests = fifo.Queue[message]{}
-		w.writeOff(p)
+		w.dropCredit(p)
 		// Its lock stands until its last write is over.
 		w.e.Control().WhenSealed(w.context.Member(rank), func() {
 			p.grant = 0
@@ -257,7 +257,7 @@ func (w *Window) Failed(rank int) {
 func (w *Window) Revoked() {
 	for _, p := range w.peers {
 		p.requests = fifo.Queue[message]{}
-		w.writeOff(p)
+		w.dropCredit(p)
 	}
 }
 
@@ -281,7 +281,7 @@ func (w *Window) Free(ctx context.Context) error {
 		w.recall()
 	}
 	for _, p := range w.peers {
-		w.writeOff(p)
+		w.dropCredit(p)
 	}
 	w.drain(w.ranks(func(*peer) bool { return true }), func(p *peer) bool { return p.lent || len(p.transfers) > 0 })
 	w.memory, w.peers, w.recent = nil, map[int]*peer{}, nil

@@ -57,7 +57,7 @@ func runRank(t *testing.T, spec Spec, body func(r *Rank)) {
 		options = spec.Options(r.Rank)
 	}
 	options = append(options, func(cfg *comm.Config) error {
-		cfg.Cores, cfg.Fanout = spec.Cores, spec.Fanout
+		cfg.Hooks.Cores, cfg.Hooks.Fanout = spec.Cores, spec.Fanout
 		return nil
 	})
 	before := holdings(t)

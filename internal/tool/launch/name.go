@@ -49,7 +49,7 @@ func (j *job) publish(ctx context.Context) error {
 }
 
 // predecessor returns the run that holds the job's name in an external etcd, if it is one to replace.
-func (j *job) predecessor(ctx context.Context) (*roster.Deserted, error) {
+func (j *job) predecessor(ctx context.Context) (*roster.Abandoned, error) {
 	run, err := roster.Find(ctx, j.client, j.name)
 	if err != nil || run == nil {
 		return nil, err
@@ -60,7 +60,7 @@ func (j *job) predecessor(ctx context.Context) (*roster.Deserted, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	old := &roster.Deserted{Roster: run}
+	old := &roster.Abandoned{Roster: run}
 	alive, begun, ended := map[int]bool{}, false, false
 	for _, e := range events {
 		old.Revision = max(old.Revision, e.Revision)

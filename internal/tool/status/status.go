@@ -248,7 +248,7 @@ func (j *Job) ask(ctx context.Context, run *roster.Roster, patience time.Duratio
 	if len(silent) == 0 {
 		return nil
 	}
-	return run.Ask(ctx, patience, func(number int, encoded []byte) bool {
+	return run.RequestStatus(ctx, patience, func(number int, encoded []byte) bool {
 		var r reply.Reply
 		if m := silent[number]; m != nil && json.Unmarshal(encoded, &r) == nil {
 			m.heard(r)

@@ -113,7 +113,7 @@ func (j *Job) Evict(ctx context.Context, member int) error {
 	case stands != fault.Evicted:
 		return fmt.Errorf("it has already failed (%v)", stands)
 	case !j.run.Owned:
-		_ = roster.Retry(ctx, j.run.RemoveIfDeserted) // the next job of this name would do it too
+		_ = roster.Retry(ctx, j.run.RemoveIfAllFailed) // the next job of this name would do it too
 	}
 	return nil
 }

@@ -7,11 +7,11 @@ import (
 	"github.com/muster-ft/muster/internal/base/fault"
 )
 
-// settle sends each target the request that closing returns, and waits until all that was issued to
+// flushTargets sends each target the request that closing returns, and waits until all that was issued to
 // them is complete. It reports a target that died first. Whatever it returns, the operations'
 // buffers are the user's again.
-func (w *Window) settle(ctx context.Context, targets []int, closing func(*peer) message) error {
-	err := w.gate()
+func (w *Window) flushTargets(ctx context.Context, targets []int, closing func(*peer) message) error {
+	err := w.syncErr()
 	for _, rank := range targets {
 		if p := w.peer(rank); err == nil {
 			m := closing(p)
@@ -23,7 +23,7 @@ func (w *Window) settle(ctx context.Context, targets []int, closing func(*peer) 
 	begun := end - uint64(len(targets))
 	unanswered := func(p *peer) bool { return p.flushed <= begun }
 	if err == nil {
-		err = w.await(ctx, &w.changed, w.gate, targets, unanswered)
+		err = w.await(ctx, &w.changed, w.syncErr, targets, unanswered)
 	}
 	var dead []fault.Failure
 	for _, f := range w.context.Failures() {
@@ -47,7 +47,7 @@ func (w *Window) settle(ctx context.Context, targets []int, closing func(*peer) 
 // reclaim takes back the buffers of the operations up to an id. If the wait for a live target was
 // cut short, only a revoke can.
 func (w *Window) reclaim(p *peer, end uint64, cutShort bool) {
-	lent := p.hasTransfer(end) || p.backlog.lends(end)
+	lent := p.hasTransfer(end) || p.backlog.usesBuffers(end)
 	for p.fetches.Len() > 0 && p.fetches.Front().id <= end {
 		p.fetches.Pop()
 		lent = true

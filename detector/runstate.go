@@ -10,8 +10,8 @@ import (
 	"github.com/muster-ft/muster/internal/job/roster"
 )
 
-// survey is what an outsider can find out about a run.
-type survey struct {
+// runState is what an outsider can find out about a run.
+type runState struct {
 	roster     *roster.Roster
 	slots      map[int]roster.Slot // of the ranks, and of the spares that have been claimed
 	spares     map[int]roster.Slot // claimed or not
@@ -23,8 +23,8 @@ type survey struct {
 	revision   int64 // of the latest write
 }
 
-func newSurvey(run *roster.Roster, snapshot []roster.Event) *survey {
-	s := &survey{
+func newRunState(run *roster.Roster, snapshot []roster.Event) *runState {
+	s := &runState{
 		roster:   run,
 		slots:    make(map[int]roster.Slot),
 		spares:   make(map[int]roster.Slot),
@@ -36,14 +36,14 @@ func newSurvey(run *roster.Roster, snapshot []roster.Event) *survey {
 		s.revision = max(s.revision, e.Revision)
 		switch e.Kind {
 		case roster.Registered:
-			s.seat(e.Member, e.Slot)
+			s.addSlot(e.Member, e.Slot)
 		case roster.Arrived:
 			if e.Slot.Card != nil {
 				s.spares[e.Member] = e.Slot
 			}
 		case roster.Claimed:
 			for _, member := range e.Claim.Spares {
-				s.seat(member, s.spares[member])
+				s.addSlot(member, s.spares[member])
 			}
 			for _, member := range e.Claim.Returned {
 				delete(s.slots, member)
@@ -61,7 +61,7 @@ func newSurvey(run *roster.Roster, snapshot []roster.Event) *survey {
 	return s
 }
 
-func (s *survey) seat(member int, slot roster.Slot) {
+func (s *runState) addSlot(member int, slot roster.Slot) {
 	s.slots[member] = slot
 	s.longestTTL = max(s.longestTTL, slot.TTL)
 	if !s.verdicts[member].Valid() {
@@ -70,7 +70,7 @@ func (s *survey) seat(member int, slot roster.Slot) {
 }
 
 // anyAnswers probes the members that have no verdict, a bounded number at a time.
-func (s *survey) anyAnswers(ctx context.Context, probe func(context.Context, roster.Target) error) bool {
+func (s *runState) anyAnswers(ctx context.Context, probe func(context.Context, roster.Target) error) bool {
 	const concurrentProbes = 64
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -102,7 +102,7 @@ func answers(ctx context.Context, probe func(context.Context, roster.Target) err
 }
 
 // anyMayRenew reports whether a lease is held by a process that is not proved to have gone.
-func (s *survey) anyMayRenew() bool {
+func (s *runState) anyMayRenew() bool {
 	for member := range s.leased {
 		if !s.slots[member].Process.Gone() {
 			return true
@@ -111,8 +111,8 @@ func (s *survey) anyMayRenew() bool {
 	return false
 }
 
-// objection says why a process cannot join this live run, if it cannot.
-func (a *admission) objection(ctx context.Context, run *survey) error {
+// checkJoinable says why a process cannot join this live run, if it cannot.
+func (a *joiner) checkJoinable(ctx context.Context, run *runState) error {
 	switch {
 	case a.Size != run.roster.Size:
 		return fault.Invalid("size %d, but the job is running with size %d", a.Size, run.roster.Size)

@@ -12,7 +12,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 )
 
-// An inquiry asks every member to describe itself. It and its replies are on a lease of the asker's,
+// A status request asks every member to describe itself. It and its replies are on a lease of the asker's,
 // which also names it, so nothing is left behind and several can run at once.
 
 // Jobs lists the names that have a record. It reads one key of each, however large they are.
@@ -35,13 +35,13 @@ func Jobs(ctx context.Context, client *clientv3.Client) ([]string, error) {
 	}
 }
 
-func (k keys) replies(inquiry clientv3.LeaseID) string {
-	return fmt.Sprintf("%s%s%x/", k.run, repliesDir, inquiry)
+func (k keys) replies(request clientv3.LeaseID) string {
+	return fmt.Sprintf("%s%s%x/", k.run, repliesDir, request)
 }
 
-// Ask makes an inquiry, and hands each reply to heard until that returns false or patience has run out.
+// RequestStatus makes a status request, and hands each reply to heard until that returns false or patience has run out.
 // Replies may be repeated.
-func (r *Roster) Ask(ctx context.Context, patience time.Duration, heard func(member int, reply []byte) bool) error {
+func (r *Roster) RequestStatus(ctx context.Context, patience time.Duration, heard func(member int, reply []byte) bool) error {
 	// Each of three steps may meet a stalled member of etcd.
 	const margin = 3 * contactTimeout
 	ctx, cancel := context.WithTimeout(ctx, patience+margin)
@@ -64,7 +64,7 @@ func (r *Roster) Ask(ctx context.Context, patience time.Duration, heard func(mem
 		return err
 	}
 	if err := Retry(ctx, func(ctx context.Context) error {
-		_, err := r.commit(ctx, Launcher, clientv3.OpPut(r.keys.run+inquiryName, "", clientv3.WithLease(lease.ID)))
+		_, err := r.commit(ctx, Launcher, clientv3.OpPut(r.keys.run+statusName, "", clientv3.WithLease(lease.ID)))
 		return err
 	}); err != nil {
 		return err
@@ -96,8 +96,8 @@ func (r *Roster) Ask(ctx context.Context, patience time.Duration, heard func(mem
 	}
 }
 
-// Reply answers an inquiry. It fails if the asker has stopped listening.
-func (r *Roster) Reply(ctx context.Context, inquiry clientv3.LeaseID, member int, reply []byte) error {
-	_, err := r.commit(ctx, member, clientv3.OpPut(r.keys.replies(inquiry)+strconv.Itoa(member), string(reply), clientv3.WithLease(inquiry)))
+// Reply answers a status request. It fails if the asker has stopped listening.
+func (r *Roster) Reply(ctx context.Context, request clientv3.LeaseID, member int, reply []byte) error {
+	_, err := r.commit(ctx, member, clientv3.OpPut(r.keys.replies(request)+strconv.Itoa(member), string(reply), clientv3.WithLease(request)))
 	return err
 }

@@ -11,11 +11,12 @@ import (
 	"github.com/muster-ft/muster/internal/mpi/agree"
 )
 
-// candidacy is a spare's way into the job. A claim in etcd is only an offer: its writer may have died
-// with a decision that no survivor shares, or the ranks may have stopped waiting. So all who open the
-// claim's communicator enter one private agreement on it, the confirmation, which only spares wait for.
-// If that finds no rank absent, every live one has the communicator. Otherwise the spares return to the pool.
-type candidacy struct {
+// spareState is a spare's way into the job. A claim in etcd that names the spare is only an offer: its writer may
+// have died with a decision that no survivor shares, or the ranks may have stopped waiting. So all who open the
+// claim's communicator enter one hidden agreement on it, the confirmation, which only the spares wait for. If that
+// finds no rank absent, every live rank has the communicator, and the spare is in. Otherwise it returns to the
+// pool.
+type spareState struct {
 	offer              *Comm
 	decided, confirmed bool
 	declined           map[uint64]bool // contexts
@@ -68,7 +69,7 @@ func (n *Node) awaitAdmission(ctx context.Context) error {
 }
 
 func (n *Node) accept() {
-	n.World, n.candidacy = n.offer, candidacy{}
+	n.World, n.spareState = n.offer, spareState{}
 	for id := range n.held {
 		n.reviewHeld(id)
 	}
@@ -81,10 +82,10 @@ func (n *Node) decline() {
 		n.declined = map[uint64]bool{}
 	}
 	n.offer, n.declined[c.ID()] = nil, true
-	c.Desert()
+	c.Drop()
 	claim := roster.Claim{Context: deriveID(c.ID(), byReturn, n.member, 0), Returned: []int{n.member}}
 	returns := n.returns
-	n.claimants.Go(func() {
+	n.spareWorkers.Go(func() {
 		n.Engine.Lock()
 		defer n.Engine.Unlock()
 		for n.returns == returns && n.Engine.Err() == nil {

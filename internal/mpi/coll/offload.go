@@ -9,9 +9,9 @@ import (
 	"github.com/muster-ft/muster/internal/base/fifo"
 )
 
-// errand is a step that runs on a goroutine of its own or on the caller's, without the engine's lock. Its
+// offload is a step that runs on a goroutine of its own or on the caller's, without the engine's lock. Its
 // collective may end meanwhile, so it reaches the collective's memory through copy alone.
-type errand struct {
+type offload struct {
 	mu  sync.Mutex
 	run *run // nil once withdrawn; it changes under both locks
 
@@ -19,14 +19,14 @@ type errand struct {
 	err            error
 }
 
-func (e *errand) withdraw() {
+func (e *offload) withdraw() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.run = nil
 }
 
-// copy reports false if the errand has been withdrawn.
-func (e *errand) copy(dst, src []byte) bool {
+// copy reports false if the offload has been withdrawn.
+func (e *offload) copy(dst, src []byte) bool {
 	for done := 0; done < len(src); {
 		e.mu.Lock()
 		if e.run == nil {
@@ -40,9 +40,9 @@ func (e *errand) copy(dst, src []byte) bool {
 }
 
 // finish lets the collective go on, if it is still waiting.
-func (e *errand) finish() {
+func (e *offload) finish() {
 	if r := e.run; r != nil {
-		r.errand = nil
+		r.offload = nil
 		r.position++
 		if e.err != nil {
 			r.abandon(e.err)
@@ -54,8 +54,8 @@ func (e *errand) finish() {
 // allocateAside is for memory that takes long to clear.
 func (r *run) allocateAside(at place) {
 	var memory []byte
-	e := &errand{run: r}
-	r.errand = e
+	e := &offload{run: r}
+	r.offload = e
 	r.group.work.Aside(func() { memory = make([]byte, at.size()) }, func() {
 		if e.run != nil {
 			r.keep(at.area, memory)
@@ -66,28 +66,28 @@ func (r *run) allocateAside(at place) {
 
 // applyAside has a user's operator do a step. Its function takes its calls in turn, since it may have state.
 func (r *run) applyAside(s *step) {
-	r.errand = &errand{run: r, out: r.bytes(s.at), low: r.bytes(s.low), high: r.bytes(s.high)}
+	r.offload = &offload{run: r, out: r.bytes(s.at), low: r.bytes(s.low), high: r.bytes(s.high)}
 	pool := r.group.pool
-	if line, busy := pool.operators[r.custom.Function]; busy {
-		if line == nil {
-			line = &fifo.Queue[*errand]{}
-			pool.operators[r.custom.Function] = line
+	if queue, busy := pool.operators[r.custom.Function]; busy {
+		if queue == nil {
+			queue = &fifo.Queue[*offload]{}
+			pool.operators[r.custom.Function] = queue
 		}
-		line.Push(r.errand)
+		queue.Push(r.offload)
 		return
 	}
 	if pool.operators == nil {
-		pool.operators = map[uintptr]*fifo.Queue[*errand]{}
+		pool.operators = map[uintptr]*fifo.Queue[*offload]{}
 	}
 	pool.operators[r.custom.Function] = nil
-	r.errand.begin()
+	r.offload.begin()
 }
 
-// begin starts an errand whose turn with its operator has come.
-func (e *errand) begin() {
+// begin starts an offload whose turn with its operator has come.
+func (e *offload) begin() {
 	op, g := e.run.custom, e.run.group
 	if c := e.run.caller; c != nil && !c.gone && op.Pace.Brief(len(e.out)) {
-		c.errand = e
+		c.offload = e
 		e.run.request.Wake()
 		return
 	}
@@ -98,8 +98,8 @@ func (e *errand) begin() {
 }
 
 func (p *Pool) nextTurn(op *datatype.Custom) {
-	for line := p.operators[op.Function]; line != nil && line.Len() > 0; {
-		if e := line.Pop(); e.run != nil {
+	for queue := p.operators[op.Function]; queue != nil && queue.Len() > 0; {
+		if e := queue.Pop(); e.run != nil {
 			e.begin()
 			return
 		}
@@ -114,7 +114,7 @@ var (
 )
 
 // apply gives an operator copies of the operands, a piece at a time.
-func (e *errand) apply(op *datatype.Custom, timed bool) {
+func (e *offload) apply(op *datatype.Custom, timed bool) {
 	e.err = errGoexit
 	defer func() {
 		if cause := recover(); cause != nil {

@@ -13,16 +13,16 @@ import (
 
 // How long a claim waits for a spare's sign of life.
 const (
-	// growPatience is the shorter, since nothing is lost by leaving a spare for the next Grow.
-	growPatience    = 500 * time.Millisecond
-	replacePatience = time.Second
-	// refusalPatience is for a spare that has registered, and is about to listen.
-	refusalPatience = 200 * time.Millisecond
+	// growProbeTimeout is the shorter, since nothing is lost by leaving a spare for the next Grow.
+	growProbeTimeout    = 500 * time.Millisecond
+	replaceProbeTimeout = time.Second
+	// refusalGrace is for a spare that has registered, and is about to listen.
+	refusalGrace = 200 * time.Millisecond
 )
 
-// vetting is the latest probe of a waiting spare. Nobody has a link to a spare, so its death may go
+// spareProbe is the latest probe of a waiting spare. Nobody has a link to a spare, so its death may go
 // unnoticed until its lease runs out.
-type vetting struct {
+type spareProbe struct {
 	answeredAt time.Time
 	overdueAt  time.Time // zero unless a probe is out
 }
@@ -36,12 +36,12 @@ func (n *Node) responsive() []int {
 	})
 }
 
-// vet probes those of a claim's spares that have not answered since the call began. It returns when the
+// probeSpares probes those of a claim's spares that have not answered since the call began. It returns when the
 // first will be overdue, or zero if all have answered.
-func (r *recruitment) vet(spares []int) (overdueAt time.Time) {
+func (r *recruitment) probeSpares(spares []int) (overdueAt time.Time) {
 	n := r.c.node
 	for _, member := range spares {
-		if v := &n.members[member].vetting; r.probe(member) && (overdueAt.IsZero() || v.overdueAt.Before(overdueAt)) {
+		if v := &n.members[member].spareProbe; r.probe(member) && (overdueAt.IsZero() || v.overdueAt.Before(overdueAt)) {
 			overdueAt = v.overdueAt
 		}
 	}
@@ -62,11 +62,11 @@ func (r *recruitment) probe(member int) bool {
 		return false
 	}
 	if spare.overdueAt.IsZero() {
-		if spare.overdueAt = time.Now().Add(replacePatience); r.purpose == Grow {
-			spare.overdueAt = time.Now().Add(growPatience)
+		if spare.overdueAt = time.Now().Add(replaceProbeTimeout); r.purpose == Grow {
+			spare.overdueAt = time.Now().Add(growProbeTimeout)
 		}
 		card := spare.card
-		n.claimants.Go(func() { n.probeSpare(member, card) })
+		n.spareWorkers.Go(func() { n.probeSpare(member, card) })
 	}
 	return true
 }
@@ -74,18 +74,18 @@ func (r *recruitment) probe(member int) bool {
 // probeSpare goes on until the spare answers or waits no longer, so that it holds up only one call. The
 // caller holds no lock.
 func (n *Node) probeSpare(member int, card []byte) {
-	refusalsCountAt := time.Now().Add(refusalPatience)
+	refusalsCountAt := time.Now().Add(refusalGrace)
 	_ = backoff.Retry(func() error { // it fails only at the job's end
 		err := n.mesh.Probe(n.Lifetime, credentials(n.detector.Run(), n.member), member, card)
 		n.Engine.Lock()
 		defer n.Engine.Unlock()
-		n.vettings++
+		n.probesEnded++
 		n.Engine.Fire(&n.changed)
-		switch v := &n.members[member].vetting; {
+		switch v := &n.members[member].spareProbe; {
 		case err == nil:
-			*v = vetting{answeredAt: time.Now()}
+			*v = spareProbe{answeredAt: time.Now()}
 		case !slices.Contains(n.waiting, member):
-			*v, err = vetting{}, nil
+			*v, err = spareProbe{}, nil
 		case !errors.Is(err, fault.ErrSlow) && refusalsCountAt.Before(v.overdueAt):
 			v.overdueAt = refusalsCountAt
 		}

@@ -1,12 +1,12 @@
 package coll
 
-// admission bounds the temporary memory of a group's runs. Those that would pass the bound wait, in
+// memoryBudget bounds the temporary memory of a group's runs. Those that would pass the bound wait, in
 // order, for older ones. Every rank has the same order, so the oldest is running at all of them.
-type admission struct {
+type memoryBudget struct {
 	held int
 	// deferred is the oldest run that waits, or one before it, or nil.
-	deferred  *run
-	admitting bool // admitNext is among the engine's tasks
+	deferred *run
+	starting bool // startDeferred is among the engine's tasks
 }
 
 const (
@@ -17,10 +17,10 @@ const (
 	leastShare = maxHeld / 64
 )
 
-func (a *admission) fits(r *run) bool { return a.held == 0 || a.held+r.needs <= maxHeld }
+func (a *memoryBudget) fits(r *run) bool { return a.held == 0 || a.held+r.needs <= maxHeld }
 
-// admit takes a run's share, or else defers it.
-func (a *admission) admit(r *run) {
+// reserve takes a run's share, or else defers it.
+func (a *memoryBudget) reserve(r *run) {
 	r.needs = max(r.needs, leastShare)
 	switch {
 	case a.deferred == nil && a.fits(r):
@@ -40,21 +40,21 @@ func (g *Group) release(r *run) {
 	if g.deferred == r {
 		g.deferred = r.next
 	}
-	if g.deferred != nil && !g.admitting {
-		g.admitting = true
-		g.work.InPieces(g.admitNext)
+	if g.deferred != nil && !g.starting {
+		g.starting = true
+		g.work.InPieces(g.startDeferred)
 	}
 }
 
-func (g *Group) admitNext() (more bool) {
+func (g *Group) startDeferred() (more bool) {
 	for g.deferred != nil && !g.deferred.deferred {
 		g.deferred = g.deferred.next
 	}
 	r := g.deferred
-	if g.admitting = r != nil && g.fits(r); g.admitting {
+	if g.starting = r != nil && g.fits(r); g.starting {
 		g.deferred, r.deferred = r.next, false
 		g.held += r.needs
 		r.advance()
 	}
-	return g.admitting
+	return g.starting
 }

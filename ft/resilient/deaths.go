@@ -14,8 +14,8 @@ const maxDeaths = 3
 // An attempt is a task, with the deaths that it had cost before.
 type attempt struct{ task, deaths int }
 
-// toll is what one rank knows of the ranks that have died while running each task.
-type toll struct {
+// deathLog is what one rank knows of the ranks that have died while running each task.
+type deathLog struct {
 	tasks int
 
 	mu     sync.Mutex
@@ -25,16 +25,16 @@ type toll struct {
 	round      *comm.Comm
 }
 
-func newToll(tasks int) *toll { return &toll{tasks: tasks, deaths: map[int]int{}} }
+func newDeathLog(tasks int) *deathLog { return &deathLog{tasks: tasks, deaths: map[int]int{}} }
 
-func (t *toll) attemptAt(task int) attempt {
+func (t *deathLog) attemptAt(task int) attempt {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return attempt{task, t.deaths[task]}
 }
 
 // raise notes that a task has cost at least so many ranks, and reports whether it must be given up.
-func (t *toll) raise(task, deaths int) (deadly bool) {
+func (t *deathLog) raise(task, deaths int) (deadly bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if deaths > t.deaths[task] {
@@ -43,20 +43,20 @@ func (t *toll) raise(task, deaths int) (deadly bool) {
 	return t.deaths[task] >= maxDeaths
 }
 
-func (t *toll) begins(rank int, a attempt) {
+func (t *deathLog) begins(rank int, a attempt) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.unfinished[rank] = a
 }
 
-func (t *toll) ends(rank int) {
+func (t *deathLog) ends(rank int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.unfinished, rank)
 }
 
 // beginRound follows an agreement, so the deaths that ended the last round are known by now.
-func (t *toll) beginRound(c *comm.Comm) {
+func (t *deathLog) beginRound(c *comm.Comm) {
 	t.mu.Lock()
 	last, unfinished := t.round, t.unfinished
 	t.round, t.unfinished = c, map[int]attempt{}
@@ -69,27 +69,27 @@ func (t *toll) beginRound(c *comm.Comm) {
 	}
 }
 
-// tolls carries a toll from epoch to epoch, because in a Run every death ends Map and the body begins it afresh.
+// deathLogs carries a deathLog from epoch to epoch, because in a Run every death ends Map and the body begins it afresh.
 // A Map is taken to be the same as before if it has as many tasks, and as many Maps lie between it and the last Save.
-type tolls struct {
+type deathLogs struct {
 	mu      sync.Mutex
 	work    *ft.Comm // the epoch's
 	step    int      // of the last Save
 	started int
-	kept    map[int]*toll // by order
+	kept    map[int]*deathLog // by order
 }
 
-type tollsKey struct{}
+type deathLogsKey struct{}
 
-func (ts *tolls) beginEpoch(ctx context.Context, work *ft.Comm) context.Context {
+func (ts *deathLogs) beginEpoch(ctx context.Context, work *ft.Comm) context.Context {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
 	ts.work, ts.started = work, 0
-	return context.WithValue(ctx, tollsKey{}, ts)
+	return context.WithValue(ctx, deathLogsKey{}, ts)
 }
 
-// saved keeps the tolls if the step is not new, since a body may begin by saving what it has loaded.
-func (ts *tolls) saved(step int) {
+// saved keeps the logs if the step is not new, since a body may begin by saving what it has loaded.
+func (ts *deathLogs) saved(step int) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
 	if step != ts.step {
@@ -98,21 +98,21 @@ func (ts *tolls) saved(step int) {
 	ts.step, ts.started = step, 0
 }
 
-// tollFor gives a Map its toll. The Map calls keep if it is cut short.
-func tollFor(ctx context.Context, c *ft.Comm, tasks int) (t *toll, keep func()) {
-	ts, inRun := ctx.Value(tollsKey{}).(*tolls)
+// deathLogFor gives a Map its deathLog. The Map calls keep if it is cut short.
+func deathLogFor(ctx context.Context, c *ft.Comm, tasks int) (t *deathLog, keep func()) {
+	ts, inRun := ctx.Value(deathLogsKey{}).(*deathLogs)
 	if !inRun {
-		return newToll(tasks), func() {}
+		return newDeathLog(tasks), func() {}
 	}
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
 	if c != ts.work {
-		return newToll(tasks), func() {}
+		return newDeathLog(tasks), func() {}
 	}
 	order := ts.started
 	ts.started++
 	if t = ts.kept[order]; t == nil || t.tasks != tasks {
-		t = newToll(tasks)
+		t = newDeathLog(tasks)
 	}
 	delete(ts.kept, order)
 	return t, func() {

@@ -16,8 +16,8 @@ const (
 	replyTimeout = 10 * time.Second
 )
 
-// inquired starts a reply to `muster status`. The caller holds d.mu.
-func (d *Detector) inquired(inquiry clientv3.LeaseID) {
+// replyWithStatus starts a reply to `muster status`. The caller holds d.mu.
+func (d *Detector) replyWithStatus(request clientv3.LeaseID) {
 	if d.describe == nil || d.replying == maxReplying {
 		return
 	}
@@ -26,9 +26,9 @@ func (d *Detector) inquired(inquiry clientv3.LeaseID) {
 		description := d.describe()
 		ctx, cancel := context.WithTimeout(d.background, replyTimeout)
 		defer cancel()
-		err := roster.Retry(ctx, func(ctx context.Context) error { return d.roster.Reply(ctx, inquiry, d.self, description) })
+		err := roster.Retry(ctx, func(ctx context.Context) error { return d.roster.Reply(ctx, request, d.self, description) })
 		if err != nil {
-			d.log.Debug("could not reply to an inquiry", zap.Error(err))
+			d.log.Debug("could not reply to a status request", zap.Error(err))
 		}
 		d.mu.Lock()
 		defer d.mu.Unlock()
