@@ -10,6 +10,7 @@ import (
 	"github.com/muster-ft/muster/internal/base/wire"
 	"github.com/muster-ft/muster/internal/msg/p2p"
 	"github.com/muster-ft/muster/internal/msg/wiring"
+	"github.com/muster-ft/muster/pml/internal/stream"
 )
 
 // What follows is wiring.Checks.
@@ -81,18 +82,16 @@ func (e *Engine) checkProgress() error {
 }
 
 func (p *peer) checkStream() error {
-	o, r := &p.out, p.primary
-	switch {
-	case o.acked > o.sent || o.sent > o.posted:
-		return fmt.Errorf("frames up to %d are acknowledged, %d sent and %d posted", o.acked, o.sent, o.posted)
-	case p.credit < 0 || p.credit > p.e.window || p.owed < 0 || p.held < 0:
-		return fmt.Errorf("the credit is %d of %d, with %d held and %d owed", p.credit, p.e.window, p.held, p.owed)
-	case p.express != nil && (r == nil || r.link != p.express || !r.Lossless || o.acked != o.posted):
-		return errors.New("the express path is open without a lossless primary and an empty outbox")
-	case r != nil && !r.Lossless && !r.broken && o.acked != o.sent && !p.isDirty && p.e.sweepAt == 0:
+	s, r := &p.stream, p.primary
+	switch state := s.State(); {
+	case (r == nil) != (state == stream.Unlinked || state == stream.Lost || state == stream.Closed), p.gone() != (state == stream.Closed) && p.connected:
+		return fmt.Errorf("the stream's state %d does not suit its rails", state)
+	case state == stream.Express && !r.Lossless:
+		return errors.New("the express path is open on a rail that can lose frames")
+	case r != nil && !r.Lossless && !r.broken && s.Acked() != s.Sent() && !p.isDirty && p.e.sweepAt == 0:
 		return errors.New("frames are unacknowledged, and no sweep will notice a stall")
 	}
-	return nil
+	return s.Check()
 }
 
 func (p *peer) checkRails() error {
@@ -199,7 +198,7 @@ func (e control) CheckQuiet() error {
 		if p == nil {
 			continue
 		}
-		left["unacknowledged frames"] += int(p.out.posted - p.out.acked)
+		left["unacknowledged frames"] += int(p.stream.Posted() - p.stream.Acked())
 		left["sends that wait for a link"] += len(p.unconnected) + p.unflushed.Len()
 		left["ranges to send"] += p.chunkQueue.Len()
 		left["bytes of partial messages"] += len(p.partial.data) + p.partial.arrived + len(p.partialService)
@@ -224,9 +223,9 @@ func (e control) CheckQuiet() error {
 
 // Credit returns this end's account with a member.
 func (e control) Credit(member int) wiring.Credit {
-	p := e.known(member)
-	if p == nil {
-		return wiring.Credit{Window: e.window, Available: e.window}
+	c := wiring.Credit{Window: e.window, Available: e.window}
+	if p := e.known(member); p != nil {
+		c.Available, c.Held, c.Owed = p.stream.Credit.Balance()
 	}
-	return wiring.Credit{Window: e.window, Available: p.credit, Held: p.held, Owed: p.owed}
+	return c
 }

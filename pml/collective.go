@@ -153,10 +153,10 @@ func (c *Context) onAudit(envelope *wire.Envelope) {
 // sendAudit sends an empty message, which no metric counts. Without credit it sends nothing, and the next audit
 // tries again.
 func (c *Context) sendAudit(rank int, space p2p.Space, tag uint32) {
-	if p := c.e.peer(c.members[rank]); p.connected && p.credit >= messageOverhead {
+	if p := c.e.peer(c.members[rank]); p.connected && p.stream.Credit.Covers(0) {
 		envelope := wire.Envelope{Context: c.id, Source: uint32(c.rank), Tag: tag, Meta: c.signature, Space: uint8(space)}
 		envelope.Encode(&c.e.envelopeHead, wire.KindEager)
-		p.credit -= messageOverhead
+		p.stream.Credit.Spend(0)
 		p.post(c.e.envelopeHead[:], nil)
 	}
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/muster-ft/muster/internal/msg/trace"
 	"github.com/muster-ft/muster/internal/msg/wiring"
 	"github.com/muster-ft/muster/pml/internal/self"
+	"github.com/muster-ft/muster/pml/internal/stream"
 )
 
 // Config configures an Engine.
@@ -110,7 +111,7 @@ func New(cfg Config) (*Engine, error) {
 		return nil, err
 	}
 	e := &Engine{
-		cfg: cfg, poller: poller, window: creditWindow(cfg.Size), burstEpoch: 1,
+		cfg: cfg, poller: poller, window: stream.Window(cfg.Size), burstEpoch: 1,
 		peers: make([]*peer, cfg.Size), contexts: map[uint64]*Context{},
 	}
 	e.deliverService = e.deliverNextService

@@ -24,15 +24,15 @@ func (c *Context) SendExpress(b datatype.Buffer, rank, tag int) bool {
 	}
 	e := c.e
 	p := e.known(c.members[rank])
-	if p == nil || p.express == nil || len(data) > wire.MaxPayload || !p.hasCredit(len(data)) {
+	if p == nil || !p.isExpress() || len(data) > wire.MaxPayload || !p.hasCredit(len(data)) {
 		return false
 	}
 	wire.EncodeEager(&e.envelopeHead, c.id, uint32(c.rank), uint32(tag), uint32(b.ElementSize()))
-	if !p.express.Send(e.envelopeHead[:], data) {
+	if !p.primary.link.Send(e.envelopeHead[:], data) {
 		return false
 	}
-	p.out.bypass()
-	p.credit -= len(data) + messageOverhead
+	p.stream.Bypass()
+	p.stream.Credit.Spend(len(data))
 	p.primary.traffic.countSent(wire.EnvelopeSize + len(data))
 	e.counters.sent[eagerProtocol(len(data))].count(len(data))
 	return true
@@ -90,7 +90,7 @@ func (p *peer) deliverExpress(head, payload []byte) bool {
 	r.status = p2p.Status{Source: r.Rank, Tag: r.Tag, Count: elements(len(payload), r.buffer.ElementSize()), Bytes: len(payload)}
 	p.e.counters.received[eagerProtocol(len(payload))].count(len(payload))
 	r.finish(nil)
-	p.returnCredit(len(payload) + messageOverhead)
+	p.returnCredit(len(payload))
 	return true
 }
 

@@ -118,8 +118,8 @@ func (p *peer) choosePrimary() {
 
 // setPrimary moves the stream to a rail, and sends everything unacknowledged again.
 func (p *peer) setPrimary(r *rail) {
-	p.primary, p.express, p.resumed = r, nil, false
-	p.out.rewind()
+	p.primary = r
+	p.stream.Attach()
 	p.eagerLimit, p.streamLimit = p.e.cfg.Protocols.EagerLimit(r.Cost), p.e.cfg.Protocols.StreamLimit(r.Cost)
 	p.markDirty()
 }
@@ -138,7 +138,8 @@ func (p *peer) removeRail(r *rail) {
 	e.memoryRails = slices.DeleteFunc(e.memoryRails, is)
 	e.socketRails = slices.DeleteFunc(e.socketRails, is)
 	if p.primary == r {
-		p.primary, p.express, p.failedOver = nil, nil, true
+		p.primary = nil
+		p.stream.Lose()
 	}
 	if p.inbound == r {
 		p.inbound = nil

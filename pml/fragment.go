@@ -113,7 +113,7 @@ func (p *peer) onLastFragment(head, payload []byte) error {
 			p.e.counters.received[cost.Eager].count(a.fits)
 			r.finish(a.result)
 		}
-		p.returnCredit(a.size + messageOverhead)
+		p.returnCredit(a.size)
 	} else if err := p.onEager(head, a.data); err != nil {
 		a.data = a.data[:len(a.data)-len(payload)]
 		return err

@@ -48,13 +48,13 @@ type Message struct {
 
 func (p *peer) newMessage(c *Context, envelope *wire.Envelope, size int) *Message {
 	m := p.e.pools.messages.get()
-	m.envelope, m.c, m.from, m.order, m.arrivedAt, m.size = *envelope, c, p, p.received, c.stamp(), size
+	m.envelope, m.c, m.from, m.order, m.arrivedAt, m.size = *envelope, c, p, p.stream.Received(), c.stamp(), size
 	return m
 }
 
 func (m *Message) hold(payload []byte) {
 	m.whole = true
-	m.from.held += m.size + messageOverhead
+	m.from.stream.Credit.Hold(m.size)
 	if len(payload) > 0 {
 		m.data = m.c.e.pools.buffer(len(payload))
 		copy(m.data, payload)
@@ -89,8 +89,8 @@ func (m *Message) release() {
 	if m.spilled {
 		p.e.pools.spilled -= m.size
 	} else if m.whole {
-		p.held -= m.size + messageOverhead
-		p.returnCredit(m.size + messageOverhead)
+		p.stream.Credit.Release(m.size)
+		p.returnCredit(m.size)
 		if m.data != nil {
 			p.e.pools.freeBuffer(m.data)
 		}

@@ -115,8 +115,8 @@ func (e *Engine) addQueues(s *samples) {
 	}
 	for _, p := range e.peers {
 		if p != nil {
-			pending += int(p.out.posted-p.out.sent) + len(p.unconnected)
-			unacknowledged += int(p.out.sent - p.out.acked)
+			pending += int(p.stream.Posted()-p.stream.Sent()) + len(p.unconnected)
+			unacknowledged += int(p.stream.Sent() - p.stream.Acked())
 		}
 	}
 	s.add("queue_length", false, posted, "queue", "posted")

@@ -50,7 +50,7 @@ func (r *request) sendRTS(p *peer) {
 	memory, contiguous := r.buffer.Contiguous()
 	if offer.Size <= wire.MaxPayload && p.hasCredit(offer.Size) {
 		t.carried, offer.Carries, payload = true, wire.CarriesData, e.flatten(r.buffer, 0, offer.Size)
-		p.credit -= offer.Size + messageOverhead
+		p.stream.Credit.Spend(offer.Size)
 	} else if rail := p.guardedRail(t.guard); rail != nil && contiguous && offer.Size > 0 {
 		var region wire.Region
 		region, t.exposed = t.expose(rail, memory)

@@ -8,7 +8,7 @@ import (
 	"github.com/muster-ft/muster/internal/base/fifo"
 	"github.com/muster-ft/muster/internal/base/wire"
 	"github.com/muster-ft/muster/internal/msg/cost"
-	"github.com/muster-ft/muster/transport"
+	"github.com/muster-ft/muster/pml/internal/stream"
 )
 
 // peer is what the engine knows of one member. Envelopes and control frames form one numbered
@@ -26,14 +26,10 @@ type peer struct {
 
 	// rails are the links that work. Those of the best tier are the eager array, and those that
 	// have a direct path are the RDMA array.
-	rails   []*rail
-	primary *rail
-	inbound *rail // the one that the peer's own stream runs on
-	// express is the primary's link while a frame may skip the outbox.
-	express    transport.Link
-	resumed    bool // the primary knows where in the stream it is
-	failedOver bool // the last primary failed
-	connected  bool // there has been a link
+	rails     []*rail
+	primary   *rail
+	inbound   *rail // the one that the peer's own stream runs on
+	connected bool  // there has been a link
 
 	reach       fault.Reach
 	severed     bool // the last rail to go was closed, and did not just fall silent
@@ -44,10 +40,9 @@ type peer struct {
 	// unconnected are sends that wait for the first link, which decides their protocol.
 	unconnected []func()
 
-	out            outbox
+	stream         stream.Stream
 	unflushed      fifo.Queue[unflushedSend]
 	isDirty        bool
-	received       uint64 // the number of the next frame to accept
 	partial        assembly
 	trial          cost.Trial
 	partialService []byte // the start of a service message
@@ -57,7 +52,6 @@ type peer struct {
 	lastSend   time.Duration
 
 	eagerLimit, streamLimit int
-	credit, held, owed      int
 
 	// tickets are those that this end's sends hold. judge has the referee of the peer's own.
 	tickets     [wire.Tickets]bool
@@ -78,11 +72,8 @@ type unflushedSend struct {
 	end     uint64
 }
 
-// A message costs its receiver its data and about this much more.
-const messageOverhead = 256
-
-// creditWindow shares a fixed budget for unexpected messages among the peers, within limits.
-func creditWindow(size int) int { return min(max(64<<20/size, 128<<10), 4<<20) }
+// messageOverhead is charged for each copy of a message, beside its data.
+const messageOverhead = stream.Overhead
 
 func (e *Engine) peer(member int) *peer {
 	if p := e.known(member); p != nil {
@@ -102,8 +93,7 @@ func (e *Engine) known(member int) *peer {
 func (e *Engine) newPeer(member int) *peer {
 	first := e.cfg.FirstSequence
 	p := &peer{
-		e: e, id: member, credit: e.window, received: first, nextID: first,
-		out:   outbox{acked: first, sent: first, posted: first},
+		e: e, id: member, stream: stream.New(first, e.window), nextID: first,
 		sends: map[uint64]*outgoing{}, offers: map[uint64]*Message{},
 	}
 	if more := member + 1 - len(e.peers); more > 0 {
@@ -116,25 +106,23 @@ func (e *Engine) newPeer(member int) *peer {
 // gone reports that nothing more will be exchanged with the peer.
 func (p *peer) gone() bool { return p.cause != 0 || p.e.err != nil }
 
+// isExpress reports that a frame may skip the outbox, and go straight to the primary's link.
+func (p *peer) isExpress() bool { return p.stream.State() == stream.Express }
+
 // sendExpress hands a frame straight to a lossless link, if it can.
 func (p *peer) sendExpress(head, payload []byte) bool {
-	if p.express == nil || !p.express.Send(head, payload) {
+	if !p.isExpress() || !p.primary.link.Send(head, payload) {
 		return false
 	}
-	p.out.bypass()
+	p.stream.Bypass()
 	p.primary.traffic.countSent(len(head) + len(payload))
 	return true
-}
-
-func (p *peer) enqueue(head, payload []byte) {
-	p.express = nil
-	p.out.push(head, payload)
 }
 
 // post adds a frame to the stream. It never fails: what cannot go now goes later.
 func (p *peer) post(head, payload []byte) {
 	if !p.sendExpress(head, payload) && !p.gone() {
-		p.enqueue(head, payload)
+		p.stream.Push(head, payload)
 		p.markDirty()
 	}
 }
@@ -164,7 +152,7 @@ func (p *peer) coalesce() {
 	inBurst := p.burstEpoch == e.burstEpoch && now-p.lastSend < burstGap
 	p.burstEpoch, p.lastSend = e.burstEpoch, now
 	switch {
-	case !inBurst || p.out.unsentBytes() >= burstBytes:
+	case !inBurst || p.stream.UnsentBytes() >= burstBytes:
 		p.markDirty()
 	case !p.bursting:
 		p.bursting = true
@@ -186,39 +174,33 @@ func (p *peer) pump() {
 	if r == nil {
 		return
 	}
-	if !p.resumed {
+	if p.stream.NeedsResume() {
 		p.resume()
 	}
-	if p.resumed {
-		p.out.drain(r.send)
-	}
+	p.stream.Drain(r.send)
 	if r.link.Flush() {
-		p.completeFlushed(p.out.sent)
+		p.completeFlushed(p.stream.Sent())
 	}
-	switch {
-	case !r.Lossless:
-		if p.out.acked != p.out.posted {
-			p.e.needSweep()
-		}
-	case p.out.sent == p.out.posted && p.resumed && p.id != p.e.cfg.Member:
-		p.express = r.link
-		fallthrough
-	default:
-		p.out.acknowledge(p.out.sent)
+	if r.Lossless {
+		// The link to this member itself has to be polled after each frame, which only rail.send sees to.
+		p.stream.AcknowledgeSent(p.id != p.e.cfg.Member)
+	} else if p.stream.Outstanding() {
+		p.e.needSweep()
 	}
 }
 
+// resume tells a new primary where in the stream it starts.
 func (p *peer) resume() {
-	c := wire.Control{Kind: wire.KindResume, ID: p.out.sent}
-	if p.failedOver {
-		c.Code = wire.Evacuated
+	c := wire.Control{Kind: wire.KindResume, ID: p.stream.Sent()}
+	if p.stream.State() == stream.FailingOver {
+		c.Code = wire.FailedOver
 	}
-	p.resumed = p.primary.sendControl(c)
-	if p.resumed {
-		p.failedOver = false
+	if p.primary.sendControl(c) {
+		p.stream.Resumed()
 	}
 }
 
+// completeFlushed completes the eager sends whose frames are before number upTo.
 func (p *peer) completeFlushed(upTo uint64) {
 	for p.unflushed.Len() > 0 && p.unflushed.Front().end <= upTo {
 		h := p.unflushed.Pop().request
@@ -228,11 +210,13 @@ func (p *peer) completeFlushed(upTo uint64) {
 	}
 }
 
-// returnCredit returns credit once enough is owed to be worth a frame.
-func (p *peer) returnCredit(n int) {
-	p.owed += n
-	if p.owed >= p.e.window/4 {
-		p.control(wire.Control{Kind: wire.KindCredit, Length: p.owed}, nil)
-		p.owed = 0
+// returnCredit frees the credit of a message of this size, and sends it back once that is worth a frame.
+func (p *peer) returnCredit(size int) {
+	if p.stream.Credit.Consume(size) {
+		p.sendCredit()
 	}
+}
+
+func (p *peer) sendCredit() {
+	p.control(wire.Control{Kind: wire.KindCredit, Length: p.stream.Credit.Repay()}, nil)
 }

@@ -1,17 +1,15 @@
 package pml
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/muster-ft/muster/internal/base/wire"
 	"github.com/muster-ft/muster/internal/msg/mesh"
+	"github.com/muster-ft/muster/pml/internal/stream"
 	"github.com/muster-ft/muster/transport"
 )
 
 const (
-	// A receiver acknowledges at the next sweep, or at once after this many bytes.
-	ackAfterBytes = 128 << 10
 	// A rail that owes an acknowledgement and stays silent for this many sweeps has stalled. Counting
 	// sweeps, not time, keeps a rank that was itself paused from blaming its rails.
 	stallSweeps = 20
@@ -32,11 +30,8 @@ type rail struct {
 	broken  bool // nothing more is accepted from it
 	isReady bool
 
-	next        uint64 // the number of the next sequenced frame
-	seqKnown    bool   // next is known
-	chunkBytes  int    // received in all
-	unackedSize int    // received since the last acknowledgement
-	ackDue      bool
+	reader     stream.Reader
+	chunkBytes int // received in all
 
 	heard        bool // since the last sweep
 	everReceived bool // anything has ever arrived
@@ -106,32 +101,27 @@ func (r *rail) Frame(head, payload []byte) {
 	}
 	r.traffic.countReceived(len(head) + len(payload))
 	p, kind := r.p, wire.Kind(head[0])
-	if r.Lossless && r.seqKnown && r.next == p.received && p.deliverExpress(head, payload) {
-		r.next++
-		p.received++
+	if r.Lossless && p.stream.Expects(&r.reader) && p.deliverExpress(head, payload) {
+		p.stream.Accept(&r.reader)
 		return
 	}
+	var fresh bool
 	var err error
-	switch {
-	case !kind.Sequenced():
-		err = r.onLinkFrame(head)
-	case !r.seqKnown:
-		err = errors.New("a sequenced frame came with no number")
-	default:
-		if !r.Lossless {
+	if kind.Sequenced() {
+		fresh, err = p.stream.Arrive(&r.reader)
+		if err == nil && !r.Lossless {
 			r.oweAck(len(head) + len(payload))
 		}
-		// An earlier number is a repeat of what a failed rail did deliver.
-		r.next++
-		if r.next > p.received {
-			p.received++
-			err = p.dispatch(kind, head, payload)
-			if err != nil {
-				p.received--
-			}
-		}
+	} else {
+		err = r.onLinkFrame(head)
+	}
+	if fresh {
+		err = p.dispatch(kind, head, payload)
 	}
 	if err != nil {
+		if fresh {
+			p.stream.Reject()
+		}
 		r.Broken(fmt.Errorf("%w: %w", transport.ErrCorrupt, err))
 	}
 }
@@ -182,7 +172,7 @@ func (p *peer) dispatch(kind wire.Kind, head, payload []byte) error {
 	case wire.KindHalt:
 		p.onHalt(c.ID)
 	case wire.KindCredit:
-		p.credit += min(c.Length, p.e.window-p.credit)
+		p.stream.Credit.Grant(c.Length)
 	case wire.KindForget:
 		for _, r := range p.rails {
 			if r.direct != nil {
@@ -201,50 +191,50 @@ func (r *rail) onLinkFrame(head []byte) error {
 	r.heard, r.everReceived = true, true
 	p := r.p
 	if c.Kind == wire.KindAck {
-		p.out.acknowledge(c.ID)
-		p.completeFlushed(p.out.acked)
+		p.stream.Acknowledge(c.ID)
+		p.completeFlushed(p.stream.Acked())
 		return r.onChunksAcked(c.Offset)
 	}
 	// The sender keeps no copy of what it gave a lossless link, so that has to be read first.
 	for _, other := range p.rails {
-		for c.ID > p.received && other != r && other.Lossless && !other.broken && other.link.Poll() {
+		for c.ID > p.stream.Received() && other != r && other.Lossless && !other.broken && other.link.Poll() {
 		}
 	}
-	if c.ID > p.received {
-		return fmt.Errorf("frames %d to %d are missing", p.received, c.ID-1)
+	if err := p.stream.Resume(&r.reader, c.ID); err != nil {
+		return err
 	}
 	// The peer has found that rail dead, and finding it out again here would take as long once more.
-	if c.Code == wire.Evacuated && p.inbound == p.primary && p.sameTier(r) {
+	if c.Code == wire.FailedOver && p.inbound == p.primary && p.sameTier(r) {
 		p.setPrimary(r)
 	}
-	r.next, r.seqKnown, p.inbound = c.ID, true, r
+	p.inbound = r
 	if r.Referee != nil && p.refereeRail == nil {
 		p.refereeRail = r
 	}
 	return nil
 }
 
+// oweAck has n bytes acknowledged: at the next sweep, or at once if many are waiting.
 func (r *rail) oweAck(n int) {
 	r.heard = true
-	if r.unackedSize == 0 {
+	first, many := r.reader.Owe(n)
+	if first {
 		r.p.e.needSweep()
 	}
-	r.unackedSize += n
-	if r.unackedSize >= ackAfterBytes {
+	if many {
 		r.ackNow()
 	}
 }
 
 func (r *rail) ackNow() {
-	if r.unackedSize > 0 {
-		r.ackDue = true
+	if r.reader.RequestAck() {
 		r.p.markDirty()
 	}
 }
 
 func (r *rail) acknowledge() {
-	if r.ackDue && r.sendControl(wire.Control{Kind: wire.KindAck, ID: r.p.received, Offset: r.chunkBytes}) {
-		r.ackDue, r.unackedSize = false, 0
+	if r.reader.AckDue() && r.sendControl(wire.Control{Kind: wire.KindAck, ID: r.p.stream.Received(), Offset: r.chunkBytes}) {
+		r.reader.AckSent()
 	}
 }
 
@@ -257,10 +247,10 @@ func (r *rail) sweep() {
 	r.ackNow()
 	// A receiver has nothing to say until the last chunk, and should not learn only then that its stream is cut.
 	probing := r == p.primary && p.fetching > 0
-	if probing && !r.heard && p.out.acked == p.out.posted {
+	if probing && !r.heard && !p.stream.Outstanding() {
 		p.control(wire.Control{Kind: wire.KindCredit}, nil)
 	}
-	waiting := r.unackedChunks.Len() > 0 || r == p.primary && p.out.acked != p.out.posted
+	waiting := r.unackedChunks.Len() > 0 || r == p.primary && p.stream.Outstanding()
 	if r.heard || !waiting {
 		r.silence, r.stalled = 0, false
 		p.updateReach()

@@ -110,7 +110,7 @@ func (p *peer) onEager(head, payload []byte) error {
 	}
 	if r != nil && r.bufferless == nil && !r.mustWait(envelope.Source) {
 		r.deliver(&envelope, payload)
-		p.returnCredit(len(payload) + messageOverhead)
+		p.returnCredit(len(payload))
 		return nil
 	}
 	m := p.newMessage(c, &envelope, len(payload))

@@ -62,14 +62,14 @@ func (c *Context) envelope(b datatype.Buffer, op *p2p.Op) wire.Envelope {
 }
 
 func (p *peer) hasCredit(size int) bool {
-	return size <= p.eagerLimit && size+messageOverhead <= p.credit
+	return size <= p.eagerLimit && p.stream.Credit.Covers(size)
 }
 
 // canStream reports a message above the eager limit that is still best sent eagerly, because the receiver will
 // copy it out of the ring while it is copied in. That needs a blocking send, an idle link and a free core.
 // Otherwise the message would wait in the ring or the outbox, and be copied once more.
 func (p *peer) canStream(size int, op *p2p.Op) bool {
-	return size <= p.streamLimit && size+messageOverhead <= p.credit && p.express != nil && !p.e.oversubscribed &&
+	return size <= p.streamLimit && p.stream.Credit.Covers(size) && p.isExpress() && !p.e.oversubscribed &&
 		op.Attended && op.Space == p2p.User && op.Listener == nil
 }
 
@@ -93,7 +93,7 @@ func eagerProtocol(size int) cost.Protocol {
 // sendEager puts a message in the stream, and reports whether it has left the process too.
 func (c *Context) sendEager(p *peer, b datatype.Buffer, op *p2p.Op) bool {
 	e := c.e
-	p.credit -= b.Size() + messageOverhead
+	p.stream.Credit.Spend(b.Size())
 	e.counters.sent[eagerProtocol(b.Size())].count(b.Size())
 	envelope := c.envelope(b, op)
 	data := p.sendFragments(&envelope, b)
@@ -101,7 +101,7 @@ func (c *Context) sendEager(p *peer, b datatype.Buffer, op *p2p.Op) bool {
 	if p.sendExpress(e.envelopeHead[:], data) {
 		return true
 	}
-	p.enqueue(e.envelopeHead[:], data)
+	p.stream.Push(e.envelopeHead[:], data)
 	if op.Attended {
 		p.markDirty()
 	} else {
@@ -186,7 +186,7 @@ func (r *request) startSend(p *peer, b datatype.Buffer) {
 
 func (r *request) awaitFlush(p *peer) {
 	r.setState(flushing)
-	p.unflushed.Push(unflushedSend{r.handle(), p.out.posted})
+	p.unflushed.Push(unflushedSend{r.handle(), p.stream.Posted()})
 }
 
 func (p *peer) takesEagerly(b datatype.Buffer) bool { return p.connected && p.hasCredit(b.Size()) }

@@ -9,15 +9,16 @@ import (
 	"github.com/muster-ft/muster/internal/base/wire"
 	"github.com/muster-ft/muster/internal/msg/cost"
 	"github.com/muster-ft/muster/pml/internal/span"
+	"github.com/muster-ft/muster/pml/internal/stream"
 )
 
 const (
 	// A rail's pipeline holds what it can carry in pipelineTime, within bounds. The rails then
 	// finish a message at about the same moment, and control frames wait little behind data.
 	pipelineTime             = 8 * time.Millisecond
-	minPipeline, maxPipeline = 4 * ackAfterBytes, 16 << 20
+	minPipeline, maxPipeline = 4 * stream.AckAfterBytes, 16 << 20
 	// Chunks on a lone rail are acknowledged this much less often than frames: eight times to a pipeline.
-	chunkAckDiscount = maxPipeline / 8 / ackAfterBytes
+	chunkAckDiscount = maxPipeline / 8 / stream.AckAfterBytes
 	// stripeUnit is the chunk size when there are rails to choose from.
 	stripeUnit = 256 << 10
 	// A rail that is passed over as slow is measured again after this many times what a chunk takes on it.

@@ -144,7 +144,8 @@ func (p *peer) disconnect() {
 		p.removeRail(r)
 		p.closeLink(r, p.farewell())
 	}
-	p.out, p.dials, p.stopDials = outbox{}, nil, nil
+	p.stream.Close()
+	p.dials, p.stopDials = nil, nil
 	p.unconnected, p.partialService, p.partial, p.routes = nil, nil, assembly{}, nil
 	p.unflushed, p.chunkQueue = fifo.Queue[unflushedSend]{}, fifo.Queue[chunkRange]{}
 	p.checkSealed()

@@ -52,11 +52,11 @@ const (
 	KindService                  // a fragment for service Code, with Length bytes still to come
 
 	KindAck    // ID sequenced frames have arrived in all, and Offset bytes of chunks on this link
-	KindResume // the next sequenced frame on this link has number ID; Code may be Evacuated
+	KindResume // the next sequenced frame on this link has number ID; Code may be FailedOver
 )
 
-// Evacuated is the Code of a KindResume whose stream comes from a rail that has failed.
-const Evacuated = 1
+// FailedOver is the Code of a KindResume whose stream comes from a rail that has failed.
+const FailedOver = 1
 
 // Sequenced reports whether frames of this kind are numbered and retransmitted.
 func (k Kind) Sequenced() bool { return k <= KindService }

@@ -1,12 +1,13 @@
-package pml
+package stream
 
 import (
 	"encoding/binary"
+	"fmt"
 	"sync"
 )
 
-// outbox holds a peer's sequenced frames from when they are posted until they cannot be lost.
-// It is both the pending queue for a rail that is full and the log for one that fails.
+// outbox holds frames from when they are posted until they cannot be lost. It is both the queue for a link that is
+// full and the retransmission log for one that fails.
 type outbox struct {
 	records       []byte // each is a 32-bit pair of lengths, a head and a payload
 	start, cursor int    // where the first unacknowledged and the first unsent record are
@@ -70,8 +71,6 @@ func (o *outbox) drain(send func(head, payload []byte) bool) {
 	}
 }
 
-func (o *outbox) unsentBytes() int { return len(o.records) - o.cursor }
-
 // acknowledge drops the frames before number upTo. Those due to be sent again are kept, so that the
 // link's numbering has no hole.
 func (o *outbox) acknowledge(upTo uint64) {
@@ -89,3 +88,13 @@ func (o *outbox) acknowledge(upTo uint64) {
 
 // rewind makes every unacknowledged frame unsent.
 func (o *outbox) rewind() { o.cursor, o.sent = o.start, o.acked }
+
+func (o *outbox) check() error {
+	if o.acked > o.sent || o.sent > o.posted {
+		return fmt.Errorf("frames up to %d are acknowledged, %d sent and %d posted", o.acked, o.sent, o.posted)
+	}
+	if (o.acked == o.sent) != (o.start == o.cursor) || (o.sent == o.posted) != (o.cursor == len(o.records)) {
+		return fmt.Errorf("frames %d, %d and %d do not lie at bytes %d, %d and %d", o.acked, o.sent, o.posted, o.start, o.cursor, len(o.records))
+	}
+	return nil
+}

@@ -1,0 +1,78 @@
+package stream
+
+import (
+	"errors"
+	"fmt"
+)
+
+// AckAfterBytes is how much a link receives before it acknowledges without waiting for the next sweep.
+const AckAfterBytes = 128 << 10
+
+var errUnnumbered = errors.New("a sequenced frame came with no number")
+
+// Reader is the receiving side of one link: its place in the peer's stream, and the acknowledgement that it owes.
+// The zero Reader has had no resume.
+type Reader struct {
+	next    uint64 // the number of the link's next frame
+	resumed bool
+	ackDue  bool
+	unacked int // bytes
+}
+
+// Received returns the number of the next frame to accept, which is what an acknowledgement carries.
+func (s *Stream) Received() uint64 { return s.received }
+
+// Resume notes that the link's next frame has this number. It fails if that would leave a gap.
+func (s *Stream) Resume(r *Reader, number uint64) error {
+	if number > s.received {
+		return fmt.Errorf("frames %d to %d are missing", s.received, number-1)
+	}
+	r.next, r.resumed = number, true
+	return nil
+}
+
+// Arrive counts a frame on a link, and reports whether it is new. Otherwise another link has delivered it.
+func (s *Stream) Arrive(r *Reader) (fresh bool, err error) {
+	if !r.resumed {
+		return false, errUnnumbered
+	}
+	r.next++
+	if r.next <= s.received {
+		return false, nil
+	}
+	s.received++
+	return true, nil
+}
+
+// Reject takes back the new frame that has just arrived, because it was malformed. Its link must not be read
+// again, and the next link will bring another copy.
+func (s *Stream) Reject() { s.received-- }
+
+// Expects reports that the link's next frame is new. With Accept it is the fast path of Arrive.
+func (s *Stream) Expects(r *Reader) bool { return r.resumed && r.next == s.received }
+
+// Accept counts a frame that the stream Expects.
+func (s *Stream) Accept(r *Reader) {
+	r.next++
+	s.received++
+}
+
+// Owe counts n bytes to acknowledge. It reports whether they are the first, which a sweep must not forget, and
+// whether there are now too many to wait for one.
+func (r *Reader) Owe(n int) (first, many bool) {
+	first = r.unacked == 0
+	r.unacked += n
+	return first, r.unacked >= AckAfterBytes
+}
+
+// RequestAck makes an acknowledgement due, and reports false if none is owed.
+func (r *Reader) RequestAck() bool {
+	r.ackDue = r.unacked > 0
+	return r.ackDue
+}
+
+// AckDue reports that an acknowledgement should be sent as soon as the link has room.
+func (r *Reader) AckDue() bool { return r.ackDue }
+
+// AckSent notes that the link has taken the acknowledgement.
+func (r *Reader) AckSent() { r.ackDue, r.unacked = false, 0 }
