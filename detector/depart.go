@@ -42,7 +42,7 @@ func (d *Detector) Leave(ctx context.Context) error {
 		}
 		d.mu.Lock()
 		// Reports go first: once we have a verdict of our own, etcd takes no more from us.
-		verdicts := append(d.judge.unrecorded(), fault.Verdict{Member: d.self, Cause: fault.Left})
+		verdicts := append(d.rules.Unrecorded(), fault.Verdict{Member: d.self, Cause: fault.Left})
 		d.mu.Unlock()
 		for _, v := range verdicts {
 			if err := d.convict(ctx, v); err != nil && !runChanged(err) && !errors.Is(err, fault.ErrFenced) {

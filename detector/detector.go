@@ -15,6 +15,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
+	"github.com/muster-ft/muster/detector/internal/rules"
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/host/shortage"
 	"github.com/muster-ft/muster/internal/job/roster"
@@ -69,11 +70,10 @@ type Detector struct {
 	lease      clientv3.LeaseID // belongs to the renewal loop until the workers have ended
 
 	formed                           chan struct{}
-	wakeJudge, wakeRenewer, wakeNews signal
+	wakeRules, wakeRenewer, wakeNews signal
 
 	mu        sync.Mutex
-	judge     *judge
-	arbiter   *arbiter
+	rules     *rules.Machine
 	processes map[int]roster.Process // those that can be watched from here
 	cards     map[int][]byte
 	news      []func(roster.Observer) // what the observer has yet to hear
@@ -81,7 +81,6 @@ type Detector struct {
 	health    health
 	replying  int // status requests that are being answered
 
-	waiting      map[int]bool // the spares that nobody has claimed
 	poolEvents   int
 	poolRevision int64
 }
@@ -102,14 +101,13 @@ func start(a *joiner, history []roster.Event) *Detector {
 		self: a.applicant.Member, ttl: a.applicant.Slot.TTL, probe: a.Probe, accused: a.Accused, describe: a.Describe, log: a.Logger,
 		client: a.client, roster: a.roster, lease: a.applicant.Lease, departTimeout: defaultDepartTimeout, hailed: a.Hailed,
 		formed:    make(chan struct{}),
-		wakeJudge: make(signal, 1), wakeRenewer: make(signal, 1), wakeNews: make(signal, 1),
-		cards: make(map[int][]byte), processes: make(map[int]roster.Process), waiting: make(map[int]bool),
+		wakeRules: make(signal, 1), wakeRenewer: make(signal, 1), wakeNews: make(signal, 1),
+		cards: make(map[int][]byte), processes: make(map[int]roster.Process),
 	}
 	if d.self != a.Rank {
 		d.log = d.log.With(zap.Int("member", d.self))
 	}
-	d.judge = newJudge(d.self, a.Size, d.ttl, time.Now())
-	d.arbiter = newArbiter(d.judge)
+	d.rules = rules.New(d.self, a.Size, d.ttl, time.Now())
 	d.background, d.halt = context.WithCancel(context.Background())
 	d.health.shortages, _ = shortage.Noted()
 	d.roster.OnRefusal(d.writeRefused)
@@ -119,7 +117,7 @@ func start(a *joiner, history []roster.Event) *Detector {
 	d.workers.Go(func() { a.feed.Run(d.background, d.learn) })
 	d.workers.Go(func() { d.roster.KeepAlive(d.background) })
 	d.workers.Go(d.renewLease)
-	d.workers.Go(d.serveJudge)
+	d.workers.Go(d.serveRules)
 	return d
 }
 
@@ -188,12 +186,7 @@ func (d *Detector) Report(v fault.Verdict, firsthand bool) {
 	if !firsthand || v.Cause == fault.Exited && d.roster.Owned {
 		due = due.Add(relayWait + rand.N(relayWait))
 	}
-	d.update(func(j *judge) {
-		// A spare that has not been heard of here is left to those that know it.
-		if v.Member < j.size {
-			j.reported(v, due)
-		}
-	})
+	d.update(func() { d.rules.Reported(v, due) })
 }
 
 // learn applies one fact from etcd.
@@ -203,7 +196,8 @@ func (d *Detector) learn(e roster.Event) {
 	if d.background.Err() != nil {
 		return
 	}
-	defer d.wakeJudge.raise()
+	defer d.wakeRules.raise()
+	d.rules.Learn(time.Now(), e)
 	switch e.Kind {
 	case roster.Registered:
 		if !e.Slot.Vacant {
@@ -214,18 +208,11 @@ func (d *Detector) learn(e roster.Event) {
 			close(d.formed)
 		}
 	case roster.Expired:
-		d.judge.expired(time.Now(), e.Member, e.Revision)
 		if e.Member == d.self {
 			d.wakeRenewer.raise()
 		}
-	case roster.Restored:
-		d.judge.restored(e.Member, e.Revision)
 	case roster.Convicted:
 		d.learnVerdict(fault.Verdict{Member: e.Member, Cause: e.Cause})
-	case roster.Disputed:
-		if d.arbiter.disputed(time.Now(), e.Revision) && !d.waiting[d.self] {
-			d.workers.Go(func() { d.testify(e.Dispute, e.Revision) })
-		}
 	case roster.Arrived, roster.Claimed:
 		d.learnOfPool(e)
 	case roster.StatusRequested:
@@ -234,9 +221,6 @@ func (d *Detector) learn(e roster.Event) {
 		if d.hailed != nil {
 			d.hailed()
 		}
-	case roster.Resumed:
-		d.judge.forget()
-		d.arbiter.lastDispute = min(d.arbiter.lastDispute, e.Revision)
 	case roster.Ended:
 		d.end(causeOf(e.End))
 	case roster.Lost:
@@ -255,14 +239,12 @@ func (d *Detector) learnVerdict(v fault.Verdict) {
 	switch {
 	case v.Member == d.self:
 		d.end(fault.Fenced{Cause: v.Cause})
-	case d.judge.convicted(v.Member):
+	case d.rules.Convicted(v.Member):
 		d.log.Debug("verdict recorded", zap.Int("peer", v.Member), zap.Stringer("cause", v.Cause))
 		if v.Member >= d.roster.Size {
 			delete(d.cards, v.Member)
 			delete(d.processes, v.Member)
-			delete(d.waiting, v.Member)
 		}
-		d.arbiter.allowNextDispute()
 		d.announce(func(o roster.Observer) { o.Convicted(v) })
 	}
 }

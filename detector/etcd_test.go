@@ -38,7 +38,7 @@ func TestAVerdictIsLearntAfterARestore(t *testing.T) {
 		eventually(t, "the new lease is heard of", func() bool {
 			each.Detector.mu.Lock()
 			defer each.Detector.mu.Unlock()
-			return each.judge.restoredAt[1] > 60
+			return each.rules.RestoredAt(1) > 60
 		})
 	}
 	restore()
@@ -177,7 +177,7 @@ func TestStatusRequestsAreAnsweredWithAStalledFollower(t *testing.T) {
 	all := c.etcd
 	c.etcd.Endpoints = []string{leader.endpoint()}
 	m := c.form(1)[0]
-	m.update(func(*judge) { m.describe = func() []byte { return []byte("well") } })
+	m.update(func() { m.describe = func() []byte { return []byte("well") } })
 	client, run, err := roster.Connect(t.Context(), all, "a/job")
 	must(t, err)
 	defer func() { must(t, client.Close()) }()

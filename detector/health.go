@@ -60,16 +60,16 @@ func (d *Detector) etcdAnswered() {
 }
 
 func (d *Detector) leaseLost() {
-	d.update(func(j *judge) {
-		j.leaseLost()
+	d.update(func() {
+		d.rules.LeaseLost()
 		d.health.LostLeases++
 	})
 	d.log.Warn("this rank has lost its lease in etcd, and asks for a new one")
 }
 
 func (d *Detector) writeRefused(err error) {
-	d.update(func(j *judge) {
-		j.refused(time.Now())
+	d.update(func() {
+		d.rules.Refused(time.Now())
 		d.health.RefusedWrites++
 		if reminderDue(&d.health.refusalWarnedAt) {
 			d.log.Warn("etcd refused a write; no verdict can be recorded meanwhile", zap.Error(err))

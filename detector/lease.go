@@ -11,13 +11,14 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
+	"github.com/muster-ft/muster/detector/internal/rules"
 	"github.com/muster-ft/muster/internal/job/roster"
 )
 
 // renewLease keeps this member's lease, or wins a new one, for as long as it is a member.
 // The client's own keep-alive would give up for good after one TTL without etcd.
 func (d *Detector) renewLease() {
-	ticker := time.NewTicker(renewalPeriod(d.ttl))
+	ticker := time.NewTicker(rules.RenewalPeriod(d.ttl))
 	defer ticker.Stop()
 	renewer := &roster.Renewer{Client: d.client}
 	for {
@@ -46,7 +47,7 @@ func (d *Detector) renewLease() {
 			return err
 		}
 		if backoff.Retry(attempt, roster.Pauses(d.background)) == nil {
-			d.update(func(j *judge) { j.renewed(time.Now()) })
+			d.update(func() { d.rules.Renewed(time.Now()) })
 		}
 	}
 }
@@ -56,7 +57,7 @@ func holdLease(client *clientv3.Client, lease clientv3.LeaseID, ttl time.Duratio
 	ctx, cancel := context.WithCancel(context.Background())
 	var holder sync.WaitGroup
 	holder.Go(func() {
-		ticker := time.NewTicker(renewalPeriod(ttl))
+		ticker := time.NewTicker(rules.RenewalPeriod(ttl))
 		defer ticker.Stop()
 		for renewer := (&roster.Renewer{Client: client}); ; {
 			select {

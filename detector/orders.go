@@ -7,25 +7,29 @@ import (
 	"github.com/cenkalti/backoff/v4"
 	"go.uber.org/zap"
 
+	"github.com/muster-ft/muster/detector/internal/rules"
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/host/shortage"
 	"github.com/muster-ft/muster/internal/job/roster"
 )
 
-// update gives the judge a fact, and has it think again.
-func (d *Detector) update(inform func(*judge)) {
+// update gives the rules an input, under the lock, and has their next orders carried out.
+func (d *Detector) update(input func()) {
 	d.mu.Lock()
-	inform(d.judge)
+	input()
 	d.mu.Unlock()
-	d.wakeJudge.raise()
+	d.wakeRules.raise()
 }
 
-// serveJudge is the judge's clock, and carries out its orders.
-func (d *Detector) serveJudge() {
+// serveRules is the clock of the rules, and starts a goroutine for each of their orders.
+func (d *Detector) serveRules() {
 	for {
 		d.mu.Lock()
-		orders, wake := d.arbiter.next(time.Now())
+		orders, wake := d.rules.Next(time.Now())
 		d.mu.Unlock()
+		if d.background.Err() != nil {
+			return // a test of reach that was cut short proves nothing
+		}
 		for _, o := range orders {
 			d.workers.Go(func() { d.carryOut(o) })
 		}
@@ -36,34 +40,63 @@ func (d *Detector) serveJudge() {
 		select {
 		case <-d.background.Done():
 			return
-		case <-d.wakeJudge:
+		case <-d.wakeRules:
 		case <-alarm:
 		}
 	}
 }
 
-func (d *Detector) carryOut(o order) {
+func (d *Detector) carryOut(o rules.Order) {
 	var err error
-	switch o.action {
-	case recordReport:
-		d.record(fault.Verdict{Member: o.member, Cause: o.cause})
-	case lookForPeers:
+	switch o.Action {
+	case rules.RecordReport:
+		d.record(fault.Verdict{Member: o.Member, Cause: o.Cause})
+	case rules.LookForPeers:
 		d.lookForPeers()
-	case disputeLink:
-		opened, err := d.dispute(o)
-		d.log.Debug("looked into a broken link", zap.Int("peer", o.member), zap.Bool("disputed", opened), zap.Error(err))
-		d.update(func(*judge) { d.arbiter.disputeEnded(time.Now(), o, opened) })
-	case probeAccused:
+	case rules.TestReach:
+		found := d.testReach(o.Member, o.Attempts, o.Strict)
+		d.update(func() { d.rules.Tested(time.Now(), o, found) })
+	case rules.DialAccuser:
+		if d.accused != nil {
+			d.accused(o.Member)
+		}
+	case rules.OpenDispute, rules.ReadTestimony, rules.ConvictLosers, rules.Testify:
+		if err := d.disputeInEtcd(o); err != nil {
+			d.log.Debug("a step of a dispute failed", zap.Int("peer", o.Member), zap.Error(err))
+		}
+	case rules.ProbeAccused:
 		err = d.probeAccused(o)
-	case convictAccused:
+	case rules.ConvictAccused:
 		// One attempt only: by the time etcd is back, the probe would be stale.
-		ctx, cancel := context.WithTimeout(d.background, probeWindow(d.ttl))
+		ctx, cancel := context.WithTimeout(d.background, rules.ProbeWindow(d.ttl))
 		defer cancel()
-		err = d.roster.ConvictExpired(ctx, d.self, o.member, o.revision)
+		err = d.roster.ConvictExpired(ctx, d.self, o.Member, o.Revision)
 	}
 	if err != nil {
-		d.log.Debug("accusation set aside", zap.Int("peer", o.member), zap.Error(err))
-		d.update(func(j *judge) { j.dismissed(time.Now(), o) })
+		d.log.Debug("accusation set aside", zap.Int("peer", o.Member), zap.Error(err))
+		d.update(func() { d.rules.Dismissed(time.Now(), o) })
+	}
+}
+
+func (d *Detector) disputeInEtcd(o rules.Order) error {
+	ctx, cancel := context.WithDeadline(d.background, o.Deadline)
+	defer cancel()
+	switch o.Action {
+	case rules.OpenDispute:
+		revision, err := d.roster.OpenDispute(ctx, o.Dispute, o.Revision)
+		d.update(func() { d.rules.Opened(time.Now(), revision, err) })
+		return err
+	case rules.ReadTestimony:
+		hearing, err := d.roster.Hear(ctx, o.Revision)
+		d.update(func() { d.rules.Heard(time.Now(), hearing, err) })
+		return err
+	case rules.ConvictLosers:
+		d.log.Info("settled a dispute", zap.Int("peer", o.Member), zap.Ints("losers", o.Losers))
+		err := d.roster.ConvictUnreachable(ctx, d.self, o.Losers, o.Revision)
+		d.update(func() { d.rules.LosersConvicted(time.Now()) })
+		return err
+	default:
+		return roster.Retry(ctx, func(ctx context.Context) error { return d.roster.Testify(ctx, d.self, o.Testimony) })
 	}
 }
 
@@ -79,14 +112,14 @@ func (d *Detector) convict(ctx context.Context, v fault.Verdict) error {
 	})
 }
 
-func (d *Detector) probeAccused(o order) error {
-	card, err := d.cardOf(o.member)
+func (d *Detector) probeAccused(o rules.Order) error {
+	card, err := d.cardOf(o.Member)
 	if err != nil {
 		return err
 	}
-	window, cancel := context.WithTimeout(d.background, probeWindow(d.ttl))
+	window, cancel := context.WithTimeout(d.background, rules.ProbeWindow(d.ttl))
 	defer cancel()
-	target := roster.Target{Run: d.Run(), From: d.self, Member: o.member, Card: card}
+	target := roster.Target{Run: d.Run(), From: d.self, Member: o.Member, Card: card}
 	var short error
 	silence := backoff.Retry(func() error {
 		err := d.probe(window, target)
@@ -101,8 +134,8 @@ func (d *Detector) probeAccused(o order) error {
 	if silence != nil && short != nil {
 		return short // the accused has not had its whole window
 	}
-	d.log.Info("probed a member that has no lease", zap.Int("peer", o.member), zap.Bool("answered", silence == nil))
-	d.update(func(j *judge) { j.probed(time.Now(), o, silence == nil) })
+	d.log.Info("probed a member that has no lease", zap.Int("peer", o.Member), zap.Bool("answered", silence == nil))
+	d.update(func() { d.rules.Probed(time.Now(), o, silence == nil) })
 	return nil
 }
 
@@ -114,7 +147,7 @@ func (d *Detector) cardOf(member int) ([]byte, error) {
 	if known {
 		return card, nil
 	}
-	ctx, cancel := context.WithTimeout(d.background, probeWindow(d.ttl))
+	ctx, cancel := context.WithTimeout(d.background, rules.ProbeWindow(d.ttl))
 	defer cancel()
 	slot, err := d.roster.Slot(ctx, member)
 	return slot.Card, err

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/muster-ft/muster/detector/internal/rules"
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/job/roster"
 )
@@ -96,7 +97,7 @@ func (s *runState) anyAnswers(ctx context.Context, probe func(context.Context, r
 
 // answers probes a member of a run from outside it.
 func answers(ctx context.Context, probe func(context.Context, roster.Target) error, run *roster.Roster, member int, slot roster.Slot) bool {
-	ctx, cancel := context.WithTimeout(ctx, probeWindow(slot.TTL))
+	ctx, cancel := context.WithTimeout(ctx, rules.ProbeWindow(slot.TTL))
 	defer cancel()
 	return probe(ctx, roster.Target{Run: runOf(run), From: -1, Member: member, Card: slot.Card, Hail: run.Hail}) == nil
 }

@@ -8,6 +8,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/muster-ft/muster/detector/internal/rules"
 )
 
 // starve has every probe by one member fail with errno, and counts them.
@@ -36,7 +38,7 @@ func (c *cluster) wantNoVerdict(failures *atomic.Int64, probes int64) {
 
 // After a minute without a link the kernel's answer no longer counts, and a rank without descriptors gives no other.
 func (m *member) suspectForAMinute(peer int) {
-	m.update(func(*judge) { m.arbiter.suspected(time.Now().Add(-leaseGrace), peer, false) })
+	m.update(func() { m.rules.Suspected(time.Now().Add(-rules.LeaseGrace), peer, false) })
 }
 
 func TestAShortageIsNoEvidenceOfABrokenLink(t *testing.T) {
@@ -60,7 +62,7 @@ func TestARankThatIsShortLosesNoDisputeAndWinsNone(t *testing.T) {
 	failures := c.starve(0, syscall.EMFILE)
 	m[0].set(func() { m[0].silent = true })
 	m[1].suspectForAMinute(0)
-	c.wantNoVerdict(failures, 3*witnessAttempts)
+	c.wantNoVerdict(failures, 3*rules.WitnessAttempts)
 }
 
 func TestAShortageIsNoEvidenceAgainstARankWithoutALease(t *testing.T) {

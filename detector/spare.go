@@ -98,35 +98,21 @@ func (d *Detector) learnOfPool(e roster.Event) {
 	d.poolEvents++
 	if e.Kind == roster.Claimed {
 		for _, member := range e.Claim.Spares {
-			delete(d.waiting, member)
+			d.rules.SpareClaimed(member)
 		}
 		for _, member := range e.Claim.Returned {
-			if !d.judge.failed[member] {
-				d.waiting[member] = true
-			}
+			d.rules.SpareWaits(member)
 		}
 		claim := e.Claim
 		d.announce(func(o roster.Observer) { o.Claimed(claim) })
 		return
 	}
 	spare := roster.Spare{Member: e.Member, Asked: e.Slot.Asked}
-	d.judge.size = max(d.judge.size, e.Member+1)
-	if e.Slot.Vacant {
-		d.judge.convicted(e.Member)
-	} else if e.Slot.Card != nil {
+	d.rules.SpareArrived(e.Member, e.Slot.Vacant)
+	if !e.Slot.Vacant && e.Slot.Card != nil {
 		d.remember(e.Member, &e.Slot)
-		spare.Card, d.waiting[e.Member] = d.cards[e.Member], true
+		d.rules.SpareWaits(e.Member)
+		spare.Card = d.cards[e.Member]
 	}
 	d.announce(func(o roster.Observer) { o.Arrived(spare) })
-}
-
-// excludeSpares keeps the spares that nobody has claimed from weighing on either side of a split. It
-// returns how many member numbers are in use.
-func (d *Detector) excludeSpares(h *roster.Hearing) int {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for member := d.roster.Size; member < d.judge.size; member++ {
-		h.Failed[member] = h.Failed[member] || d.waiting[member] || d.judge.failed[member]
-	}
-	return d.judge.size
 }

@@ -1,4 +1,4 @@
-package detector
+package rules
 
 import (
 	"cmp"
@@ -10,14 +10,14 @@ import (
 	"github.com/muster-ft/muster/internal/base/fault"
 )
 
-// leaseGrace is how long a member that answers probes may go without a lease.
-const leaseGrace = time.Minute
+// LeaseGrace is how long a member that answers probes may go without a lease.
+const LeaseGrace = time.Minute
 
-// judge decides whom to probe and whom to convict. It has no clock, socket or goroutine: its caller
-// supplies facts and the time, carries out the orders that next returns, and reports how they went.
+// judge decides whom to probe and whom to convict when leases expire, and sees that certain verdicts reach etcd.
 type judge struct {
-	self, size int
-	ttl        time.Duration
+	self int
+	size int // how many member numbers are in use, by ranks and then by spares
+	ttl  time.Duration
 
 	failed      map[int]bool
 	restoredAt  map[int]int64 // the revision of each member's latest new lease
@@ -48,44 +48,15 @@ type report struct {
 	busy  bool
 }
 
-type action uint8
+// RenewalPeriod lets a lease survive two missed renewals.
+func RenewalPeriod(ttl time.Duration) time.Duration { return ttl / 4 }
 
-const (
-	probeAccused   action = iota + 1 // answered by probed
-	convictAccused                   // answered by dismissed, or by the verdict
-	recordReport                     // answered by the verdict
-	disputeLink                      // answered by the arbiter's disputeEnded
-	lookForPeers                     // answered by the arbiter's looked
-)
-
-// order is a piece of work for the judge's caller.
-type order struct {
-	action         action
-	member         int
-	revision       int64       // of the accusation, or of the last dispute
-	urgent, strict bool        // of the dispute
-	cause          fault.Cause // of the report
-}
-
-func newJudge(self, size int, ttl time.Duration, now time.Time) *judge {
-	return &judge{
-		self: self, size: size, ttl: ttl, renewedAt: now,
-		failed:      make(map[int]bool),
-		restoredAt:  make(map[int]int64),
-		accusations: make(map[int]*accusation),
-		reports:     make(map[int]*report),
-	}
-}
-
-// renewalPeriod lets a lease survive two missed renewals.
-func renewalPeriod(ttl time.Duration) time.Duration { return ttl / 4 }
-
-// probeWindow is how long the accused has to answer. With the default TTL, and the half second that
+// ProbeWindow is how long the accused has to answer. With the default TTL, and the half second that
 // etcd may take to notice an expiry, a frozen member is convicted within 4.7 s.
-func probeWindow(ttl time.Duration) time.Duration { return max(time.Second, ttl*2/5) }
+func ProbeWindow(ttl time.Duration) time.Duration { return max(time.Second, ttl*2/5) }
 
-// renewed notes that etcd has confirmed our own lease.
-func (j *judge) renewed(now time.Time) {
+// Renewed notes that etcd has confirmed our own lease.
+func (j *judge) Renewed(now time.Time) {
 	if j.outOfTouch(now) {
 		j.mayAccuseAt = now.Add(j.ttl)
 	}
@@ -94,14 +65,14 @@ func (j *judge) renewed(now time.Time) {
 
 // outOfTouch is true when etcd is away, and just after this process was itself frozen or starved.
 func (j *judge) outOfTouch(now time.Time) bool {
-	return j.leaseless || now.Sub(j.renewedAt) > 2*renewalPeriod(j.ttl)
+	return j.leaseless || now.Sub(j.renewedAt) > 2*RenewalPeriod(j.ttl)
 }
 
-// leaseLost notes that our own lease has gone.
-func (j *judge) leaseLost() { j.leaseless = true }
+// LeaseLost notes that our own lease has gone.
+func (j *judge) LeaseLost() { j.leaseless = true }
 
-// refused notes that etcd takes no writes. The accused can get no new lease from it either.
-func (j *judge) refused(now time.Time) { j.mayAccuseAt = now.Add(j.ttl) }
+// Refused notes that etcd takes no writes. The accused can get no new lease from it either.
+func (j *judge) Refused(now time.Time) { j.mayAccuseAt = now.Add(j.ttl) }
 
 // forget drops all that rests on etcd's revisions, which a restore may have set back. What still holds is told again.
 func (j *judge) forget() {
@@ -118,7 +89,7 @@ func (j *judge) expired(now time.Time, member int, revision int64) {
 		return
 	}
 	if member == j.self {
-		j.leaseLost()
+		j.LeaseLost()
 		return
 	}
 	if known := j.accusations[member]; known == nil || known.revision < revision {
@@ -139,7 +110,7 @@ func (j *judge) stagger(accused int) time.Duration {
 			ahead++
 		}
 	}
-	return time.Duration(bits.Len(uint(ahead/4))) * probeWindow(j.ttl) / 2
+	return time.Duration(bits.Len(uint(ahead/4))) * ProbeWindow(j.ttl) / 2
 }
 
 // restored notes that a member took a new lease at the given revision.
@@ -162,10 +133,11 @@ func (j *judge) convicted(member int) bool {
 	return true
 }
 
-// reported notes a certain verdict, to be recorded if etcd has none when it falls due.
-func (j *judge) reported(v fault.Verdict, due time.Time) {
+// Reported notes a certain verdict, to be recorded if etcd has none when it falls due.
+func (j *judge) Reported(v fault.Verdict, due time.Time) {
 	known := j.reports[v.Member]
 	switch {
+	case v.Member >= j.size: // a spare that has not been heard of here is left to those that know it
 	case j.failed[v.Member]:
 	case known == nil:
 		j.reports[v.Member] = &report{cause: v.Cause, due: due}
@@ -174,8 +146,8 @@ func (j *judge) reported(v fault.Verdict, due time.Time) {
 	}
 }
 
-// unrecorded lists the reported verdicts that etcd is not known to have.
-func (j *judge) unrecorded() []fault.Verdict {
+// Unrecorded lists the reported verdicts that etcd is not known to have.
+func (j *judge) Unrecorded() []fault.Verdict {
 	var verdicts []fault.Verdict
 	for _, member := range slices.Sorted(maps.Keys(j.reports)) {
 		verdicts = append(verdicts, fault.Verdict{Member: member, Cause: j.reports[member].cause})
@@ -183,55 +155,55 @@ func (j *judge) unrecorded() []fault.Verdict {
 	return verdicts
 }
 
-// probed takes the result of a probeAccused order.
-func (j *judge) probed(now time.Time, o order, answered bool) {
+// Probed takes the result of a ProbeAccused order.
+func (j *judge) Probed(now time.Time, o Order, answered bool) {
 	a := j.accusationOf(o)
 	if a == nil {
 		return
 	}
-	graceOver := now.Sub(a.since) >= leaseGrace && now.Sub(j.mayAccuseAt) >= leaseGrace
+	graceOver := now.Sub(a.since) >= LeaseGrace && now.Sub(j.mayAccuseAt) >= LeaseGrace
 	a.busy, a.guilty, a.due = false, !answered || graceOver, now
 	if !a.guilty {
-		a.due = now.Add(j.ttl/2 + j.stagger(o.member))
+		a.due = now.Add(j.ttl/2 + j.stagger(o.Member))
 	}
 }
 
-// dismissed notes that an order about an accusation came to nothing. It starts again from the probe.
-func (j *judge) dismissed(now time.Time, o order) {
+// Dismissed notes that an order about an accusation came to nothing. It starts again from the probe.
+func (j *judge) Dismissed(now time.Time, o Order) {
 	if a := j.accusationOf(o); a != nil {
-		a.busy, a.guilty, a.due = false, false, now.Add(renewalPeriod(j.ttl))
+		a.busy, a.guilty, a.due = false, false, now.Add(RenewalPeriod(j.ttl))
 	}
 }
 
-func (j *judge) accusationOf(o order) *accusation {
-	if a := j.accusations[o.member]; a != nil && a.revision == o.revision {
+func (j *judge) accusationOf(o Order) *accusation {
+	if a := j.accusations[o.Member]; a != nil && a.revision == o.Revision {
 		return a
 	}
 	return nil
 }
 
 // next returns the orders that are due, and when to ask again if nothing else happens: zero for never.
-func (j *judge) next(now time.Time) (orders []order, wake time.Time) {
+func (j *judge) next(now time.Time) (orders []Order, wake time.Time) {
 	reached := func(due time.Time) bool { return isDue(due, now, &wake) }
 	for member, r := range j.reports {
 		if !r.busy && reached(r.due) {
 			r.busy = true
-			orders = append(orders, order{action: recordReport, member: member, cause: r.cause})
+			orders = append(orders, Order{Action: RecordReport, Member: member, Cause: r.cause})
 		}
 	}
 	for member, a := range j.accusations {
 		if a.busy || j.reports[member] != nil || j.outOfTouch(now) || !reached(j.mayAccuseAt) || !reached(a.due) {
 			continue
 		}
-		step := convictAccused
+		step := ConvictAccused
 		// A probe that overlapped our own trouble shows nothing about the accused.
 		if !a.guilty || a.probedAt.Before(j.mayAccuseAt) {
-			step, a.probedAt = probeAccused, now
+			step, a.probedAt = ProbeAccused, now
 		}
 		a.busy = true
-		orders = append(orders, order{action: step, member: member, revision: a.revision})
+		orders = append(orders, Order{Action: step, Member: member, Revision: a.revision})
 	}
-	slices.SortFunc(orders, func(a, b order) int { return cmp.Compare(a.member, b.member) })
+	slices.SortFunc(orders, func(a, b Order) int { return cmp.Compare(a.Member, b.Member) })
 	return orders, wake
 }
 
@@ -242,3 +214,6 @@ func isDue(due, now time.Time, wake *time.Time) bool {
 	}
 	return !due.After(now)
 }
+
+// RestoredAt returns the revision at which a member last replaced a lost lease, or zero.
+func (j *judge) RestoredAt(member int) int64 { return j.restoredAt[member] }

@@ -1,6 +1,7 @@
-package detector
+package rules
 
 import (
+	"reflect"
 	"slices"
 	"testing"
 	"time"
@@ -8,10 +9,13 @@ import (
 	"github.com/muster-ft/muster/internal/base/fault"
 )
 
+func exited(member int) fault.Verdict { return fault.Verdict{Member: member, Cause: fault.Exited} }
+func left(member int) fault.Verdict   { return fault.Verdict{Member: member, Cause: fault.Left} }
+
 // trial drives a judge through made-up time.
 type trial struct {
 	*testing.T
-	*judge
+	*Machine
 	now time.Time
 }
 
@@ -19,29 +23,29 @@ const trialTTL = 3 * time.Second
 
 func newTrial(t *testing.T, self, size int) *trial {
 	start := time.Unix(1000, 0)
-	return &trial{T: t, judge: newJudge(self, size, trialTTL, start), now: start}
+	return &trial{T: t, Machine: New(self, size, trialTTL, start), now: start}
 }
 
 // pass lets time go by with our own lease renewed as it should be.
 func (t *trial) pass(d time.Duration) {
-	for ; d > 0; d -= renewalPeriod(trialTTL) {
-		t.now = t.now.Add(min(d, renewalPeriod(trialTTL)))
-		t.renewed(t.now)
+	for ; d > 0; d -= RenewalPeriod(trialTTL) {
+		t.now = t.now.Add(min(d, RenewalPeriod(trialTTL)))
+		t.Renewed(t.now)
 	}
 }
 
-func (t *trial) expect(want ...order) (wake time.Time) {
+func (t *trial) expect(want ...Order) (wake time.Time) {
 	t.Helper()
 	got, wake := t.next(t.now)
-	if !slices.Equal(got, want) {
+	if !reflect.DeepEqual(got, want) {
 		t.Fatalf("got orders %+v, want %+v", got, want)
 	}
 	return wake
 }
 
 var (
-	probeOne   = order{action: probeAccused, member: 1, revision: 10}
-	convictOne = order{action: convictAccused, member: 1, revision: 10}
+	probeOne   = Order{Action: ProbeAccused, Member: 1, Revision: 10}
+	convictOne = Order{Action: ConvictAccused, Member: 1, Revision: 10}
 )
 
 // accusing returns a trial in which member 1 is being probed.
@@ -55,8 +59,8 @@ func accusing(t *testing.T) *trial {
 func TestJudgeConvictsOnSilence(t *testing.T) {
 	j := accusing(t)
 	j.expect()
-	j.pass(probeWindow(trialTTL))
-	j.probed(j.now, probeOne, false)
+	j.pass(ProbeWindow(trialTTL))
+	j.Probed(j.now, probeOne, false)
 	j.expect(convictOne)
 	if !j.convicted(1) || j.convicted(1) {
 		t.Fatal("a verdict must be news exactly once")
@@ -69,37 +73,37 @@ func TestJudgeConvictsOnSilence(t *testing.T) {
 
 func TestJudgeGivesAMemberThatAnswersItsGrace(t *testing.T) {
 	j := accusing(t)
-	for began := j.now; j.now.Sub(began) < leaseGrace; {
-		j.probed(j.now, probeOne, true)
+	for began := j.now; j.now.Sub(began) < LeaseGrace; {
+		j.Probed(j.now, probeOne, true)
 		j.pass(j.expect().Sub(j.now))
 		j.expect(probeOne)
 	}
-	j.probed(j.now, probeOne, true)
+	j.Probed(j.now, probeOne, true)
 	j.expect(convictOne)
 }
 
 func TestJudgeRestartsTheGraceAfterItsOwnOutage(t *testing.T) {
 	j := accusing(t)
-	j.probed(j.now, probeOne, true)
-	j.now = j.now.Add(2 * leaseGrace)
-	j.renewed(j.now)
+	j.Probed(j.now, probeOne, true)
+	j.now = j.now.Add(2 * LeaseGrace)
+	j.Renewed(j.now)
 	j.pass(trialTTL)
 	j.expect(probeOne)
-	j.probed(j.now, probeOne, true)
+	j.Probed(j.now, probeOne, true)
 	j.expect()
 }
 
 func TestJudgeDropsTheCaseOnANewLease(t *testing.T) {
 	j := accusing(t)
 	j.restored(1, 12)
-	j.probed(j.now, probeOne, false)
+	j.Probed(j.now, probeOne, false)
 	j.expired(j.now, 1, 11) // from the other watch, late
 	j.expect()
 
 	j.expired(j.now, 1, 13)
 	j.restored(1, 12)
-	j.probed(j.now, probeOne, false) // about the earlier expiry
-	j.expect(order{action: probeAccused, member: 1, revision: 13})
+	j.Probed(j.now, probeOne, false) // about the earlier expiry
+	j.expect(Order{Action: ProbeAccused, Member: 1, Revision: 13})
 }
 
 func TestJudgeDistrustsAProbeDuringItsOwnTrouble(t *testing.T) {
@@ -110,9 +114,9 @@ func TestJudgeDistrustsAProbeDuringItsOwnTrouble(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			j := accusing(t)
 			trouble(j)
-			j.probed(j.now, probeOne, false)
+			j.Probed(j.now, probeOne, false)
 			j.expect()
-			j.renewed(j.now)
+			j.Renewed(j.now)
 			if wake := j.expect(); wake.Sub(j.now) != trialTTL {
 				t.Fatalf("waits %v after regaining etcd, want a TTL", wake.Sub(j.now))
 			}
@@ -124,9 +128,9 @@ func TestJudgeDistrustsAProbeDuringItsOwnTrouble(t *testing.T) {
 
 func TestJudgeProbesAgainAfterAFailedConviction(t *testing.T) {
 	j := accusing(t)
-	j.probed(j.now, probeOne, false)
+	j.Probed(j.now, probeOne, false)
 	j.expect(convictOne)
-	j.dismissed(j.now, convictOne)
+	j.Dismissed(j.now, convictOne)
 	j.pass(j.expect().Sub(j.now))
 	j.expect(probeOne)
 }
@@ -152,19 +156,19 @@ func TestJudgesTakeTurnsToProbe(t *testing.T) {
 
 func TestJudgeRecordsReports(t *testing.T) {
 	j := newTrial(t, 0, 4)
-	j.leaseLost() // proof needs no good standing
+	j.LeaseLost() // proof needs no good standing
 	later := j.now.Add(time.Second)
-	j.reported(exited(1), later)
-	j.reported(exited(2), later)
-	j.reported(left(3), later)
-	j.reported(exited(1), j.now)
-	j.expect(order{action: recordReport, member: 1, cause: fault.Exited})
+	j.Reported(exited(1), later)
+	j.Reported(exited(2), later)
+	j.Reported(left(3), later)
+	j.Reported(exited(1), j.now)
+	j.expect(Order{Action: RecordReport, Member: 1, Cause: fault.Exited})
 
 	j.convicted(2)
-	j.reported(exited(2), j.now)
+	j.Reported(exited(2), j.now)
 	j.now = j.expect()
-	j.expect(order{action: recordReport, member: 3, cause: fault.Left})
-	if got, want := j.unrecorded(), []fault.Verdict{exited(1), left(3)}; !slices.Equal(got, want) {
+	j.expect(Order{Action: RecordReport, Member: 3, Cause: fault.Left})
+	if got, want := j.Unrecorded(), []fault.Verdict{exited(1), left(3)}; !slices.Equal(got, want) {
 		t.Fatalf("unrecorded: got %v, want %v", got, want)
 	}
 }

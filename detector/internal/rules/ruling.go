@@ -1,4 +1,4 @@
-package detector
+package rules
 
 import (
 	"slices"
@@ -6,8 +6,12 @@ import (
 	"github.com/muster-ft/muster/internal/job/roster"
 )
 
-// rule says who loses a dispute, which may be nobody. Until the last call it may instead ask for
-// more testimony.
+// rule says who loses a dispute, which may be nobody. Unless last is set, it may instead leave the dispute
+// undecided, to wait for more testimony.
+//
+// An urgent dispute convicts the accused if most members have testified and none can reach it. In any other,
+// each member that reaches just one party is on that party's side, and the smaller side loses. On a tie, the side
+// with the lowest member wins. Nobody loses while the witnesses that are still to come could change the outcome.
 func rule(d roster.Dispute, h *roster.Hearing, size int, last bool) (losers []int, decided bool) {
 	accuser, heard := h.Testimonies[d.Accuser]
 	switch {

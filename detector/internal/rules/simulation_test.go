@@ -1,4 +1,4 @@
-package detector
+package rules
 
 import (
 	"flag"
@@ -38,6 +38,15 @@ var modelFaults = []modelFault{
 	{"kill", time.Second, func(m *model, some []int) []int {
 		m.members[some[0]].killed = true
 		return some[:1]
+	}},
+	{"kill, with the kernel's proof at one member", 100 * time.Millisecond, func(m *model, some []int) []int {
+		m.members[some[0]].killed = true
+		m.members[some[1]].Reported(exited(some[0]), m.now())
+		return some[:1]
+	}},
+	{"a proxy swallows a pair's traffic", LeaseGrace + 5*time.Second, func(m *model, some []int) []int {
+		m.proxied = pair(some[0], some[1])
+		return []int{max(some[0], some[1])}
 	}},
 	{"freeze", 5 * time.Second, func(m *model, some []int) []int {
 		m.members[some[0]].frozen = true
@@ -88,7 +97,7 @@ func TestSimulatedFaultsLoseExactlyWhomTheyMust(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		m := newModel(2+random.IntN(2<<random.IntN(3)), random)
 		fault, troubled := modelFaults[random.IntN(len(modelFaults))], random.IntN(2) == 0
-		begin, end := 2*time.Second+m.upTo(time.Second), 30*time.Second
+		begin, end := 2*time.Second+m.upTo(time.Second), max(30*time.Second, fault.within+10*time.Second)
 		if troubled {
 			length := m.upTo(time.Duration(1<<random.IntN(6)) * time.Second)
 			m.after(m.upTo(2*begin), func() { m.outage(length, random.IntN(2) == 0) })

@@ -1,0 +1,104 @@
+package detector
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/muster-ft/muster/detector/internal/rules"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/host/shortage"
+	"github.com/muster-ft/muster/internal/job/roster"
+)
+
+// Reached says whether this member has a working link to one that it wants a link to. It never blocks.
+func (d *Detector) Reached(member int, reach fault.Reach) {
+	d.update(func() {
+		if reach == fault.Linked {
+			d.rules.Cleared(member)
+			return
+		}
+		severed := reach == fault.Severed
+		d.rules.Suspected(time.Now(), member, severed)
+		if process, local := d.processes[member]; severed && local && d.background.Err() == nil {
+			d.workers.Go(func() { d.checkExit(member, process) })
+		}
+	})
+}
+
+// checkExit asks the kernel about a member on this host whose last link was closed. A process that is
+// ending closes its sockets a moment before it has gone.
+func (d *Detector) checkExit(member int, process roster.Process) {
+	ctx, cancel := context.WithTimeout(d.background, rules.AttemptPeriod(d.ttl))
+	defer cancel()
+	if process.AwaitExit(ctx) {
+		v := fault.Verdict{Member: member, Cause: fault.Exited}
+		d.update(func() { d.announce(func(o roster.Observer) { o.Convicted(v) }) })
+		d.Report(v, true)
+	}
+}
+
+// testReach finds out whether the network leads to a member. The kernel's answer is enough, so that a
+// frozen or overloaded process is never taken for a broken link; and attempts are counted, not timed,
+// so that it does no harm if this process is the overloaded one. A strict test needs the member's
+// own answer, since a proxy can take connections that lead nowhere.
+func (d *Detector) testReach(member, attempts int, strict bool) rules.Finding {
+	card, err := d.cardOf(member)
+	if err != nil {
+		return rules.Unreached
+	}
+	ctx, cancel := context.WithCancel(d.background)
+	defer cancel()
+	var answered, short atomic.Bool
+	var probes sync.WaitGroup
+	for i := 0; i < attempts && ctx.Err() == nil; i++ {
+		probes.Go(func() {
+			err := d.probe(ctx, roster.Target{Run: d.Run(), From: d.self, Member: member, Card: card})
+			if shortage.Note(err) {
+				short.Store(true)
+			}
+			// A Unix socket whose queue is full says EAGAIN, which is its kernel's answer too.
+			if err == nil || !strict && (errors.Is(err, fault.ErrSlow) || errors.Is(err, syscall.EAGAIN)) {
+				answered.Store(true)
+				cancel()
+			}
+		})
+		select {
+		case <-ctx.Done():
+		case <-time.After(rules.AttemptPeriod(d.ttl)):
+		}
+	}
+	cancel()
+	probes.Wait()
+	switch {
+	case answered.Load():
+		return rules.Reached
+	case short.Load():
+		return rules.Untested
+	}
+	return rules.Unreached
+}
+
+// lookForPeers is what a member does while it has no etcd. It fences itself if it finds none for
+// the whole grace period: by then the others have convicted it, and have no way to say so.
+func (d *Detector) lookForPeers() {
+	const sample = 4
+	d.mu.Lock()
+	peers := d.rules.Peers()
+	d.mu.Unlock()
+	rand.Shuffle(len(peers), func(i, j int) { peers[i], peers[j] = peers[j], peers[i] })
+	peers = peers[:min(len(peers), sample)]
+	found := len(peers) == 0
+	for _, member := range peers {
+		found = found || d.testReach(member, rules.WitnessAttempts, false) != rules.Unreached
+	}
+	d.update(func() {
+		if d.rules.Looked(time.Now(), found) && d.background.Err() == nil {
+			d.end(fault.Fenced{Cause: fault.Unreachable})
+		}
+	})
+}
