@@ -55,10 +55,9 @@ func within(ctx context.Context, conn net.Conn, timeout time.Duration, exchange 
 	if !stop() {
 		return context.Cause(ctx)
 	}
-	if err != nil {
-		return err
-	}
-	return conn.SetDeadline(time.Time{})
+	// Some connections refuse this once the peer has hung up, as it may when it has had its last word.
+	_ = conn.SetDeadline(time.Time{})
+	return err
 }
 
 // readMessage checks the preamble first, so that garbage and other versions are refused at once.
@@ -109,14 +108,14 @@ func greet(ctx context.Context, conn net.Conn, self Credentials, member int, rai
 	return own, err
 }
 
-// admit starts the acceptor's half.
-func (m *Mesh) admit(conn net.Conn, tier int) {
-	seat := m.lobby.enter(conn)
+// accept starts the acceptor's half.
+func (m *Mesh) accept(conn net.Conn, tier int) {
+	entry := m.lobby.enter(conn)
 	m.handshakes.Go(func() {
 		defer hangUp(conn)
 		var hello wire.Hello
 		err := within(m.ctx, conn, acceptTimeout, func() error { return m.answer(conn, &hello) })
-		m.lobby.leave(seat)
+		m.lobby.leave(entry)
 		if err == nil && !hello.Probe {
 			err = m.link(conn, tier, &hello)
 		}
@@ -198,8 +197,8 @@ func (l *lobby) enter(conn net.Conn) *list.Element {
 	return l.waiting.PushBack(conn)
 }
 
-func (l *lobby) leave(seat *list.Element) {
+func (l *lobby) leave(entry *list.Element) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.waiting.Remove(seat)
+	l.waiting.Remove(entry)
 }

@@ -119,7 +119,7 @@ func (m *Mesh) Listen(self Credentials, host Host) error {
 
 func (m *Mesh) listen(wide bool) error {
 	for tier, t := range m.transports {
-		if err := t.Listen(wide, func(conn net.Conn) { m.admit(conn, tier) }); err != nil {
+		if err := t.Listen(wide, func(conn net.Conn) { m.accept(conn, tier) }); err != nil {
 			return err
 		}
 	}
