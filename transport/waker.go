@@ -8,7 +8,8 @@ import (
 )
 
 // Waker lets a link that has no descriptor to watch, such as one that goroutines serve, get the attention
-// of its caller. It holds a descriptor of its own until it is closed.
+// of its caller. It holds a descriptor of its own until it is closed. A nil Waker, which is what a link
+// has that did not start, does nothing.
 type Waker struct {
 	watcher Watcher
 
@@ -35,6 +36,9 @@ func NewWaker(watcher Watcher, ready func()) (*Waker, error) {
 // Wake has ready called soon. Calls that come before it may share one call of ready. Any goroutine
 // may call Wake at any time, even after Close.
 func (w *Waker) Wake() {
+	if w == nil {
+		return
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if !w.pending && !w.closed {
@@ -54,8 +58,7 @@ func (w *Waker) rearm() {
 	}
 }
 
-// Close ends the calls of ready. A link calls it from its own Close. It does nothing to a nil Waker, which is
-// what a link has that was never started.
+// Close ends the calls of ready. A link calls it from its own Close.
 func (w *Waker) Close() {
 	if w == nil {
 		return

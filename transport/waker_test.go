@@ -33,6 +33,7 @@ func TestAWakerEndsASleepOncePerBatchOfWakes(t *testing.T) {
 	waker.Close()
 	waker.Wake()
 	waker.Close()
+	(*transport.Waker)(nil).Wake()
 	(*transport.Waker)(nil).Close()
 	if poller.Dispatch() {
 		t.Error("a closed waker is still watched")

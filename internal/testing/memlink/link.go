@@ -34,12 +34,6 @@ type item struct {
 	offset     int
 }
 
-func (e *end) wake() {
-	if e.waker != nil {
-		e.waker.Wake()
-	}
-}
-
 type link struct {
 	label     string
 	mu        *sync.Mutex // guards both ends
@@ -61,7 +55,7 @@ func (l *link) Start(watcher transport.Watcher, sink transport.Sink) (err error)
 	defer l.mu.Unlock()
 	l.sink = sink
 	l.own.waker, err = transport.NewWaker(watcher, sink.Ready)
-	l.own.wake() // for what has come already
+	l.own.waker.Wake() // for what has come already
 	return err
 }
 
@@ -75,7 +69,7 @@ func (l *link) post(it item) bool {
 	it.head, it.data = bytes.Clone(it.head), bytes.Clone(it.data)
 	l.peer.inbox = append(l.peer.inbox, it)
 	l.peer.waiting += len(it.head) + len(it.data)
-	l.peer.wake()
+	l.peer.waker.Wake()
 	return true
 }
 
@@ -106,11 +100,11 @@ func (l *link) next() (*item, error) {
 	l.own.inbox = l.own.inbox[1:]
 	l.own.waiting -= len(it.head) + len(it.data)
 	if len(l.own.inbox) > 0 || l.peer.closed {
-		l.own.wake()
+		l.own.waker.Wake()
 	}
 	if l.peer.refused {
 		l.peer.refused = false
-		l.peer.wake()
+		l.peer.waker.Wake()
 	}
 	return &it, nil
 }
@@ -140,7 +134,7 @@ func (l *link) Seal(farewell transport.Farewell) bool {
 	defer l.mu.Unlock()
 	if !l.own.closed {
 		l.own.closed, l.own.farewell = true, farewell
-		l.peer.wake()
+		l.peer.waker.Wake()
 	}
 	return true
 }
@@ -181,7 +175,7 @@ func (l *link) access(put bool, data []byte, region transport.Region, offset int
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.pending = !l.pending; l.pending {
-		l.own.wake()
+		l.own.waker.Wake()
 		return 0, transport.ErrPending
 	}
 	loansMu.Lock()

@@ -5,7 +5,6 @@ package memlink
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"net"
 	"sync"
 
@@ -14,16 +13,24 @@ import (
 
 const rail = "memory"
 
-// listeners maps the card of each transport that listens to its accept function.
-var (
-	listenersMu sync.Mutex
-	listeners   = map[string]func(net.Conn){}
-)
+// transports has each that is open, by its card.
+var transports sync.Map
 
-type memory struct{ name, card string }
+type memory struct {
+	name, card string
+	// A dial waits to send on backlog, so one that comes before Listen does not fail.
+	backlog chan net.Conn
+	closed  chan struct{}
+	start   sync.Once
+	loop    sync.WaitGroup
+}
 
 // New returns a transport with the given name.
-func New(name string) transport.Transport { return &memory{name, rand.Text()} }
+func New(name string) transport.Transport {
+	t := &memory{name: name, card: rand.Text(), backlog: make(chan net.Conn), closed: make(chan struct{})}
+	transports.Store(t.card, t)
+	return t
+}
 
 func (t *memory) Name() string         { return t.name }
 func (t *memory) Card() []byte         { return []byte(t.card) }
@@ -36,26 +43,42 @@ type conn struct {
 }
 
 func (t *memory) Routes(card []byte, _ bool) ([]transport.Route, error) {
-	dial := func(context.Context) (net.Conn, error) {
-		listenersMu.Lock()
-		defer listenersMu.Unlock()
-		accept := listeners[string(card)]
-		if accept == nil {
-			return nil, errors.New("nobody listens there")
+	dial := func(ctx context.Context) (net.Conn, error) {
+		if peer, ok := transports.Load(string(card)); ok {
+			return peer.(*memory).connect(ctx)
 		}
-		near, far := net.Pipe()
-		s := new(shared)
-		accept(conn{far, s})
-		return conn{near, s}, nil
+		return nil, net.ErrClosed
 	}
 	return []transport.Route{{Rail: rail, Addresses: []func(context.Context) (net.Conn, error){dial}}}, nil
 }
 
+func (t *memory) connect(ctx context.Context) (net.Conn, error) {
+	near, far := net.Pipe()
+	s := new(shared)
+	select {
+	case t.backlog <- conn{far, s}:
+		return conn{near, s}, nil
+	case <-t.closed:
+		return nil, net.ErrClosed
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
 func (t *memory) Listen(_ bool, accept func(net.Conn)) error {
-	listenersMu.Lock()
-	defer listenersMu.Unlock()
-	listeners[t.card] = accept
+	t.start.Do(func() { t.loop.Go(func() { t.acceptAll(accept) }) })
 	return nil
+}
+
+func (t *memory) acceptAll(accept func(net.Conn)) {
+	for {
+		select {
+		case c := <-t.backlog:
+			accept(c)
+		case <-t.closed:
+			return
+		}
+	}
 }
 
 func (t *memory) Open(c net.Conn, dialed bool) (transport.Link, error) {
@@ -68,8 +91,8 @@ func (t *memory) Open(c net.Conn, dialed bool) (transport.Link, error) {
 }
 
 func (t *memory) Close() error {
-	listenersMu.Lock()
-	defer listenersMu.Unlock()
-	delete(listeners, t.card)
+	transports.Delete(t.card)
+	close(t.closed)
+	t.loop.Wait()
 	return nil
 }

@@ -147,6 +147,7 @@ func (l *flawed) Seal(farewell transport.Farewell) bool {
 
 type flawedTransport struct {
 	transport.Transport
+	test *testing.T
 	flaw string
 }
 
@@ -164,6 +165,7 @@ func (t flawedTransport) Rail(conn net.Conn) string {
 
 func (t flawedTransport) Close() error {
 	if t.flaw == "goes on listening" {
+		t.test.Cleanup(func() { _ = t.Transport.Close() }) // which cannot fail
 		return nil
 	}
 	return t.Transport.Close()
@@ -184,7 +186,9 @@ func (r *recorder) Cleanup(f func())                  { r.cleanups = append(r.cl
 
 func failuresOf(t *testing.T, flaw, name string) string {
 	s := Subject{
-		Open:     func() (transport.Transport, error) { return flawedTransport{memlink.New("example.memory"), flaw}, nil },
+		Open: func() (transport.Transport, error) {
+			return flawedTransport{memlink.New("example.memory"), t, flaw}, nil
+		},
 		patience: time.Nanosecond, // nothing but the rounds moves this link, and their least number is enough
 	}
 	checks := s.checks()

@@ -44,7 +44,7 @@ func listeningWidensAndEnds(p *pair) {
 		case accepted := <-p.acceptor.accepted:
 			_ = accepted.Close()
 			p.Errorf("a closed transport can still be dialed")
-		case <-time.After(100 * time.Millisecond):
+		case <-time.After(time.Second):
 		}
 		_ = conn.Close()
 	}

@@ -76,8 +76,11 @@ func (p *pair) dial() (conn net.Conn, err error) {
 func (p *pair) greet() (dialed, accepted net.Conn) {
 	dialed = must(p.dial())(p)
 	p.Cleanup(func() { _ = dialed.Close() }) // it may be closed already
-	p.until("a connection", func() bool { return len(p.acceptor.accepted) > 0 }, func() {})
-	accepted = <-p.acceptor.accepted
+	select {
+	case accepted = <-p.acceptor.accepted:
+	case <-time.After(defaultPatience):
+		p.Fatalf("timed out waiting for a connection to be accepted")
+	}
 	p.Cleanup(func() { _ = accepted.Close() })
 
 	read := func(conn net.Conn) error { _, err := io.ReadFull(conn, []byte{0}); return err }
