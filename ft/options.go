@@ -12,6 +12,7 @@ import (
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/job/settings"
 	"github.com/muster-ft/muster/internal/mpi/comm"
+	"github.com/muster-ft/muster/transport"
 )
 
 // An Option configures [Init]. It wins over the environment variable of the same meaning.
@@ -55,12 +56,29 @@ func WithLeaseTTL(d time.Duration) Option {
 }
 
 // WithTransports allows only the named transports, like MUSTER_TRANSPORTS. They are "shm", "verbs" and
-// "tcp", preferred in that order; "verbs" needs a build with the tag verbs.
+// "tcp", preferred in that order; "verbs" needs a build with the tag verbs. [WithCustomTransport] adds others.
 func WithTransports(names ...string) Option {
 	return option("WithTransports", func(cfg *comm.Config) (err error) {
 		cfg.Transports, err = settings.ParseTransports(strings.Join(names, ","))
 		return err
 	})
+}
+
+// WithCustomTransport adds a transport from outside Muster; package transport says how to write one. The name
+// is the one that the transport gives itself. It is in lower case and has a dot, as "acme.fabric" does.
+//
+// Init calls open at most once, and not at all in a job of one rank without etcd. The job closes the transport.
+// Custom transports are preferred after "shm" and before "verbs" and "tcp", and among themselves by name. Two
+// ranks use the best that both have, and Init fails if they have none in common.
+//
+// If open fails, the rank does without the transport, unless the error is [ErrInvalid] or [WithTransports] or
+// MUSTER_TRANSPORTS names it. [WithTLS] does not encrypt it, so with TLS it is used only if it is named there.
+func WithCustomTransport(name string, open func() (transport.Transport, error)) Option {
+	var opener func() (settings.CustomTransport, error)
+	if open != nil {
+		opener = func() (settings.CustomTransport, error) { return open() }
+	}
+	return option("WithCustomTransport", func(cfg *comm.Config) error { return cfg.AddTransport(name, opener) })
 }
 
 // WithInterfaces chooses the TCP rails by interface name, pattern (eth*), address or CIDR range, like
@@ -75,8 +93,8 @@ func WithInterfaces(namesOrCIDRs ...string) Option {
 // WithTLS puts mutual TLS 1.3 on the TCP rails, like MUSTER_TLS_CACERT, MUSTER_TLS_CERT and
 // MUSTER_TLS_KEY. Every rank needs it. The configuration must have RootCAs, and a certificate that they
 // vouch for as both server and client; ClientCAs defaults to RootCAs. Ranks dial addresses, so a
-// certificate's names are checked only if ServerName is set. Shared memory is not encrypted, and
-// verbs are used only if [WithTransports] names them.
+// certificate's names are checked only if ServerName is set. Shared memory is not encrypted. Verbs and
+// custom transports are not either, and are used only if [WithTransports] names them.
 func WithTLS(config *tls.Config) Option {
 	return option("WithTLS", func(cfg *comm.Config) error {
 		if config == nil {

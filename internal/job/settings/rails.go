@@ -20,17 +20,17 @@ func Transports() []string {
 	return []string{"shm", "tcp"}
 }
 
-// ParseTransports reads a list of transport names.
+// ParseTransports reads a list of transport names. Whether a custom one exists is known only when they are opened.
 func ParseTransports(text string) ([]string, error) {
 	var names []string
 	choices := strings.Join(Transports(), " or ")
 	for _, name := range List(strings.ToLower(text)) {
 		switch {
-		case slices.Contains(Transports(), name):
+		case slices.Contains(Transports(), name), IsCustomTransport(name):
 		case name == "verbs":
 			return nil, nic.ErrNoVerbs
 		default:
-			return nil, fmt.Errorf("unknown transport %q: use %s", name, choices)
+			return nil, fmt.Errorf("unknown transport %q: use %s, or the dotted name of a custom transport", name, choices)
 		}
 		if !slices.Contains(names, name) {
 			names = append(names, name)

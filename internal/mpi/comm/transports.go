@@ -2,7 +2,9 @@ package comm
 
 import (
 	"errors"
+	"fmt"
 	"slices"
+	"unicode/utf8"
 
 	"go.uber.org/zap"
 
@@ -19,12 +21,20 @@ import (
 func (n *Node) openTransports(cfg *Config) ([]transport.Transport, error) {
 	var opened []transport.Transport
 	var refusals error
-	for _, name := range settings.Transports() {
+	known := cfg.TransportsByPreference()
+	for _, name := range cfg.Transports {
+		if !slices.Contains(known, name) {
+			return nil, fault.Invalid("MUSTER_TRANSPORTS or WithTransports names %q, which this program has not added with WithCustomTransport", name)
+		}
+	}
+	for _, name := range known {
 		if cfg.Transports != nil && !slices.Contains(cfg.Transports, name) {
 			continue
 		}
-		if name == "verbs" && cfg.TLS != nil && cfg.Transports == nil {
-			continue // they would be preferred, and are not encrypted
+		if name != "shm" && name != "tcp" && cfg.TLS != nil && cfg.Transports == nil {
+			// It would be preferred to TCP, and may send in the clear what the user wants encrypted.
+			n.log.Info("transport not used, since TLS is on and MUSTER_TRANSPORTS does not name it", zap.String("transport", name))
+			continue
 		}
 		t, err := n.openTransport(name, cfg)
 		if err != nil {
@@ -47,6 +57,9 @@ func (n *Node) openTransports(cfg *Config) ([]transport.Transport, error) {
 }
 
 func (n *Node) openTransport(name string, cfg *Config) (transport.Transport, error) {
+	if open := cfg.CustomTransports[name]; open != nil {
+		return openCustomTransport(name, open)
+	}
 	switch name {
 	case "shm":
 		sys.AllowAttach(cfg.Launcher)
@@ -65,4 +78,23 @@ func (n *Node) openTransport(name string, cfg *Config) (transport.Transport, err
 		err = fault.Invalid("MUSTER_INTERFACES or WithInterfaces: %v", err)
 	}
 	return t, err
+}
+
+func openCustomTransport(name string, open func() (settings.CustomTransport, error)) (transport.Transport, error) {
+	opened, err := open()
+	t, ok := opened.(transport.Transport)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%s: %w", name, err)
+	case !ok:
+		return nil, fault.Invalid("WithCustomTransport: opening %q gave neither a transport nor an error", name)
+	case t.Name() != name:
+		err = fault.Invalid("WithCustomTransport: the transport that was added as %q calls itself %q", name, t.Name())
+	case !utf8.Valid(t.Card()):
+		// It is published in JSON, which would change it.
+		err = fault.Invalid("WithCustomTransport: the card of %q is not UTF-8", name)
+	default:
+		return t, nil
+	}
+	return nil, errors.Join(err, t.Close())
 }
