@@ -1,0 +1,39 @@
+package network
+
+import (
+	"syscall"
+
+	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/testing/simulator/sched"
+	"github.com/muster-ft/muster/transport"
+)
+
+// expose gives a buffer an address. It stays good for ever, as a real one does, so that a late access is made and not missed.
+func expose(buffer []byte, mapped bool) wire.Region {
+	network.exposed = append(network.exposed, buffer)
+	region := wire.Region{Address: uint64(len(network.exposed))}
+	if mapped {
+		region.Segment = 1
+	}
+	return region
+}
+
+func exposed(region wire.Region) []byte { return network.exposed[region.Address-1] }
+
+// flake returns how much of a get or a put succeeds.
+func flake(n int) (int, error) {
+	if sched.Float64() >= network.Flakiness {
+		return n, nil
+	}
+	if err := sched.Pick[error](nil, syscall.EAGAIN, syscall.EAGAIN, transport.ErrRefused); err != nil {
+		return 0, err
+	}
+	return (n + 1) / 2, nil
+}
+
+// copyInTwo can be interrupted in the middle.
+func copyInTwo(dst, src []byte) {
+	half := copy(dst, src[:min(len(dst), len(src))/2])
+	sending()
+	copy(dst[half:], src[half:])
+}

@@ -1,0 +1,135 @@
+// Package network is the simulator's kernels and wires: sockets, the poller, and links that behave as those of
+// shared memory, TCP and verbs do.
+package network
+
+import (
+	"slices"
+	"time"
+
+	"github.com/muster-ft/muster/internal/testing/simulator/sched"
+)
+
+// Config describes the hardware.
+type Config struct {
+	// Rails join every two hosts.
+	Rails               int
+	SharedMemory, Verbs bool
+	// Mapped makes all memory like that of ft.Alloc.
+	Mapped bool
+	// Slowest is the latency of the slowest path.
+	Slowest time.Duration
+	// Window is how many bytes a link holds, and Chunk how many it takes at once.
+	Window, Chunk int
+	// Flakiness is the chance that a get or a put fails or stops short.
+	Flakiness float64
+}
+
+// Network joins the hosts of one run.
+type Network struct {
+	Config
+	// Sending is called before a process sends anything on a link, and in the middle of its gets and puts.
+	Sending func(*sched.Process)
+
+	paths     map[pathName]*path
+	listeners map[address]*endpoint
+	sockets   []*socket
+	lost      map[int]bool // hosts
+	exposed   [][]byte
+}
+
+var network *Network
+
+// Start makes the network that the transports use.
+func Start(cfg Config) *Network {
+	network = &Network{Config: cfg, paths: map[pathName]*path{}, listeners: map[address]*endpoint{}, lost: map[int]bool{}}
+	return network
+}
+
+type pathName struct{ lower, higher, rail int }
+
+// path is one rail between two hosts.
+type path struct {
+	pathName
+	latency time.Duration
+	perKiB  time.Duration
+	cuts    int
+}
+
+func (n *Network) path(a, b, rail int) *path {
+	name := pathName{min(a, b), max(a, b), rail}
+	if n.paths[name] == nil {
+		p := &path{pathName: name, latency: 5 * time.Microsecond}
+		if a != b {
+			p.latency, p.perKiB = sched.Between(p.latency, n.Slowest), sched.Between(100*time.Nanosecond, 10*time.Microsecond)
+		}
+		n.paths[name] = p
+	}
+	return n.paths[name]
+}
+
+func (p *path) works() bool {
+	return p.cuts == 0 && !network.lost[p.lower] && !network.lost[p.higher]
+}
+
+// delay has a long tail, because the rare races are between one late message and many prompt ones.
+func (p *path) delay() time.Duration {
+	const lateOneIn, latest = 64, 20 * time.Millisecond
+	if p.lower != p.higher && sched.OneIn(lateOneIn) {
+		return p.latency + sched.Between(time.Microsecond, latest)
+	}
+	return p.latency + sched.N(p.latency)
+}
+
+// Cut makes one rail between two hosts swallow everything. Connections survive, and send it again after heal.
+func (n *Network) Cut(a, b, rail int) (heal func()) {
+	const longestRetransmission = 200 * time.Millisecond
+	p := n.path(a, b, rail)
+	p.cuts++
+	return func() {
+		p.cuts--
+		for _, s := range n.sockets {
+			if s.path == p {
+				s.transmitIn(sched.Between(time.Millisecond, longestRetransmission))
+			}
+		}
+	}
+}
+
+// Reset breaks the connections over one rail between two hosts, and loses what they carried.
+func (n *Network) Reset(a, b, rail int) {
+	p := n.path(a, b, rail)
+	for _, s := range n.sockets {
+		if s.path == p {
+			s.reset()
+		}
+	}
+}
+
+// Lose takes a host off the network for good, so that nobody hears from its kernel.
+func (n *Network) Lose(host int) { n.lost[host] = true }
+
+// Open counts a process's open sockets and listeners.
+func (n *Network) Open(p *sched.Process) (count int) {
+	for _, s := range n.sockets {
+		if s.owner == p && s.handles > 0 {
+			count++
+		}
+	}
+	for _, e := range n.listeners {
+		if e.owner == p {
+			count++
+		}
+	}
+	return count
+}
+
+// forgetClosed keeps the list of sockets short.
+func (n *Network) forgetClosed() {
+	n.sockets = slices.DeleteFunc(n.sockets, func(s *socket) bool { return s.handles == 0 && s.flying.Len() == 0 })
+}
+
+// sending is a point at which a fault can strike.
+func sending() {
+	network.Sending(sched.Self())
+	sched.Preempt()
+}
