@@ -11,14 +11,16 @@ import (
 // expose gives a buffer an address. It stays good for ever, as a real one does, so that a late access is made and not missed.
 func expose(buffer []byte, mapped bool) wire.Region {
 	network.exposed = append(network.exposed, buffer)
-	region := wire.Region{Address: uint64(len(network.exposed))}
+	region := wire.RegionAt(wire.Location{Address: uint64(len(network.exposed))})
 	if mapped {
-		region.Segment = 1
+		wire.MarkMapped(&region)
 	}
 	return region
 }
 
-func exposed(region wire.Region) []byte { return network.exposed[region.Address-1] }
+func exposed(region wire.Region) []byte { return network.exposed[addressOf(region)-1] }
+
+func addressOf(region wire.Region) uint64 { return wire.LocationOf(&region).Address }
 
 // flake returns how much of a get or a put succeeds.
 func flake(n int) (int, error) {

@@ -162,7 +162,7 @@ func (l *memoryLink) allows(ticket uint64) error {
 func (l *memoryLink) Get(dst []byte, from wire.Region, offset int) (int, error) {
 	n, err := flake(len(dst))
 	copyInTwo(dst[:n], exposed(from)[offset:])
-	if refusal := l.allows(from.Ticket); refusal != nil {
+	if refusal := l.allows(wire.Ticket(&from)); refusal != nil {
 		return 0, refusal
 	}
 	return n, err
@@ -170,11 +170,11 @@ func (l *memoryLink) Get(dst []byte, from wire.Region, offset int) (int, error) 
 
 // Put asks first, so a process that freezes in the middle finishes the write whenever it wakes.
 func (l *memoryLink) Put(src []byte, to wire.Region, offset int) (int, error) {
-	if err := l.allows(to.Ticket); err != nil {
+	if err := l.allows(wire.Ticket(&to)); err != nil {
 		return 0, err
 	}
 	n, err := flake(len(src))
-	l.mine.writing, l.mine.writingTo = true, to.Ticket
+	l.mine.writing, l.mine.writingTo = true, wire.Ticket(&to)
 	copyInTwo(exposed(to)[offset:], src[:n])
 	l.mine.writing = false
 	l.theirs.process.Stir()

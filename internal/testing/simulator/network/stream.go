@@ -38,7 +38,9 @@ func (l *streamLink) Start(watcher poll.Watcher, sink transport.Sink) error {
 	return nil
 }
 
-func (l *streamLink) ready() bool { return l.arrived.Len() > 0 && !l.broken || l.full && l.peer.hasRoom() }
+func (l *streamLink) ready() bool {
+	return l.arrived.Len() > 0 && !l.broken || l.full && l.peer.hasRoom()
+}
 
 func (l *streamLink) reserveRoom() bool {
 	sending()

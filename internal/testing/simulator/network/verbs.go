@@ -68,12 +68,12 @@ func (l *verbsLink) Lend(_ []byte, _ bool, region wire.Region) (wire.Region, tra
 	if _, err := flake(0); err != nil {
 		return region, nil
 	}
-	l.loans[region.Address] = &loan{}
-	return region, l.loans[region.Address]
+	l.loans[addressOf(region)] = &loan{}
+	return region, l.loans[addressOf(region)]
 }
 
 func (l *verbsLink) Reaches(region wire.Region) bool {
-	return l.peer.device != nil && l.peer.device.loans[region.Address] != nil
+	return l.peer.device != nil && l.peer.device.loans[addressOf(region)] != nil
 }
 
 func (l *verbsLink) Registered([]byte) bool { return network.Mapped }
@@ -97,7 +97,7 @@ func (l *verbsLink) operate(buffer []byte, region wire.Region, move func(local [
 		return nil, transport.ErrRefused
 	case op == nil:
 		sending()
-		l.begin(buffer, l.peer.device.loans[region.Address], move)
+		l.begin(buffer, l.peer.device.loans[addressOf(region)], move)
 		return nil, transport.ErrPending
 	case !op.done:
 		return nil, transport.ErrPending

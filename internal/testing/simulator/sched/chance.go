@@ -47,7 +47,9 @@ func Pick[T any](choices ...T) T { return choices[N(len(choices))] }
 // The order of a map is chance too. Its keys are put in a fixed order, and then shuffled.
 
 // Ordered is the range over a map whose keys have an order.
-func Ordered[M ~map[K]V, K cmp.Ordered, V any](m M) iter.Seq2[K, V] { return shuffled(m, cmp.Compare[K]) }
+func Ordered[M ~map[K]V, K cmp.Ordered, V any](m M) iter.Seq2[K, V] {
+	return shuffled(m, cmp.Compare[K])
+}
 
 // Unordered is the range over any other map. Its keys have gone through Key.
 func Unordered[M ~map[K]V, K comparable, V any](m M) iter.Seq2[K, V] {

@@ -1,0 +1,196 @@
+package scenario
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/muster-ft/muster/internal/testing/simulator/sched"
+)
+
+// nemesis decides when the next fault strikes. A job does its work in short bursts, so it goes by what the ranks do
+// and not by the clock: the process that makes a certain send, or the next write to etcd, is the victim.
+type nemesis struct {
+	sendsLeft int  // zero unless a send is awaited
+	onWrite   bool // a write is awaited
+	struck    []string
+	// sides is set, by host, while the only fault so far is a split in which either side may lose.
+	sides []bool
+}
+
+func (r *run) armFault() {
+	r.sendsLeft, r.onWrite = 0, false
+	if len(r.struck) < r.Faults {
+		r.sendsLeft = sched.Pick(sched.Between(1, 16*r.Ranks), 1+sched.N(24*r.Ranks*r.Turns))
+		r.onWrite = sched.OneIn(4)
+	}
+}
+
+func (r *run) countSend(sender *sched.Process) {
+	if r.sendsLeft--; r.sendsLeft == 0 {
+		r.strike(r.rankOf(sender))
+	}
+}
+
+// countWrite passes over the writes of joining, since a rank that never registers is no fault of the job's.
+func (r *run) countWrite(key string, writer *sched.Process) {
+	if r.onWrite && r.formed && writer != nil && strings.Contains(key, "/events/") && sched.OneIn(2) {
+		r.strike(r.rankOf(writer))
+	}
+}
+
+// A blip is over before anyone may be convicted, even if several come in a row. An outage need not be.
+func blip() time.Duration   { return sched.Between(time.Millisecond, 250*time.Millisecond) }
+func outage() time.Duration { return sched.Between(500*time.Millisecond, 20*time.Second) }
+
+// fault does harm to a rank or its host. It returns how long that lasts and what ends it, if anything does.
+type fault struct {
+	name   string
+	weight int
+	hosts  int // the fewest that it needs
+	do     func(r *run, victim *rank) (time.Duration, func())
+}
+
+var faults = []fault{
+	{"kill", 6, 1, (*run).kill},
+	{"lose host", 3, 2, (*run).loseHost},
+	{"pause", 2, 1, func(_ *run, victim *rank) (time.Duration, func()) { return blip(), victim.freeze() }},
+	{"freeze", 4, 1, (*run).freeze},
+	{"reset", 4, 1, (*run).reset},
+	{"delay", 3, 2, func(r *run, victim *rank) (time.Duration, func()) {
+		return blip(), r.cut(victim.host, r.otherHosts(victim))
+	}},
+	{"cut rail", 3, 2, (*run).cutRail},
+	{"cut pair", 2, 2, (*run).cutPair},
+	{"partition", 3, 2, (*run).partition},
+	{"stop etcd", 2, 1, func(r *run, _ *rank) (time.Duration, func()) { return outage(), r.etcd.Stop() }},
+	{"cut etcd", 1, 1, func(r *run, victim *rank) (time.Duration, func()) { return outage(), r.etcd.Cut(victim.host) }},
+	{"drop leases", 1, 1, (*run).dropLeases},
+}
+
+func (r *run) strike(victim *rank) {
+	if sched.OneIn(4) {
+		victim = sched.Pick(r.ranks...)
+	}
+	var choices []fault
+	for _, f := range faults {
+		if r.hosts() >= f.hosts {
+			choices = append(choices, slices.Repeat([]fault{f}, f.weight)...)
+		}
+	}
+	f := sched.Pick(choices...)
+	r.struck, r.sides = append(r.struck, f.name), nil
+	r.armFault()
+	r.logf("FAULT %s at %v", f.name, victim)
+	if lasts, heal := f.do(r, victim); heal != nil {
+		sched.Schedule(lasts, func() {
+			r.logf("HEAL %s at %v", f.name, victim)
+			heal()
+		})
+	}
+}
+
+func (r *run) kill(victim *rank) (time.Duration, func()) {
+	victim.process.Kill()
+	return 0, nil
+}
+
+func (r *run) loseHost(victim *rank) (time.Duration, func()) {
+	r.network.Lose(victim.host)
+	r.lostHosts[victim.host] = true
+	for _, k := range r.ranks {
+		if k.host == victim.host {
+			k.process.Kill()
+		}
+	}
+	return 0, nil
+}
+
+func (k *rank) freeze() (wake func()) {
+	k.process.Freeze()
+	return k.process.Wake
+}
+
+func (r *run) freeze(victim *rank) (time.Duration, func()) {
+	victim.excused = true
+	return outage(), victim.freeze()
+}
+
+func (r *run) reset(victim *rank) (time.Duration, func()) {
+	spared := sched.N(2 * r.Network.Rails)
+	for host := range r.hosts() {
+		for rail := range r.Network.Rails {
+			if rail != spared {
+				r.network.Reset(victim.host, host, rail)
+			}
+		}
+	}
+	return 0, nil
+}
+
+func (r *run) otherHosts(k *rank) []int {
+	return slices.DeleteFunc(sched.Perm(r.hosts()), func(host int) bool { return host == k.host })
+}
+
+func all(heals []func()) func() {
+	return func() {
+		for _, heal := range heals {
+			heal()
+		}
+	}
+}
+
+// cut severs every rail between a host and some others.
+func (r *run) cut(host int, others []int) (heal func()) {
+	var heals []func()
+	for _, other := range others {
+		for rail := range r.Network.Rails {
+			heals = append(heals, r.network.Cut(host, other, rail))
+		}
+	}
+	return all(heals)
+}
+
+// cutRail always takes the same rail in a run, so that another is left.
+func (r *run) cutRail(victim *rank) (time.Duration, func()) {
+	var heals []func()
+	for _, other := range r.otherHosts(victim) {
+		heals = append(heals, r.network.Cut(victim.host, other, int(r.seed)%r.Network.Rails))
+	}
+	if r.Network.Rails == 1 {
+		return blip(), all(heals)
+	}
+	return outage(), all(heals)
+}
+
+func (r *run) cutPair(victim *rank) (time.Duration, func()) {
+	other := r.otherHosts(victim)[:1]
+	r.excusedHosts[victim.host], r.excusedHosts[other[0]] = true, true
+	return outage(), r.cut(victim.host, other)
+}
+
+// partition splits the hosts in two. If only one side keeps etcd, the other must be the one that loses.
+func (r *run) partition(victim *rank) (time.Duration, func()) {
+	others := r.otherHosts(victim)
+	joining := sched.N(len(others))
+	near, far := slices.Concat(others[:joining], []int{victim.host}), others[joining:]
+	sides, bothHaveEtcd := make([]bool, r.hosts()), sched.OneIn(2)
+	var heals []func()
+	for _, host := range near {
+		sides[host], r.excusedHosts[host] = true, true
+		if heals = append(heals, r.cut(host, far)); !bothHaveEtcd {
+			heals = append(heals, r.etcd.Cut(host))
+		}
+	}
+	for _, host := range far {
+		r.excusedHosts[host] = r.excusedHosts[host] || bothHaveEtcd
+	}
+	if len(r.struck) == 1 {
+		r.sides = sides
+	}
+	r.logf("hosts %v and %v are apart; both have etcd: %v", near, far, bothHaveEtcd)
+	return outage(), all(heals)
+}
+
+// dropLeases waits a moment, as it may have been set off by a write to etcd.
+func (r *run) dropLeases(*rank) (time.Duration, func()) { return 0, r.etcd.DropLeases }

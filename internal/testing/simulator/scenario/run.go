@@ -1,0 +1,109 @@
+// Package scenario is what the simulator runs: a job of whole nodes, a program on package ft, faults, and
+// the checks of the six promises. It is translated with the product, so it is ordinary Go.
+package scenario
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/muster-ft/muster/internal/testing/simulator/etcd"
+	"github.com/muster-ft/muster/internal/testing/simulator/network"
+	"github.com/muster-ft/muster/internal/testing/simulator/sched"
+)
+
+// patience is how long a job has to end. Its faults have healed within half of that.
+const patience = 4 * time.Minute
+
+// Options are the same for many seeds.
+type Options struct {
+	// Program is one of Programs, or empty to leave it to the seed.
+	Program string
+	// Log, if set, gets the plan, the faults and the ranks' logs. It does not change the run.
+	Log io.Writer
+}
+
+// Result describes a run.
+type Result struct {
+	Seed uint64
+	// Digest sums up the run's steps and frames.
+	Digest   uint64
+	Steps    int
+	Verdicts int
+	Faults   []string
+	// Failure is the first broken promise or invariant, or empty.
+	Failure string
+}
+
+// run is one job.
+type run struct {
+	options Options
+	*plan
+	seed    uint64
+	world   *sched.World
+	network *network.Network
+	etcd    *etcd.Server
+	ranks   []*rank // those that have started
+	nemesis
+	referee
+}
+
+// Run plays the job of a seed.
+func Run(seed uint64, options Options) Result {
+	r := &run{options: options, seed: seed, world: sched.New(seed), referee: newReferee()}
+	defer r.world.End()
+	r.plan = drawPlan(options.Program)
+	r.logf("%v", r.plan)
+	r.network, r.etcd = network.Start(r.Network), etcd.Start()
+	r.network.Sending, r.etcd.Changed = r.countSend, r.etcdChanged
+	r.etcd.Slowest = func(host int) time.Duration { return r.Etcd[host] }
+	r.world.Preemption, r.world.AfterStep = r.Preemption, r.checkLatestBuffers
+	r.armFault()
+	for number := range r.Ranks {
+		r.start(number)
+	}
+	for spare := range r.Spares {
+		// Some arrive in the middle of things, so that ranks differ on whether there is one.
+		sched.Schedule(sched.Between(time.Millisecond, 2*time.Second), func() { r.startSpare(r.Ranks + spare) })
+	}
+
+	err := r.world.Run(patience, r.ended)
+	if errors.Is(err, sched.ErrUnfinished) {
+		err = r.hang()
+	} else if err == nil {
+		err = r.checkEnd()
+	}
+	result := Result{Seed: seed, Digest: r.world.Digest(), Steps: r.world.Steps, Verdicts: len(r.convicted), Faults: r.struck}
+	if err != nil {
+		result.Failure = err.Error()
+	}
+	return result
+}
+
+func (r *run) ended() bool {
+	for _, k := range r.ranks {
+		if !k.process.Dead() {
+			return false
+		}
+	}
+	return true
+}
+
+func (r *run) hang() error {
+	var stuck []string
+	for _, k := range r.ranks {
+		if !k.process.Dead() {
+			stuck = append(stuck, fmt.Sprintf("%v in %s", k, k.doing))
+			r.logf("%v is stuck:\n%s", k, k.process.Stacks())
+		}
+	}
+	return fmt.Errorf("hang: %s", strings.Join(stuck, ", "))
+}
+
+func (r *run) logf(format string, args ...any) {
+	if r.options.Log != nil {
+		fmt.Fprintf(r.options.Log, "%11.6f %s\n", sched.Elapsed().Seconds(), fmt.Sprintf(format, args...))
+	}
+}
