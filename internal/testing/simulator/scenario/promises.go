@@ -18,9 +18,9 @@ import (
 // referee judges a run from outside. Each failure begins with the promise that it breaks.
 type referee struct {
 	formed, over bool
-	closing      bool // some rank has called Close
-	members      map[int]*rank
-	convicted    map[*rank]bool // by anyone
+
+	members   map[int]*rank
+	convicted map[*rank]bool // by anyone
 	// The processes of these hosts may be convicted, or are dead.
 	excusedHosts, lostHosts map[int]bool
 	returned                []returnedBuffer
@@ -43,7 +43,7 @@ func (r *run) etcdChanged(change *mvccpb.Event, writer *sched.Process) {
 	member, _ := strconv.Atoi(name) // it is used only where the name is a number
 	switch {
 	case strings.HasSuffix(dir, "/slots/"), strings.HasSuffix(dir, "/spares/"):
-		r.members[member] = r.rankOf(writer)
+		r.members[member], r.rankOf(writer).member = r.rankOf(writer), member
 	case strings.HasSuffix(dir, "/verdicts/") && change.Kv.CreateRevision != change.Kv.ModRevision:
 		sched.Fail("two histories: the verdict on member %d was written again", member)
 	case strings.HasSuffix(dir, "/verdicts/"):
@@ -76,7 +76,7 @@ func (r *run) checkVerdict(convict, judge *rank, cause string) {
 
 // checkNode runs whenever a rank lets go of its engine's lock.
 func (k *rank) checkNode() {
-	if err := k.check(); err != nil {
+	if err := errors.Join(k.control.Check(), k.checkCredit(false)); err != nil {
 		sched.Fail("invariant: %v: %w", k, err)
 	}
 	verdicts := k.control.Verdicts()

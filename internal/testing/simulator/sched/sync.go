@@ -18,6 +18,9 @@ func LockedBy(call func()) *Mutex {
 	return lastLocked
 }
 
+// Held reports whether some task has the lock.
+func (m *Mutex) Held() bool { return m.held }
+
 // Lock is sync.Mutex's.
 func (m *Mutex) Lock() {
 	if !m.TryLock() {
