@@ -1,3 +1,37 @@
 package main
 
-var bugs = []bug{}
+const (
+	commDir = "internal/mpi/comm/"
+	nodeDir = "internal/mpi/comm/"
+	oscDir  = "internal/mpi/osc/"
+
+	skipped = "if !BUG { RIGHT }"
+)
+
+var bugs = []bug{
+	// Failover.
+	{"no-retransmission", "messages", "pml/failover.go", "r.requeue()", skipped},
+	{"no-redial", "messages", "pml/failover.go", "p.redial(r)", skipped},
+	// Credit.
+	{"express-keeps-credit", "messages", "pml/express.go", "p.returnCredit(len(payload))", skipped},
+	{"credit-ignored", "messages", "pml/send.go", "size <= p.eagerLimit && p.stream.Credit.Covers(size)", "size <= p.eagerLimit && (BUG || p.stream.Credit.Covers(size))"},
+	// Direct access.
+	{"write-not-awaited", "messages", "pml/verdict.go", "r.direct.Seal(farewell)", "RIGHT || BUG"},
+	{"put-not-barred", "messages", "pml/exposure.go", "r.Referee.Bar(t.m.id)", "BUG || RIGHT"},
+	{"retraction-unrefereed", "messages", "pml/retract.go", "t.refereeRail.Referee.Retract(t.id)", "RIGHT || BUG"},
+	// Agreement and creation.
+	{"verdicts-not-applied", "spares", commDir + "service.go", "n.apply(m.verdicts)", skipped},
+	{"absence-withheld", "creation", commDir + "held.go", "n.underWay[id] > 0 ||", "RIGHT BUG && len(n.underWay) > 0 ||"},
+	{"early-notices-dropped", "creation", commDir + "held.go", "h.notices = append(h.notices, heldNotice{from, m})", skipped},
+	// Spares.
+	{"claim-unconfirmed", "spares", nodeDir + "spare.go", "case n.confirmed:", "case n.confirmed || BUG:"},
+	// Windows.
+	{"dead-holder-kept", "windows", oscDir + "locks.go", "if k.rank == rank {", "if k.rank == rank && !BUG {"},
+	{"exclusive-lock-shared", "windows", oscDir + "locks.go", "t.mode == Shared && c.mode == Shared", "RIGHT || BUG"},
+	{"grant-not-recalled", "windows", oscDir + "window.go", "\t\tw.recall()", skipped},
+	// Checkpoints.
+	{"old-version-dropped-early", "checkpoints", "ft/resilient/checkpoint.go", "e.store.versions = append(e.store.versions, next)", "RIGHT; if BUG { e.store.keepOnly(next.id) }"},
+	{"newest-version-stands", "checkpoints", "ft/resilient/survey.go", "!r.fresh && find(r.versions, v.id) == nil", "RIGHT && !BUG"},
+	// Disputes.
+	{"answer-ignored", "messages", "detector/judge.go", "!answered || graceOver", "RIGHT || BUG"},
+}

@@ -75,8 +75,8 @@ func (k *rank) main() {
 }
 
 func (k *rank) configure(cfg *comm.Config) (err error) {
-	cfg.Fanout, cfg.FirstSequence, cfg.Logger = k.Fanout, k.FirstSequence, k.logger()
-	cfg.Started = func(e *pml.Engine) {
+	cfg.Hooks.Fanout, cfg.Hooks.FirstSequence, cfg.Logger = k.Fanout, k.FirstSequence, k.logger()
+	cfg.Hooks.Started = func(e *pml.Engine) {
 		k.control = e.Control()
 		k.lock = sched.LockedBy(e.Lock)
 		k.lock.BeforeUnlock = k.checkNode
