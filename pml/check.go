@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 
 	"github.com/muster-ft/muster/internal/base/wire"
 	"github.com/muster-ft/muster/internal/msg/p2p"
@@ -28,7 +27,7 @@ func (e control) Check() error {
 		}
 		transfers += len(p.sends) + receives
 		if p.id != e.cfg.Member {
-			rails += len(p.rails)
+			rails += len(p.rails.All)
 		}
 	}
 	for _, c := range e.contexts {
@@ -82,33 +81,23 @@ func (e *Engine) checkProgress() error {
 }
 
 func (p *peer) checkStream() error {
-	s, r := &p.stream, p.primary
+	s, r := &p.stream, p.rails.Primary
 	switch state := s.State(); {
-	case (r == nil) != (state == stream.Unlinked || state == stream.Lost || state == stream.Closed), p.gone() != (state == stream.Closed) && p.connected:
+	case (r == nil) != (state == stream.Unlinked || state == stream.Lost || state == stream.Closed), p.gone() != (state == stream.Closed) && p.rails.EverConnected():
 		return fmt.Errorf("the stream's state %d does not suit its rails", state)
 	case state == stream.Express && !r.Lossless:
 		return errors.New("the express path is open on a rail that can lose frames")
-	case r != nil && !r.Lossless && !r.broken && s.Acked() != s.Sent() && !p.isDirty && p.e.sweepAt == 0:
+	case r != nil && !r.Lossless && !r.IsBroken() && s.Acked() != s.Sent() && !p.isDirty && p.e.sweepAt == 0:
 		return errors.New("frames are unacknowledged, and no sweep will notice a stall")
 	}
 	return s.Check()
 }
 
 func (p *peer) checkRails() error {
-	switch {
-	case p.gone() && len(p.rails) > 0:
+	if p.gone() && len(p.rails.All) > 0 {
 		return errors.New("it is gone, and still has rails")
-	case (p.primary == nil) != (len(p.rails) == 0) || p.primary != nil && !slices.Contains(p.rails, p.primary):
-		return errors.New("the primary is not one of its rails")
-	case p.inbound != nil && !slices.Contains(p.rails, p.inbound):
-		return errors.New("its stream arrives on a rail that has been removed")
 	}
-	for _, r := range p.rails {
-		if r.acked > r.sent || (r.acked == r.sent) != (r.unackedChunks.Len() == 0) {
-			return fmt.Errorf("rail %s has %d chunks for %d unacknowledged bytes", r.Local, r.unackedChunks.Len(), r.sent-r.acked)
-		}
-	}
-	return nil
+	return p.rails.Check()
 }
 
 func (p *peer) checkSends() error {
@@ -200,13 +189,13 @@ func (e control) CheckQuiet() error {
 		}
 		left["unacknowledged frames"] += int(p.stream.Posted() - p.stream.Acked())
 		left["sends that wait for a link"] += len(p.unconnected) + p.unflushed.Len()
-		left["ranges to send"] += p.chunkQueue.Len()
+		left["ranges to send"] += p.rails.Pending.Len()
 		left["bytes of partial messages"] += len(p.partial.data) + p.partial.arrived + len(p.partialService)
 		if !p.gone() {
 			left["offers"] += len(p.offers)
 		}
-		for _, r := range p.rails {
-			left["unacknowledged chunks"] += r.unackedChunks.Len()
+		for _, r := range p.rails.All {
+			left["unacknowledged chunks"] += r.UnackedChunks()
 			left["gets and puts"] += len(r.rdmaQueue)
 		}
 	}

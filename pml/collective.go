@@ -153,7 +153,7 @@ func (c *Context) onAudit(envelope *wire.Envelope) {
 // sendAudit sends an empty message, which no metric counts. Without credit it sends nothing, and the next audit
 // tries again.
 func (c *Context) sendAudit(rank int, space p2p.Space, tag uint32) {
-	if p := c.e.peer(c.members[rank]); p.connected && p.stream.Credit.Covers(0) {
+	if p := c.e.peer(c.members[rank]); p.rails.EverConnected() && p.stream.Credit.Covers(0) {
 		envelope := wire.Envelope{Context: c.id, Source: uint32(c.rank), Tag: tag, Meta: c.signature, Space: uint8(space)}
 		envelope.Encode(&c.e.envelopeHead, wire.KindEager)
 		p.stream.Credit.Spend(0)

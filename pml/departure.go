@@ -81,7 +81,7 @@ func (c *Context) sourceClosed(source int) bool {
 	}
 	if source != p2p.AnySource {
 		p := c.e.peer(c.members[source])
-		if !p.connected {
+		if !p.rails.EverConnected() {
 			c.e.connectLazy(p.id)
 		}
 		return p.departed
@@ -89,7 +89,7 @@ func (c *Context) sourceClosed(source int) bool {
 	for n := len(c.members); c.goneCount < n-1; c.goneCount++ {
 		p := c.e.peer(c.members[(c.rank+c.goneCount+1)%n])
 		if !p.departed && p.cause == 0 {
-			if !p.connected {
+			if !p.rails.EverConnected() {
 				c.e.connectLazy(p.id)
 			}
 			return false

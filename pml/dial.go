@@ -3,7 +3,6 @@ package pml
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -11,19 +10,18 @@ import (
 
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/msg/mesh"
+	"github.com/muster-ft/muster/pml/internal/railset"
 )
 
 // route is one of a peer's rails, and the state of dialing it.
 type route struct {
 	mesh.Route
-	dialing bool
-	// failed is set from a failed attempt until a link has carried something.
-	failed  bool
+	state   *railset.Route
 	backoff backoff.BackOff
 	delay   time.Duration // before the next attempt
 }
 
-// newBackoff never gives up.
+// newBackoff returns exponential delays without end.
 func newBackoff(first, longest time.Duration) backoff.BackOff {
 	return backoff.NewExponentialBackOff(
 		backoff.WithInitialInterval(first), backoff.WithMaxInterval(longest), backoff.WithMaxElapsedTime(0))
@@ -42,7 +40,8 @@ func (e *Engine) connectLazy(member int) {
 	}
 }
 
-// startLazyDials lets a whole period pass first, since a sweep that was due anyway could fall in the middle of a recovery.
+// startLazyDials runs at each sweep. It lets a whole period pass first, so that a sweep which was due anyway does
+// not start dials in the middle of a recovery.
 func (e *Engine) startLazyDials() {
 	if len(e.lazyDials) > 0 && e.now() < e.lazyDialsSince+sweepEvery {
 		e.needSweep()
@@ -71,14 +70,17 @@ func (p *peer) connect() {
 	if p.routes == nil {
 		p.routes = []*route{}
 		for _, found := range e.cfg.Network.Routes(p.id) {
-			p.routes = append(p.routes, &route{Route: found, backoff: newBackoff(2*time.Millisecond, 500*time.Millisecond)})
+			p.routes = append(p.routes, &route{
+				Route: found, state: p.rails.AddRoute(found.Tier, found.Rail),
+				backoff: newBackoff(2*time.Millisecond, 500*time.Millisecond),
+			})
 		}
 		p.dials, p.stopDials = context.WithCancel(e.dials)
 	}
 	for _, route := range p.routes {
-		if !route.dialing && p.shouldDial(route) {
-			route.dialing = true
-			first := !p.connected && route.delay == 0
+		if !route.state.IsDialing() && p.rails.Needs(route.state) {
+			route.state.BeginDial()
+			first := !p.rails.EverConnected() && route.delay == 0
 			if first {
 				e.dialing++
 			}
@@ -89,16 +91,7 @@ func (p *peer) connect() {
 	p.updateReach()
 }
 
-func (route *route) covers(r *rail) bool { return r.Tier == route.Tier && r.Remote == route.Rail }
-
-// shouldDial reports whether to dial a route: it has no link, and no better tier has one or is still untried.
-func (p *peer) shouldDial(wanted *route) bool {
-	return !p.finished && !slices.ContainsFunc(p.rails, func(r *rail) bool {
-		return !r.stalled && (wanted.covers(r) || r.Tier < wanted.Tier)
-	}) && !slices.ContainsFunc(p.routes, func(other *route) bool { return other.Tier < wanted.Tier && !other.failed })
-}
-
-// dial makes one attempt, and leaves the next to connect.
+// dial makes one attempt, after a delay, and then has connect decide on the next. The caller holds no lock.
 func (p *peer) dial(ctx context.Context, route *route, delay time.Duration, first bool) {
 	e := p.e
 	var conn mesh.Conn
@@ -111,7 +104,8 @@ func (p *peer) dial(ctx context.Context, route *route, delay time.Duration, firs
 
 	e.Lock()
 	defer e.Unlock()
-	route.dialing, route.delay = false, route.backoff.NextBackOff()
+	route.state.EndDial()
+	route.delay = route.backoff.NextBackOff()
 	if first {
 		e.dialing--
 	}
@@ -122,7 +116,7 @@ func (p *peer) dial(ctx context.Context, route *route, delay time.Duration, firs
 	case errors.As(err, &fenced) && !p.gone():
 		e.End(fenced)
 	case !errors.Is(err, context.Canceled):
-		route.failed = true
+		route.state.Fail()
 		e.cfg.Logger.Debug("dial failed", zap.Int("peer", p.id), zap.String("rail", route.Rail), zap.Error(err))
 	}
 	p.connect()
@@ -136,18 +130,15 @@ func (p *peer) shouldDialAfter(ctx context.Context, route *route, delay time.Dur
 	}
 	p.e.Lock()
 	defer p.e.Unlock()
-	return p.shouldDial(route)
+	return p.rails.Needs(route.state)
 }
 
 // redial follows the loss of a rail: at once if it had worked, and else with growing delays.
 func (p *peer) redial(lost *rail) {
 	for _, route := range p.routes {
-		if route.covers(lost) {
-			route.failed = !lost.everReceived
-			if lost.everReceived {
-				route.backoff.Reset()
-				route.delay = 0
-			}
+		if route.state.RailLost(&lost.Rail) {
+			route.backoff.Reset()
+			route.delay = 0
 		}
 	}
 	p.connect()

@@ -11,7 +11,7 @@ var Corruptions = map[string]func(c *Context) (undo func()){
 	"transfers": func(c *Context) func() { return add(&c.e.transfers, 1) },
 	"watchers":  func(c *Context) func() { return add(&c.e.watchers, -1) },
 	"fetching":  func(c *Context) func() { return add(&c.e.peers[1].fetching, 1) },
-	"primary":   func(c *Context) func() { return set(&c.e.peers[1].primary, nil) },
+	"primary":   func(c *Context) func() { return set(&c.e.peers[1].rails.Primary, nil) },
 	"revoked":   func(c *Context) func() { return set(&c.revoked, true) },
 	"state":     func(c *Context) func() { return set(&c.active.state, sending) },
 }

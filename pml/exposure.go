@@ -29,8 +29,8 @@ func (l *loans) grant(p *peer, first *rail, memory []byte, writable bool, region
 		}
 	}
 	lend(first)
-	for _, r := range p.rails {
-		if r != first && r.Lender != nil && !r.broken {
+	for _, r := range p.rails.All {
+		if r != first && r.Lender != nil && !r.IsBroken() {
 			lend(r)
 		}
 	}
@@ -106,7 +106,7 @@ func (t *incoming) reclaim() bool {
 		return p.e.now() > t.haltedAt+cancelGrace
 	}
 	quiet := p.sealing == 0
-	for _, r := range p.rails {
+	for _, r := range p.rails.All {
 		quiet = (r.Referee == nil || r.Referee.Bar(t.m.id)) && quiet
 	}
 	return quiet
@@ -117,8 +117,8 @@ func (p *peer) railTo(region wire.Region) *rail {
 	if r := p.directRail(); r == nil || r.Lender == nil || r.direct.Reaches(region) {
 		return r
 	}
-	for _, r := range p.rails {
-		if r.direct != nil && !r.broken && r.direct.Reaches(region) {
+	for _, r := range p.rails.All {
+		if r.direct != nil && !r.IsBroken() && r.direct.Reaches(region) {
 			return r
 		}
 	}

@@ -28,12 +28,12 @@ func (c *Context) SendExpress(b datatype.Buffer, rank, tag int) bool {
 		return false
 	}
 	wire.EncodeEager(&e.envelopeHead, c.id, uint32(c.rank), uint32(tag), uint32(b.ElementSize()))
-	if !p.primary.link.Send(e.envelopeHead[:], data) {
+	if !p.rails.Primary.link.Send(e.envelopeHead[:], data) {
 		return false
 	}
 	p.stream.Bypass()
 	p.stream.Credit.Spend(len(data))
-	p.primary.traffic.countSent(wire.EnvelopeSize + len(data))
+	p.rails.Primary.traffic.countSent(wire.EnvelopeSize + len(data))
 	e.counters.sent[eagerProtocol(len(data))].count(len(data))
 	return true
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/msg/mesh"
+	"github.com/muster-ft/muster/pml/internal/railset"
 	"github.com/muster-ft/muster/transport"
 )
 
@@ -30,16 +31,17 @@ func (e *Engine) addLink(conn mesh.Conn) {
 		conn.Link.Close(p.farewell())
 		return
 	}
-	r := &rail{p: p, link: conn.Link, Path: conn.Path, Traits: conn.Link.Traits(), dialed: conn.Dialed}
+	r := &rail{p: p, link: conn.Link, Traits: conn.Link.Traits()}
+	r.Rail = railset.NewRail(railset.Path(conn.Path), r.Lossless, conn.Dialed, r.Cost.Copy.Bandwidth)
 	r.parker, _ = conn.Link.(transport.Parker)
 	r.direct, _ = conn.Link.(transport.Direct)
 	r.traffic = e.counters.trafficOf(conn.Path)
-	r.bandwidth = r.Cost.Copy.Bandwidth
-	if slices.ContainsFunc(p.rails, func(old *rail) bool { return old.supersedes(r) && !old.stalled }) {
+	if p.rails.Redundant(r) {
 		conn.Link.Close(farewellDuplicate)
 		return
 	}
-	p.rails = append(p.rails, r)
+	first := !p.rails.EverConnected()
+	displaced := p.rails.Add(r)
 	switch {
 	case r.parker != nil:
 		e.memoryRails = append(e.memoryRails, r)
@@ -50,14 +52,14 @@ func (e *Engine) addLink(conn mesh.Conn) {
 	if err := conn.Link.Start(e.poller, r); err != nil {
 		r.Broken(err)
 	}
-	for _, old := range slices.Clone(p.rails) {
-		switch {
-		case old.stalled:
+	for _, old := range displaced {
+		farewell := farewellDuplicate
+		if old.IsStalled() {
 			p.countFailure(old, errStalled)
-			p.closeRail(old, 0)
-		case old != r && (r.supersedes(old) || r.replaces(old)):
-			p.closeRail(old, farewellDuplicate)
+			farewell = 0
 		}
+		p.removeRail(old, false)
+		p.closeLink(old, farewell)
 	}
 	p.choosePrimary()
 	if e.armed && r.parker != nil {
@@ -67,16 +69,14 @@ func (e *Engine) addLink(conn mesh.Conn) {
 	if p.id != e.cfg.Member {
 		e.cfg.Logger.Debug("rail up", r.fields()...)
 	}
-	p.onFirstLink()
+	if first {
+		p.onFirstLink()
+	}
 	p.updateReach()
 }
 
 // onFirstLink starts what was waiting for the first link.
 func (p *peer) onFirstLink() {
-	if p.connected {
-		return
-	}
-	p.connected = true
 	for _, start := range p.unconnected {
 		start()
 	}
@@ -86,31 +86,9 @@ func (p *peer) onFirstLink() {
 	}
 }
 
-// supersedes reports that other is not needed beside r. When both ends dial one rail at once, both keep
-// the link that the lower member dialed. Lossless links are never dropped: no copy of their frames is kept.
-func (r *rail) supersedes(other *rail) bool {
-	if other.Lossless {
-		return false
-	}
-	lower := r.p.e.cfg.Member < r.p.id
-	return r.Lossless && r.Tier < other.Tier ||
-		r.Path == other.Path && r.dialed == lower && other.dialed != lower && other.dialed
-}
-
-// replaces reports that whoever dialed the new link r must have lost old.
-func (r *rail) replaces(old *rail) bool {
-	return !old.Lossless && r.Path == old.Path && r.dialed == old.dialed
-}
-
-// choosePrimary chooses the primary rail.
+// choosePrimary follows any change in the set of rails.
 func (p *peer) choosePrimary() {
-	best := p.primary
-	for _, r := range p.rails {
-		if best == nil || r.Tier < best.Tier && !best.Lossless {
-			best = r
-		}
-	}
-	if best != p.primary {
+	if best := p.rails.Elect(); best != p.rails.Primary {
 		p.setPrimary(best)
 	}
 	p.resumeStriping()
@@ -118,44 +96,29 @@ func (p *peer) choosePrimary() {
 
 // setPrimary moves the stream to a rail, and sends everything unacknowledged again.
 func (p *peer) setPrimary(r *rail) {
-	p.primary = r
+	p.rails.Primary = r
 	p.stream.Attach()
 	p.eagerLimit, p.streamLimit = p.e.cfg.Protocols.EagerLimit(r.Cost), p.e.cfg.Protocols.StreamLimit(r.Cost)
 	p.markDirty()
 }
 
-// sameTier reports that the stream could move from the primary to r, and that chunks may use both.
-func (p *peer) sameTier(r *rail) bool {
-	return r != p.primary && !p.primary.Lossless && r.Tier == p.primary.Tier
-}
-
-// removeRail takes a rail out of the arrays, and moves its unfinished work. It does not close the link.
-func (p *peer) removeRail(r *rail) {
+// removeRail stops using a rail, and moves its unfinished work. It does not close the link.
+func (p *peer) removeRail(r *rail, severed bool) {
 	is := func(other *rail) bool { return other == r }
 	e := p.e
-	r.broken = true
-	p.rails = slices.DeleteFunc(p.rails, is)
 	e.memoryRails = slices.DeleteFunc(e.memoryRails, is)
 	e.socketRails = slices.DeleteFunc(e.socketRails, is)
-	if p.primary == r {
-		p.primary = nil
+	if p.rails.Primary == r {
 		p.stream.Lose()
 	}
-	if p.inbound == r {
-		p.inbound = nil
-	}
-	r.requeue()
+	p.rails.Remove(r, severed)
 	r.requeueRDMA()
 }
 
-func (p *peer) closeRail(r *rail, farewell transport.Farewell) {
-	p.removeRail(r)
-	p.closeLink(r, farewell)
-}
-
-// onRailBroken handles a rail that has broken. Losing a rail, even the last, condemns nobody.
+// onRailBroken handles the failure of a link. Losing a rail, even the last, does not by itself mean that the peer
+// has failed.
 func (p *peer) onRailBroken(r *rail, err error) {
-	if !slices.Contains(p.rails, r) {
+	if r.IsRemoved() {
 		return
 	}
 	var farewell transport.Farewell
@@ -165,34 +128,30 @@ func (p *peer) onRailBroken(r *rail, err error) {
 	case errors.As(err, &farewell) && farewell != 0:
 		p.onFarewell(farewell)
 	case r.Lossless:
-		// Frames may be lost for good, so the pair cannot go on, and a member may only give up itself.
+		// No copy of its frames was kept, so the pair cannot go on. Nothing shows that the peer is at fault, so
+		// this member ends.
 		p.e.End(fmt.Errorf("%w: the link to member %d: %w", fault.Fenced{Cause: fault.Unreachable}, p.id, err))
 	}
-	if !slices.Contains(p.rails, r) {
+	if r.IsRemoved() {
 		return
 	}
-	// The peer may have the twin of a duplicate before this end does.
-	duplicate := farewell == farewellDuplicate ||
-		slices.ContainsFunc(p.rails, func(other *rail) bool { return other != r && (other.Path == r.Path || other.supersedes(r)) })
-	if !p.finished && !duplicate && r.everReceived {
+	duplicate := farewell == farewellDuplicate
+	if !duplicate && p.rails.CountsAsFailure(r) {
 		p.countFailure(r, err)
 	}
-	p.severed = !errors.Is(err, errStalled) && farewell != farewellDuplicate
-	p.closeRail(r, 0)
+	p.removeRail(r, !duplicate && !errors.Is(err, errStalled))
+	p.closeLink(r, 0)
 	p.choosePrimary()
 	p.redial(r)
 }
 
-// onRailStalled handles a silent rail. The last one is kept, because the peer may only be slow, and a
-// replacement is dialed.
+// onRailStalled drops a silent rail or, if it is the last, keeps it and dials a replacement.
 func (p *peer) onRailStalled(r *rail) {
-	if slices.ContainsFunc(p.rails, func(other *rail) bool { return other != r && !other.stalled }) {
-		r.everReceived = true
+	if p.rails.Stall(r) {
 		p.onRailBroken(r, errStalled)
-		return
+	} else {
+		p.connect()
 	}
-	r.stalled = true
-	p.connect()
 }
 
 func (p *peer) countFailure(r *rail, err error) {
@@ -205,14 +164,14 @@ func (r *rail) fields() []zap.Field {
 	return []zap.Field{zap.Int("peer", r.p.id), zap.String("transport", r.Transport), zap.String("rail", r.Local)}
 }
 
-// directRail returns a rail of the RDMA array, or nil. The one that the peer sends on comes first: a
-// second link may not have reached its engine yet, and then would not be sealed with the others.
+// directRail returns a rail with direct access, or nil. It prefers the one that the peer sends on: a second link
+// may not have reached the peer's engine yet, which then could not seal it with the others.
 func (p *peer) directRail() *rail {
-	if r := p.inbound; r != nil && r.direct != nil && !r.broken {
+	if r := p.rails.Inbound; r != nil && r.direct != nil && !r.IsBroken() {
 		return r
 	}
-	for _, r := range p.rails {
-		if r.direct != nil && !r.broken {
+	for _, r := range p.rails.All {
+		if r.direct != nil && !r.IsBroken() {
 			return r
 		}
 	}

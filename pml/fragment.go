@@ -31,7 +31,7 @@ func (a *assembly) begun() bool { return a.data != nil || a.receive.r != nil }
 // sendFragments posts all of a message but its last frame, whose payload it returns.
 func (p *peer) sendFragments(envelope *wire.Envelope, b datatype.Buffer) []byte {
 	e, offset, step := p.e, 0, wire.MaxPayload
-	if b.Size() > step && p.primary != nil && p.primary.Cost.Streams {
+	if b.Size() > step && p.rails.Primary != nil && p.rails.Primary.Cost.Streams {
 		step, offset = cost.PipelineChunk, cost.PipelineChunk
 		(&wire.Offer{Envelope: *envelope, Size: b.Size()}).EncodeAnnouncement(&e.rtsHead)
 		p.post(e.rtsHead[:], e.flatten(b, 0, step))

@@ -235,7 +235,7 @@ func (t *incoming) complete() {
 	if t.timedFrom != 0 {
 		m.from.trial.Record(t.size, t.chosen, t.r.e.now()-t.timedFrom)
 	}
-	for _, rail := range m.from.rails {
+	for _, rail := range m.from.rails.All {
 		rail.ackNow()
 	}
 	m.from.control(wire.Control{Kind: wire.KindFIN, Code: wire.Delivered, ID: m.id, Offset: t.got, Length: int(t.chosen)}, nil)

@@ -29,7 +29,7 @@ func (e control) Share(member int, memory []byte) (region wire.Region, mapped, w
 func (e control) Recall(member int, ticket uint64) bool {
 	p := e.peer(member)
 	quiet := p.sealing == 0
-	for _, r := range p.rails {
+	for _, r := range p.rails.All {
 		quiet = (r.Sharer == nil || r.Sharer.Recall(ticket)) && quiet
 	}
 	return quiet
@@ -58,8 +58,8 @@ func (e control) Access(member int, write bool, data []byte, region *wire.Region
 // grantedRail finds the link of a grant. Two members that dial each other at once keep both links, and
 // each may prefer another. An only link is not asked, as its Put and Get check the grant anyway.
 func (p *peer) grantedRail(grant uint64) *rail {
-	for _, r := range p.rails {
-		if r.Sharer != nil && r.direct != nil && !r.broken && (len(p.rails) == 1 || r.Sharer.Holds(grant)) {
+	for _, r := range p.rails.All {
+		if r.Sharer != nil && r.direct != nil && !r.IsBroken() && (len(p.rails.All) == 1 || r.Sharer.Holds(grant)) {
 			return r
 		}
 	}

@@ -142,7 +142,7 @@ func (m *Message) advance() {
 func (m *Message) commit(unaided bool) bool {
 	switch p := m.from; {
 	case !m.offered:
-	case m.guard == wire.ByTicket && (p.refereeRail == nil || p.refereeRail.broken):
+	case m.guard == wire.ByTicket && (p.refereeRail == nil || p.refereeRail.IsBroken()):
 		return m.whole
 	case m.guard == wire.ByTicket:
 		return p.refereeRail.Referee.Deliver(m.id)
@@ -159,7 +159,7 @@ func (m *Message) commit(unaided bool) bool {
 // ticketRetracted reports that the sender has its buffer back, though its KindRetract has not arrived.
 func (m *Message) ticketRetracted() bool {
 	judge := m.from.refereeRail
-	return m.guard == wire.ByTicket && judge != nil && !judge.broken && judge.Referee.Retracted(m.id)
+	return m.guard == wire.ByTicket && judge != nil && !judge.IsBroken() && judge.Referee.Retracted(m.id)
 }
 
 func (p *peer) onConsent(id uint64) {

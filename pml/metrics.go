@@ -97,8 +97,8 @@ func (e *Engine) addRail(s *samples, t *traffic) {
 }
 
 func (e *Engine) linksOn(t *traffic) (links int) {
-	for _, r := range slices.Concat(e.memoryRails, e.socketRails, e.peers[e.cfg.Member].rails) {
-		if r.traffic == t && !r.stalled {
+	for _, r := range slices.Concat(e.memoryRails, e.socketRails, e.peers[e.cfg.Member].rails.All) {
+		if r.traffic == t && !r.IsStalled() {
 			links++
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/base/wire"
 	"github.com/muster-ft/muster/internal/msg/cost"
+	"github.com/muster-ft/muster/pml/internal/railset"
 	"github.com/muster-ft/muster/pml/internal/span"
 	"github.com/muster-ft/muster/transport"
 )
@@ -89,7 +90,7 @@ func (p *peer) onCTS(c *wire.Control) error {
 	t, err := p.requestedSend(c)
 	if t != nil {
 		t.unsent += c.Length
-		p.chunkQueue.Push(chunkRange{id: c.ID, Span: span.Span{Start: c.Offset, End: c.Offset + c.Length}})
+		p.rails.Pending.Push(railset.Range{ID: c.ID, Span: span.Span{Start: c.Offset, End: c.Offset + c.Length}})
 		p.resumeStriping()
 	}
 	return err

@@ -8,6 +8,7 @@ import (
 	"github.com/muster-ft/muster/internal/base/fifo"
 	"github.com/muster-ft/muster/internal/base/wire"
 	"github.com/muster-ft/muster/internal/msg/cost"
+	"github.com/muster-ft/muster/pml/internal/railset"
 	"github.com/muster-ft/muster/pml/internal/stream"
 )
 
@@ -22,17 +23,10 @@ type peer struct {
 	sealed   bool // its rails are closed, and it can no longer write here
 	sealing  int  // links on which it may still be writing here
 	departed bool // it is in Close, and all its messages have arrived
-	finished bool // it has said that it will not answer again
 
-	// rails are the links that work. Those of the best tier are the eager array, and those that
-	// have a direct path are the RDMA array.
-	rails     []*rail
-	primary   *rail
-	inbound   *rail // the one that the peer's own stream runs on
-	connected bool  // there has been a link
-
-	reach       fault.Reach
-	severed     bool // the last rail to go was closed, and did not just fall silent
+	rails railset.Set[*rail]
+	reach fault.Reach // as last reported
+	// routes is nil until the first dial.
 	routes      []*route
 	dials       context.Context
 	stopDials   context.CancelFunc
@@ -58,12 +52,11 @@ type peer struct {
 	ticketed    int
 	refereeRail *rail
 
-	nextID     uint64
-	sends      map[uint64]*outgoing
-	offers     map[uint64]*Message
-	chunkQueue fifo.Queue[chunkRange]
-	striping   bool // the peer is among the engine's tasks
-	fetching   int  // incoming transfers that wait for its chunks
+	nextID   uint64
+	sends    map[uint64]*outgoing
+	offers   map[uint64]*Message
+	striping bool // the peer is among the engine's tasks
+	fetching int  // incoming transfers that wait for its chunks
 }
 
 // unflushedSend is an eager send that is complete once the frames before end have left the process.
@@ -94,6 +87,7 @@ func (e *Engine) newPeer(member int) *peer {
 	first := e.cfg.FirstSequence
 	p := &peer{
 		e: e, id: member, stream: stream.New(first, e.window), nextID: first,
+		rails: railset.Set[*rail]{Lower: e.cfg.Member < member},
 		sends: map[uint64]*outgoing{}, offers: map[uint64]*Message{},
 	}
 	if more := member + 1 - len(e.peers); more > 0 {
@@ -111,11 +105,11 @@ func (p *peer) isExpress() bool { return p.stream.State() == stream.Express }
 
 // sendExpress hands a frame straight to a lossless link, if it can.
 func (p *peer) sendExpress(head, payload []byte) bool {
-	if !p.isExpress() || !p.primary.link.Send(head, payload) {
+	if !p.isExpress() || !p.rails.Primary.link.Send(head, payload) {
 		return false
 	}
 	p.stream.Bypass()
-	p.primary.traffic.countSent(len(head) + len(payload))
+	p.rails.Primary.traffic.countSent(len(head) + len(payload))
 	return true
 }
 
@@ -144,7 +138,7 @@ func (p *peer) markDirty() {
 func (p *peer) coalesce() {
 	const burstGap, burstBytes = 100 * time.Microsecond, 32 << 10
 	e := p.e
-	if p.primary == nil || p.primary.Lossless {
+	if p.rails.Primary == nil || p.rails.Primary.Lossless {
 		p.markDirty()
 		return
 	}
@@ -164,13 +158,13 @@ func (p *peer) coalesce() {
 // pump moves the outbox and due acknowledgements onto the rails.
 func (p *peer) pump() {
 	p.isDirty = false
-	for _, r := range p.rails {
+	for _, r := range p.rails.All {
 		r.acknowledge()
-		if r != p.primary {
+		if r != p.rails.Primary {
 			r.link.Flush()
 		}
 	}
-	r := p.primary
+	r := p.rails.Primary
 	if r == nil {
 		return
 	}
@@ -195,7 +189,7 @@ func (p *peer) resume() {
 	if p.stream.State() == stream.FailingOver {
 		c.Code = wire.FailedOver
 	}
-	if p.primary.sendControl(c) {
+	if p.rails.Primary.sendControl(c) {
 		p.stream.Resumed()
 	}
 }

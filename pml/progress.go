@@ -255,7 +255,7 @@ func (e *Engine) yieldLock() {
 // pollRound makes one round of progress, and says what it cost.
 func (e *Engine) pollRound(hot *peer) (progressed bool, units int) {
 	e.rounds++
-	if hot == nil || hot.inbound == nil || e.oversubscribed || e.transfers > 0 && hot.striped() || e.rounds%fullPollEvery == 0 {
+	if hot == nil || hot.rails.Inbound == nil || e.oversubscribed || e.transfers > 0 && hot.rails.Striped() || e.rounds%fullPollEvery == 0 {
 		sockets := len(e.socketRails) > 0
 		units = 1 + len(e.memoryRails)
 		if sockets {
@@ -264,10 +264,10 @@ func (e *Engine) pollRound(hot *peer) (progressed bool, units int) {
 		return e.pollAll(sockets), units
 	}
 	units = 1
-	if hot.inbound.parker == nil {
+	if hot.rails.Inbound.parker == nil {
 		units = syscallUnits
 	}
-	return e.afterPoll(hot.inbound.link.Poll()), units
+	return e.afterPoll(hot.rails.Inbound.link.Poll()), units
 }
 
 // pollAll polls every rail in memory and, if asked, every descriptor. That takes the ring of a bell, which

@@ -4,41 +4,25 @@ import (
 	"fmt"
 
 	"github.com/muster-ft/muster/internal/base/wire"
-	"github.com/muster-ft/muster/internal/msg/mesh"
+	"github.com/muster-ft/muster/pml/internal/railset"
 	"github.com/muster-ft/muster/pml/internal/stream"
 	"github.com/muster-ft/muster/transport"
-)
-
-const (
-	// A rail that owes an acknowledgement and stays silent for this many sweeps has stalled. Counting
-	// sweeps, not time, keeps a rank that was itself paused from blaming its rails.
-	stallSweeps = 20
 )
 
 // rail is one link to a peer, and that link's transport.Sink.
 type rail struct {
 	p    *peer
 	link transport.Link
-	mesh.Path
+	railset.Rail
 	transport.Traits
-	dialed    bool
-	parker    transport.Parker
-	direct    transport.Direct
+	parker    transport.Parker // nil unless the link is polled in memory
+	direct    transport.Direct // nil unless it can get and put
 	traffic   *traffic
 	rdmaQueue []*rdmaOp // those that want its Lender, which serves one at a time
-
-	broken  bool // nothing more is accepted from it
-	isReady bool
+	isReady   bool      // it is in the engine's ready queue
 
 	reader     stream.Reader
 	chunkBytes int // received in all
-
-	heard        bool // since the last sweep
-	everReceived bool // anything has ever arrived
-	silence      int
-	stalled      bool
-
-	stripe
 }
 
 func (r *rail) send(head, payload []byte) bool {
@@ -71,16 +55,17 @@ func (r *rail) Ready() {
 	}
 }
 
+// onReady does what the link's Ready asked for.
 func (r *rail) onReady() {
 	r.isReady = false
-	if r.broken {
+	if r.IsBroken() {
 		return
 	}
 	// A link in memory is polled with the others; polling it here could go on for as long as its peer sends.
 	if r.parker == nil {
 		r.link.Poll()
 	}
-	r.full = false
+	r.HasRoom()
 	r.p.markDirty()
 	r.p.resumeStriping()
 	r.resumeRDMA()
@@ -88,15 +73,15 @@ func (r *rail) onReady() {
 
 // Broken implements transport.Sink.
 func (r *rail) Broken(err error) {
-	if !r.broken {
-		r.broken = true
+	if !r.IsBroken() {
+		r.Break()
 		r.p.e.later(func() { r.p.onRailBroken(r, err) })
 	}
 }
 
 // Frame implements transport.Sink.
 func (r *rail) Frame(head, payload []byte) {
-	if r.broken {
+	if r.IsBroken() {
 		return
 	}
 	r.traffic.countReceived(len(head) + len(payload))
@@ -126,6 +111,7 @@ func (r *rail) Frame(head, payload []byte) {
 	}
 }
 
+// dispatch handles a new frame of the peer's stream.
 func (p *peer) dispatch(kind wire.Kind, head, payload []byte) error {
 	switch kind {
 	case wire.KindEager:
@@ -174,7 +160,7 @@ func (p *peer) dispatch(kind wire.Kind, head, payload []byte) error {
 	case wire.KindCredit:
 		p.stream.Credit.Grant(c.Length)
 	case wire.KindForget:
-		for _, r := range p.rails {
+		for _, r := range p.rails.All {
 			if r.direct != nil {
 				r.direct.Forget(c.ID)
 			}
@@ -183,31 +169,31 @@ func (p *peer) dispatch(kind wire.Kind, head, payload []byte) error {
 	return nil
 }
 
+// onLinkFrame handles the frames that are about one link, and have no number.
 func (r *rail) onLinkFrame(head []byte) error {
 	var c wire.Control
 	if err := c.Decode(head); err != nil {
 		return err
 	}
-	r.heard, r.everReceived = true, true
+	r.NoteHeard()
+	r.NoteReceived()
 	p := r.p
 	if c.Kind == wire.KindAck {
 		p.stream.Acknowledge(c.ID)
 		p.completeFlushed(p.stream.Acked())
 		return r.onChunksAcked(c.Offset)
 	}
-	// The sender keeps no copy of what it gave a lossless link, so that has to be read first.
-	for _, other := range p.rails {
-		for c.ID > p.stream.Received() && other != r && other.Lossless && !other.broken && other.link.Poll() {
+	// This is a resume. The sender keeps no copy of what it gave a lossless link, so that has to be read first.
+	for _, other := range p.rails.All {
+		for c.ID > p.stream.Received() && other != r && other.Lossless && !other.IsBroken() && other.link.Poll() {
 		}
 	}
 	if err := p.stream.Resume(&r.reader, c.ID); err != nil {
 		return err
 	}
-	// The peer has found that rail dead, and finding it out again here would take as long once more.
-	if c.Code == wire.FailedOver && p.inbound == p.primary && p.sameTier(r) {
+	if p.rails.PeerResumed(r, c.Code == wire.FailedOver) {
 		p.setPrimary(r)
 	}
-	p.inbound = r
 	if r.Referee != nil && p.refereeRail == nil {
 		p.refereeRail = r
 	}
@@ -216,7 +202,7 @@ func (r *rail) onLinkFrame(head []byte) error {
 
 // oweAck has n bytes acknowledged: at the next sweep, or at once if many are waiting.
 func (r *rail) oweAck(n int) {
-	r.heard = true
+	r.NoteHeard()
 	first, many := r.reader.Owe(n)
 	if first {
 		r.p.e.needSweep()
@@ -238,29 +224,27 @@ func (r *rail) acknowledge() {
 	}
 }
 
-// sweep acknowledges, and notices a rail that swallows what it is given.
+// sweep sends a delayed acknowledgement, and notices a rail that has stopped answering.
 func (r *rail) sweep() {
-	if r.Lossless || r.broken {
+	if r.Lossless || r.IsBroken() {
 		return
 	}
 	p := r.p
 	r.ackNow()
-	// A receiver has nothing to say until the last chunk, and should not learn only then that its stream is cut.
-	probing := r == p.primary && p.fetching > 0
-	if probing && !r.heard && !p.stream.Outstanding() {
+	// A receiver sends nothing until the last chunk, and would learn only then that its stream is cut. An empty
+	// grant of credit gives the rail something to acknowledge.
+	probing := r == p.rails.Primary && p.fetching > 0
+	if probing && !r.Heard() && !p.stream.Outstanding() {
 		p.control(wire.Control{Kind: wire.KindCredit}, nil)
 	}
-	waiting := r.unackedChunks.Len() > 0 || r == p.primary && p.stream.Outstanding()
-	if r.heard || !waiting {
-		r.silence, r.stalled = 0, false
+	waiting := r.UnackedChunks() > 0 || r == p.rails.Primary && p.stream.Outstanding()
+	switch r.Sweep(waiting) {
+	case railset.Healthy:
 		p.updateReach()
-	} else {
-		r.silence++
-		if r.silence >= stallSweeps && !r.stalled {
-			p.e.later(func() { p.onRailStalled(r) })
-		}
+	case railset.Stalling:
+		p.e.later(func() { p.onRailStalled(r) })
+	case railset.Silent:
 	}
-	r.heard = false
 	if waiting || probing {
 		p.e.needSweep()
 	}

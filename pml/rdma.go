@@ -92,7 +92,9 @@ func (a *rdmaOp) advance() {
 		}
 		// The path works. But a device answers for a frozen process too, so this does not count as hearing from
 		// the peer.
-		rail.everReceived = rail.everReceived || n > 0
+		if n > 0 {
+			rail.NoteReceived()
+		}
 		a.leaveQueue()
 	}
 	if n > 0 {

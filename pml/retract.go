@@ -16,7 +16,7 @@ import (
 // register gives the transfer a new id, and the strongest guard available.
 func (t *outgoing) register() {
 	p := t.p
-	switch r := p.primary; {
+	switch r := p.rails.Primary; {
 	case r != nil && r.Referee != nil && p.ticketed < wire.Tickets:
 		for p.tickets[p.nextID%wire.Tickets] {
 			p.nextID++
@@ -49,7 +49,7 @@ func (t *outgoing) leaveBuffer() {
 	t.stopPutting()
 	t.loans.end()
 	t.loans, t.exposed = nil, false
-	for _, rail := range t.p.rails {
+	for _, rail := range t.p.rails.All {
 		rail.link.Release(t.id)
 	}
 }
@@ -62,7 +62,7 @@ func (t *outgoing) retractable() bool {
 
 // retractTicket reports false if the receiver has already claimed the delivery.
 func (t *outgoing) retractTicket() bool {
-	return t.refereeRail == nil || t.refereeRail.broken || t.refereeRail.Referee.Retract(t.id)
+	return t.refereeRail == nil || t.refereeRail.IsBroken() || t.refereeRail.Referee.Retract(t.id)
 }
 
 func (t *outgoing) forceCancel() {

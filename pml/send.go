@@ -145,7 +145,7 @@ func (c *Context) beginSend(p *peer, err error, b datatype.Buffer, op *p2p.Op) R
 		return h
 	}
 	r.status = p2p.Status{Source: c.rank, Tag: op.Tag, Count: elements(b.Size(), b.ElementSize()), Bytes: b.Size()}
-	if p.connected {
+	if p.rails.EverConnected() {
 		r.startSend(p, b)
 		return h
 	}
@@ -189,4 +189,6 @@ func (r *request) awaitFlush(p *peer) {
 	p.unflushed.Push(unflushedSend{r.handle(), p.stream.Posted()})
 }
 
-func (p *peer) takesEagerly(b datatype.Buffer) bool { return p.connected && p.hasCredit(b.Size()) }
+func (p *peer) takesEagerly(b datatype.Buffer) bool {
+	return p.rails.EverConnected() && p.hasCredit(b.Size())
+}

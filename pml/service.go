@@ -14,7 +14,7 @@ const maxServiceMessage = 64 << 20
 // if the member has failed. It never waits, so a service that could send without bound has credit of its own.
 func (e control) SendControl(member int, service uint8, body []byte) {
 	p := e.peer(member)
-	if !p.connected {
+	if !p.rails.EverConnected() {
 		p.whenConnected(e.sendControlLater(member, service, body))
 		return
 	}
@@ -33,7 +33,7 @@ func (e control) sendControlLater(member int, service uint8, body []byte) func()
 // SendControlLazy is SendControl for news that is likely to arrive by other ways too. If there is no link it
 // connects lazily, since a dial costs as much as thousands of messages.
 func (e control) SendControlLazy(member int, service uint8, body []byte) {
-	if p := e.peer(member); p.connected {
+	if p := e.peer(member); p.rails.EverConnected() {
 		e.SendControl(member, service, body)
 	} else if !p.gone() {
 		p.unconnected = append(p.unconnected, e.sendControlLater(member, service, body))

@@ -85,8 +85,8 @@ func (e *Engine) convict(v fault.Verdict, source fault.Source) {
 // ever.
 func (p *peer) drain() {
 	const maxPolls = 1024
-	for _, r := range p.rails {
-		for i := 0; i < maxPolls && !r.broken && r.link.Poll(); i++ {
+	for _, r := range p.rails.All {
+		for i := 0; i < maxPolls && !r.IsBroken() && r.link.Poll(); i++ {
 		}
 	}
 }
@@ -140,14 +140,15 @@ func (p *peer) disconnect() {
 	if p.stopDials != nil {
 		p.stopDials()
 	}
-	for _, r := range slices.Clone(p.rails) {
-		p.removeRail(r)
+	for _, r := range slices.Clone(p.rails.All) {
+		p.removeRail(r, false)
 		p.closeLink(r, p.farewell())
 	}
 	p.stream.Close()
 	p.dials, p.stopDials = nil, nil
 	p.unconnected, p.partialService, p.partial, p.routes = nil, nil, assembly{}, nil
-	p.unflushed, p.chunkQueue = fifo.Queue[unflushedSend]{}, fifo.Queue[chunkRange]{}
+	p.unflushed = fifo.Queue[unflushedSend]{}
+	p.rails.Clear()
 	p.checkSealed()
 }
 
@@ -213,9 +214,9 @@ func (p *peer) onFarewell(f transport.Farewell) {
 		p.e.End(fault.Fenced{Cause: cause})
 	case farewellAborted:
 		// The reason comes by relay, or from etcd.
-		p.finished = true
+		p.rails.Finish()
 	case farewellFinished:
-		p.finished = true
+		p.rails.Finish()
 		p.e.cfg.Owner.Finished()
 	}
 }

@@ -1,0 +1,219 @@
+// Package railset decides how the links to one peer are used: which to keep, which carries the numbered stream,
+// which to dial, and how the chunks of large messages are striped over them. The caller owns the links, and
+// passes the time in.
+package railset
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/base/fifo"
+	"github.com/muster-ft/muster/pml/internal/fsm"
+)
+
+// State is the state of a set as a whole.
+type State uint8
+
+// The states of a set.
+const (
+	Unconnected  State = iota // there has been no rail
+	Connected                 // there is one, though it may have stalled
+	Disconnected              // the last fell silent, or was dropped for a twin that has not come
+	Severed                   // the last was closed or reset, as happens when a process ends
+	Finished                  // the peer has said that it will not answer again, so it needs no rail
+)
+
+type event uint8
+
+const (
+	add event = iota
+	loseLast
+	severLast
+	finish
+)
+
+var transitions = fsm.New([]fsm.Rule[State, event]{
+	{From: []State{Unconnected, Disconnected, Severed}, On: add, To: Connected},
+	{From: []State{Connected}, On: loseLast, To: Disconnected},
+	{From: []State{Connected}, On: severLast, To: Severed},
+	{From: []State{Connected, Disconnected, Severed}, On: finish, To: Finished},
+})
+
+// Link is a pointer to a struct that embeds a Rail.
+type Link interface {
+	comparable
+	rail() *Rail
+}
+
+// Set is the rails to one peer. The zero Set is Unconnected.
+type Set[L Link] struct {
+	// Primary carries this end's stream, and Inbound the peer's. Either may be nil.
+	Primary, Inbound L
+	// All is for reading only.
+	All []L
+	// Lower is set if this member's number is below the peer's.
+	Lower bool
+	// Pending are the ranges that wait to be sent in chunks.
+	Pending fifo.Queue[Range]
+
+	state  State
+	routes []*Route
+}
+
+func (s *Set[L]) step(e event) { s.state = transitions[s.state][e] }
+
+// EverConnected reports that there is a rail, or has been.
+func (s *Set[L]) EverConnected() bool { return s.state != Unconnected }
+
+// Finish notes that the peer will not answer again, so that losing its rails is no failure.
+func (s *Set[L]) Finish() { s.step(finish) }
+
+func (s *Set[L]) has(holds func(*Rail) bool) bool {
+	return slices.ContainsFunc(s.All, func(l L) bool { return holds(l.rail()) })
+}
+
+// supersedes reports that other is not needed beside r. When both ends dial one rail at once, both keep the link
+// that the lower member dialed. A lossless link is never dropped, because no copy of its frames is kept.
+func (s *Set[L]) supersedes(r, other *Rail) bool {
+	if other.lossless {
+		return false
+	}
+	return r.lossless && r.Tier < other.Tier ||
+		r.Path == other.Path && r.dialed == s.Lower && other.dialed != s.Lower && other.dialed
+}
+
+// replaces reports that whoever dialed the new link r must have lost old.
+func replaces(r, old *Rail) bool {
+	return !old.lossless && r.Path == old.Path && r.dialed == old.dialed
+}
+
+// Redundant reports that a new link should be closed, since one in the set does its job.
+func (s *Set[L]) Redundant(l L) bool {
+	return s.has(func(old *Rail) bool { return s.supersedes(old, l.rail()) && !old.IsStalled() })
+}
+
+// Add takes a link that is not Redundant. It returns those that the link displaces, for the caller to Remove
+// before it calls Elect.
+func (s *Set[L]) Add(l L) (displaced []L) {
+	r := l.rail()
+	for _, other := range s.All {
+		if old := other.rail(); old.IsStalled() || s.supersedes(r, old) || replaces(r, old) {
+			displaced = append(displaced, other)
+		}
+	}
+	s.All = append(s.All, l)
+	s.step(add)
+	return displaced
+}
+
+// Remove takes a rail out, and queues its unacknowledged chunks for the others. severed says that the link was
+// closed or reset, and did not just fall silent.
+func (s *Set[L]) Remove(l L, severed bool) {
+	var none L
+	r := l.rail()
+	r.step(remove)
+	s.All = slices.DeleteFunc(s.All, func(other L) bool { return other == l })
+	if s.Primary == l {
+		s.Primary = none
+	}
+	if s.Inbound == l {
+		s.Inbound = none
+	}
+	for r.unacked.Len() > 0 {
+		s.Pending.Push(r.unacked.Pop().Range)
+	}
+	switch {
+	case len(s.All) > 0:
+	case severed:
+		s.step(severLast)
+	default:
+		s.step(loseLast)
+	}
+}
+
+// Clear drops the routes and the pending ranges of a peer that is gone.
+func (s *Set[L]) Clear() { s.routes, s.Pending = nil, fifo.Queue[Range]{} }
+
+// Elect returns the rail that should be Primary. The stream moves only to a better tier, and never off a
+// lossless link, whose frames could not be sent again.
+func (s *Set[L]) Elect() L {
+	var none L
+	best := s.Primary
+	for _, l := range s.All {
+		if best == none || l.rail().Tier < best.rail().Tier && !best.rail().lossless {
+			best = l
+		}
+	}
+	return best
+}
+
+// sameTier reports that the stream could move from the primary to l, and that chunks may use both.
+func (s *Set[L]) sameTier(l L) bool {
+	return l != s.Primary && !s.Primary.rail().lossless && l.rail().Tier == s.Primary.rail().Tier
+}
+
+// PeerResumed notes that the peer's stream now arrives on l. It reports that this end's should move there too:
+// the peer has found the rail dead that both were on, and finding that out again would take as long once more.
+func (s *Set[L]) PeerResumed(l L, failedOver bool) (follow bool) {
+	follow = failedOver && s.Inbound == s.Primary && s.sameTier(l)
+	s.Inbound = l
+	return follow
+}
+
+// Stall handles a rail that Sweep found Stalling, and reports whether to drop it. The last is kept, because the
+// peer may only be slow.
+func (s *Set[L]) Stall(l L) (drop bool) {
+	r := l.rail()
+	if s.has(func(other *Rail) bool { return other != r && !other.IsStalled() }) {
+		// It counts as a failure, and is dialed again at once, even if it never carried anything.
+		r.NoteReceived()
+		return true
+	}
+	r.step(stall)
+	return false
+}
+
+// CountsAsFailure reports whether the loss of a rail is worth reporting. It is not if the rail never worked, or
+// has a twin: the peer may drop a duplicate before this end does.
+func (s *Set[L]) CountsAsFailure(l L) bool {
+	r := l.rail()
+	return s.state != Finished && r.everReceived &&
+		!s.has(func(other *Rail) bool { return other != r && (other.Path == r.Path || s.supersedes(other, r)) })
+}
+
+// Reach sums the set up for the failure detector.
+func (s *Set[L]) Reach() fault.Reach {
+	switch {
+	case s.state == Finished || s.has(func(r *Rail) bool { return !r.IsStalled() }):
+		return fault.Linked
+	case s.state == Severed:
+		return fault.Severed
+	}
+	return fault.Silent
+}
+
+// Check returns the first invariant that does not hold. They need not between Add or Remove and Elect.
+func (s *Set[L]) Check() error {
+	var none L
+	switch {
+	case s.state != Finished && (s.state == Connected) != (len(s.All) > 0):
+		return fmt.Errorf("the rail set has %d rails in state %d", len(s.All), s.state)
+	case (len(s.All) > 0 || s.Primary != none) && !slices.Contains(s.All, s.Primary):
+		return errors.New("the primary is not one of the rails")
+	case s.Inbound != none && !slices.Contains(s.All, s.Inbound):
+		return errors.New("the peer's stream arrives on a rail that has been removed")
+	case s.Elect() != s.Primary:
+		return errors.New("the primary is not of the best tier")
+	}
+	for _, l := range s.All {
+		switch r := l.rail(); {
+		case r.IsRemoved() || r.IsStalled() && len(s.All) > 1:
+			return fmt.Errorf("rail %s is one of %d in state %d", r.Local, len(s.All), r.state)
+		case r.acked > r.sent || (r.acked == r.sent) != (r.unacked.Len() == 0):
+			return fmt.Errorf("rail %s has %d chunks for %d unacknowledged bytes", r.Local, r.unacked.Len(), r.sent-r.acked)
+		}
+	}
+	return nil
+}
