@@ -6,14 +6,14 @@ import (
 	"github.com/muster-ft/muster/internal/base/wire"
 )
 
-// An outcome word holds the last transfer to have been settled in its place: the id plus one, and then
+// An outcome word holds the last transfer to have been decided in its place: the id plus one, and then
 // this bit. Nothing prepares it, so the line stays with the receiver unless the sender gives up.
 const retractedBit = 1
 
 func delivered(id uint64) uint64 { return (id + 1) << 1 }
 
-// settle stores an outcome, unless that transfer or a later one has been settled. It reports whether the outcome holds.
-func settle(word *atomic.Uint64, outcome uint64) bool {
+// decide stores an outcome, unless that transfer or a later one has been decided. It reports whether the outcome holds.
+func decide(word *atomic.Uint64, outcome uint64) bool {
 	// An honest peer changes the word at most twice meanwhile: for an earlier transfer, and for this one.
 	for range 3 {
 		old := word.Load()
@@ -28,11 +28,11 @@ func settle(word *atomic.Uint64, outcome uint64) bool {
 }
 
 func (l *link) Deliver(id uint64) bool {
-	return settle(&l.mine.outcomes[id%wire.Tickets], delivered(id))
+	return decide(&l.mine.outcomes[id%wire.Tickets], delivered(id))
 }
 
 func (l *link) Retract(id uint64) bool {
-	return settle(&l.theirs.outcomes[id%wire.Tickets], delivered(id)|retractedBit)
+	return decide(&l.theirs.outcomes[id%wire.Tickets], delivered(id)|retractedBit)
 }
 
 func (l *link) Retracted(id uint64) bool {

@@ -16,8 +16,8 @@ import (
 	"github.com/muster-ft/muster/transport/tcp"
 )
 
-// verbs sets its links up over TCP, since InfiniBand need not carry IP. Each port has doors of its
-// own, so the door that a peer knocks at says which port it wants.
+// verbs sets its links up over TCP, since InfiniBand need not carry IP. Each port has TCP listeners of
+// its own, its "doors", so the address that a peer dials says which port it wants.
 type verbs struct {
 	ports   []*port
 	doors   []transport.Transport

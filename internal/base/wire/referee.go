@@ -4,7 +4,7 @@ package wire
 // way whose ids are equal modulo Tickets.
 const Tickets = 256
 
-// Referee settles the races over a transfer in memory that both ends of a link share, so that neither
+// Referee decides the races over a transfer in memory that both ends of a link share, so that neither
 // needs an answer from the other, which may be frozen. It is valid until the link is closed.
 type Referee interface {
 	// Deliver is the receiver's claim that a transfer has arrived, and Retract the sender's that it never

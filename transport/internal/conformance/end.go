@@ -28,6 +28,7 @@ type end struct {
 	targets bool // chunks are read into place
 	chunked int
 	ready   bool
+	flushed bool // what Flush said when the end last woke
 	broken  error
 }
 
@@ -158,6 +159,6 @@ func (e *end) doze() {
 		parker.Unpark()
 	}
 	e.poll()
-	e.Flush()
+	e.flushed = e.Flush()
 	e.park()
 }

@@ -55,12 +55,9 @@ func aSleeperGetsAWholeBacklog(p *pair) {
 	p.sleep(p.a)
 	p.sleep(p.b)
 	sent := p.fill()
-	flushed := p.a.Flush()
+	p.a.flushed = p.a.Flush()
 	p.a.park()
-	p.until("a backlog, with one Poll for each Ready", func() bool {
-		flushed = flushed || p.a.ready && p.a.Flush()
-		return flushed && len(p.b.frames) == sent
-	}, p.a.doze, p.b.doze, p.a.listen)
+	p.until("a backlog, with one Poll for each Ready", func() bool { return p.a.flushed && len(p.b.frames) == sent }, p.a.doze, p.b.doze)
 }
 
 func roomWakesAParkedSender(p *pair) {
