@@ -90,11 +90,9 @@ func (d *Detector) lookForPeers() {
 	d.mu.Lock()
 	peers := d.rules.Peers()
 	d.mu.Unlock()
-	rand.Shuffle(len(peers), func(i, j int) { peers[i], peers[j] = peers[j], peers[i] })
-	peers = peers[:min(len(peers), sample)]
 	found := len(peers) == 0
-	for _, member := range peers {
-		found = found || d.testReach(member, rules.WitnessAttempts, false) != rules.Unreached
+	for _, i := range rand.Perm(len(peers))[:min(len(peers), sample)] {
+		found = found || d.testReach(peers[i], rules.WitnessAttempts, false) != rules.Unreached
 	}
 	d.update(func() {
 		if d.rules.Looked(time.Now(), found) && d.background.Err() == nil {

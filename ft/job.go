@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/mpi/comm"
+	"github.com/muster-ft/muster/internal/mpi/node"
 )
 
 // A Job is this process's membership of a job. The idiom is
@@ -18,7 +19,7 @@ import (
 //	...
 //	return job.Close(ctx)
 type Job struct {
-	node  *comm.Node
+	node  *node.Node
 	world *Comm
 }
 
@@ -43,15 +44,15 @@ func Init(ctx context.Context, opts ...Option) (*Job, error) {
 	if err != nil {
 		return nil, wrap("Init", noRank, err)
 	}
-	join := comm.Join
+	join := node.Join
 	if cfg.Identity != named {
 		join = joinAsPlaced
 	}
-	node, err := join(ctx, cfg)
+	n, err := join(ctx, cfg)
 	if err != nil {
 		return nil, wrap("Init", cfg.Identity.Rank, err)
 	}
-	return &Job{node: node, world: newComm(node.World)}, nil
+	return &Job{node: n, world: newComm(n.World)}, nil
 }
 
 func configure(opts []Option) (cfg comm.Config, err error) {

@@ -7,6 +7,7 @@ import (
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/job/settings"
 	"github.com/muster-ft/muster/internal/mpi/comm"
+	"github.com/muster-ft/muster/internal/mpi/node"
 )
 
 // placement is the last place in a job that this process took from its environment.
@@ -16,9 +17,9 @@ var placement struct {
 	held     context.Context // ends when it is given up
 }
 
-// joinAsPlaced is comm.Join for an identity from the environment. A second Init would find the same one,
+// joinAsPlaced is node.Join for an identity from the environment. A second Init would find the same one,
 // and wait as a spare for a job that waits for it.
-func joinAsPlaced(ctx context.Context, cfg comm.Config) (*comm.Node, error) {
+func joinAsPlaced(ctx context.Context, cfg comm.Config) (*node.Node, error) {
 	joining, done := context.WithCancel(context.Background())
 	defer done()
 	placement.Lock()
@@ -30,11 +31,11 @@ func joinAsPlaced(ctx context.Context, cfg comm.Config) (*comm.Node, error) {
 	if taken {
 		return nil, fault.Invalid("this process has called Init for job %q already; share that Job, or name another with WithJob", cfg.Identity.Job)
 	}
-	node, err := comm.Join(ctx, cfg)
+	n, err := node.Join(ctx, cfg)
 	placement.Lock()
 	defer placement.Unlock()
 	if err == nil && placement.held == joining {
-		placement.held = node.Lifetime
+		placement.held = n.Lifetime
 	}
-	return node, err
+	return n, err
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/internal/mpi/comm"
+	"github.com/muster-ft/muster/internal/mpi/node"
 )
 
 // Replacement reports that this process is a spare, which [Comm.Replace] or [Comm.Grow] has admitted.
@@ -19,7 +20,7 @@ func (c *Comm) Replace(ctx context.Context, wait time.Duration) (*Comm, error) {
 	if err := c.enter(ctx, "Replace"); err != nil {
 		return nil, err
 	}
-	return c.regroup(ctx, "Replace", c.c.Recruit(comm.Replace, 0, wait))
+	return c.regroup(ctx, "Replace", node.Recruit(c.c, comm.Replace, 0, wait))
 }
 
 // Grow is Shrink, and then appends up to n spares that are already waiting, perhaps none. While none
@@ -28,5 +29,5 @@ func (c *Comm) Grow(ctx context.Context, n int) (*Comm, error) {
 	if err := c.enter(ctx, "Grow"); err != nil {
 		return nil, err
 	}
-	return c.regroup(ctx, "Grow", c.c.Recruit(comm.Grow, n, 0))
+	return c.regroup(ctx, "Grow", node.Recruit(c.c, comm.Grow, n, 0))
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/mpi/bridge"
 	"github.com/muster-ft/muster/internal/mpi/comm"
+	"github.com/muster-ft/muster/internal/mpi/node"
 )
 
 // An Epoch is one call of [Run]'s body, on one set of ranks.
@@ -35,7 +36,7 @@ func newEpoch(number, copies int, s *store, work, private *comm.Comm) *Epoch {
 	locked(work, func() {
 		e.family, e.hosts, e.domains = comm.NewFamily(work, private), work.Hosts(), work.Domains()
 		for rank := range work.Size() {
-			e.startedAs = append(e.startedAs, work.StartedAs(rank))
+			e.startedAs = append(e.startedAs, node.StartedAs(work, rank))
 		}
 	})
 	return e
@@ -71,7 +72,7 @@ func (e *Epoch) Lost() []int {
 // the whole family without a word to the others. A rank that gives up revokes the team.
 func (e *Epoch) context(parent context.Context, team *comm.Comm) (ctx context.Context, stop func()) {
 	ctx, cancel := context.WithCancelCause(parent)
-	job := e.inner.Node().Lifetime
+	job := node.Of(e.inner).Lifetime
 	stopAfter := context.AfterFunc(job, func() { cancel(context.Cause(job)) })
 	watch := func(onFault func(cause error)) {
 		locked(e.inner, func() {

@@ -14,6 +14,7 @@ import (
 	"github.com/muster-ft/muster/internal/base/wire"
 	"github.com/muster-ft/muster/internal/mpi/bridge"
 	"github.com/muster-ft/muster/internal/mpi/comm"
+	"github.com/muster-ft/muster/internal/mpi/node"
 )
 
 // Map spreads tasks over the ranks, and returns every result, in order, at every live rank. All ranks
@@ -220,7 +221,7 @@ func (m *mapping) round(parent context.Context, tasks []int) {
 	c := public(m.comm)
 	ctx, cancel := context.WithCancelCause(parent)
 	defer cancel(nil)
-	job := m.comm.Node().Lifetime
+	job := node.Of(m.comm).Lifetime
 	defer context.AfterFunc(job, func() { cancel(context.Cause(job)) })()
 	inner := m.comm
 	locked(inner, func() {

@@ -16,6 +16,7 @@ import (
 	"github.com/muster-ft/muster/internal/mpi/agree"
 	"github.com/muster-ft/muster/internal/mpi/bridge"
 	"github.com/muster-ft/muster/internal/mpi/comm"
+	"github.com/muster-ft/muster/internal/mpi/node"
 )
 
 var (
@@ -54,7 +55,7 @@ func Run(ctx context.Context, c *ft.Comm, cfg Config, body func(ctx context.Cont
 		return nil, bridge.Error("Run", c.Rank(), err)
 	}
 	base.Engine().Lock()
-	l := &loop{Config: cfg, body: body, team: team{comm: base}, store: &store{fresh: base.Node().Fresh()}}
+	l := &loop{Config: cfg, body: body, team: team{comm: base}, store: &store{fresh: node.Of(base).Fresh()}}
 	base.Engine().Unlock()
 	l.deathLogs.kept = map[int]*deathLog{}
 	if l.store.fresh {
@@ -125,15 +126,15 @@ func (l *loop) runEpoch(ctx context.Context) (finished bool, err error) {
 		deadline := time.Now().Add(l.ReplaceWait)
 		bounded, cancel := context.WithDeadline(ctx, deadline)
 		defer cancel()
-		c.AwaitSpare(bounded)
-		return c.Recruit(comm.ReplaceOrShrink, 0, time.Until(deadline))
+		node.Of(c).AwaitSpare(bounded)
+		return node.Recruit(c, comm.ReplaceOrShrink, 0, time.Until(deadline))
 	})
 	if err != nil {
 		return false, err
 	}
 	locked(l.comm, func() {
 		for _, rank := range repaired.Decision().Dead {
-			l.lost = append(l.lost, l.comm.StartedAs(rank))
+			l.lost = append(l.lost, node.StartedAs(l.comm, rank))
 		}
 	})
 	l.adopt(repaired.Comm())

@@ -37,7 +37,7 @@ func (c *Comm) Handle(id int, fn Handler) error {
 		go c.serveActive()
 	}
 	c.handlers[id] = fn
-	c.node.Engine.Fire(c.Changed())
+	c.table.engine.Fire(c.Changed())
 	return nil
 }
 
@@ -58,7 +58,7 @@ func (c *Comm) SendActive(ctx context.Context, dst, id int, header []byte, data 
 // serveActive runs the handlers until the communicator is revoked, freed or closed.
 func (c *Comm) serveActive() {
 	const keptBytes = 1 << 20
-	e := c.node.Engine
+	e := c.table.engine
 	handled := func(id int) bool { return c.handlers[id] != nil }
 	var memory []byte
 	for {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/mpi/agree"
+	"github.com/muster-ft/muster/internal/mpi/service"
 	"github.com/muster-ft/muster/pml"
 )
 
@@ -35,32 +36,33 @@ type Agreement struct {
 	Flags uint64
 	Made  []*Comm
 
-	c           *Comm
-	purpose     Purpose
-	instance    uint64
-	making      []uint64 // the contexts that it may open
-	copies      int      // for Fork
-	recruitment *recruitment
-	value       agree.Value
-	done        bool
-	abandoned   bool
-	err         error
-	signal      pml.Signal
+	c          *Comm
+	purpose    Purpose
+	instance   uint64
+	making     []uint64 // the contexts that it may open
+	copies     int      // for Fork
+	recruiter  Recruiter
+	recruiting bool // the ranks have agreed, and the recruiter is at work
+	value      agree.Value
+	done       bool
+	abandoned  bool
+	err        error
+	signal     pml.Signal
 }
 
-// host is the agree.Host of one of a communicator's machines.
-type host struct {
-	c       *Comm
-	service uint8
+// machineHost is the agree.Host of one of a communicator's machines.
+type machineHost struct {
+	c    *Comm
+	kind uint8 // of its messages
 }
 
-func (h host) Send(rank int, m agree.Message) {
-	h.c.node.control.SendControl(h.c.Member(rank), h.service, m.Append(h.c.header()))
+func (h machineHost) Send(rank int, m agree.Message) {
+	h.c.table.control.SendControl(h.c.Member(rank), h.kind, m.Append(h.c.header()))
 }
 
-func (h host) Decided(instance uint64, v agree.Value) {
+func (h machineHost) Decided(instance uint64, v agree.Value) {
 	c := h.c
-	if h.service == serviceRetire {
+	if h.kind == service.Retire {
 		c.decidedPrivately(instance, &v)
 	} else if a := c.agreements[instance]; a != nil {
 		a.value = v
@@ -68,38 +70,23 @@ func (h host) Decided(instance uint64, v agree.Value) {
 	}
 }
 
-func (c *Comm) machine(service uint8) *agree.Machine {
-	if c.machines[service] == nil {
-		m := agree.New(host{c, service}, c.Rank(), c.Size(), c.node.fanout, c.node.firstSequence)
+func (c *Comm) machine(kind uint8) *agree.Machine {
+	if c.machines[kind] == nil {
+		m := agree.New(machineHost{c, kind}, c.Rank(), c.Size(), c.table.fanout, c.table.firstSequence)
 		for _, f := range c.Failures() {
 			m.Failed(f.Rank)
 		}
 		for _, rank := range c.absent {
 			m.Absent(rank)
 		}
-		c.machines[service] = m
+		c.machines[kind] = m
 	}
-	return c.machines[service]
+	return c.machines[kind]
 }
 
 // Begin enters the communicator's next agreement.
 func (c *Comm) Begin(purpose Purpose, flags uint64) *Agreement {
 	return c.newAgreement(purpose).start(agree.Value{Flags: flags})
-}
-
-// AgreeOnNote begins an agreement on flags and on the least of the ranks' notes.
-func (c *Comm) AgreeOnNote(flags uint64, note string) *Agreement {
-	return c.newAgreement(AgreeOnNote).start(agree.Value{Flags: flags, Note: note})
-}
-
-// Fork begins an AgreeOnNote that also makes so many communicators of the same ranks.
-func (c *Comm) Fork(flags uint64, note string, copies int) *Agreement {
-	a := c.newAgreement(Fork)
-	a.copies = copies
-	for i := 1; i < copies; i++ {
-		a.mayMake(deriveID(c.ID(), byShrink, i, a.instance))
-	}
-	return a.start(agree.Value{Flags: flags, Note: note})
 }
 
 func (c *Comm) newAgreement(purpose Purpose) *Agreement {
@@ -115,7 +102,7 @@ func (c *Comm) newAgreement(purpose Purpose) *Agreement {
 	if c.agreements == nil {
 		c.agreements = map[uint64]*Agreement{}
 	}
-	a.instance = c.machine(serviceAgree).Next()
+	a.instance = c.machine(service.Agree).Next()
 	c.agreements[a.instance] = a
 	if purpose&creating != 0 {
 		a.mayMake(deriveID(c.ID(), byShrink, 0, a.instance))
@@ -129,7 +116,7 @@ func (a *Agreement) start(own agree.Value) *Agreement {
 		for _, f := range c.Failures()[:c.Acknowledge(0)] {
 			own.Acked = append(own.Acked, f.Rank)
 		}
-		c.machine(serviceAgree).Start(own)
+		c.machine(service.Agree).Start(own)
 		c.review()
 	}
 	return a
@@ -145,11 +132,12 @@ func (a *Agreement) applyDecision() {
 	switch a.Flags = v.Flags; {
 	case Purpose(v.Purposes) != a.purpose:
 		a.Flags, err = 0, fault.Invalid("the ranks did not all call the same one of Agree, Shrink, Replace, Grow and Run")
-	case a.recruitment != nil:
-		a.recruitment.decided()
+	case a.recruiter != nil:
+		a.recruiting = true
+		a.recruiter.Decided()
 		return
 	case a.purpose == closeJob:
-		defer c.node.Engine.End(fault.ErrClosed)
+		defer c.table.engine.End(fault.ErrClosed)
 	case a.purpose == Shrink:
 		a.create(deriveID(c.ID(), byShrink, 0, a.instance), a.survivors())
 	case a.purpose == Fork:
@@ -194,7 +182,7 @@ func (a *Agreement) survivors() []int {
 
 func (a *Agreement) create(id uint64, members []int) {
 	if a.abandoned {
-		a.c.node.declineComm(id, members)
+		a.c.table.declineComm(id, members)
 	} else {
 		a.Made = append(a.Made, a.c.derive(id, members))
 	}
@@ -203,12 +191,11 @@ func (a *Agreement) create(id uint64, members []int) {
 func (a *Agreement) finish(err error) {
 	a.done, a.err = true, err
 	delete(a.c.agreements, a.instance)
-	if a.recruitment != nil {
-		delete(a.c.node.recruiting, a.recruitment.id)
-		a.c.node.Engine.Fire(&a.c.node.changed)
+	if a.recruiter != nil {
+		a.recruiter.Finished()
 	}
 	a.endCreations()
-	a.c.node.Engine.Fire(&a.signal)
+	a.c.table.engine.Fire(&a.signal)
 }
 
 func (c *Comm) endAgreements(cause error) {
@@ -219,14 +206,14 @@ func (c *Comm) endAgreements(cause error) {
 
 // Wait returns the agreement's error, or the context's while it goes on.
 func (a *Agreement) Wait(ctx context.Context) error {
-	if err := a.c.node.Engine.Await(ctx, func() bool { return a.done }, &a.signal); err != nil {
+	if err := a.c.table.engine.Await(ctx, func() bool { return a.done }, &a.signal); err != nil {
 		return err
 	}
 	return a.err
 }
 
 // Done returns a channel that is closed when Wait would not block.
-func (a *Agreement) Done() <-chan struct{} { return a.c.node.Engine.Channel(&a.signal, a.done) }
+func (a *Agreement) Done() <-chan struct{} { return a.c.table.engine.Channel(&a.signal, a.done) }
 
 // Abandon says that nobody will wait again. A communicator that the agreement goes on to make is revoked.
 func (a *Agreement) Abandon() {

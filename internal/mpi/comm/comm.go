@@ -7,6 +7,7 @@ import (
 	"github.com/muster-ft/muster/internal/mpi/agree"
 	"github.com/muster-ft/muster/internal/mpi/coll"
 	"github.com/muster-ft/muster/internal/mpi/osc"
+	"github.com/muster-ft/muster/internal/mpi/service"
 	"github.com/muster-ft/muster/pml"
 	"github.com/muster-ft/muster/revoke"
 )
@@ -14,15 +15,15 @@ import (
 // Comm is a communicator.
 type Comm struct {
 	*pml.Context
-	node        *Node
+	table       *Table
 	collectives *coll.Group
 	broadcast   revoke.Broadcast
 	// absent are live ranks that do not have the communicator: making it failed there, or it has retired.
 	absent []int
 	presenceCheck
 
-	// machines holds the program's agreements and the private ones, by service. Each is made on first use.
-	machines   [serviceRetire + 1]*agree.Machine
+	// machines holds the program's agreements and the private ones, by the kind of their messages. Each is made on first use.
+	machines   [service.Retire + 1]*agree.Machine
 	agreements map[uint64]*Agreement
 	decided    []*Agreement // and not yet applied
 
@@ -42,23 +43,23 @@ type Comm struct {
 }
 
 // open makes a communicator, and delivers what came for it early.
-func (n *Node) open(id uint64, members []int) *Comm {
-	c := n.newComm(id, members, nil)
-	n.deliverHeld(c)
+func (t *Table) open(id uint64, members []int) *Comm {
+	c := t.newComm(id, members, nil)
+	t.deliverHeld(c)
 	return c
 }
 
 // derive is open for a communicator that is made from this one.
 func (c *Comm) derive(id uint64, members []int) *Comm {
-	child := c.node.newComm(id, members, c.family)
-	c.node.deliverHeld(child)
+	child := c.table.newComm(id, members, c.family)
+	c.table.deliverHeld(child)
 	return child
 }
 
-func (n *Node) newComm(id uint64, members []int, family *Family) *Comm {
-	c := &Comm{Context: n.Engine.Open(id, members), node: n, family: family}
-	c.collectives = coll.NewGroup(c.Context, c, &n.runs)
-	n.comms[id] = c
+func (t *Table) newComm(id uint64, members []int, family *Family) *Comm {
+	c := &Comm{Context: t.engine.Open(id, members), table: t, family: family}
+	c.collectives = coll.NewGroup(c.Context, c, &t.runs)
+	t.comms[id] = c
 	if family.isRevoked() {
 		c.revokeHere()
 	}
@@ -69,10 +70,15 @@ func (n *Node) newComm(id uint64, members []int, family *Family) *Comm {
 }
 
 // Engine returns the engine whose lock guards the communicator. It needs no lock.
-func (c *Comm) Engine() *pml.Engine { return c.node.Engine }
+func (c *Comm) Engine() *pml.Engine { return c.table.engine }
 
-// Node returns the member that has the communicator. It needs no lock.
-func (c *Comm) Node() *Node { return c.node }
+// Host returns the member that has the communicator. It needs no lock.
+func (c *Comm) Host() Host { return c.table.host }
+
+// RunCollective carries out a collective, which ends with ctx.
+func (c *Comm) RunCollective(ctx context.Context, call *coll.Call) error {
+	return c.collectives.Run(ctx, call)
+}
 
 // Collective begins a collective.
 func (c *Comm) Collective(call *coll.Call) pml.Request { return c.collectives.Start(call) }
@@ -100,25 +106,25 @@ func (c *Comm) revokeHere() {
 // floods the links that exist instead, and makes the missing ones after the recovery.
 func (c *Comm) spreadRevoke() {
 	const small = 64
-	e, tell := c.node.control, c.node.control.SendControl
+	e, tell := c.table.control, c.table.control.SendControl
 	flood := len(c.Failures()) > 0 && c.Size() <= small
 	if flood {
 		tell = e.SendControlLazy
 	}
 	gone := func(rank int) bool { return c.Failed(rank) || slices.Contains(c.absent, rank) }
 	for _, rank := range c.broadcast.Spread(c.Rank(), c.Size(), gone) {
-		tell(c.Member(rank), serviceRevoke, c.header())
+		tell(c.Member(rank), service.Revoke, c.header())
 	}
 	for rank := 0; flood && rank < c.Size(); rank++ {
 		if rank != c.Rank() && e.Linked(c.Member(rank)) && c.broadcast.Heard(rank) {
-			tell(c.Member(rank), serviceRevoke, c.header())
+			tell(c.Member(rank), service.Revoke, c.header())
 		}
 	}
 }
 
 // AwaitFailure waits until more than n failures are known. It reports false if none can follow.
 func (c *Comm) AwaitFailure(ctx context.Context, n int) bool {
-	err := c.node.Engine.Doze(ctx, func() bool {
+	err := c.table.engine.Doze(ctx, func() bool {
 		return len(c.Failures()) > n || c.Usable() != nil || c.family.isRevoked()
 	}, c.Changed())
 	return err == nil && len(c.Failures()) > n
@@ -175,8 +181,8 @@ const neverRevoked = 1
 
 // decidedPrivately takes the decision of an agreement that no program sees.
 func (c *Comm) decidedPrivately(instance uint64, v *agree.Value) {
-	if c.claimed && instance == c.node.firstSequence {
-		c.node.confirmationDecided(c, len(v.Absent) == 0)
+	if c.claimed && instance == c.table.firstSequence {
+		c.table.host.Confirmed(c, len(v.Absent) == 0)
 	} else {
 		c.retired, c.revokedSomewhere = true, v.Flags&neverRevoked == 0
 	}
@@ -191,11 +197,11 @@ func (c *Comm) retireIfDone() {
 		if !c.Revoked() {
 			own.Flags = neverRevoked
 		}
-		c.machine(serviceRetire).Start(own)
+		c.machine(service.Retire).Start(own)
 	}
 	if c.retired {
 		c.leaveParent()
-		delete(c.node.comms, c.ID())
-		c.node.control.Discard(c.ID())
+		delete(c.table.comms, c.ID())
+		c.table.control.Discard(c.ID())
 	}
 }

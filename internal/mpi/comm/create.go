@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/muster-ft/muster/internal/base/datatype"
-	"github.com/muster-ft/muster/internal/base/wire"
 	"github.com/muster-ft/muster/internal/mpi/coll"
+	"github.com/muster-ft/muster/internal/mpi/service"
 	"github.com/muster-ft/muster/revoke"
 )
 
@@ -39,7 +39,7 @@ func deriveID(parent uint64, by origin, color int, sequence uint64) uint64 {
 // Dup makes a communicator of the same ranks.
 func (c *Comm) Dup(ctx context.Context) (*Comm, error) {
 	id := deriveID(c.ID(), byDup, 0, c.collectives.Next())
-	defer c.node.endCreation(c.node.beginCreation(id))
+	defer c.table.endCreation(c.table.beginCreation(id))
 	if _, err := c.Collective(&coll.Call{Kind: coll.Dup, Name: "Dup"}).Finish(ctx); err != nil {
 		return nil, err
 	}
@@ -54,7 +54,7 @@ func (c *Comm) Split(ctx context.Context, color, key int) (*Comm, error) {
 func (c *Comm) split(ctx context.Context, name string, color, key int) (*Comm, error) {
 	type wish struct{ color, key, rank int64 }
 	id := deriveID(c.ID(), bySplit, color, c.collectives.Next())
-	defer c.node.endCreation(c.node.beginCreation(id))
+	defer c.table.endCreation(c.table.beginCreation(id))
 	own, wishes := wish{int64(color), int64(key), int64(c.Rank())}, make([]wish, c.Size())
 	call := coll.Call{Kind: coll.Split, Name: name, Send: datatype.Value(&own), Recv: datatype.Slice(wishes)}
 	if _, err := c.Collective(&call).Finish(ctx); err != nil || color < 0 {
@@ -71,11 +71,11 @@ func (c *Comm) split(ctx context.Context, name string, color, key int) (*Comm, e
 
 // declineComm revokes a communicator that nobody here wants, without opening it. To the other ranks this
 // one is absent, so that their agreements on it do not wait.
-func (n *Node) declineComm(id uint64, members []int) {
-	rank := slices.Index(members, n.member)
-	body := wire.AppendInts(wire.AppendUint(wire.AppendUint(nil, id), 0), []int{rank})
-	gone := func(rank int) bool { return n.control.Failed(members[rank]) }
+func (t *Table) declineComm(id uint64, members []int) {
+	rank := slices.Index(members, t.member)
+	body := service.AppendNotice(nil, id, nil, nil, []int{rank})
+	gone := func(rank int) bool { return t.control.Failed(members[rank]) }
 	for _, neighbour := range new(revoke.Broadcast).Spread(rank, len(members), gone) {
-		n.control.SendControl(members[neighbour], serviceRevoke, body)
+		t.control.SendControl(members[neighbour], service.Revoke, body)
 	}
 }

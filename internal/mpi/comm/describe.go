@@ -5,25 +5,14 @@ import (
 	"slices"
 
 	"github.com/muster-ft/muster/internal/base/reply"
+	"github.com/muster-ft/muster/internal/mpi/service"
 )
 
-// describe answers `muster status`. The caller holds no lock.
-func (n *Node) describe() []byte {
-	if !n.joined.Load() {
-		// The engine may not exist yet.
-		joining := reply.Reply{Waits: []reply.Wait{{Kind: reply.Join, Call: "Init", Blocked: true}}}
-		return joining.Encode()
+// Describe adds what the communicators wait for to the answer to `muster status`.
+func (t *Table) Describe(d *reply.Reply) {
+	for _, id := range slices.Sorted(maps.Keys(t.comms)) {
+		t.comms[id].describe(d)
 	}
-	n.Engine.Lock()
-	d := n.control.Describe()
-	for _, id := range slices.Sorted(maps.Keys(n.comms)) {
-		n.comms[id].describe(&d)
-	}
-	if len(n.unflushed) > 0 {
-		d.Waits = append(d.Waits, reply.Wait{Kind: reply.Close, Call: "Close", On: slices.Collect(maps.Keys(n.unflushed)), Blocked: true})
-	}
-	n.Engine.Unlock()
-	return d.Encode()
 }
 
 func (c *Comm) describe(d *reply.Reply) {
@@ -51,10 +40,10 @@ func (a *Agreement) describe() reply.Wait {
 	switch {
 	case a.purpose == closeJob:
 		w.Kind, w.Comm, w.Blocked = reply.Close, "", true
-	case a.recruitment != nil && a.recruitment.agreed:
+	case a.recruiting:
 		w.Kind = reply.Spare
 	}
-	for rank, instance := range c.machine(serviceAgree).Awaited() {
+	for rank, instance := range c.machine(service.Agree).Awaited() {
 		if instance == a.instance {
 			w.On = append(w.On, c.Member(rank))
 		}

@@ -1,6 +1,10 @@
 package comm
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/muster-ft/muster/internal/mpi/service"
+)
 
 // creations decides whether to keep traffic for a context that is not open here. No rank can finish making a
 // context before all its members have begun to, and each knows the id when it begins. So the traffic is kept while
@@ -18,51 +22,51 @@ type held struct {
 
 type heldNotice struct {
 	from int
-	*notice
+	*service.Notice
 }
 
 // beginCreation returns id, for endCreation.
-func (n *Node) beginCreation(id uint64) uint64 {
-	if n.underWay == nil {
-		n.underWay = map[uint64]int{}
+func (t *Table) beginCreation(id uint64) uint64 {
+	if t.underWay == nil {
+		t.underWay = map[uint64]int{}
 	}
-	n.underWay[id]++
+	t.underWay[id]++
 	return id
 }
 
-func (n *Node) endCreation(id uint64) {
-	if n.underWay[id]--; n.underWay[id] == 0 {
-		delete(n.underWay, id)
+func (t *Table) endCreation(id uint64) {
+	if t.underWay[id]--; t.underWay[id] == 0 {
+		delete(t.underWay, id)
 	}
-	n.reviewHeld(id)
+	t.reviewHeld(id)
 }
 
 // mayMake begins the creation of a context that is one of the agreement's possible results.
 func (a *Agreement) mayMake(id uint64) {
 	if !a.done {
-		a.making = append(a.making, a.c.node.beginCreation(id))
+		a.making = append(a.making, a.c.table.beginCreation(id))
 	}
 }
 
 func (a *Agreement) endCreations() {
 	for _, id := range a.making {
-		a.c.node.endCreation(id)
+		a.c.table.endCreation(id)
 	}
 	a.making = nil
 }
 
 // hold notes traffic for a context that was unknown when it came. The engine keeps the messages.
-func (n *Node) hold(id uint64, from int, m *notice) {
-	if n.comms[id] != nil || isClosing(id) && id < n.closingID() {
+func (t *Table) hold(id uint64, from int, m *service.Notice) {
+	if t.comms[id] != nil || isClosing(id) && id < t.closingID() {
 		return
 	}
-	h := n.held[id]
+	h := t.held[id]
 	if h == nil {
-		if n.held == nil {
-			n.held = map[uint64]*held{}
+		if t.held == nil {
+			t.held = map[uint64]*held{}
 		}
 		h = &held{}
-		n.held[id] = h
+		t.held[id] = h
 	}
 	if !slices.Contains(h.senders, from) {
 		h.senders = append(h.senders, from)
@@ -70,29 +74,36 @@ func (n *Node) hold(id uint64, from int, m *notice) {
 	if m != nil {
 		h.notices = append(h.notices, heldNotice{from, m})
 	}
-	n.reviewHeld(id)
+	t.reviewHeld(id)
 }
 
 // reviewHeld drops the traffic for a context that will never be opened here, and tells its senders so.
-func (n *Node) reviewHeld(id uint64) {
-	h := n.held[id]
-	if h == nil || isClosing(id) || n.underWay[id] > 0 || n.mayBeOffered(id) {
+func (t *Table) reviewHeld(id uint64) {
+	h := t.held[id]
+	if h == nil || isClosing(id) || t.underWay[id] > 0 || t.host.MayBeOffered(id) {
 		return
 	}
-	delete(n.held, id)
-	n.control.Discard(id)
+	delete(t.held, id)
+	t.control.Discard(id)
 	for _, member := range h.senders {
-		n.control.SendControl(member, serviceAbsent, absence(id))
+		t.control.SendControl(member, service.Absent, service.AppendNotice(nil, id, nil, nil, nil))
 	}
 }
 
-func (n *Node) deliverHeld(c *Comm) {
-	h := n.held[c.ID()]
+// Admitted tells the Table of a spare that no more offers will come, so the traffic that was kept for them can go.
+func (t *Table) Admitted() {
+	for id := range t.held {
+		t.reviewHeld(id)
+	}
+}
+
+func (t *Table) deliverHeld(c *Comm) {
+	h := t.held[c.ID()]
 	if h == nil {
 		return
 	}
-	delete(n.held, c.ID())
+	delete(t.held, c.ID())
 	for _, m := range h.notices {
-		n.logMalformed(m.from, c.onNotice(m.from, m.notice))
+		t.LogDropped(m.from, c.onNotice(m.from, m.Notice))
 	}
 }

@@ -29,7 +29,7 @@ func (c *Comm) Domains() [][]int {
 func (c *Comm) groupBy(key func(mesh.Place) mesh.Place) []int {
 	groups, first := make([]int, c.Size()), map[mesh.Place]int{}
 	for rank, member := range c.Members() {
-		k := key(c.node.members[member].Place)
+		k := key(c.table.host.Place(member))
 		if _, seen := first[k]; !seen {
 			first[k] = rank
 		}
@@ -40,10 +40,10 @@ func (c *Comm) groupBy(key func(mesh.Place) mesh.Place) []int {
 
 // Site implements coll.Communicator.
 func (c *Comm) Site() coll.Site {
-	first := c.node.members[c.Member(0)].Place
+	first := c.table.host.Place(c.Member(0))
 	oversubscribed := first.Cores > 0 && c.Size() > first.Cores
 	for _, member := range c.Members() {
-		oversubscribed = oversubscribed && c.node.members[member].Place == first
+		oversubscribed = oversubscribed && c.table.host.Place(member) == first
 	}
 	return coll.Site{Hosts: c.Hosts(), Oversubscribed: oversubscribed}
 }

@@ -1,6 +1,9 @@
 package comm
 
-import "github.com/muster-ft/muster/internal/msg/p2p"
+import (
+	"github.com/muster-ft/muster/internal/mpi/service"
+	"github.com/muster-ft/muster/internal/msg/p2p"
+)
 
 // presenceCheck finds the live ranks that lack a communicator, because its creation failed there. A rank that
 // sends to one is told that it is absent, but a rank that only receives would wait for ever. So after a failure or
@@ -37,7 +40,7 @@ func (c *Comm) checkChildren() {
 // failure, since the dead rank may have been about to report an absence.
 func (c *Comm) checkPresence() {
 	if c.ID() != worldID && !isClosing(c.ID()) {
-		c.node.control.Doubt(c.ID(), c.ping)
+		c.table.control.Doubt(c.ID(), c.ping)
 	}
 	if c.pinged != 0 {
 		c.pingNext()
@@ -49,7 +52,7 @@ func (c *Comm) ping(rank int) {
 	case rank == p2p.AnySource:
 		c.pingNext()
 	case rank != c.Rank() && !c.Revoked():
-		c.node.control.SendControlLazy(c.Member(rank), servicePing, c.header())
+		c.table.control.SendControlLazy(c.Member(rank), service.Ping, c.header())
 	}
 }
 
@@ -61,7 +64,7 @@ func (c *Comm) pingNext() {
 	}
 	if c.pinged != next+1 && next != c.Rank() && !c.Revoked() {
 		c.pinged = next + 1
-		c.node.control.SendControlLazy(c.Member(next), servicePing, append(c.header(), 1))
+		c.table.control.SendControlLazy(c.Member(next), service.Ping, append(c.header(), 1))
 	}
 }
 
@@ -70,7 +73,7 @@ func (c *Comm) leaveParent() {
 	if c.revokedSomewhere {
 		c.checkChildren()
 	}
-	if parent := c.node.comms[c.parent]; parent != nil {
+	if parent := c.table.comms[c.parent]; parent != nil {
 		delete(parent.children, c)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/muster-ft/muster/internal/base/datatype"
 	"github.com/muster-ft/muster/internal/mpi/coll"
 	"github.com/muster-ft/muster/internal/mpi/osc"
+	"github.com/muster-ft/muster/internal/mpi/service"
 )
 
 // Window is a window with its private communicator.
@@ -20,33 +21,33 @@ type windowHost struct{ *Comm }
 func (h windowHost) Header() []byte { return h.header() }
 
 func (h windowHost) SendControl(rank int, message []byte) {
-	h.node.control.SendControl(h.Member(rank), serviceWindow, message)
+	h.table.control.SendControl(h.Member(rank), service.Window, message)
 }
 
 func (h windowHost) Account(rank int) *osc.Account {
-	n, member := h.node, h.Member(rank)
-	if n.accounts == nil {
-		n.accounts = map[int]*osc.Account{}
+	t, member := h.table, h.Member(rank)
+	if t.accounts == nil {
+		t.accounts = map[int]*osc.Account{}
 	}
-	if n.accounts[member] == nil {
-		n.accounts[member] = osc.NewAccount(n.size)
+	if t.accounts[member] == nil {
+		t.accounts[member] = osc.NewAccount(t.size)
 	}
-	return n.accounts[member]
+	return t.accounts[member]
 }
 
 // NewWindow exposes memory to the communicator's ranks.
 func (c *Comm) NewWindow(ctx context.Context, memory datatype.Buffer) (*Window, error) {
 	id := deriveID(c.ID(), byWindow, 0, c.collectives.Next())
-	defer c.node.endCreation(c.node.beginCreation(id))
+	defer c.table.endCreation(c.table.beginCreation(id))
 	own, err := osc.ExtentOf(memory)
 	extents := make([]osc.Extent, c.Size())
 	call := coll.Call{Kind: coll.NewWindow, Name: "NewWindow", Send: datatype.Value(&own), Recv: datatype.Slice(extents), Err: err}
 	if _, err := c.Collective(&call).Finish(ctx); err != nil {
 		return nil, err
 	}
-	private := c.node.newComm(id, c.Members(), c.family)
+	private := c.table.newComm(id, c.Members(), c.family)
 	private.window = osc.New(private.Context, windowHost{private}, memory, extents)
-	c.node.deliverHeld(c.addChild(private))
+	c.table.deliverHeld(c.addChild(private))
 	return &Window{private.window, private}, nil
 }
 

@@ -5,18 +5,21 @@ import (
 	"slices"
 
 	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/mpi/agree"
 )
+
+// This file has what package resilient needs to end an epoch and begin the next.
 
 // Family is some communicators, with all that are derived from them, windows too.
 type Family struct {
-	node    *Node
+	table   *Table
 	parent  *Family
 	revoked bool
 }
 
 // NewFamily begins one with communicators that have had nothing derived from them.
 func NewFamily(founders ...*Comm) *Family {
-	f := &Family{node: founders[0].node, parent: founders[0].family}
+	f := &Family{table: founders[0].table, parent: founders[0].family}
 	for _, c := range founders {
 		c.family = f
 	}
@@ -31,7 +34,7 @@ func (f *Family) within(other *Family) bool {
 
 func (f *Family) comms() []*Comm {
 	var comms []*Comm
-	for _, c := range f.node.comms {
+	for _, c := range f.table.comms {
 		if c.family.within(f) {
 			comms = append(comms, c)
 		}
@@ -46,7 +49,7 @@ func (f *Family) Revoke() {
 		f.revoked = true
 		for _, c := range f.comms() {
 			c.revokeHere()
-			f.node.Engine.Fire(c.Changed())
+			f.table.engine.Fire(c.Changed())
 			for _, a := range c.agreements {
 				a.interrupt()
 			}
@@ -89,12 +92,12 @@ func (c *Comm) reportFault() {
 // Drop drops a communicator in the middle of whatever the other ranks are doing on it. They find it
 // revoked, and this rank absent from their agreements.
 func (c *Comm) Drop() {
-	n := c.node
+	t := c.table
 	c.revokeHere()
 	c.dropAgreements()
 	c.retiring, c.retired = true, true
 	c.retireIfDone()
-	n.declineComm(c.ID(), c.Members())
+	t.declineComm(c.ID(), c.Members())
 }
 
 // dropAgreements gives up those that the other ranks may never enter.
@@ -107,8 +110,23 @@ func (c *Comm) dropAgreements() {
 
 func (a *Agreement) interrupt() {
 	// Spares may be on their way into its new communicator, and must hear what becomes of this rank.
-	if a.recruitment == nil || !a.recruitment.agreed {
+	if !a.recruiting {
 		a.Abandon()
 		a.finish(fault.ErrRevoked)
 	}
+}
+
+// AgreeOnNote begins an agreement on flags and on the least of the ranks' notes.
+func (c *Comm) AgreeOnNote(flags uint64, note string) *Agreement {
+	return c.newAgreement(AgreeOnNote).start(agree.Value{Flags: flags, Note: note})
+}
+
+// Fork begins an AgreeOnNote that also makes so many communicators of the same ranks.
+func (c *Comm) Fork(flags uint64, note string, copies int) *Agreement {
+	a := c.newAgreement(Fork)
+	a.copies = copies
+	for i := 1; i < copies; i++ {
+		a.mayMake(deriveID(c.ID(), byShrink, i, a.instance))
+	}
+	return a.start(agree.Value{Flags: flags, Note: note})
 }

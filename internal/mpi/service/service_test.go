@@ -1,4 +1,4 @@
-package comm
+package service
 
 import (
 	"fmt"
@@ -14,14 +14,12 @@ import (
 const fuzzMembers = 5
 
 func checkVerdicts(t *testing.T, verdicts []fault.Verdict) []byte {
-	encoded := wire.AppendUint(nil, uint64(len(verdicts)))
 	for _, v := range verdicts {
 		if v.Member < 0 || v.Member >= fuzzMembers || !v.Cause.Valid() {
 			t.Fatalf("accepted %+v", v)
 		}
-		encoded = appendVerdict(encoded, v)
 	}
-	return encoded
+	return AppendVerdicts(nil, verdicts...)
 }
 
 // addSeeds adds a good message, its prefixes, and a list whose length is a lie.
@@ -37,31 +35,29 @@ func FuzzVerdicts(f *testing.F) {
 	f.Add([]byte{1, fuzzMembers, byte(fault.Left)})
 	f.Add([]byte{1, 0, 0})
 	f.Fuzz(func(t *testing.T, body []byte) {
-		r := wire.NewReader(body)
-		verdicts := readVerdicts(&r, fuzzMembers)
-		if r.Err() != nil {
+		verdicts, err := ReadVerdicts(body, fuzzMembers)
+		if err != nil {
 			return
 		}
-		r = wire.NewReader(checkVerdicts(t, verdicts))
-		if again := readVerdicts(&r, fuzzMembers); r.Err() != nil || !slices.Equal(again, verdicts) {
-			t.Fatalf("%v came back as %v, %v", verdicts, again, r.Err())
+		if again, err := ReadVerdicts(checkVerdicts(t, verdicts), fuzzMembers); err != nil || !slices.Equal(again, verdicts) {
+			t.Fatalf("%v came back as %v, %v", verdicts, again, err)
 		}
 	})
 }
 
 func FuzzNotice(f *testing.F) {
 	addSeeds(f, []byte{9, 1, 3, byte(fault.Unreachable), 2, 0, 4, 'r', 'e', 's', 't'})
-	f.Add(absence(math.MaxUint64))
+	f.Add(AppendNotice(nil, math.MaxUint64, nil, nil, nil))
 	f.Fuzz(func(t *testing.T, body []byte) {
-		m, err := readNotice(serviceRevoke, body, fuzzMembers)
+		m, err := ReadNotice(Revoke, body, fuzzMembers)
 		if err != nil {
 			return
 		}
-		if slices.ContainsFunc(m.absent, func(rank int) bool { return rank < 0 }) {
-			t.Fatalf("accepted the absent ranks %v", m.absent)
+		if slices.ContainsFunc(m.Absent, func(rank int) bool { return rank < 0 }) {
+			t.Fatalf("accepted the absent ranks %v", m.Absent)
 		}
-		encoded := slices.Concat(wire.AppendUint(nil, m.context), checkVerdicts(t, m.verdicts), wire.AppendInts(nil, m.absent), m.body)
-		if again, err := readNotice(serviceRevoke, encoded, fuzzMembers); err != nil || fmt.Sprint(again) != fmt.Sprint(m) {
+		encoded := slices.Concat(wire.AppendUint(nil, m.Context), checkVerdicts(t, m.Verdicts), wire.AppendInts(nil, m.Absent), m.Body)
+		if again, err := ReadNotice(Revoke, encoded, fuzzMembers); err != nil || fmt.Sprint(again) != fmt.Sprint(m) {
 			t.Fatalf("%v came back as %v, %v", m, again, err)
 		}
 	})
@@ -70,15 +66,15 @@ func FuzzNotice(f *testing.F) {
 func FuzzGoodbye(f *testing.F) {
 	addSeeds(f, wire.AppendUint([]byte{1, 0, 7}, math.MaxUint64))
 	f.Fuzz(func(t *testing.T, body []byte) {
-		limits, err := readGoodbye(body)
+		limits, err := ReadGoodbye(body)
 		if err != nil {
 			return
 		}
 		var encoded []byte
 		for context, limit := range limits {
-			encoded = wire.AppendUint(wire.AppendUint(encoded, context), limit)
+			encoded = AppendGoodbye(encoded, context, limit)
 		}
-		if again, err := readGoodbye(encoded); err != nil || !maps.Equal(again, limits) || len(encoded) > len(body) {
+		if again, err := ReadGoodbye(encoded); err != nil || !maps.Equal(again, limits) || len(encoded) > len(body) {
 			t.Fatalf("%x gave %v, which came back as %v, %v", body, limits, again, err)
 		}
 	})

@@ -1,4 +1,4 @@
-package comm
+package node
 
 import (
 	"github.com/muster-ft/muster/detector"

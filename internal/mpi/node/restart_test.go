@@ -1,4 +1,4 @@
-package comm
+package node
 
 import (
 	"context"
@@ -11,11 +11,12 @@ import (
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/job/roster"
 	"github.com/muster-ft/muster/internal/job/settings"
+	"github.com/muster-ft/muster/internal/mpi/comm"
 )
 
 // finishedJob is a job of two ranks that finishes between a spare's registering and its reading of the addresses.
 type finishedJob struct {
-	Membership
+	comm.Membership
 	lost int
 }
 
@@ -39,8 +40,8 @@ func TestAJobFinishesWhileASecondProcessJoinsAsItsRank(t *testing.T) {
 		"a double":  {0, false, fault.ErrInvalid},
 		"a spare":   {0, true, fault.ErrJobDone},
 	} {
-		cfg := Config{}
-		cfg.Hooks.Enrol = func(context.Context, detector.Config) (Membership, error) { return finishedJob{lost: c.lost}, nil }
+		cfg := comm.Config{}
+		cfg.Hooks.Enrol = func(context.Context, detector.Config) (comm.Membership, error) { return finishedJob{lost: c.lost}, nil }
 		cfg.Identity, cfg.Spare, cfg.Logger = settings.Identity{Job: "job", Rank: 1, Size: 2}, c.spare, zap.NewNop()
 		cfg.Transports, cfg.Interfaces = []string{"tcp"}, []string{"127.0.0.1"}
 		if _, err := Join(t.Context(), cfg); !errors.Is(err, c.want) {

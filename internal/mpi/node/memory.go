@@ -1,4 +1,4 @@
-package comm
+package node
 
 import (
 	"github.com/muster-ft/muster/internal/base/fault"
@@ -31,11 +31,7 @@ func (n *Node) Free(memory []byte) error {
 	if !ok {
 		return fault.Invalid("the slice does not start an allocation of this job, or has been freed")
 	}
-	used := n.control.Uses(block.Bytes())
-	for _, c := range n.comms {
-		used = used || c.collectives.Uses(block.Bytes()) || c.window != nil && c.window.Uses(block.Bytes())
-	}
-	if used {
+	if n.control.Uses(block.Bytes()) || n.comms.Uses(block.Bytes()) {
 		return fault.Invalid("a window or an unfinished operation uses the memory")
 	}
 	n.registered.Remove(block.Bytes())

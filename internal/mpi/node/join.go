@@ -1,4 +1,4 @@
-package comm
+package node
 
 import (
 	"cmp"
@@ -15,54 +15,14 @@ import (
 	"github.com/muster-ft/muster/internal/host/alloc"
 	"github.com/muster-ft/muster/internal/job/roster"
 	"github.com/muster-ft/muster/internal/job/settings"
-	"github.com/muster-ft/muster/internal/mpi/agree"
-	"github.com/muster-ft/muster/internal/mpi/comm/internal/logqueue"
+	"github.com/muster-ft/muster/internal/mpi/comm"
+	"github.com/muster-ft/muster/internal/mpi/node/internal/logqueue"
 	"github.com/muster-ft/muster/internal/msg/mesh"
 	"github.com/muster-ft/muster/internal/msg/trace"
 	"github.com/muster-ft/muster/pml"
-	"github.com/muster-ft/muster/transport"
 )
 
-// Config configures a Node.
-type Config struct {
-	settings.Settings
-	Hooks Hooks
-}
-
-// Hooks let a test replace or observe parts of a node. No option of package ft sets one.
-type Hooks struct {
-	// Wrap, if set, stands between the node and each of its transports.
-	Wrap func(transport.Transport) transport.Transport
-	// FirstSequence starts the counters of frames and agreements. All members use the same.
-	FirstSequence uint64
-	// Hosts, if set, gives the host of each rank that it covers, in place of the true ones.
-	Hosts []int
-	// Cores, if set, is how many each host is taken to have.
-	Cores int
-	// Fanout, if set, is that of the agreements' trees. All members use the same.
-	Fanout int
-	// Started, if set, is given the engine before it has any link.
-	Started func(*pml.Engine)
-	// Enrol, if set, takes the place of etcd and the detector.
-	Enrol func(context.Context, detector.Config) (Membership, error)
-}
-
-// Membership is a detector.Detector, or what stands for one in a test.
-type Membership interface {
-	Run() roster.Run
-	Member() int
-	Form(context.Context) (cards [][]byte, err error)
-	Observe(roster.Observer)
-	Report(v fault.Verdict, firsthand bool)
-	Claim(ctx context.Context, c roster.Claim, known int) error
-	Reached(member int, reach fault.Reach)
-	Finish(context.Context) error
-	Leave(context.Context) error
-	Abort(ctx context.Context, reason string) error
-	Stop()
-}
-
-func enrolInEtcd(ctx context.Context, cfg detector.Config) (Membership, error) {
+func enrolInEtcd(ctx context.Context, cfg detector.Config) (comm.Membership, error) {
 	d, err := detector.Join(ctx, cfg)
 	if err != nil {
 		return nil, err
@@ -70,14 +30,8 @@ func enrolInEtcd(ctx context.Context, cfg detector.Config) (Membership, error) {
 	return d, nil
 }
 
-// The contexts that are not derived from another.
-const (
-	worldID uint64 = iota + 1
-	firstClosingID
-)
-
 // Join enters a job, and returns when it has formed or, in a spare, has admitted it. The caller holds no lock.
-func Join(ctx context.Context, cfg Config) (*Node, error) {
+func Join(ctx context.Context, cfg comm.Config) (*Node, error) {
 	id := cfg.Identity
 	alone := cfg.Etcd.Endpoints == nil && cfg.Hooks.Enrol == nil || id == settings.Identity{}
 	switch {
@@ -87,9 +41,9 @@ func Join(ctx context.Context, cfg Config) (*Node, error) {
 		return nil, fault.Invalid("a job of %d ranks needs etcd: set MUSTER_ETCD, or start it with `muster run`", id.Size)
 	}
 	n := &Node{
-		member: id.Rank, size: max(id.Size, 1), firstSequence: cfg.Hooks.FirstSequence, fanout: cmp.Or(cfg.Hooks.Fanout, agree.Fanout),
+		member: id.Rank, size: max(id.Size, 1),
 		log:    logqueue.Wrap(cfg.Logger).With(zap.String("job", id.Job), zap.Int("rank", id.Rank)),
-		memory: &alloc.Shared{}, comms: map[uint64]*Comm{}, recruiting: map[uint64]*recruitment{}, released: make(chan struct{}),
+		memory: &alloc.Shared{}, recruiting: map[uint64]*recruitment{}, released: make(chan struct{}),
 	}
 	n.fakeHosts, n.fakeCores = cfg.Hooks.Hosts, cfg.Hooks.Cores
 	n.Lifetime, n.endLifetime = context.WithCancelCause(context.Background())
@@ -118,7 +72,7 @@ func Join(ctx context.Context, cfg Config) (*Node, error) {
 }
 
 // join does Join's work. After an error the node is released, or is being.
-func (n *Node) join(ctx context.Context, cfg *Config, alone bool) error {
+func (n *Node) join(ctx context.Context, cfg *comm.Config, alone bool) error {
 	forming, cancel := formingContext(ctx, cfg.InitTimeout)
 	defer cancel()
 	if !alone {
@@ -137,10 +91,10 @@ func (n *Node) join(ctx context.Context, cfg *Config, alone bool) error {
 	var err error
 	if !alone {
 		if err = blameTimeout(forming, n.form(forming, cfg)); err == nil {
-			err = n.awaitSpares(ctx, cfg)
+			err = n.awaitSpares(ctx)
 		}
 	}
-	return n.finishJoin(err)
+	return n.finishJoin(n.checkRestart(cfg, err))
 }
 
 var errInitTimeout = errors.New("MUSTER_INIT_TIMEOUT")
@@ -182,7 +136,7 @@ func (n *Node) finishJoin(err error) error {
 	return err
 }
 
-func (n *Node) startEngine(cfg *Config) error {
+func (n *Node) startEngine(cfg *comm.Config) error {
 	tracer, err := trace.FromEnvironment(cfg.Identity.Job, n.member, n.log)
 	if err != nil {
 		return err
@@ -195,6 +149,7 @@ func (n *Node) startEngine(cfg *Config) error {
 		return errors.Join(err, tracer.Close())
 	}
 	n.control = n.Engine.Control()
+	n.comms = comm.NewTable(n.Engine, commHost{n}, n.member, n.size, &cfg.Hooks, n.log)
 	if cfg.Hooks.Started != nil {
 		cfg.Hooks.Started(n.Engine)
 	}
@@ -204,13 +159,13 @@ func (n *Node) startEngine(cfg *Config) error {
 		n.setMember(rank, rank, nil, true)
 	}
 	if !n.Replacement() {
-		n.World = n.open(worldID, n.admitted())
+		n.World = n.comms.OpenWorld(n.admitted())
 	}
 	return nil
 }
 
 // enrol opens the transports and gets a member number. After an error it holds nothing.
-func (n *Node) enrol(ctx context.Context, cfg *Config) error {
+func (n *Node) enrol(ctx context.Context, cfg *comm.Config) error {
 	transports, err := n.openTransports(cfg)
 	if err != nil {
 		return err
@@ -240,14 +195,11 @@ func (n *Node) enrol(ctx context.Context, cfg *Config) error {
 	return nil
 }
 
-func (n *Node) form(ctx context.Context, cfg *Config) error {
+func (n *Node) form(ctx context.Context, cfg *comm.Config) error {
 	if err := n.mesh.Listen(credentials(n.detector.Run(), n.member), n.control); err != nil {
 		return err
 	}
 	cards, err := n.detector.Form(ctx)
-	if errors.Is(err, roster.ErrFinished) && n.passesForRestart(cfg) && !n.hadVerdict(cfg.Identity.Rank) {
-		return errNoRestart(cfg)
-	}
 	if err != nil {
 		return err
 	}
@@ -259,6 +211,7 @@ func (n *Node) form(ctx context.Context, cfg *Config) error {
 	if err := n.mesh.Introduce(0, cards...); err != nil {
 		return err
 	}
+	n.observing = true
 	n.detector.Observe(observer{n})
 	return nil
 }

@@ -1,4 +1,4 @@
-package comm_test
+package node_test
 
 import (
 	"testing"

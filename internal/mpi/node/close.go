@@ -1,4 +1,4 @@
-package comm
+package node
 
 import (
 	"context"
@@ -6,24 +6,17 @@ import (
 	"fmt"
 
 	"github.com/muster-ft/muster/internal/base/fault"
-	"github.com/muster-ft/muster/internal/base/wire"
-	"github.com/muster-ft/muster/internal/job/roster"
+	"github.com/muster-ft/muster/internal/mpi/service"
 	"github.com/muster-ft/muster/pml"
 )
 
 // closeState is the state of Close, which has three steps. A member makes sure that its messages have arrived,
-// says goodbye to its peers, and enters an agreement on the closing communicator, which has every admitted member.
-// That decision ends the job. Admitting spares replaces the closing communicator, and members that are closing
-// start the agreement again in the new one.
+// says goodbye to its peers, and enters an agreement of all the admitted members. That decision ends the job.
 type closeState struct {
-	closeComm *Comm
 	closing   bool
-	unflushed map[int]bool
-	goodbye   []byte
-	// departed has, for each member that has said goodbye, the first agreement that it will not
-	// join on each context. It joins none on the others.
-	departed map[int]map[uint64]uint64
-	ended    pml.Signal
+	unflushed map[int]bool // the peers that have yet to answer service.Flush
+	goodbye   []byte       // nil until they all have
+	ended     pml.Signal
 }
 
 // Close returns when every live member has closed, and leaves if ctx ends first. The caller holds no lock.
@@ -56,7 +49,7 @@ func (n *Node) beginClose() {
 	n.control.BeginClose()
 	for _, member := range n.control.Contacts() {
 		n.unflushed[member] = true
-		n.control.SendControl(member, serviceFlush, nil)
+		n.control.SendControl(member, service.Flush, nil)
 	}
 	n.flushed(n.member)
 }
@@ -68,84 +61,22 @@ func (n *Node) flushed(member int) {
 	if delete(n.unflushed, member); len(n.unflushed) > 0 {
 		return
 	}
-	n.goodbye = []byte{}
-	for id, c := range n.comms {
-		if m := c.machines[serviceAgree]; m != nil {
-			n.goodbye = wire.AppendUint(wire.AppendUint(n.goodbye, id), m.Next())
-		}
-	}
+	n.goodbye = n.comms.Goodbye()
 	n.control.Depart()
 	for _, member := range n.control.Contacts() {
 		n.sayGoodbye(member)
 	}
-	n.enterCloseAgreement()
+	n.comms.AgreeToClose(n.admitted())
 }
 
-// Traffic for a closing context is kept until this member closes too, or the context is out of date.
-func isClosing(id uint64) bool { return id-firstClosingID < roster.MaxMembers }
-
-func (n *Node) closingID() uint64 { return firstClosingID + uint64(n.admissions) }
-
-func (n *Node) enterCloseAgreement() {
-	n.closeComm = n.open(n.closingID(), n.admitted())
-	n.closeComm.Begin(closeJob, 0)
-}
-
-// renewCloseComm replaces the closing communicator after spares were admitted or returned. The agreement on the
-// old one can still succeed only if no live member knew of that change.
-func (n *Node) renewCloseComm() {
-	old := n.closingID()
-	n.admissions++
-	delete(n.held, old)
-	delete(n.comms, old)
-	n.control.Discard(old)
-	if n.closeComm != nil {
-		n.enterCloseAgreement()
+// sayGoodbye first sends every verdict and revoke that may have made this member stop early. A peer that is
+// waiting for it must fail for that reason, and not convict it for having left.
+func (n *Node) sayGoodbye(member int) {
+	if verdicts := n.control.Verdicts(); len(verdicts) > 0 {
+		n.control.SendControl(member, service.Verdicts, service.AppendVerdicts(nil, verdicts...))
 	}
-}
-
-func readGoodbye(body []byte) (map[uint64]uint64, error) {
-	limits := map[uint64]uint64{}
-	r := wire.NewReader(body)
-	for r.More() {
-		id := r.Uint()
-		limits[id] = r.Uint()
-	}
-	return limits, r.Err()
-}
-
-func (n *Node) onGoodbye(from int, body []byte) error {
-	limits, err := readGoodbye(body)
-	if err != nil {
-		return err
-	}
-	if n.departed == nil {
-		n.departed = map[int]map[uint64]uint64{}
-	}
-	n.departed[from] = limits
-	n.control.Departed(from)
-	for _, c := range n.comms {
-		c.convictDeparted()
-		if c.window != nil {
-			c.window.ConvictDepartedHolders()
-		}
-	}
-	return nil
-}
-
-// convictDeparted convicts a closed member that an agreement would wait for in vain.
-func (c *Comm) convictDeparted() {
-	n := c.node
-	if len(n.departed) == 0 || len(c.agreements) == 0 || c == n.closeComm {
-		return
-	}
-	for rank, instance := range c.machine(serviceAgree).Awaited() {
-		if limits, ok := n.departed[c.Member(rank)]; ok && instance >= limits[c.ID()] {
-			// The verdict changes the machine, and brings us back here for the next.
-			n.control.Convict(fault.Verdict{Member: c.Member(rank), Cause: fault.Left}, fault.Witnessed)
-			return
-		}
-	}
+	n.comms.SendRevokes(member)
+	n.control.SendControl(member, service.Goodbye, n.goodbye)
 }
 
 // Leave goes at once, as a failed member. The caller holds no lock.
@@ -200,7 +131,7 @@ func (n *Node) Abort(ctx context.Context, reason string) error {
 
 func (n *Node) abort(text string) {
 	for _, member := range n.control.Contacts() {
-		n.control.SendControl(member, serviceAbort, []byte(text))
+		n.control.SendControl(member, service.Abort, []byte(text))
 	}
 	n.Engine.End(fmt.Errorf("%w %s", fault.ErrAborted, text))
 }

@@ -1,4 +1,4 @@
-package comm
+package node
 
 import (
 	"errors"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/job/roster"
+	"github.com/muster-ft/muster/internal/mpi/comm"
 )
 
 // How long a claim waits for a spare's sign of life.
@@ -39,7 +40,7 @@ func (n *Node) responsive() []int {
 // probeSpares probes those of a claim's spares that have not answered since the call began. It returns when the
 // first will be overdue, or zero if all have answered.
 func (r *recruitment) probeSpares(spares []int) (overdueAt time.Time) {
-	n := r.c.node
+	n := r.n
 	for _, member := range spares {
 		if v := &n.members[member].spareProbe; r.probe(member) && (overdueAt.IsZero() || v.overdueAt.Before(overdueAt)) {
 			overdueAt = v.overdueAt
@@ -56,13 +57,13 @@ func (r *recruitment) probeSpares(spares []int) (overdueAt time.Time) {
 
 // probe reports whether the spare has yet to answer.
 func (r *recruitment) probe(member int) bool {
-	n := r.c.node
+	n := r.n
 	spare := &n.members[member]
 	if !spare.answeredAt.Before(r.began) {
 		return false
 	}
 	if spare.overdueAt.IsZero() {
-		if spare.overdueAt = time.Now().Add(replaceProbeTimeout); r.purpose == Grow {
+		if spare.overdueAt = time.Now().Add(replaceProbeTimeout); r.purpose == comm.Grow {
 			spare.overdueAt = time.Now().Add(growProbeTimeout)
 		}
 		card := spare.card

@@ -1,4 +1,4 @@
-package comm
+package node
 
 import (
 	"errors"
@@ -11,6 +11,7 @@ import (
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/host/sys"
 	"github.com/muster-ft/muster/internal/job/settings"
+	"github.com/muster-ft/muster/internal/mpi/comm"
 	"github.com/muster-ft/muster/transport"
 	"github.com/muster-ft/muster/transport/shm"
 	"github.com/muster-ft/muster/transport/tcp"
@@ -18,7 +19,7 @@ import (
 )
 
 // openTransports returns those that were asked for or, by default, those that work. The best is first.
-func (n *Node) openTransports(cfg *Config) ([]transport.Transport, error) {
+func (n *Node) openTransports(cfg *comm.Config) ([]transport.Transport, error) {
 	var opened []transport.Transport
 	var refusals error
 	known := cfg.TransportsByPreference()
@@ -56,7 +57,7 @@ func (n *Node) openTransports(cfg *Config) ([]transport.Transport, error) {
 	return nil, refusals
 }
 
-func (n *Node) openTransport(name string, cfg *Config) (transport.Transport, error) {
+func (n *Node) openTransport(name string, cfg *comm.Config) (transport.Transport, error) {
 	if open := cfg.CustomTransports[name]; open != nil {
 		return openCustomTransport(name, open)
 	}

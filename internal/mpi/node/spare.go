@@ -1,4 +1,4 @@
-package comm
+package node
 
 import (
 	"context"
@@ -8,7 +8,7 @@ import (
 
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/job/roster"
-	"github.com/muster-ft/muster/internal/mpi/agree"
+	"github.com/muster-ft/muster/internal/mpi/comm"
 )
 
 // spareState is a spare's way into the job. A claim in etcd that names the spare is only an offer: its writer may
@@ -17,28 +17,21 @@ import (
 // finds no rank absent, every live rank has the communicator, and the spare is in. Otherwise it returns to the
 // pool.
 type spareState struct {
-	offer              *Comm
+	offer              *comm.Comm
 	decided, confirmed bool
 	declined           map[uint64]bool // contexts
 }
 
 var errNoRankLeft = fmt.Errorf("%w: every rank has failed or left, and the job is unfinished", fault.ErrProcFailed)
 
-// mayBeOffered reports whether a claim that this member has yet to see could be for a context.
-func (n *Node) mayBeOffered(id uint64) bool { return n.World == nil && !n.declined[id] }
+func (n commHost) MayBeOffered(id uint64) bool { return n.World == nil && !n.declined[id] }
 
-// confirm enters the confirmation of a communicator that a claim has just made.
-func (c *Comm) confirm() {
-	c.claimed = true
-	c.machine(serviceRetire).Start(agree.Value{})
+func (n *Node) takeOffer(claim *roster.Claim) {
+	n.offer, n.decided = n.comms.OpenClaimed(claim.Context, claim.Members), false
+	n.offer.Confirm()
 }
 
-func (n *Node) offered(claim *roster.Claim) {
-	n.offer, n.decided = n.open(claim.Context, claim.Members), false
-	n.offer.confirm()
-}
-
-func (n *Node) confirmationDecided(c *Comm, confirmed bool) {
+func (n commHost) Confirmed(c *comm.Comm, confirmed bool) {
 	if c == n.offer {
 		n.decided, n.confirmed = true, confirmed
 		n.Engine.Fire(&n.changed)
@@ -70,9 +63,7 @@ func (n *Node) awaitAdmission(ctx context.Context) error {
 
 func (n *Node) accept() {
 	n.World, n.spareState = n.offer, spareState{}
-	for id := range n.held {
-		n.reviewHeld(id)
-	}
+	n.comms.Admitted()
 }
 
 func (n *Node) decline() {
@@ -83,7 +74,7 @@ func (n *Node) decline() {
 	}
 	n.offer, n.declined[c.ID()] = nil, true
 	c.Drop()
-	claim := roster.Claim{Context: deriveID(c.ID(), byReturn, n.member, 0), Returned: []int{n.member}}
+	claim := roster.Claim{Context: c.ReturnID(), Returned: []int{n.member}}
 	returns := n.returns
 	n.spareWorkers.Go(func() {
 		n.Engine.Lock()

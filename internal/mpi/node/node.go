@@ -1,8 +1,9 @@
-// Package comm builds communicators on the PML: it joins the job, routes verdicts, revokes and
-// agreements, makes and retires contexts, and closes.
+// Package node makes a process a member of a job. It opens the transports, registers with the detector, and
+// starts the engine. It then passes verdicts among the detector, the engine, the peers and the communicators,
+// finds spares for the communicators that want them, and closes.
 //
 // The engine's lock guards everything here. Unless a function says otherwise, its caller holds it.
-package comm
+package node
 
 import (
 	"context"
@@ -13,10 +14,10 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/muster-ft/muster/internal/base/fault"
-	"github.com/muster-ft/muster/internal/base/wire"
 	"github.com/muster-ft/muster/internal/host/alloc"
 	"github.com/muster-ft/muster/internal/job/roster"
-	"github.com/muster-ft/muster/internal/mpi/coll"
+	"github.com/muster-ft/muster/internal/mpi/comm"
+	"github.com/muster-ft/muster/internal/mpi/service"
 	"github.com/muster-ft/muster/internal/msg/mesh"
 	"github.com/muster-ft/muster/internal/msg/wiring"
 	"github.com/muster-ft/muster/pml"
@@ -27,27 +28,22 @@ type Node struct {
 	Engine *pml.Engine
 	// World has the members that began the job or, in a spare, those that admitted it. Lifetime ends
 	// with the job. After Join neither needs the lock.
-	World    *Comm
+	World    *comm.Comm
 	Lifetime context.Context
 
-	control              wiring.Control // of Engine
-	member, size, fanout int
-	firstSequence        uint64
-	log                  *zap.Logger
+	control      wiring.Control // of Engine
+	member, size int
+	log          *zap.Logger
 	// mesh and detector are nil in a job that stands alone.
 	mesh       *mesh.Mesh
-	detector   Membership
+	detector   comm.Membership
 	memory     *alloc.Shared
 	registered alloc.Registered
 
-	comms   map[uint64]*Comm
-	runs    coll.Pool
-	scratch [256]byte // of a notice
+	comms *comm.Table
 	membership
 	spareState
-	creations
 	closeState
-	services
 
 	recruiting   map[uint64]*recruitment // by the context that each would make
 	spareWorkers sync.WaitGroup
@@ -55,6 +51,7 @@ type Node struct {
 	ranResilient bool
 
 	endLifetime context.CancelCauseFunc
+	observing   bool // the detector has been given its observer; only joining uses this
 	joined      atomic.Bool
 	released    chan struct{} // closed once the node holds nothing
 	releaseErr  error
@@ -67,6 +64,12 @@ func (n *Node) Fresh() bool {
 	n.ranResilient = true
 	return fresh
 }
+
+// commHost is a Node as its communicators see it.
+type commHost struct{ *Node }
+
+// Of returns the member that has a communicator. It needs no lock.
+func Of(c *comm.Comm) *Node { return c.Host().(commHost).Node }
 
 // owner is a Node as the engine sees it.
 type owner struct{ *Node }
@@ -84,43 +87,51 @@ func (n owner) Convicted(v fault.Verdict, source fault.Source) {
 	n.forget(v.Member)
 	n.watchSuccessor()
 	n.flushed(v.Member)
-	delete(n.departed, v.Member)
-	for _, c := range n.comms {
-		if rank, ok := c.RankOf(v.Member); ok {
-			c.failed(rank)
-		}
-	}
+	n.comms.Failed(v.Member)
 }
 
 // relay spreads a verdict without waiting for etcd, which may be down.
 func (n *Node) relay(v fault.Verdict, source fault.Source) {
-	body := appendVerdict(wire.AppendUint(nil, 1), v)
+	body := service.AppendVerdicts(nil, v)
 	if source != fault.Recorded {
 		n.detector.Report(v, source == fault.Witnessed)
 		// The ring reaches members that have no link to anyone who knows.
 		if next := n.successor(); next != n.member {
-			n.control.SendControlLazy(next, serviceVerdicts, body)
+			n.control.SendControlLazy(next, service.Verdicts, body)
 		}
 	}
 	for _, member := range n.control.Contacts() {
-		n.control.SendControlLazy(member, serviceVerdicts, body)
+		n.control.SendControlLazy(member, service.Verdicts, body)
 	}
 }
 
-func (n owner) Idle(id uint64) {
-	if c := n.comms[id]; c != nil {
-		c.idle = true
-		c.retireIfDone()
-	}
-}
+func (n owner) Idle(id uint64)              { n.comms.Idle(id) }
+func (n owner) Mismatched(id uint64)        { n.comms.Mismatched(id) }
+func (n owner) Unknown(id uint64, from int) { n.comms.Unknown(id, from) }
 
-func (n owner) Mismatched(id uint64) {
-	if c := n.comms[id]; c != nil {
-		c.collectives.Mismatched()
+func (n owner) Received(from int, kind uint8, body []byte) {
+	var err error
+	switch kind {
+	case service.Agree, service.Retire, service.Revoke, service.Absent, service.Window, service.Ping:
+		err = n.comms.ReceiveNotice(from, kind, body)
+	case service.Verdicts:
+		var verdicts []fault.Verdict
+		if verdicts, err = service.ReadVerdicts(body, roster.MaxMembers); err == nil {
+			n.comms.ApplyVerdicts(verdicts)
+		}
+	case service.Abort:
+		n.abort(string(body))
+	case service.Flush:
+		n.control.SendControl(from, service.Flushed, nil)
+	case service.Flushed:
+		n.flushed(from)
+	case service.Goodbye:
+		err = n.comms.ReceiveGoodbye(from, body)
+	default:
+		err = errors.New("unknown service")
 	}
+	n.comms.LogDropped(from, err)
 }
-
-func (n owner) Unknown(id uint64, from int) { n.hold(id, from, nil) }
 
 // Finished means that every live member was closing. One that is not has missed its own verdict.
 func (n owner) Finished() {
@@ -135,15 +146,10 @@ func (n owner) Finished() {
 }
 
 func (n owner) Ended(cause error) {
-	for _, c := range n.comms {
-		c.endAgreements(cause)
-		if c.window != nil {
-			c.window.Ended()
-		}
-	}
-	// One that outlives a dropped communicator is not among those.
+	n.comms.Ended(cause)
+	// A recruitment can outlive a dropped communicator, and so be unknown to the table.
 	for _, r := range n.recruiting {
-		r.finish(cause)
+		r.Fail(cause)
 	}
 	n.Engine.Fire(&n.ended)
 	n.Engine.Fire(&n.changed)

@@ -1,17 +1,16 @@
-package comm
+package node
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"go.uber.org/zap"
 
-	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/job/roster"
+	"github.com/muster-ft/muster/internal/mpi/comm"
 	"github.com/muster-ft/muster/internal/msg/mesh"
 	"github.com/muster-ft/muster/pml"
 )
@@ -33,7 +32,6 @@ type membership struct {
 	// launched counts the spares with a rank past the job's size, as a launcher's have.
 	launched    int
 	poolEvents  int
-	admissions  int // claims that took or returned a spare
 	returns     int // of this member
 	probesEnded int // probes of spares that have ended
 	changed     pml.Signal
@@ -69,8 +67,10 @@ func (m *membership) admitted() []int {
 // Replacement reports that this member was admitted after the job began. It needs no lock.
 func (n *Node) Replacement() bool { return n.member >= n.size }
 
-// StartedAs returns the rank that a rank's process was started with.
-func (c *Comm) StartedAs(rank int) int { return c.node.members[c.Member(rank)].startedAs }
+// StartedAs returns the rank that the process of a communicator's rank was started with.
+func StartedAs(c *comm.Comm, rank int) int { return Of(c).members[c.Member(rank)].startedAs }
+
+func (n commHost) Place(member int) mesh.Place { return n.members[member].Place }
 
 // successor returns the next live member round the ring, which may be this one.
 func (n *Node) successor() int {
@@ -141,9 +141,9 @@ func (n *Node) admit(claim *roster.Claim) {
 		n.members[member].admitted = true
 	}
 	n.waiting = slices.DeleteFunc(n.waiting, func(member int) bool { return n.members[member].admitted })
-	n.renewCloseComm()
+	n.comms.MembersChanged(n.admitted)
 	if slices.Contains(claim.Spares, n.member) {
-		n.offered(claim)
+		n.takeOffer(claim)
 	}
 	n.watchSuccessor()
 }
@@ -155,7 +155,7 @@ func (n *Node) returnToPool(member int) {
 	if n.members[member].admitted = false; !n.control.Failed(member) {
 		n.waiting = append(n.waiting, member)
 	}
-	n.renewCloseComm()
+	n.comms.MembersChanged(n.admitted)
 	n.watchSuccessor()
 }
 
@@ -170,16 +170,12 @@ func (n *Node) forget(member int) {
 
 // awaitSpares holds a spare until it is admitted. It gives a launcher's first spares a moment to
 // arrive, so that a rank can count on them as soon as it has joined. The caller holds no lock.
-func (n *Node) awaitSpares(ctx context.Context, cfg *Config) error {
+func (n *Node) awaitSpares(ctx context.Context) error {
 	const moment = time.Second
 	n.Engine.Lock()
 	defer n.Engine.Unlock()
 	if n.Replacement() {
-		err := n.awaitAdmission(ctx)
-		if errors.Is(err, fault.ErrJobDone) && n.passesForRestart(cfg) && !n.control.Failed(cfg.Identity.Rank) {
-			return errNoRestart(cfg)
-		}
-		if err != nil {
+		if err := n.awaitAdmission(ctx); err != nil {
 			return fmt.Errorf("waiting, as a spare, to be admitted: %w", err)
 		}
 		return nil

@@ -1,4 +1,4 @@
-package comm
+package node
 
 import (
 	"context"
@@ -12,18 +12,20 @@ import (
 
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/job/roster"
-	"github.com/muster-ft/muster/internal/mpi/agree"
+	"github.com/muster-ft/muster/internal/mpi/comm"
 )
 
 // recruitment is an agreement on who is left, followed by a claim on spares. Any survivor may write the
 // claim, and the first to be written stands.
 type recruitment struct {
-	*Agreement
+	comm.Recruitment
+	n               *Node
+	c               *comm.Comm
+	purpose         comm.Purpose
 	id              uint64 // of the context that a claim would make
 	most            int    // spares, for Grow
 	began, deadline time.Time
 	decidedAt       time.Time
-	agreed          bool
 	claim           *roster.Claim
 }
 
@@ -36,30 +38,29 @@ const (
 )
 
 // Recruit begins a Replace or a ReplaceOrShrink, which wait so long for spares, or a Grow by up to most.
-func (c *Comm) Recruit(purpose Purpose, most int, wait time.Duration) *Agreement {
-	n, a := c.node, c.newAgreement(purpose)
-	if a.done {
-		return a
+func Recruit(c *comm.Comm, purpose comm.Purpose, most int, wait time.Duration) *comm.Agreement {
+	n := Of(c)
+	r := &recruitment{n: n, c: c, purpose: purpose, most: most, began: time.Now()}
+	r.Recruitment = c.NewRecruitment(purpose, r)
+	if r.Over() {
+		return r.Agreement
 	}
-	r := &recruitment{Agreement: a, most: most, began: time.Now()}
-	r.id, r.deadline = deriveID(c.ID(), byClaim, 0, a.instance), r.began.Add(wait)
-	a.mayMake(r.id)
-	a.recruitment, n.recruiting[r.id] = r, r
+	r.id, r.deadline = r.ClaimID(), r.began.Add(wait)
+	n.recruiting[r.id] = r
 	var flags uint64
 	if most >= 0 {
 		flags |= wellFormed
 	}
-	if n.detector == nil || purpose == Grow && most == 0 || len(n.waiting) == 0 && !r.mayWait() {
+	if n.detector == nil || purpose == comm.Grow && most == 0 || len(n.waiting) == 0 && !r.mayWait() {
 		flags |= nobodyToClaim
 	}
-	a.start(agree.Value{Flags: flags})
-	return a
+	r.Start(flags)
+	return r.Agreement
 }
 
 // AwaitSpare returns once a spare is waiting, none can come, or ctx ends. A ReplaceOrShrink that follows it needs etcd
 // only if there is a spare to claim.
-func (c *Comm) AwaitSpare(ctx context.Context) {
-	n := c.node
+func (n *Node) AwaitSpare(ctx context.Context) {
 	_ = n.Engine.Doze(ctx, func() bool { // the end of ctx is one of the outcomes
 		return len(n.waiting) > 0 || !n.sparesMayCome() || n.Engine.Err() != nil
 	}, &n.changed)
@@ -67,21 +68,21 @@ func (c *Comm) AwaitSpare(ctx context.Context) {
 
 // mayWait reports whether to go on waiting for spares that have not arrived.
 func (r *recruitment) mayWait() bool {
-	return time.Now().Before(r.deadline) && (r.purpose == Replace || r.c.node.sparesMayCome())
+	return time.Now().Before(r.deadline) && (r.purpose == comm.Replace || r.n.sparesMayCome())
 }
 
 // vacancies returns the ranks that the agreement has left out.
 func (r *recruitment) vacancies() []int {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.value.Dead, r.value.Absent))))
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Decision().Dead, r.Decision().Absent))))
 }
 
-// decided follows the agreement. The claim may have come first, from a rank that decided sooner.
-func (r *recruitment) decided() {
-	r.agreed, r.decidedAt = true, time.Now()
+// Decided follows the agreement. The claim may have come first, from a rank that decided sooner.
+func (r *recruitment) Decided() {
+	r.decidedAt = time.Now()
 	switch {
-	case r.value.Flags&wellFormed == 0:
-		r.finish(fault.Invalid("a rank asked for a negative number of spares"))
-	case r.value.Flags&nobodyToClaim != 0, r.purpose != Grow && len(r.vacancies()) == 0:
+	case r.Decision().Flags&wellFormed == 0:
+		r.Fail(fault.Invalid("a rank asked for a negative number of spares"))
+	case r.Decision().Flags&nobodyToClaim != 0, r.purpose != comm.Grow && len(r.vacancies()) == 0:
 		// A failed root may have decided otherwise, and made a claim that only some have seen. None applies
 		// it, so its spares find them absent.
 		r.claim = &roster.Claim{}
@@ -89,39 +90,41 @@ func (r *recruitment) decided() {
 	case r.claim != nil:
 		r.applyClaim()
 	default:
-		r.c.node.spareWorkers.Go(r.writeClaim)
+		r.n.spareWorkers.Go(r.writeClaim)
 	}
 }
 
+func (r *recruitment) Finished() {
+	delete(r.n.recruiting, r.id)
+	r.n.Engine.Fire(&r.n.changed)
+}
+
 func (r *recruitment) claimed(claim *roster.Claim) {
-	if r.claim = claim; r.agreed {
+	if r.claim = claim; r.Agreed() {
 		r.applyClaim()
-		r.c.review()
+		r.Review()
 	}
 }
 
 // applyClaim makes the communicator that the claim describes, and ends the call.
 func (r *recruitment) applyClaim() {
-	members := r.claim.Members
-	if missing := len(r.vacancies()); members == nil && r.purpose == Replace && missing > 0 {
-		r.finish(fmt.Errorf("%w to replace ranks %v", fault.ErrNoSpare, r.vacancies()))
-		return
+	switch vacancies := r.vacancies(); {
+	case r.claim.Members != nil:
+		r.Admit(r.claim.Members)
+	case r.purpose == comm.Replace && len(vacancies) > 0:
+		r.Fail(fmt.Errorf("%w to replace ranks %v", fault.ErrNoSpare, vacancies))
+	default:
+		r.Shrink()
 	}
-	if members == nil {
-		r.create(deriveID(r.c.ID(), byShrink, 0, r.instance), r.survivors())
-	} else if r.create(r.id, members); !r.abandoned {
-		r.Comm().confirm()
-	}
-	r.finish(nil)
 }
 
 // writeClaim tries until etcd has a claim for the recruitment, by this rank or another. It has its own goroutine,
 // because the caller of Recruit may have stopped waiting.
 func (r *recruitment) writeClaim() {
-	n := r.c.node
+	n := r.n
 	n.Engine.Lock()
 	defer n.Engine.Unlock()
-	for !r.done {
+	for !r.Over() {
 		known, failures, waiting, probesEnded := n.poolEvents, len(r.c.Failures()), len(n.waiting), n.probesEnded
 		claim, due := r.plan()
 		if !time.Now().Before(due) {
@@ -130,7 +133,7 @@ func (r *recruitment) writeClaim() {
 			}
 		}
 		n.dozeUntil(due, func() bool {
-			return r.done || n.poolEvents != known || len(r.c.Failures()) != failures || len(n.waiting) != waiting || n.probesEnded != probesEnded
+			return r.Over() || n.poolEvents != known || len(r.c.Failures()) != failures || len(n.waiting) != waiting || n.probesEnded != probesEnded
 		})
 	}
 }
@@ -157,20 +160,20 @@ func (n *Node) dozeUntil(due time.Time, changed func() bool) {
 // step in later and later, in case that one cannot reach etcd.
 func (r *recruitment) plan() (claim roster.Claim, due time.Time) {
 	const turn = time.Second
-	n, vacancies, survivors := r.c.node, r.vacancies(), r.survivors()
+	n, vacancies, survivors := r.n, r.vacancies(), r.Survivors()
 	claim.Context, due = r.id, r.decidedAt
 	switch spares := n.responsive(); {
-	case r.abandoned:
+	case r.Abandoned():
 		// Spares would be stranded in a revoked communicator. Ranks that still wait may claim some.
-		if r.purpose != Grow && r.mayWait() {
+		if r.purpose != comm.Grow && r.mayWait() {
 			due = r.deadline
 		}
-	case r.purpose != Grow && len(spares) >= len(vacancies):
+	case r.purpose != comm.Grow && len(spares) >= len(vacancies):
 		claim.Members, claim.Spares = r.fill(vacancies, spares)
-	case r.purpose != Grow && r.mayWait():
+	case r.purpose != comm.Grow && r.mayWait():
 		due = r.deadline
-	case r.purpose != Replace && len(spares) > 0 && (r.purpose == ReplaceOrShrink || r.most > 0):
-		if r.purpose == Grow {
+	case r.purpose != comm.Replace && len(spares) > 0 && (r.purpose == comm.ReplaceOrShrink || r.most > 0):
+		if r.purpose == comm.Grow {
 			spares = spares[:min(r.most, len(spares))]
 		}
 		claim.Members, claim.Spares = slices.Concat(survivors, spares), spares
@@ -187,7 +190,7 @@ func (r *recruitment) plan() (claim roster.Claim, due time.Time) {
 // fill gives each vacancy a spare: a restart of the process that held it, or else one that asked for
 // its number, or else one that asked for no rank of the job, or else any.
 func (r *recruitment) fill(vacancies, free []int) (members, spares []int) {
-	n := r.c.node
+	n := r.n
 	members = slices.Clone(r.c.Members())
 	open := slices.Clone(vacancies)
 	for _, suits := range []func(startedAs, rank int) bool{

@@ -1,0 +1,51 @@
+package comm
+
+import (
+	"context"
+
+	"github.com/muster-ft/muster/detector"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/job/roster"
+	"github.com/muster-ft/muster/internal/job/settings"
+	"github.com/muster-ft/muster/pml"
+	"github.com/muster-ft/muster/transport"
+)
+
+// Config is what package node needs to join a job. It is declared here because the public type ft.Option names it so.
+type Config struct {
+	settings.Settings
+	Hooks Hooks
+}
+
+// Hooks let a test replace or observe parts of a node. No option of package ft sets one.
+type Hooks struct {
+	// Wrap, if set, stands between the node and each of its transports.
+	Wrap func(transport.Transport) transport.Transport
+	// FirstSequence starts the counters of frames and agreements. All members use the same.
+	FirstSequence uint64
+	// Hosts, if set, gives the host of each rank that it covers, in place of the true ones.
+	Hosts []int
+	// Cores, if set, is how many each host is taken to have.
+	Cores int
+	// Fanout, if set, is that of the agreements' trees. All members use the same.
+	Fanout int
+	// Started, if set, is given the engine before it has any link.
+	Started func(*pml.Engine)
+	// Enrol, if set, takes the place of etcd and the detector.
+	Enrol func(context.Context, detector.Config) (Membership, error)
+}
+
+// Membership is a detector.Detector, or what stands for one in a test.
+type Membership interface {
+	Run() roster.Run
+	Member() int
+	Form(context.Context) (cards [][]byte, err error)
+	Observe(roster.Observer)
+	Report(v fault.Verdict, firsthand bool)
+	Claim(ctx context.Context, c roster.Claim, known int) error
+	Reached(member int, reach fault.Reach)
+	Finish(context.Context) error
+	Leave(context.Context) error
+	Abort(ctx context.Context, reason string) error
+	Stop()
+}
