@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/job/etcdclient"
 	"github.com/muster-ft/muster/internal/job/roster"
 )
 
@@ -76,7 +77,7 @@ func (d *Detector) depart(ctx context.Context, what string, finalWrites func(con
 		if err = finalWrites(ctx); err != nil {
 			err = fmt.Errorf("%s in etcd at %s: %w", what, strings.Join(d.client.Endpoints(), ","), err)
 		}
-		_ = roster.Revoke(ctx, d.client, d.lease) // it would soon expire anyway
+		_ = etcdclient.Revoke(ctx, d.client, d.lease) // it would soon expire anyway
 		_ = d.client.Close()
 	})
 	return err
@@ -90,7 +91,7 @@ func (d *Detector) jobEnded() bool {
 // conclude can remove the keys at once, because watches deliver the end record before its deletion.
 func (d *Detector) conclude(ctx context.Context, end roster.End) error {
 	if !d.jobEnded() {
-		err := roster.Retry(ctx, func(ctx context.Context) error { return d.roster.Conclude(ctx, end) })
+		err := etcdclient.Retry(ctx, func(ctx context.Context) error { return d.roster.Conclude(ctx, end) })
 		if errors.Is(err, roster.ErrGone) {
 			return nil
 		}
@@ -106,5 +107,5 @@ func (d *Detector) cleanUp(ctx context.Context, remove func(context.Context) err
 	if d.roster.Owned {
 		return nil
 	}
-	return roster.Retry(ctx, remove)
+	return etcdclient.Retry(ctx, remove)
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/muster-ft/muster/detector/internal/rules"
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/host/shortage"
+	"github.com/muster-ft/muster/internal/host/sys"
 	"github.com/muster-ft/muster/internal/job/roster"
 )
 
@@ -74,7 +75,7 @@ type Detector struct {
 
 	mu        sync.Mutex
 	rules     *rules.Machine
-	processes map[int]roster.Process // those that can be watched from here
+	processes map[int]sys.Process // those that can be watched from here
 	cards     map[int][]byte
 	news      []func(roster.Observer) // what the observer has yet to hear
 	cause     error                   // why the job ended for this member
@@ -102,7 +103,7 @@ func start(a *joiner, history []roster.Event) *Detector {
 		client: a.client, roster: a.roster, lease: a.applicant.Lease, departTimeout: defaultDepartTimeout, hailed: a.Hailed,
 		formed:    make(chan struct{}),
 		wakeRules: make(signal, 1), wakeRenewer: make(signal, 1), wakeNews: make(signal, 1),
-		cards: make(map[int][]byte), processes: make(map[int]roster.Process),
+		cards: make(map[int][]byte), processes: make(map[int]sys.Process),
 	}
 	if d.self != a.Rank {
 		d.log = d.log.With(zap.Int("member", d.self))

@@ -7,7 +7,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/muster-ft/muster/internal/base/fault"
-	"github.com/muster-ft/muster/internal/job/roster"
+	"github.com/muster-ft/muster/internal/job/etcdclient"
 )
 
 func TestReportsReachEveryoneInOneOrder(t *testing.T) {
@@ -69,7 +69,7 @@ func TestLosingEveryLeaseAtOnceLosesNobody(t *testing.T) {
 	c := newCluster(t)
 	m := c.form(6)
 	for _, lease := range c.keys("/leases/") {
-		must(t, roster.Revoke(t.Context(), c.admin, lease)) // on a slow machine it may have run out by itself
+		must(t, etcdclient.Revoke(t.Context(), c.admin, lease)) // on a slow machine it may have run out by itself
 	}
 	eventually(t, "all have new leases", func() bool { return len(c.keys("/restored/")) == len(m) })
 	m[5].freeze()

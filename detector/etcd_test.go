@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/job/etcdclient"
 	"github.com/muster-ft/muster/internal/job/roster"
 )
 
@@ -203,7 +204,7 @@ func TestAJobOutlivesEveryLeaseWhileItIsSuspended(t *testing.T) {
 	leases, err := c.admin.Leases(t.Context())
 	must(t, err)
 	for _, lease := range leases.Leases {
-		must(t, roster.Revoke(t.Context(), c.admin, lease.ID))
+		must(t, etcdclient.Revoke(t.Context(), c.admin, lease.ID))
 	}
 	m[2].freeze()
 	m[0].heal()
@@ -224,7 +225,7 @@ func TestANewJobClearsAwayOnlyRunsThatWereAbandonedLongAgo(t *testing.T) {
 		must(t, err)
 		must(t, run.Publish(t.Context(), nil, nil))
 		if name == "abandoned" {
-			must(t, roster.Revoke(t.Context(), c.admin, run.Lease))
+			must(t, etcdclient.Revoke(t.Context(), c.admin, run.Lease))
 		}
 	}
 	c.form(1)

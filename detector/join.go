@@ -17,6 +17,8 @@ import (
 
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/host/sys"
+	"github.com/muster-ft/muster/internal/job/etcdclient"
 	"github.com/muster-ft/muster/internal/job/roster"
 )
 
@@ -43,7 +45,7 @@ func Join(ctx context.Context, cfg Config) (*Detector, error) {
 	a := &joiner{Config: cfg, client: client, applicant: roster.Applicant{
 		Member: cfg.Rank,
 		Slot: roster.Slot{
-			Card: cfg.Card, Host: host, Process: roster.Identify(os.Getpid()), Command: ownCommand(), Wire: wire.Version, Nonce: rand.Text(),
+			Card: cfg.Card, Host: host, Process: sys.Identify(os.Getpid()), Command: ownCommand(), Wire: wire.Version, Nonce: rand.Text(),
 		},
 	}}
 	var history []roster.Event
@@ -262,7 +264,7 @@ func (a *joiner) withdraw() {
 	}
 	if a.applicant.Lease != clientv3.NoLease {
 		a.stopHolding()
-		_ = roster.Revoke(ctx, a.client, a.applicant.Lease)
+		_ = etcdclient.Revoke(ctx, a.client, a.applicant.Lease)
 	}
 	if a.creating {
 		// Should the draft have been published after all, others may be in it by now.
@@ -276,7 +278,7 @@ func (a *joiner) withdraw() {
 func step(ctx context.Context, client *clientv3.Client, call func(context.Context) error) error {
 	bounded, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	err := roster.Retry(bounded, call)
+	err := etcdclient.Retry(bounded, call)
 	if err != nil && bounded.Err() != nil && ctx.Err() == nil {
 		return fmt.Errorf("etcd at %s has not answered for %v", strings.Join(client.Endpoints(), ","), stepTimeout)
 	}
@@ -309,5 +311,5 @@ func (a *joiner) inspect(ctx context.Context, current *roster.Roster) (*runState
 			return nil, errUndecided
 		}
 		return run, nil
-	}, roster.Pauses(ctx))
+	}, etcdclient.Pauses(ctx))
 }

@@ -11,6 +11,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/host/sys"
 	"github.com/muster-ft/muster/internal/job/roster"
 	"github.com/muster-ft/muster/internal/tool/etcdembed"
 )
@@ -179,7 +180,7 @@ func TestNeitherRankNorSpareFormsWithAnotherWireVersion(t *testing.T) {
 	must(t, err)
 	lease, err := c.admin.Grant(t.Context(), 60)
 	must(t, err)
-	slot := roster.Slot{Card: []byte{0}, Host: "vintage", Process: roster.Identify(os.Getpid()), TTL: 2 * time.Second}
+	slot := roster.Slot{Card: []byte{0}, Host: "vintage", Process: sys.Identify(os.Getpid()), TTL: 2 * time.Second}
 	must(t, run.Publish(t.Context(), nil, &roster.Applicant{Slot: slot, Lease: lease.ID}))
 	for _, m := range []*member{c.join(1, 2), c.join(2, 2)} {
 		_, err := m.form(t.Context())

@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/muster-ft/muster/detector/internal/rules"
+	"github.com/muster-ft/muster/internal/job/etcdclient"
 	"github.com/muster-ft/muster/internal/job/roster"
 )
 
@@ -20,7 +21,7 @@ import (
 func (d *Detector) renewLease() {
 	ticker := time.NewTicker(rules.RenewalPeriod(d.ttl))
 	defer ticker.Stop()
-	renewer := &roster.Renewer{Client: d.client}
+	renewer := &etcdclient.Renewer{Client: d.client}
 	for {
 		keyLost, leaseless := false, false
 		select {
@@ -36,7 +37,7 @@ func (d *Detector) renewLease() {
 			began := time.Now()
 			err := d.renewOnce(renewer, keyLost, &leaseless)
 			switch {
-			case err == nil || roster.Refusal(err) != nil:
+			case err == nil || etcdclient.Refusal(err) != nil:
 				silentSince = time.Time{}
 				d.etcdAnswered()
 			case silentSince.IsZero():
@@ -46,7 +47,7 @@ func (d *Detector) renewLease() {
 			}
 			return err
 		}
-		if backoff.Retry(attempt, roster.Pauses(d.background)) == nil {
+		if backoff.Retry(attempt, etcdclient.Pauses(d.background)) == nil {
 			d.update(func() { d.rules.Renewed(time.Now()) })
 		}
 	}
@@ -59,7 +60,7 @@ func holdLease(client *clientv3.Client, lease clientv3.LeaseID, ttl time.Duratio
 	holder.Go(func() {
 		ticker := time.NewTicker(rules.RenewalPeriod(ttl))
 		defer ticker.Stop()
-		for renewer := (&roster.Renewer{Client: client}); ; {
+		for renewer := (&etcdclient.Renewer{Client: client}); ; {
 			select {
 			case <-ctx.Done():
 				return
@@ -76,7 +77,7 @@ func holdLease(client *clientv3.Client, lease clientv3.LeaseID, ttl time.Duratio
 
 // renewOnce makes one attempt. keyLost says that the liveness key must be written again, which a
 // renewal alone would not reveal: a lease outlives the deletion of its key. leaseless is set once the lease is found gone.
-func (d *Detector) renewOnce(renewer *roster.Renewer, keyLost bool, leaseless *bool) error {
+func (d *Detector) renewOnce(renewer *etcdclient.Renewer, keyLost bool, leaseless *bool) error {
 	err := renewer.Renew(d.background, d.lease, d.ttl/3)
 	leaseLost := errors.Is(err, rpctypes.ErrLeaseNotFound)
 	if err != nil && !leaseLost {
@@ -94,7 +95,7 @@ func (d *Detector) renewOnce(renewer *roster.Renewer, keyLost bool, leaseless *b
 	defer cancel()
 	if leaseLost {
 		granted, err := d.client.Grant(ctx, wholeSeconds(d.ttl))
-		if refusal := roster.Refusal(err); refusal != nil {
+		if refusal := etcdclient.Refusal(err); refusal != nil {
 			d.writeRefused(refusal)
 		}
 		if err != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/muster-ft/muster/detector/internal/rules"
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/host/shortage"
+	"github.com/muster-ft/muster/internal/job/etcdclient"
 	"github.com/muster-ft/muster/internal/job/roster"
 )
 
@@ -96,17 +97,17 @@ func (d *Detector) disputeInEtcd(o rules.Order) error {
 		d.update(func() { d.rules.LosersConvicted(time.Now()) })
 		return err
 	default:
-		return roster.Retry(ctx, func(ctx context.Context) error { return d.roster.Testify(ctx, d.self, o.Testimony) })
+		return etcdclient.Retry(ctx, func(ctx context.Context) error { return d.roster.Testify(ctx, d.self, o.Testimony) })
 	}
 }
 
 // record retries even after a refusal: one that lasts ends the background context through the watch.
 func (d *Detector) record(v fault.Verdict) {
-	_ = backoff.Retry(func() error { return d.convict(d.background, v) }, roster.Pauses(d.background))
+	_ = backoff.Retry(func() error { return d.convict(d.background, v) }, etcdclient.Pauses(d.background))
 }
 
 func (d *Detector) convict(ctx context.Context, v fault.Verdict) error {
-	return roster.Retry(ctx, func(ctx context.Context) error {
+	return etcdclient.Retry(ctx, func(ctx context.Context) error {
 		_, err := d.roster.Convict(ctx, d.self, v)
 		return err
 	})
@@ -127,7 +128,7 @@ func (d *Detector) probeAccused(o rules.Order) error {
 			short = err
 		}
 		return err
-	}, roster.Pauses(window))
+	}, etcdclient.Pauses(window))
 	if err := d.background.Err(); err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/muster-ft/muster/detector/internal/rules"
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/host/shortage"
+	"github.com/muster-ft/muster/internal/host/sys"
 	"github.com/muster-ft/muster/internal/job/roster"
 )
 
@@ -32,7 +33,7 @@ func (d *Detector) Reached(member int, reach fault.Reach) {
 
 // checkExit asks the kernel about a member on this host whose last link was closed. A process that is
 // ending closes its sockets a moment before it has gone.
-func (d *Detector) checkExit(member int, process roster.Process) {
+func (d *Detector) checkExit(member int, process sys.Process) {
 	ctx, cancel := context.WithTimeout(d.background, rules.AttemptPeriod(d.ttl))
 	defer cancel()
 	if process.AwaitExit(ctx) {

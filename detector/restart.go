@@ -111,8 +111,8 @@ func inherited(from roster.Slot) error {
 		"Start it with a MUSTER_JOB, MUSTER_RANK and MUSTER_SIZE of its own, or with no variable that gives a rank", from.Process.PID)
 }
 
-func isAncestor(p roster.Process) bool {
-	return p.Local() && sys.DescendsFrom(p.PID) && roster.Identify(p.PID) == p
+func isAncestor(p sys.Process) bool {
+	return p.Local() && sys.DescendsFrom(p.PID) && sys.Identify(p.PID) == p
 }
 
 // afterEnd answers a process that finds its launcher's job ended. Only one that the job could have taken,

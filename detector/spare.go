@@ -9,6 +9,7 @@ import (
 
 	"github.com/cenkalti/backoff/v4"
 
+	"github.com/muster-ft/muster/internal/job/etcdclient"
 	"github.com/muster-ft/muster/internal/job/roster"
 )
 
@@ -24,7 +25,7 @@ func (a *joiner) awaitJob(ctx context.Context) error {
 			return err
 		}
 		return backoff.Permanent(err)
-	}, roster.Pauses(ctx))
+	}, etcdclient.Pauses(ctx))
 	switch {
 	case errors.Is(err, errNoJob):
 		return fmt.Errorf("%w, and none began within %v", err, arrivalPatience)
@@ -86,7 +87,7 @@ func (d *Detector) Claim(ctx context.Context, c roster.Claim, known int) error {
 	if !current {
 		return roster.ErrConflict
 	}
-	return roster.Retry(ctx, func(ctx context.Context) error { return d.roster.Claim(ctx, d.self, c, revision) })
+	return etcdclient.Retry(ctx, func(ctx context.Context) error { return d.roster.Claim(ctx, d.self, c, revision) })
 }
 
 // learnOfPool passes over repeats. Each arrival and claim has a revision of its own.

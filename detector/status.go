@@ -7,7 +7,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
-	"github.com/muster-ft/muster/internal/job/roster"
+	"github.com/muster-ft/muster/internal/job/etcdclient"
 )
 
 const (
@@ -26,7 +26,7 @@ func (d *Detector) replyWithStatus(request clientv3.LeaseID) {
 		description := d.describe()
 		ctx, cancel := context.WithTimeout(d.background, replyTimeout)
 		defer cancel()
-		err := roster.Retry(ctx, func(ctx context.Context) error { return d.roster.Reply(ctx, request, d.self, description) })
+		err := etcdclient.Retry(ctx, func(ctx context.Context) error { return d.roster.Reply(ctx, request, d.self, description) })
 		if err != nil {
 			d.log.Debug("could not reply to a status request", zap.Error(err))
 		}

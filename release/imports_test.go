@@ -1,6 +1,10 @@
 package release
 
 import (
+	"fmt"
+	"go/parser"
+	"go/token"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -105,6 +109,67 @@ func TestImportRulesRefuse(t *testing.T) {
 		if forbidden(bad[0], bad[1]) == "" {
 			t.Errorf("%s may import %s", bad[0], bad[1])
 		}
+	}
+}
+
+// misplaced lists the internal packages that only one package imports, and that do not lie beneath it.
+// imports has what each package of the module imports, in its tests too. Test rigs stay together.
+func misplaced(imports map[string][]string) (found []string) {
+	importers := map[string][]string{}
+	for from, paths := range imports {
+		for _, to := range paths {
+			if to != from && !slices.Contains(importers[to], from) {
+				importers[to] = append(importers[to], from)
+			}
+		}
+	}
+	for path, by := range importers {
+		internal := strings.Contains("/"+path+"/", "/internal/") && !within(path, "internal/testing")
+		if internal && len(by) == 1 && !within(path, by[0]) {
+			found = append(found, fmt.Sprintf("only %s imports %s", by[0], path))
+		}
+	}
+	slices.Sort(found)
+	return found
+}
+
+func TestWhatOnePackageUsesLiesBeneathIt(t *testing.T) {
+	// The files are read directly, so that every platform and build tag counts.
+	imports := map[string][]string{}
+	check(t, fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err == nil && entry.IsDir() && (entry.Name() == ".git" || entry.Name() == "testdata"):
+			return fs.SkipDir
+		case err != nil || !strings.HasSuffix(name, ".go"):
+			return err
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), filepath.Join(root, name), nil, parser.ImportsOnly)
+		if err != nil {
+			return err
+		}
+		for _, spec := range file.Imports {
+			if to, ours := local(strings.Trim(spec.Path.Value, `"`)); ours {
+				from := filepath.Dir(name)
+				imports[from] = append(imports[from], to)
+			}
+		}
+		return nil
+	}))
+	if !slices.Contains(imports["ft"], "pml") {
+		t.Fatalf("the walk has missed something: ft imports %v", imports["ft"])
+	}
+	for _, text := range misplaced(imports) {
+		t.Errorf("%s; move it beneath its importer", text)
+	}
+}
+
+func TestAMisplacedPackageIsFound(t *testing.T) {
+	got := misplaced(map[string][]string{
+		"a": {"a", "a/internal/own", "internal/x/shared", "internal/x/stray", "internal/x/stray", "internal/testing/rig"},
+		"b": {"a", "internal/x/shared"},
+	})
+	if want := []string{"only a imports internal/x/stray"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

@@ -11,7 +11,7 @@ quick=(
 )
 rest=(
 	./chaos ./detector ./ft ./ft/resilient ./pml ./transport
-	./internal/mpi/coll ./internal/mpi/node ./internal/mpi/service ./internal/tool/campaign/history ./internal/msg/mesh ./internal/mpi/osc ./internal/job/roster
+	./internal/mpi/coll ./internal/mpi/node ./internal/mpi/service ./internal/tool/campaign/history ./internal/msg/mesh ./internal/mpi/osc ./internal/job/roster ./internal/job/etcdclient
 	./internal/job/settings ./internal/testing/sim
 )
 case ${1-} in

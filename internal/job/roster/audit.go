@@ -13,6 +13,8 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc/connectivity"
+
+	"github.com/muster-ft/muster/internal/job/etcdclient"
 )
 
 // A watch can fall silent with no error: its member of etcd may have stalled, or etcd may have been
@@ -55,7 +57,7 @@ func (f *Feed) streamAudited(ctx context.Context, handle func(Event)) {
 func (f *Feed) audit(ctx context.Context) bool {
 	before := f.progress.Load()
 	var reply *clientv3.TxnResponse
-	err := Retry(ctx, func(ctx context.Context) (err error) {
+	err := etcdclient.Retry(ctx, func(ctx context.Context) (err error) {
 		reply, err = f.roster.client.Txn(ctx).If(f.roster.current()).Commit()
 		return err
 	})

@@ -12,6 +12,8 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc/metadata"
+
+	"github.com/muster-ft/muster/internal/job/etcdclient"
 )
 
 // Interest says what a Feed reports besides the run's history.
@@ -86,7 +88,7 @@ func (f *Feed) Run(ctx context.Context, handle func(Event)) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(maxPause / 10): // a watch that fails as soon as it opens must not spin
+		case <-time.After(etcdclient.MaxPause / 10): // a watch that fails as soon as it opens must not spin
 		}
 		from := f.history.next
 		err := retryCatchUp(ctx, func(ctx context.Context) error { return f.resume(ctx, handle) })
@@ -106,12 +108,12 @@ func (f *Feed) Run(ctx context.Context, handle func(Event)) {
 // retryCatchUp repeats a step of catching up until it has succeeded, or has found that the run cannot go on.
 func retryCatchUp(ctx context.Context, step func(context.Context) error) error {
 	return backoff.Retry(func() error {
-		err := Retry(ctx, step)
+		err := etcdclient.Retry(ctx, step)
 		if errors.Is(err, ErrGone) || errors.Is(err, errForgotten) {
 			return backoff.Permanent(err)
 		}
 		return err
-	}, Pauses(ctx))
+	}, etcdclient.Pauses(ctx))
 }
 
 // openAtPresent passes over the members of etcd that lag. If all seem to, it is a restore that has set them back.
@@ -192,9 +194,9 @@ func (f *Feed) replayEnd(ctx context.Context, from int64, handle func(Event)) {
 // abort ends a run that etcd remembers only in part. Those whom it has forgotten to have failed hear that too.
 func (f *Feed) abort(ctx context.Context, why error, handle func(Event)) {
 	end := End{Aborted: true, Member: Auditor, Reason: why.Error()}
-	bounded, cancel := context.WithTimeout(ctx, contactTimeout)
+	bounded, cancel := context.WithTimeout(ctx, etcdclient.ContactTimeout)
 	defer cancel()
-	_ = Retry(bounded, func(ctx context.Context) error { return f.roster.Conclude(ctx, end) }) // each that knew better tries
+	_ = etcdclient.Retry(bounded, func(ctx context.Context) error { return f.roster.Conclude(ctx, end) }) // each that knew better tries
 	handle(Event{Kind: Ended, End: end})
 }
 

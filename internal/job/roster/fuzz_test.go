@@ -8,13 +8,15 @@ import (
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/muster-ft/muster/internal/host/sys"
 )
 
 // FuzzKeys puts a record, and then one key of its run. Whoever hears of them indexes and allocates by their numbers.
 func FuzzKeys(f *testing.F) {
 	record := encode(Record{Run: make([]byte, RunIDBytes), Secret: make([]byte, SecretBytes), Size: 2, Spares: 1})
 	for name, value := range map[string]string{
-		slotsDir + "1":    encode(Slot{Card: []byte("card"), Process: Process{PID: 7}, TTL: time.Second}),
+		slotsDir + "1":    encode(Slot{Card: []byte("card"), Process: sys.Process{PID: 7}, TTL: time.Second}),
 		sparesDir + "2":   encode(Slot{Asked: 1}),
 		claimsDir + "0x7": encode(Claim{Context: 7, Members: []int{0, 2}, Spares: []int{2}, Returned: []int{3}}),
 		disputeName:       encode(Dispute{Accuser: 10, Accused: 11}),

@@ -12,6 +12,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/job/etcdclient"
 )
 
 // Why a transaction was refused. A convicted writer gets a fault.Fenced instead.
@@ -56,7 +57,7 @@ func Find(ctx context.Context, client *clientv3.Client, job string) (*Roster, er
 func Draft(ctx context.Context, client *clientv3.Client, job string, record Record) (*Roster, error) {
 	lease, err := client.Grant(ctx, int64(jobTTL/time.Second))
 	if err != nil {
-		return nil, cmp.Or(Refusal(err), err)
+		return nil, cmp.Or(etcdclient.Refusal(err), err)
 	}
 	record.Run, record.Secret, record.Lease = random(RunIDBytes), random(SecretBytes), lease.ID
 	return &Roster{Record: record, client: client, keys: keysOf(job, record.Run), encoded: encode(record), drafted: true}, nil
@@ -104,7 +105,7 @@ func (r *Roster) Publish(ctx context.Context, old *Abandoned, founder *Applicant
 		return ErrConflict
 	}
 	if old != nil {
-		_ = Revoke(ctx, r.client, old.Lease) // it would run out by itself
+		_ = etcdclient.Revoke(ctx, r.client, old.Lease) // it would run out by itself
 	}
 	if founder != nil && r.Size == 1 {
 		return r.markFormed(ctx)
@@ -128,7 +129,7 @@ func (r *Roster) removeIf(ctx context.Context, guards ...clientv3.Cmp) error {
 	if err != nil || !reply.Succeeded {
 		return err
 	}
-	return Revoke(ctx, r.client, r.Lease)
+	return etcdclient.Revoke(ctx, r.client, r.Lease)
 }
 
 // commit applies ops if the run is current and has not ended, and the writer has no verdict.

@@ -3,8 +3,6 @@ package roster
 import (
 	"context"
 	"errors"
-	"os"
-	"os/exec"
 	"slices"
 	"testing"
 	"time"
@@ -13,6 +11,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/job/etcdclient"
 	"github.com/muster-ft/muster/internal/testing/etcdtest"
 )
 
@@ -128,7 +127,7 @@ func TestRunIsReplacedOnlyWithoutNewLeases(t *testing.T) {
 	// Revision 1 is from before the member took its lease.
 	deserted := &Abandoned{Roster: old, Revision: 1}
 	want(t, fresh.Publish(t.Context(), deserted, nil), ErrConflict)
-	want(t, Revoke(t.Context(), old.client, members[0].Lease), nil)
+	want(t, etcdclient.Revoke(t.Context(), old.client, members[0].Lease), nil)
 	want(t, old.Register(t.Context(), Applicant{Member: 1, Lease: grant(t, old)}, false), ErrConflict)
 	want(t, fresh.Publish(t.Context(), deserted, nil), nil)
 
@@ -151,26 +150,6 @@ func TestRunIsNotReplacedOnceItHasClaimedASpare(t *testing.T) {
 	want(t, fresh.Publish(t.Context(), deserted, nil), ErrConflict)
 }
 
-func TestGoneNeedsTheKernelsWord(t *testing.T) {
-	child := exec.CommandContext(t.Context(), "sleep", "600")
-	want(t, child.Start(), nil)
-	p := Identify(child.Process.Pid)
-	earlier, elsewhere := p, p
-	earlier.Started += "0"
-	elsewhere.Space += "elsewhere"
-	if p.Gone() || !earlier.Gone() {
-		t.Errorf("gone: the live process %v, and another that had its id %v", p.Gone(), earlier.Gone())
-	}
-	want(t, child.Process.Kill(), nil)
-	if !p.AwaitExit(t.Context()) || !p.Gone() {
-		t.Error("a zombie has not gone")
-	}
-	_ = child.Wait() // it was killed
-	if !p.Gone() || elsewhere.Gone() {
-		t.Errorf("gone: the reaped process %v, and one with its id on another host %v", p.Gone(), elsewhere.Gone())
-	}
-}
-
 func TestForeignRecordIsAnError(t *testing.T) {
 	r, _ := newRun(t, 1, 0)
 	for _, value := range []string{"text", `{"size":1}`} {
@@ -182,23 +161,13 @@ func TestForeignRecordIsAnError(t *testing.T) {
 	}
 }
 
-func TestIdentifyTellsProcessesApart(t *testing.T) {
-	self := Identify(os.Getpid())
-	if !self.Local() || self.Started == "" || self != Identify(os.Getpid()) {
-		t.Fatalf("this process is %+v", self)
-	}
-	if self.Space += "elsewhere"; self.Local() || Identify(-1).Local() {
-		t.Fatal("a process that is not here passed for local")
-	}
-}
-
-func TestAnInquiryEndsWithItsContextsError(t *testing.T) {
+func TestAStatusRequestEndsWithItsContextsError(t *testing.T) {
 	r, _ := newRun(t, 1, 1)
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	inquiries := r.client.Watch(ctx, r.keys.run+statusName, clientv3.WithRev(1))
+	requests := r.client.Watch(ctx, r.keys.run+statusName, clientv3.WithRev(1))
 	go func() {
-		<-inquiries
+		<-requests
 		cancel()
 	}()
 	want(t, r.RequestStatus(ctx, time.Minute, func(int, []byte) bool { return true }), context.Canceled)

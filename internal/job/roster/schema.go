@@ -14,6 +14,8 @@ import (
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/muster-ft/muster/internal/host/sys"
 )
 
 // The record sorts before every run, and events/ first within a run. One watch can therefore cover
@@ -54,7 +56,7 @@ type Record struct {
 	// Owned runs belong to a launcher, and only it removes them.
 	Owned bool `json:"owned,omitempty"`
 	// Launcher is the process that owns the run. Once it has gone, another may take the job's name.
-	Launcher Process `json:"launcher,omitzero"`
+	Launcher sys.Process `json:"launcher,omitzero"`
 	// The launcher starts Spares with the ranks, and up to Respawns more after failures.
 	Spares   int `json:"spares,omitempty"`
 	Respawns int `json:"respawns,omitempty"`
@@ -71,7 +73,7 @@ type Slot struct {
 	// Vacant marks a process that died before it registered.
 	Vacant  bool          `json:"vacant,omitempty"`
 	Card    []byte        `json:"card,omitempty"`
-	Process Process       `json:"process,omitzero"`
+	Process sys.Process   `json:"process,omitzero"`
 	Host    string        `json:"host,omitempty"`
 	TTL     time.Duration `json:"ttl,omitempty"`
 	// Asked is the rank that a spare was started with.

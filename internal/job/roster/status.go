@@ -10,6 +10,8 @@ import (
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/muster-ft/muster/internal/job/etcdclient"
 )
 
 // A status request asks every member to describe itself. It and its replies are on a lease of the asker's,
@@ -43,27 +45,27 @@ func (k keys) replies(request clientv3.LeaseID) string {
 // Replies may be repeated.
 func (r *Roster) RequestStatus(ctx context.Context, patience time.Duration, heard func(member int, reply []byte) bool) error {
 	// Each of three steps may meet a stalled member of etcd.
-	const margin = 3 * contactTimeout
+	const margin = 3 * etcdclient.ContactTimeout
 	ctx, cancel := context.WithTimeout(ctx, patience+margin)
 	defer cancel()
 	var lease *clientv3.LeaseGrantResponse
-	if err := Retry(ctx, func(ctx context.Context) (err error) {
+	if err := etcdclient.Retry(ctx, func(ctx context.Context) (err error) {
 		lease, err = r.client.Grant(ctx, int64((patience+margin)/time.Second)+1)
 		return err
 	}); err != nil {
 		return err
 	}
 	defer func() {
-		ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
+		ctx, cancel := context.WithTimeout(ctx, etcdclient.AttemptTimeout)
 		defer cancel()
-		_ = Revoke(ctx, r.client, lease.ID) // it would run out by itself
+		_ = etcdclient.Revoke(ctx, r.client, lease.ID) // it would run out by itself
 	}()
 	dir := r.keys.replies(lease.ID)
 	replies := watch{key: dir, options: []clientv3.OpOption{clientv3.WithPrefix(), clientv3.WithFilterDelete()}}
 	if err := replies.open(ctx, r.client); err != nil {
 		return err
 	}
-	if err := Retry(ctx, func(ctx context.Context) error {
+	if err := etcdclient.Retry(ctx, func(ctx context.Context) error {
 		_, err := r.commit(ctx, Launcher, clientv3.OpPut(r.keys.run+statusName, "", clientv3.WithLease(lease.ID)))
 		return err
 	}); err != nil {
@@ -77,7 +79,7 @@ func (r *Roster) RequestStatus(ctx context.Context, patience time.Duration, hear
 		select {
 		case <-late:
 			// The watch may be the one on the stalled member.
-			return Retry(ctx, func(ctx context.Context) error {
+			return etcdclient.Retry(ctx, func(ctx context.Context) error {
 				found, err := r.client.Get(ctx, dir, clientv3.WithPrefix())
 				for i := 0; err == nil && i < len(found.Kvs) && wantsMore(found.Kvs[i]); i++ {
 				}

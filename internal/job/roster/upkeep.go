@@ -8,6 +8,8 @@ import (
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/muster-ft/muster/internal/job/etcdclient"
 )
 
 // The job's lease holds no key, so nothing happens when it runs out. It only shows later jobs that
@@ -26,7 +28,7 @@ func (r *Roster) KeepAlive(ctx context.Context) {
 		cancel()
 	}
 	for sleep(ctx, jobRenewPeriod) {
-		_ = Retry(ctx, r.renew) // there is a week of further tries
+		_ = etcdclient.Retry(ctx, r.renew) // there is a week of further tries
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"github.com/muster-ft/muster/internal/base/fault"
-	"github.com/muster-ft/muster/internal/job/roster"
+	"github.com/muster-ft/muster/internal/job/etcdclient"
 	"github.com/muster-ft/muster/internal/mpi/comm"
 )
 
@@ -91,5 +91,5 @@ func (n *Node) probeSpare(member int, card []byte) {
 			v.overdueAt = refusalsCountAt
 		}
 		return err
-	}, roster.Pauses(n.Lifetime))
+	}, etcdclient.Pauses(n.Lifetime))
 }

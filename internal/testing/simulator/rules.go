@@ -66,8 +66,8 @@ func rules() *translate.Rules {
 			module + "internal/host/sys.AllowAttach":  "return",
 			module + "internal/host/sys.Yield":        "sched.Yield(); return",
 
-			"(" + module + "internal/job/roster.Process).AwaitExit": "return p.Local() && sched.AwaitExit(ctx, p.PID)",
-			"(" + module + "internal/job/roster.Process).Gone":      "return p.Local() && sched.Exited(p.PID)",
+			"(" + module + "internal/host/sys.Process).AwaitExit": "return p.Local() && sched.AwaitExit(ctx, p.PID)",
+			"(" + module + "internal/host/sys.Process).Gone":      "return p.Local() && sched.Exited(p.PID)",
 		},
 	}
 	for from, groups := range standIns {

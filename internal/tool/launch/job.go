@@ -11,6 +11,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/muster-ft/muster/internal/host/sys"
+	"github.com/muster-ft/muster/internal/job/etcdclient"
 	"github.com/muster-ft/muster/internal/job/roster"
 	"github.com/muster-ft/muster/internal/job/settings"
 	"github.com/muster-ft/muster/internal/tool/etcdembed"
@@ -94,9 +95,9 @@ func (j *job) openPrivateEtcd(ctx context.Context) error {
 func (j *job) createRecord(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, setupTimeout)
 	defer cancel()
-	err := roster.Retry(ctx, func(ctx context.Context) (err error) {
+	err := etcdclient.Retry(ctx, func(ctx context.Context) (err error) {
 		if j.roster == nil {
-			record := roster.Record{Size: j.Ranks, Owned: true, Spares: j.Spares, Respawns: j.Respawns, Launcher: roster.Identify(os.Getpid())}
+			record := roster.Record{Size: j.Ranks, Owned: true, Spares: j.Spares, Respawns: j.Respawns, Launcher: sys.Identify(os.Getpid())}
 			if j.roster, err = roster.Draft(ctx, j.client, j.name, record); err != nil {
 				return err
 			}
@@ -120,7 +121,7 @@ func (j *job) release() {
 	}
 	if j.roster != nil && j.server == nil {
 		ctx, cancel := context.WithTimeout(context.Background(), etcdPatience)
-		_ = roster.Retry(ctx, j.roster.Remove) // a later job sweeps up what this cannot
+		_ = etcdclient.Retry(ctx, j.roster.Remove) // a later job sweeps up what this cannot
 		cancel()
 	}
 	if j.client != nil {

@@ -6,17 +6,17 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/muster-ft/muster/internal/job/roster"
+	"github.com/muster-ft/muster/internal/host/sys"
 )
 
 // signalProcess signals p, and never another process that has since been given its id.
-func signalProcess(p roster.Process, sig syscall.Signal) {
+func signalProcess(p sys.Process, sig syscall.Signal) {
 	handle, err := os.FindProcess(p.PID)
 	if err != nil {
 		return
 	}
 	defer func() { _ = handle.Release() }()
-	if p.Local() && roster.Identify(p.PID) == p {
+	if p.Local() && sys.Identify(p.PID) == p {
 		_ = handle.Signal(sig)
 	}
 }

@@ -31,10 +31,10 @@ type rank struct {
 	inGrace    atomic.Bool // it has been told to end, as all its processes have
 
 	// The rest belongs to the supervisor's loop.
-	member   roster.Process // zero until it has registered
-	verdict  fault.Cause    // zero without one
-	admitted bool           // of a spare
-	mourned  bool           // its failure has had its respawn
+	member   sys.Process // zero until it has registered
+	verdict  fault.Cause // zero without one
+	admitted bool        // of a spare
+	mourned  bool        // its failure has had its respawn
 	// convictedAt is its verdict's revision in etcd, or zero.
 	convictedAt int64
 	suspended   bool // with the whole job
@@ -137,7 +137,7 @@ func pipeFrom(input io.Reader) (*os.File, error) {
 func (r *rank) joined() bool  { return r.member.PID != 0 }
 func (r *rank) wrapped() bool { return r.joined() && !r.isChild(r.member) }
 
-func (r *rank) isChild(p roster.Process) bool { return p.Local() && p.PID == r.pid }
+func (r *rank) isChild(p sys.Process) bool { return p.Local() && p.PID == r.pid }
 
 // fenced says that the job convicted the rank while its process was running. One that left chose to.
 func (r *rank) fenced() bool {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/job/etcdclient"
 	"github.com/muster-ft/muster/internal/job/roster"
 )
 
@@ -109,7 +110,7 @@ func (w *witness) insist(ctx context.Context, call func(context.Context) error) 
 	for {
 		deadline := time.Now().Add(etcdPatience)
 		round, cancel := context.WithDeadline(ctx, deadline)
-		err := roster.Retry(round, call)
+		err := etcdclient.Retry(round, call)
 		cancel()
 		if err == nil || time.Now().Before(deadline) || w.living.Load() == 0 {
 			return

@@ -16,6 +16,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/muster-ft/muster/internal/base/reply"
+	"github.com/muster-ft/muster/internal/job/etcdclient"
 	"github.com/muster-ft/muster/internal/job/roster"
 )
 
@@ -129,7 +130,7 @@ func survey(ctx context.Context, etcd clientv3.Config, name string, patience tim
 func read(ctx context.Context, call func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	return roster.Retry(ctx, call)
+	return etcdclient.Retry(ctx, call)
 }
 
 func surveyJob(ctx context.Context, client *clientv3.Client, name string, patience time.Duration) (Job, error) {
@@ -148,7 +149,7 @@ func surveyJob(ctx context.Context, client *clientv3.Client, name string, patien
 		return Job{}, err
 	}
 	err = job.ask(ctx, run, patience)
-	if refusal := roster.Refusal(err); refusal != nil {
+	if refusal := etcdclient.Refusal(err); refusal != nil {
 		job.notAsked(refusal)
 	} else if err != nil {
 		return Job{}, fmt.Errorf("asking its ranks: %w", err)

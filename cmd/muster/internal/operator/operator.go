@@ -12,6 +12,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/job/etcdclient"
 	"github.com/muster-ft/muster/internal/job/roster"
 	"github.com/muster-ft/muster/internal/tool/status"
 )
@@ -55,7 +56,7 @@ func (j *Job) Abort(ctx context.Context, reason string) (string, error) {
 	if before.State == status.Finished || before.State == status.Aborted {
 		// Whoever should have removed it may have died.
 		if !j.run.Launcher.Local() || j.run.Launcher.Gone() {
-			err = roster.Retry(ctx, j.run.RemoveIfLeaseless)
+			err = etcdclient.Retry(ctx, j.run.RemoveIfLeaseless)
 		}
 		if err == nil && before.State == status.Finished {
 			err = errors.New("it has already finished")
@@ -64,21 +65,21 @@ func (j *Job) Abort(ctx context.Context, reason string) (string, error) {
 	}
 	end := roster.End{Aborted: true, Member: roster.Operator, Reason: fault.Clip(reason)}
 	attempts := 0
-	err = roster.Retry(ctx, func(ctx context.Context) error {
+	err = etcdclient.Retry(ctx, func(ctx context.Context) error {
 		attempts++
 		return j.run.Conclude(ctx, end)
 	})
 	switch {
 	case errors.Is(err, rpctypes.ErrNoSpace):
 		// A full etcd still deletes, and the loss of its record aborts a job too.
-		return "is aborted, but etcd has no space to tell its ranks why", explain(roster.Retry(ctx, j.run.Remove))
+		return "is aborted, but etcd has no space to tell its ranks why", explain(etcdclient.Retry(ctx, j.run.Remove))
 	case attempts > 1 && over(err): // by an attempt whose answer was lost
 	case err != nil:
 		return "", explain(err)
 	}
 	if !j.launcherMayLive(&before) {
 		// The watches deliver the end before the deletion.
-		_ = roster.Retry(ctx, j.run.Remove) // the members try too, and so does the next job of this name
+		_ = etcdclient.Retry(ctx, j.run.Remove) // the members try too, and so does the next job of this name
 	}
 	return "is aborted", nil
 }
@@ -103,7 +104,7 @@ func (j *Job) Evict(ctx context.Context, member int) error {
 		return err
 	}
 	var stands fault.Cause
-	err = roster.Retry(ctx, func(ctx context.Context) (err error) {
+	err = etcdclient.Retry(ctx, func(ctx context.Context) (err error) {
 		stands, err = j.run.Evict(ctx, member)
 		return err
 	})
@@ -113,7 +114,7 @@ func (j *Job) Evict(ctx context.Context, member int) error {
 	case stands != fault.Evicted:
 		return fmt.Errorf("it has already failed (%v)", stands)
 	case !j.run.Owned:
-		_ = roster.Retry(ctx, j.run.RemoveIfAllFailed) // the next job of this name would do it too
+		_ = etcdclient.Retry(ctx, j.run.RemoveIfAllFailed) // the next job of this name would do it too
 	}
 	return nil
 }
@@ -138,7 +139,7 @@ func objection(job *status.Job, member int) error {
 func over(err error) bool { return errors.Is(err, roster.ErrGone) || errors.Is(err, roster.ErrEnded) }
 
 func explain(err error) error {
-	switch refusal := roster.Refusal(err); {
+	switch refusal := etcdclient.Refusal(err); {
 	case refusal != nil:
 		return refusal
 	case over(err):

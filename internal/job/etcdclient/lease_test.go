@@ -1,6 +1,7 @@
-package roster
+package etcdclient
 
 import (
+	"context"
 	"io"
 	"net"
 	"path/filepath"
@@ -10,8 +11,13 @@ import (
 	"testing"
 	"time"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/goleak"
+
 	"github.com/muster-ft/muster/internal/testing/etcdtest"
 )
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // A door is one more endpoint of an etcd. Once frozen it swallows what clients send.
 type door struct {
@@ -22,7 +28,7 @@ type door struct {
 func openDoor(t *testing.T, etcd string) *door {
 	path := filepath.Join(t.TempDir(), "s")
 	listener, err := net.Listen("unix", path)
-	want(t, err, nil)
+	must(t, err)
 	d := &door{endpoint: "unix://" + path}
 	var relays sync.WaitGroup
 	t.Cleanup(func() { _ = listener.Close(); relays.Wait() })
@@ -58,18 +64,28 @@ func TestRenewalsLeaveAFrozenEndpoint(t *testing.T) {
 		cfg := etcdtest.Start(t)
 		doors := []*door{openDoor(t, cfg.Endpoints[0]), openDoor(t, cfg.Endpoints[0])}
 		cfg.Endpoints = []string{doors[0].endpoint, doors[1].endpoint}
-		client, _, err := Connect(t.Context(), cfg, "job")
-		want(t, err, nil)
+		client, err := Connect(t.Context(), cfg, Access{First: func(ctx context.Context, c *clientv3.Client) error {
+			_, err := c.Get(ctx, "key")
+			return err
+		}})
+		must(t, err)
 		t.Cleanup(func() { _ = client.Close() })
 		lease, err := client.Grant(t.Context(), 600)
-		want(t, err, nil)
+		must(t, err)
 		renewer := &Renewer{Client: client}
-		want(t, renewer.Renew(t.Context(), lease.ID, time.Minute), nil)
+		must(t, renewer.Renew(t.Context(), lease.ID, time.Minute))
 		doors[frozen].frozen.Store(true)
 		for attempts := 1; renewer.Renew(t.Context(), lease.ID, 200*time.Millisecond) != nil; attempts++ {
 			if attempts == 100 {
 				t.Fatal("no renewal has gone to the endpoint that answers")
 			}
 		}
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
 	}
 }

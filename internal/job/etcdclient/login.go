@@ -1,4 +1,4 @@
-package roster
+package etcdclient
 
 import (
 	"cmp"
@@ -17,15 +17,15 @@ import (
 // loginTimeout is long because all ranks log in at once, and etcd hashes each password slowly.
 const loginTimeout = time.Minute
 
-// logIn opens a client that has a password. ctx bounds only this call.
-func logIn(ctx context.Context, cfg clientv3.Config, job string) (client *clientv3.Client, err error) {
+// logIn opens a client that has a password, and may read key. ctx bounds only this call.
+func logIn(ctx context.Context, cfg clientv3.Config, key string) (client *clientv3.Client, err error) {
 	// etcd's own interceptor logs in again for every stream: each watch, and each attempt to renew after a failure.
 	// A read is far cheaper, and gets a new token only if the old one has lapsed.
 	refresh := func(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string,
 		open grpc.Streamer, options ...grpc.CallOption,
 	) (grpc.ClientStream, error) {
 		// The stream reports any error for itself.
-		_, _ = client.Get(ctx, jobPrefix(job)+recordName, clientv3.WithSerializable(), clientv3.WithCountOnly())
+		_, _ = client.Get(ctx, key, clientv3.WithSerializable(), clientv3.WithCountOnly())
 		return open(ctx, desc, conn, method, options...)
 	}
 	cfg.DialOptions = slices.Concat([]grpc.DialOption{

@@ -1,4 +1,4 @@
-package roster
+package sys
 
 import (
 	"context"
@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/muster-ft/muster/internal/host/sys"
 )
 
 // AwaitExit waits for a process that need not be our child, and reports whether the kernel said that it
@@ -23,7 +21,7 @@ func (p Process) AwaitExit(ctx context.Context) bool {
 	defer func() { _ = pidfd.Close() }()
 	defer context.AfterFunc(ctx, func() { _ = pidfd.SetReadDeadline(time.Now()) })()
 	conn, err := pidfd.SyscallConn()
-	return err == nil && conn.Read(func(fd uintptr) bool { return sys.Readable(int(fd)) }) == nil
+	return err == nil && conn.Read(func(fd uintptr) bool { return Readable(int(fd)) }) == nil
 }
 
 // Gone reports whether the kernel says that the process has ended, reaped or not.
@@ -44,7 +42,7 @@ func (p Process) open() (fd int, gone bool) {
 	if err != nil {
 		return -1, errors.Is(err, unix.ESRCH)
 	}
-	if p.superseded() || sys.Readable(fd) {
+	if p.superseded() || Readable(fd) {
 		_ = unix.Close(fd)
 		return -1, true
 	}

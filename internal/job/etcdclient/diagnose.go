@@ -1,4 +1,4 @@
-package roster
+package etcdclient
 
 import (
 	"cmp"
@@ -19,11 +19,11 @@ import (
 )
 
 // diagnose asks gRPC why it has no connection: the etcd client reports only that time ran out.
-func diagnose(client *clientv3.Client, cfg clientv3.Config) string {
+func diagnose(client *clientv3.Client, cfg clientv3.Config, key string) string {
 	ctx, cancel := context.WithTimeout(context.Background(), 100*time.Millisecond)
 	defer cancel()
 	_, err := etcdserverpb.NewKVClient(client.ActiveConnection()).
-		Range(ctx, &etcdserverpb.RangeRequest{Key: []byte(rootPrefix)}, grpc.WaitForReady(false))
+		Range(ctx, &etcdserverpb.RangeRequest{Key: []byte(key)}, grpc.WaitForReady(false))
 	if status.Code(err) != codes.Unavailable {
 		return "no answer" + proxyAdvice(cfg.Endpoints)
 	}
@@ -65,14 +65,14 @@ func advice(message string, secure bool) string {
 }
 
 // explainRefusal says what to change when etcd has answered, and said no.
-func explainRefusal(err error, job string) error {
+func explainRefusal(err error, prefix string) error {
 	switch {
 	case errors.Is(err, rpctypes.ErrAuthFailed):
 		return fmt.Errorf("%w: check ETCDCTL_USER and ETCDCTL_PASSWORD", err)
 	case errors.Is(err, rpctypes.ErrUserEmpty):
 		return fmt.Errorf("%w: it needs a login, so set ETCDCTL_USER and ETCDCTL_PASSWORD", err)
 	case errors.Is(err, rpctypes.ErrPermissionDenied):
-		return fmt.Errorf("%w: the login (ETCDCTL_USER) must be able to read and write the keys under %s", err, jobPrefix(job))
+		return fmt.Errorf("%w: the login (ETCDCTL_USER) must be able to read and write the keys under %s", err, prefix)
 	}
 	return err
 }

@@ -1,12 +1,10 @@
-package roster
+package sys
 
 import (
 	"context"
 	"errors"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/muster-ft/muster/internal/host/sys"
 )
 
 // AwaitExit waits for a process that need not be our child, and reports whether the kernel said that it
@@ -44,11 +42,11 @@ func (p Process) Gone() bool {
 }
 
 // open returns a queue that will report the process's exit, or -1 if it has gone or cannot be watched.
-func (p Process) open() (queue sys.Kqueue, gone bool) {
+func (p Process) open() (queue Kqueue, gone bool) {
 	if !p.Local() {
 		return -1, false
 	}
-	queue, err := sys.NewKqueue()
+	queue, err := NewKqueue()
 	if err != nil {
 		return -1, false
 	}

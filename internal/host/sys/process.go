@@ -1,10 +1,6 @@
-package roster
+package sys
 
-import (
-	"sync"
-
-	"github.com/muster-ft/muster/internal/host/sys"
-)
+import "sync"
 
 // Process identifies an operating-system process in spite of PID reuse and PID namespaces.
 type Process struct {
@@ -15,11 +11,11 @@ type Process struct {
 	Started string `json:"started,omitempty"`
 }
 
-var localSpace = sync.OnceValue(func() string { return sys.Namespace("pid") })
+var localSpace = sync.OnceValue(func() string { return Namespace("pid") })
 
 // Identify describes whichever process has the given id now.
 func Identify(pid int) Process {
-	started, _ := sys.ProcessState(pid)
+	started, _ := ProcessState(pid)
 	if started == "" {
 		return Process{PID: pid}
 	}

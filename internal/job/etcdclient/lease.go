@@ -1,7 +1,8 @@
-package roster
+package etcdclient
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -42,4 +43,12 @@ func (r *Renewer) Renew(ctx context.Context, lease clientv3.LeaseID, timeout tim
 		return rpctypes.ErrLeaseNotFound
 	}
 	return rpctypes.Error(err)
+}
+
+// Revoke drops a lease. One that has already gone is no error.
+func Revoke(ctx context.Context, client *clientv3.Client, lease clientv3.LeaseID) error {
+	if _, err := client.Revoke(ctx, lease); !errors.Is(err, rpctypes.ErrLeaseNotFound) {
+		return err
+	}
+	return nil
 }
