@@ -102,7 +102,7 @@ func (m *Message) Receive(b datatype.Buffer, op *p2p.Op) Request {
 	case c.e.closing:
 		err = c.Usable()
 	case err != nil:
-	case m.retracted:
+	case m.offer.Retracted():
 		err = errRetracted
 	case !m.whole && m.from.cause != 0:
 		err = c.failureOf(op.Rank)

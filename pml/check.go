@@ -103,18 +103,21 @@ func (p *peer) checkRails() error {
 func (p *peer) checkSends() error {
 	tickets := 0
 	for id, t := range p.sends {
-		if t.refereeRail != nil && p.tickets[id%wire.Tickets] {
+		if err := t.Check(); err != nil {
+			return err
+		}
+		if t.Guard == wire.ByTicket {
 			tickets++
 		}
 		switch {
-		case t.id != id || t.r.out != t || t.r.state != sending:
+		case t.ID != id || t.r.out != t || t.r.state != sending:
 			return fmt.Errorf("send %d and its request disagree", id)
 		case p.gone():
 			return fmt.Errorf("it is gone, and send %d still waits for it", id)
 		}
 	}
-	if tickets != p.ticketed {
-		return fmt.Errorf("%d tickets are counted, and the sends hold %d", p.ticketed, tickets)
+	if tickets != p.ids.Tickets() {
+		return fmt.Errorf("%d tickets are counted, and the sends hold %d", p.ids.Tickets(), tickets)
 	}
 	return nil
 }
@@ -123,18 +126,18 @@ func (p *peer) checkSends() error {
 func (p *peer) checkReceives() (transfers int, err error) {
 	fetching := 0
 	for id, m := range p.offers {
-		if !m.offered || m.id != id || m.from != p {
+		if !m.offered || m.offer.ID != id || m.from != p {
 			return 0, fmt.Errorf("offer %d and its message disagree", id)
 		}
 		t := m.transfer
 		if t == nil {
 			continue
 		}
-		if t.m != m || t.missing < 0 || t.missing > t.size {
-			return 0, fmt.Errorf("receive %d lacks %d of %d bytes", id, t.missing, t.size)
+		if err := t.Check(); err != nil {
+			return 0, err
 		}
 		transfers++
-		if t.fetches {
+		if t.Chunked() {
 			fetching++
 		}
 	}

@@ -69,7 +69,7 @@ func (t *incoming) lend(region *wire.Region) bool {
 		return true
 	}
 	memory, _ := t.r.buffer.Contiguous()
-	return t.loans.grant(p, r, memory[:t.size], true, region)
+	return t.loans.grant(p, r, memory[:t.Size], true, region)
 }
 
 // askForPutOrCopy falls back to a copy if the buffer cannot be registered.
@@ -94,20 +94,20 @@ func (p *peer) guardedRail(guard wire.Guard) *rail {
 func (t *incoming) reclaim() bool {
 	p := t.m.from
 	t.get.stop()
-	if t.putting.Len() == 0 || p.sealed {
+	if !t.Lent() || p.sealed {
 		return true
 	}
-	if t.haltedAt == 0 {
-		t.haltedAt = p.e.now()
-		p.control(wire.Control{Kind: wire.KindHalt, ID: t.m.id}, nil)
+	send, waited := t.Halt(p.e.now())
+	if send {
+		p.control(wire.Control{Kind: wire.KindHalt, ID: t.m.offer.ID}, nil)
 	}
 	if len(t.loans) > 0 {
 		// Ending a registration during a write breaks the link, so give the sender time to stop first.
-		return p.e.now() > t.haltedAt+cancelGrace
+		return waited > cancelGrace
 	}
 	quiet := p.sealing == 0
 	for _, r := range p.rails.All {
-		quiet = (r.Referee == nil || r.Referee.Bar(t.m.id)) && quiet
+		quiet = (r.Referee == nil || r.Referee.Bar(t.m.offer.ID)) && quiet
 	}
 	return quiet
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/muster-ft/muster/internal/base/wire"
 	"github.com/muster-ft/muster/internal/msg/cost"
 	"github.com/muster-ft/muster/pml/internal/match"
+	"github.com/muster-ft/muster/pml/internal/rndv"
 )
 
 // Message is an envelope that has arrived and whose receive has not finished.
@@ -22,17 +23,12 @@ type Message struct {
 	data           []byte
 	unpacked       int
 
-	// offered is set while the sender waits for a FIN, and exposed if its buffer may be read directly.
-	offered, senderWaits, exposed bool
-	// withdrawn is set when a revoke or a verdict has aborted the send. The message keeps its place until that
-	// news arrives here too, so that a later message cannot overtake it.
-	withdrawn        bool
-	retracted        bool
-	guard            wire.Guard
-	asked, consented bool
-	id               uint64
-	region           wire.Region
-	transfer         *incoming
+	// offered is set while the sender waits for a FIN, and the message is among its peer's offers.
+	offered     bool
+	senderWaits bool // in a blocking call, so it can do its share of the copying at once
+	offer       rndv.Offer
+	region      wire.Region
+	transfer    *incoming
 
 	// matched stays set when a match is undone: the sender may have counted on it.
 	matched, claimed      bool
@@ -43,7 +39,6 @@ type Message struct {
 
 	unwinding, retrying bool
 	abandoned           bool // a receive has given up on it
-	rewound             bool // it waits for a new id
 }
 
 func (p *peer) newMessage(c *Context, envelope *wire.Envelope, size int) *Message {
@@ -64,14 +59,14 @@ func (m *Message) hold(payload []byte) {
 // sendFIN tells the sender of an offer its outcome.
 func (m *Message) sendFIN(outcome wire.Outcome, protocol cost.Protocol) {
 	if m.offered {
-		m.from.control(wire.Control{Kind: wire.KindFIN, Code: outcome, ID: m.id, Length: int(protocol)}, nil)
+		m.from.control(wire.Control{Kind: wire.KindFIN, Code: outcome, ID: m.offer.ID, Length: int(protocol)}, nil)
 	}
 }
 
 func (m *Message) forgetOffer() {
 	if m.offered {
 		m.offered = false
-		delete(m.from.offers, m.id)
+		delete(m.from.offers, m.offer.ID)
 	}
 }
 
@@ -131,7 +126,7 @@ func (m *Message) advance() {
 		if !m.checkBlocked() && m.commit(true) {
 			m.unpack()
 		}
-	case !m.withdrawn && !m.rewound:
+	case m.offer.Serves():
 		r.startRendezvous(m)
 	}
 }
@@ -142,29 +137,29 @@ func (m *Message) advance() {
 func (m *Message) commit(unaided bool) bool {
 	switch p := m.from; {
 	case !m.offered:
-	case m.guard == wire.ByTicket && (p.refereeRail == nil || p.refereeRail.IsBroken()):
+	case m.offer.Guard == wire.ByTicket && (p.refereeRail == nil || p.refereeRail.IsBroken()):
 		return m.whole
-	case m.guard == wire.ByTicket:
-		return p.refereeRail.Referee.Deliver(m.id)
-	case m.guard == wire.ByConsent && unaided && !m.consented && !p.gone():
-		if !m.asked {
-			m.asked = true
-			p.control(wire.Control{Kind: wire.KindAsk, ID: m.id}, nil)
+	case m.offer.Guard == wire.ByTicket:
+		return p.refereeRail.Referee.Deliver(m.offer.ID)
+	case !p.gone():
+		deliver, ask := m.offer.MayDeliver(unaided)
+		if ask {
+			p.control(wire.Control{Kind: wire.KindAsk, ID: m.offer.ID}, nil)
 		}
-		return false
+		return deliver
 	}
 	return true
 }
 
 // ticketRetracted reports that the sender has its buffer back, though its KindRetract has not arrived.
 func (m *Message) ticketRetracted() bool {
-	judge := m.from.refereeRail
-	return m.guard == wire.ByTicket && judge != nil && !judge.IsBroken() && judge.Referee.Retracted(m.id)
+	r := m.from.refereeRail
+	return m.offer.Guard == wire.ByTicket && r != nil && !r.IsBroken() && r.Referee.Retracted(m.offer.ID)
 }
 
 func (p *peer) onConsent(id uint64) {
 	if m := p.offers[id]; m != nil {
-		m.consented = true
+		m.offer.OnConsent()
 		if m.whole {
 			m.forgetOffer()
 		}

@@ -1,43 +1,31 @@
 package pml
 
 import (
-	"errors"
-
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/base/wire"
 	"github.com/muster-ft/muster/internal/msg/cost"
 	"github.com/muster-ft/muster/pml/internal/railset"
+	"github.com/muster-ft/muster/pml/internal/rndv"
 	"github.com/muster-ft/muster/pml/internal/span"
 	"github.com/muster-ft/muster/transport"
 )
 
-// outgoing is the sender's half of a rendezvous. The receiver decides how the data moves.
+// outgoing is the sending end of a rendezvous: the protocol's state, and the means to act on it.
 type outgoing struct {
-	p  *peer
-	r  *request
-	id uint64
-	// exposed is set when the receiver may be reading the buffer by itself.
-	exposed  bool
-	carried  bool // the data went with the offer
-	canceled bool
-	err      error // why it was aborted
-
-	guard       wire.Guard
+	rndv.Sender
+	p           *peer
+	r           *request
 	refereeRail *rail // the one that has its ticket
-	// matched is set once the receiver is known to have matched, and asked once it has asked for anything under this id.
-	matched, asked bool
-	unsent         int // bytes asked for that no link has had
-
-	putting bool
-	putFrom int
-	put     rdmaOp
-	loans   loans
+	put         rdmaOp
+	loans       loans
 }
 
+// sendRTS begins a rendezvous. A small message goes with the RTS, and a large one's buffer is exposed if it can
+// be.
 func (r *request) sendRTS(p *peer) {
 	e := r.e
 	t := e.pools.outgoings.get()
-	t.p, t.r = p, r
+	t.p, t.r, t.Size = p, r, r.buffer.Size()
 	t.register()
 	e.transfers++
 	if !r.Attended {
@@ -46,19 +34,19 @@ func (r *request) sendRTS(p *peer) {
 	r.out = t
 	r.setState(sending)
 
-	offer := wire.Offer{Envelope: r.c.envelope(r.buffer, &r.Op), ID: t.id, Size: r.buffer.Size(), Guard: t.guard, Attended: r.Attended}
+	offer := wire.Offer{Envelope: r.c.envelope(r.buffer, &r.Op), ID: t.ID, Size: t.Size, Guard: t.Guard, Attended: r.Attended}
 	var payload []byte
 	memory, contiguous := r.buffer.Contiguous()
 	if offer.Size <= wire.MaxPayload && p.hasCredit(offer.Size) {
-		t.carried, offer.Carries, payload = true, wire.CarriesData, e.flatten(r.buffer, 0, offer.Size)
+		offer.Carries, payload = wire.CarriesData, e.flatten(r.buffer, 0, offer.Size)
 		p.stream.Credit.Spend(offer.Size)
-	} else if rail := p.guardedRail(t.guard); rail != nil && contiguous && offer.Size > 0 {
-		var region wire.Region
-		region, t.exposed = t.expose(rail, memory)
-		if t.exposed {
+	} else if rail := p.guardedRail(t.Guard); rail != nil && contiguous && offer.Size > 0 {
+		region, exposed := t.expose(rail, memory)
+		if exposed {
 			offer.Carries, payload = wire.CarriesRegion, wire.AppendRegion(e.regionBody[:0], &region)
 		}
 	}
+	t.Carries = offer.Carries
 	offer.Encode(&e.rtsHead)
 	p.post(e.rtsHead[:], payload)
 }
@@ -73,44 +61,38 @@ func (t *outgoing) bytes(offset, n int) (data []byte, borrowed bool) {
 	return data, false
 }
 
-// requestedSend returns the transfer that a request for a range is about, or nil if it has stopped.
-func (p *peer) requestedSend(c *wire.Control) (*outgoing, error) {
-	t := p.sends[c.ID]
-	switch {
-	case t == nil || t.err != nil:
-		return nil, nil
-	case c.Offset+c.Length > t.r.buffer.Size():
-		return nil, wire.ErrMalformed
-	}
-	t.matched, t.asked = true, true
-	return t, nil
-}
+func rangeOf(c *wire.Control) span.Span { return span.Span{Start: c.Offset, End: c.Offset + c.Length} }
 
 func (p *peer) onCTS(c *wire.Control) error {
-	t, err := p.requestedSend(c)
-	if t != nil {
-		t.unsent += c.Length
-		p.rails.Pending.Push(railset.Range{ID: c.ID, Span: span.Span{Start: c.Offset, End: c.Offset + c.Length}})
+	t := p.sends[c.ID]
+	if t == nil {
+		return nil
+	}
+	serve, err := t.OnCTS(rangeOf(c))
+	if serve {
+		p.rails.Pending.Push(railset.Range{ID: c.ID, Span: rangeOf(c)})
 		p.resumeStriping()
 	}
 	return err
 }
 
 // onPut starts to write to the receiver. Every KindPut gets exactly one KindPutDone.
-func (p *peer) onPut(c *wire.Control, payload []byte) error {
+func (p *peer) onPut(c *wire.Control, payload []byte) (err error) {
 	var region wire.Region
-	t, err := p.requestedSend(c)
-	switch {
-	case err != nil || wire.DecodeRegion(&region, payload) != nil || c.Length == 0 || t != nil && t.putting:
+	if wire.DecodeRegion(&region, payload) != nil || c.Length == 0 {
 		return wire.ErrMalformed
-	case t == nil:
-		p.control(wire.Control{Kind: wire.KindPutDone, ID: c.ID, Offset: c.Offset}, nil)
-		return nil
 	}
-	t.putting, t.putFrom = true, c.Offset
-	wire.SetTicket(&region, t.id+1)
-	t.put.begin(p, t, region, span.Span{Start: c.Offset, End: c.Offset + c.Length})
-	return nil
+	t, serve := p.sends[c.ID], false
+	if t != nil {
+		serve, err = t.OnPut(rangeOf(c))
+	}
+	if serve {
+		wire.SetTicket(&region, t.ID+1)
+		t.put.begin(p, t, region, rangeOf(c))
+	} else if err == nil {
+		p.control(wire.Control{Kind: wire.KindPutDone, ID: c.ID, Offset: c.Offset}, nil)
+	}
+	return err
 }
 
 func (t *outgoing) protocol() cost.Protocol { return cost.Put }
@@ -130,11 +112,12 @@ func (t *outgoing) moved(piece span.Span) {
 
 func (t *outgoing) fallBack(span.Span) { t.stopPutting() }
 
+// stopPutting ends a put, if one is running, and tells the receiver how far it got.
 func (t *outgoing) stopPutting() {
-	if t.putting {
-		t.putting = false
+	from, running := t.EndPut()
+	if running {
 		t.put.stop()
-		t.p.control(wire.Control{Kind: wire.KindPutDone, ID: t.id, Offset: t.putFrom, Length: t.put.left.Start - t.putFrom}, nil)
+		t.p.control(wire.Control{Kind: wire.KindPutDone, ID: t.ID, Offset: from, Length: t.put.left.Start - from}, nil)
 	}
 }
 
@@ -149,32 +132,31 @@ func (p *peer) onFIN(c *wire.Control) error {
 		return wire.ErrMalformed
 	}
 	t := p.sends[c.ID]
+	if t == nil {
+		return nil
+	}
+	action, err := t.OnFIN(c.Code)
 	switch {
-	case t == nil:
-	case c.Code == wire.Matched:
-		t.matched, t.exposed = true, false
-	case t.err != nil:
-		t.end(t.err)
-	case c.Code == wire.Delivered:
+	case action == rndv.Succeed:
 		t.count(cost.Protocol(c.Length), c.Offset)
 		t.end(nil)
-	case c.Code == wire.Canceled, t.canceled:
+	case action == rndv.Fail:
+		t.end(t.Err())
+	case action == rndv.FailCanceled:
 		t.end(fault.ErrCanceled)
-	case c.Code == wire.Refused && p.e.closing:
+	case action == rndv.FailRefused && p.e.closing:
 		t.end(fault.ErrClosed)
-	case c.Code == wire.Refused:
+	case action == rndv.FailRefused:
 		p.onRefused(c.ID)
-	default:
-		return errors.New("an offer that was not withdrawn was answered as if it were")
 	}
-	return nil
+	return err
 }
 
 // onRefused convicts a closed member that a send still needs. A verdict or a revoke that came just before
 // the refusal has yet to be applied, and may end the send by itself.
 func (p *peer) onRefused(id uint64) {
 	p.e.later(func() {
-		if t := p.sends[id]; t != nil && t.err == nil {
+		if t := p.sends[id]; t != nil && t.Err() == nil {
 			p.e.convict(fault.Verdict{Member: p.id, Cause: fault.Left}, fault.Witnessed)
 		}
 	})
@@ -186,39 +168,36 @@ func (t *outgoing) count(protocol cost.Protocol, got int) {
 	t.r.traceStep("protocol", protocol, nil)
 	sent[protocol].messages++
 	sent[cost.Get].bytes += got
-	if t.carried {
+	if t.Carries == wire.CarriesData {
 		sent[protocol].bytes += t.r.buffer.Size()
 	}
 }
 
-// cancel asks for the offer back. The receiver decides, unless the send gives up first.
+// cancel asks for the offer back. The receiver decides, unless forceCancel comes first.
 func (t *outgoing) cancel() {
-	if !t.canceled && t.err == nil {
-		t.canceled = true
-		t.p.control(wire.Control{Kind: wire.KindCancel, ID: t.id}, nil)
+	send := t.Cancel()
+	if send {
+		t.p.control(wire.Control{Kind: wire.KindCancel, ID: t.ID}, nil)
 	}
 }
 
-// abort ends the send. A receiver that is reading the buffer must not take what it reads for the message.
+// abort ends the send with an error, as soon as the receiver cannot be misled by what it reads from the buffer.
 func (t *outgoing) abort(err error) {
-	p, id, first := t.p, t.id, t.err == nil
-	if first {
-		t.err = err
-	}
+	p, id := t.p, t.ID
 	t.stopPutting()
-	switch {
-	case !t.exposed || p.gone():
-		t.end(t.err)
-	case len(t.loans) == 0:
+	action := t.Abort(err, p.gone(), len(t.loans) > 0)
+	switch action {
+	case rndv.Fail:
+		t.end(t.Err())
+	case rndv.Withdraw:
 		t.retractTicket()
 		p.control(wire.Control{Kind: wire.KindWithdraw, ID: id}, nil)
-		t.end(t.err)
-	case first:
-		// To end a loan under a read costs the link, so the receiver may stop first.
+		t.end(t.Err())
+	case rndv.WithdrawAndWait:
 		p.control(wire.Control{Kind: wire.KindWithdraw, ID: id}, nil)
 		p.e.after(cancelGrace, func() {
 			if t := p.sends[id]; t != nil {
-				t.end(t.err)
+				t.end(t.Err())
 			}
 		})
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/muster-ft/muster/internal/base/wire"
 	"github.com/muster-ft/muster/internal/msg/cost"
 	"github.com/muster-ft/muster/pml/internal/railset"
+	"github.com/muster-ft/muster/pml/internal/rndv"
 	"github.com/muster-ft/muster/pml/internal/stream"
 )
 
@@ -47,12 +48,10 @@ type peer struct {
 
 	eagerLimit, streamLimit int
 
-	// tickets are those that this end's sends hold. judge has the referee of the peer's own.
-	tickets     [wire.Tickets]bool
-	ticketed    int
+	// refereeRail is the one whose referee holds the tickets of the peer's sends.
 	refereeRail *rail
 
-	nextID   uint64
+	ids      rndv.IDs
 	sends    map[uint64]*outgoing
 	offers   map[uint64]*Message
 	striping bool // the peer is among the engine's tasks
@@ -86,7 +85,7 @@ func (e *Engine) known(member int) *peer {
 func (e *Engine) newPeer(member int) *peer {
 	first := e.cfg.FirstSequence
 	p := &peer{
-		e: e, id: member, stream: stream.New(first, e.window), nextID: first,
+		e: e, id: member, stream: stream.New(first, e.window), ids: rndv.IDs{Next: first},
 		rails: railset.Set[*rail]{Lower: e.cfg.Member < member},
 		sends: map[uint64]*outgoing{}, offers: map[uint64]*Message{},
 	}

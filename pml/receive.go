@@ -9,6 +9,7 @@ import (
 	"github.com/muster-ft/muster/internal/base/wire"
 	"github.com/muster-ft/muster/internal/msg/p2p"
 	"github.com/muster-ft/muster/pml/internal/match"
+	"github.com/muster-ft/muster/pml/internal/rndv"
 )
 
 func key(rank, tag int) match.Key {
@@ -133,13 +134,13 @@ func (p *peer) onRTS(head, payload []byte) error {
 		return err
 	}
 	m := p.newMessage(c, &offer.Envelope, offer.Size)
-	m.offered, m.id, m.senderWaits, m.guard = true, offer.ID, offer.Attended, offer.Guard
-	p.offers[m.id] = m
+	m.offered, m.senderWaits, m.offer = true, offer.Attended, rndv.Offer{ID: offer.ID, Guard: offer.Guard}
+	p.offers[m.offer.ID] = m
 	switch offer.Carries {
 	case wire.CarriesData:
 		m.hold(payload)
 	case wire.CarriesRegion:
-		m.exposed = wire.DecodeRegion(&m.region, payload) == nil
+		m.offer.Exposed = wire.DecodeRegion(&m.region, payload) == nil
 	case wire.CarriesNothing:
 	}
 	switch {

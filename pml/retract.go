@@ -7,6 +7,7 @@ import (
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/base/wire"
 	"github.com/muster-ft/muster/internal/msg/cost"
+	"github.com/muster-ft/muster/pml/internal/rndv"
 )
 
 // A canceled send whose receiver does not answer picks its outcome alone. Either it retracts the message, which
@@ -15,63 +16,44 @@ import (
 
 // register gives the transfer a new id, and the strongest guard available.
 func (t *outgoing) register() {
-	p := t.p
-	switch r := p.rails.Primary; {
-	case r != nil && r.Referee != nil && p.ticketed < wire.Tickets:
-		for p.tickets[p.nextID%wire.Tickets] {
-			p.nextID++
-		}
-		p.tickets[p.nextID%wire.Tickets] = true
-		p.ticketed++
-		t.guard, t.refereeRail = wire.ByTicket, r
-	case t.r.Listener == nil:
-		t.guard = wire.ByConsent
-	default:
-		t.guard = wire.Unguarded
+	p, r := t.p, t.p.rails.Primary
+	t.ID, t.Guard = p.ids.Take(r != nil && r.Referee != nil, t.r.Listener == nil)
+	if t.Guard == wire.ByTicket {
+		t.refereeRail = r
 	}
-	t.id = p.nextID
-	p.nextID++
-	p.sends[t.id] = t
+	p.sends[t.ID] = t
 }
 
 // unregister ends all use of the buffer under the transfer's id.
 func (t *outgoing) unregister() {
 	p := t.p
 	t.leaveBuffer()
-	delete(p.sends, t.id)
-	if t.refereeRail != nil {
-		p.tickets[t.id%wire.Tickets], t.refereeRail = false, nil
-		p.ticketed--
-	}
+	delete(p.sends, t.ID)
+	p.ids.Free(t.ID, t.Guard)
+	t.refereeRail = nil
 }
 
+// leaveBuffer ends every use of the send's buffer by a link, a device or the peer.
 func (t *outgoing) leaveBuffer() {
 	t.stopPutting()
 	t.loans.end()
-	t.loans, t.exposed = nil, false
+	t.loans = nil
+	t.Unexpose()
 	for _, rail := range t.p.rails.All {
-		rail.link.Release(t.id)
+		rail.link.Release(t.ID)
 	}
-}
-
-// retractable reports that the receiver cannot complete the message without this end. With a ticket the referee
-// decides, so it is always worth a try.
-func (t *outgoing) retractable() bool {
-	return t.guard == wire.ByTicket || !t.asked || t.unsent > 0 || t.putting
 }
 
 // retractTicket reports false if the receiver has already claimed the delivery.
 func (t *outgoing) retractTicket() bool {
-	return t.refereeRail == nil || t.refereeRail.IsBroken() || t.refereeRail.Referee.Retract(t.id)
+	return t.refereeRail == nil || t.refereeRail.IsBroken() || t.refereeRail.Referee.Retract(t.ID)
 }
 
 func (t *outgoing) forceCancel() {
-	switch {
-	case t.err != nil:
-	// A receive or a probe that has matched should get its message, if that is cheap.
-	case !t.retractable(), t.matched && !t.exposed && t.r.buffer.Size()+messageOverhead <= spillBudget-t.p.e.pools.spilled:
+	switch t.ForceCancel(t.Size+messageOverhead <= spillBudget-t.p.e.pools.spilled) {
+	case rndv.Keep:
 		t.keepCopy()
-	default:
+	case rndv.Retract:
 		t.retract()
 	}
 }
@@ -80,7 +62,7 @@ func (t *outgoing) retract() {
 	if !t.retractTicket() {
 		// The message was delivered, but the FIN that names the protocol has not come.
 		protocol := cost.Copy
-		if t.carried {
+		if t.Carries == wire.CarriesData {
 			protocol = eagerProtocol(t.r.buffer.Size())
 		}
 		t.count(protocol, 0)
@@ -88,7 +70,7 @@ func (t *outgoing) retract() {
 		return
 	}
 	t.stopPutting()
-	t.p.control(wire.Control{Kind: wire.KindRetract, ID: t.id}, nil)
+	t.p.control(wire.Control{Kind: wire.KindRetract, ID: t.ID}, nil)
 	t.end(fault.ErrCanceled)
 }
 
@@ -110,11 +92,11 @@ func (t *outgoing) keepCopy() {
 
 func (k *copier) step() bool {
 	switch r := k.request.r; {
-	case k.request.spent() || r.state != sending || r.out.err != nil:
+	case k.request.spent() || r.state != sending || r.out.Err() != nil:
 	case k.copied == len(k.data):
 		k.takeOver(r)
 		return false
-	case r.e.now() > k.until && r.out.retractable():
+	case r.e.now() > k.until && r.out.Retractable():
 		r.out.retract()
 	default:
 		piece := k.data[k.copied:min(len(k.data), k.copied+r.buffer.Piece())]
@@ -134,32 +116,32 @@ func (k *copier) takeOver(r *request) {
 	successor := r.c.newRequest(&op)
 	successor.buffer, successor.out = datatype.Bytes(k.data), t
 	successor.setState(sending)
-	t.r, t.canceled, r.out = successor, false, nil
+	t.r, r.out = successor, nil
+	t.Kept()
 	r.finish(nil)
 }
 
 // onAsk consents to a delivery. If the data went with the RTS, that completes the send.
 func (p *peer) onAsk(id uint64) {
 	t := p.sends[id]
-	if t == nil || t.err != nil {
+	if t == nil || !t.OnAsk() {
 		return
 	}
-	t.matched, t.asked = true, true
 	p.control(wire.Control{Kind: wire.KindConsent, ID: id}, nil)
-	if t.carried {
+	if t.Carries == wire.CarriesData {
 		t.count(eagerProtocol(t.r.buffer.Size()), 0)
 		t.end(nil)
 	}
 }
 
-// onRewind restarts a transfer under a new id, so that the receiver ignores chunks that are still on tsuccessor way.
+// onRewind restarts a transfer under a new id, so that the receiver ignores chunks that are still on their way.
 func (p *peer) onRewind(id uint64) {
 	t := p.sends[id]
-	if t == nil || t.err != nil {
+	if t == nil || t.Err() != nil {
 		return
 	}
 	t.unregister()
 	t.register()
-	t.matched, t.asked, t.unsent = true, false, 0
-	p.control(wire.Control{Kind: wire.KindRenew, Code: uint8(t.guard), ID: id, Offset: int(t.id)}, nil)
+	t.Rewind()
+	p.control(wire.Control{Kind: wire.KindRenew, Code: uint8(t.Guard), ID: id, Offset: int(t.ID)}, nil)
 }

@@ -30,7 +30,7 @@ func (p *peer) step() bool {
 	for budget := stepBytes; p.rails.Pending.Len() > 0; {
 		next := p.rails.Pending.Front()
 		t := p.sends[next.ID]
-		if t == nil || t.err != nil || next.Len() == 0 {
+		if t == nil || t.Err() != nil || next.Len() == 0 {
 			p.rails.Pending.Pop()
 			continue
 		}
@@ -48,7 +48,7 @@ func (p *peer) step() bool {
 		n := r.sendChunk(t, next.Span)
 		next.Start += n
 		if !next.Again {
-			t.unsent -= n
+			t.ChunkSent(n)
 		}
 		// Packing small blocks costs more for each byte.
 		budget -= n * (datatype.PieceBytes / t.r.buffer.Piece())
@@ -77,18 +77,18 @@ func (r *rail) sendChunk(t *outgoing, want span.Span) int {
 	if r.NeedsSample() {
 		r.StartSample(e.now())
 	}
-	n = r.link.SendChunk(t.id, want.Start, data)
+	n = r.link.SendChunk(t.ID, want.Start, data)
 	if n == 0 {
 		r.ChunkRefused()
 		return 0
 	}
 	if !borrowed {
-		r.link.Release(t.id)
+		r.link.Release(t.ID)
 	}
 	r.traffic.countSent(n)
 	e.counters.sent[cost.Copy].bytes += n
 	r.loopBack()
-	r.ChunkSent(t.id, span.Span{Start: want.Start, End: want.Start + n})
+	r.ChunkSent(t.ID, span.Span{Start: want.Start, End: want.Start + n})
 	if !r.Lossless {
 		e.needSweep()
 	}
@@ -144,7 +144,7 @@ func (r *rail) Chunk(id uint64, offset int, data []byte) {
 // transfer returns the running transfer that a chunk fits into, or nil.
 func (r *rail) transfer(id uint64, offset, n int) *incoming {
 	m := r.p.offers[id]
-	if m == nil || m.transfer == nil || m.transfer.err != nil || r.IsBroken() || offset < 0 || offset > m.transfer.size-n {
+	if m == nil || m.transfer == nil || m.transfer.err != nil || r.IsBroken() || offset < 0 || offset > m.transfer.Size-n {
 		return nil
 	}
 	return m.transfer

@@ -58,9 +58,9 @@ func (m *Message) releaseBuffer() bool {
 			return false
 		}
 		t.stop()
-		if !m.retracted {
-			m.rewound, m.exposed = true, false
-			m.from.control(wire.Control{Kind: wire.KindRewind, ID: m.id}, nil)
+		send := m.offer.Rewind()
+		if send {
+			m.from.control(wire.Control{Kind: wire.KindRewind, ID: m.offer.ID}, nil)
 		}
 	}
 	if r := m.receive; r != nil && r.canceled {
@@ -81,7 +81,7 @@ func (m *Message) unmatch() *request {
 // keepOrRelease reports whether an unmatched message goes back in the queue, and releases it if not.
 func (m *Message) keepOrRelease() bool {
 	switch c := m.c; {
-	case m.retracted, !c.keeps(m), m.from.cause != 0 && (!m.whole || c.purged[int(m.envelope.Source)]):
+	case m.offer.Retracted(), !c.keeps(m), m.from.cause != 0 && (!m.whole || c.purged[int(m.envelope.Source)]):
 	case c.e.departed:
 		m.sendFIN(wire.Refused, 0)
 	default:
@@ -159,11 +159,11 @@ func (p *peer) onRetract(id uint64) {
 	if m == nil {
 		return
 	}
-	m.retracted = true
+	m.offer.OnRetract()
 	if t := m.transfer; t != nil && t.spills() {
 		t.stop()
 	} else if t != nil {
-		t.putting.End = t.putting.Start // the sender has stopped for good
+		t.SenderStopped()
 		if t.err != nil {
 			t.end(t.err)
 			return
@@ -181,8 +181,14 @@ func (p *peer) onRetract(id uint64) {
 
 func (p *peer) onRenew(c *wire.Control) error {
 	m, id := p.offers[c.ID], uint64(c.Offset)
-	if c.Code > uint8(wire.ByConsent) || p.offers[id] != nil || m != nil && !m.rewound {
+	if c.Code > uint8(wire.ByConsent) || p.offers[id] != nil {
 		return wire.ErrMalformed
+	}
+	if m != nil {
+		err := m.offer.OnRenew(id, wire.Guard(c.Code))
+		if err != nil {
+			return err
+		}
 	}
 	if p.e.departed && (m == nil || m.receive == nil) {
 		// The refusal bore the old id.
@@ -191,9 +197,8 @@ func (p *peer) onRenew(c *wire.Control) error {
 	if m == nil {
 		return nil
 	}
-	delete(p.offers, m.id)
+	delete(p.offers, c.ID)
 	p.offers[id] = m
-	m.id, m.guard, m.rewound, m.asked, m.consented = id, wire.Guard(c.Code), false, false, false
 	if m.abandoned && !m.claimed && m.size > 0 && m.size <= spillBudget-p.e.pools.spilled {
 		m.spill()
 	}
