@@ -69,15 +69,12 @@ func (e *Engine) checkProgress() error {
 	}
 	watchers += parked
 	switch {
-	case e.watchers < watchers || e.runnable < 0 || e.dialing < 0:
-		return fmt.Errorf("%d watchers are counted of at least %d, with %d runnable and %d dials", e.watchers, watchers, e.runnable, e.dialing)
+	case e.idle.Watchers < watchers || e.dialing < 0:
+		return fmt.Errorf("%d watchers are counted of at least %d, and %d dials", e.idle.Watchers, watchers, e.dialing)
 	case e.err != nil:
-	case e.spinning && e.armed:
-		return errors.New("the rails are armed while a goroutine polls them")
-	case e.alarm == 0 && (!e.armed || e.sweepAt != 0):
-		return errors.New("nothing will wake the background goroutine")
+		return nil
 	}
-	return nil
+	return e.idle.Check()
 }
 
 func (p *peer) checkStream() error {
@@ -87,7 +84,7 @@ func (p *peer) checkStream() error {
 		return fmt.Errorf("the stream's state %d does not suit its rails", state)
 	case state == stream.Express && !r.Lossless:
 		return errors.New("the express path is open on a rail that can lose frames")
-	case r != nil && !r.Lossless && !r.IsBroken() && s.Acked() != s.Sent() && !p.isDirty && p.e.sweepAt == 0:
+	case r != nil && !r.Lossless && !r.IsBroken() && s.Acked() != s.Sent() && !p.isDirty && !p.e.idle.SweepScheduled():
 		return errors.New("frames are unacknowledged, and no sweep will notice a stall")
 	}
 	return s.Check()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/msg/mesh"
+	"github.com/muster-ft/muster/pml/internal/idle"
 	"github.com/muster-ft/muster/pml/internal/railset"
 )
 
@@ -43,7 +44,7 @@ func (e *Engine) connectLazy(member int) {
 // startLazyDials runs at each sweep. It lets a whole period pass first, so that a sweep which was due anyway does
 // not start dials in the middle of a recovery.
 func (e *Engine) startLazyDials() {
-	if len(e.lazyDials) > 0 && e.now() < e.lazyDialsSince+sweepEvery {
+	if len(e.lazyDials) > 0 && e.now() < e.lazyDialsSince+idle.SweepEvery {
 		e.needSweep()
 		return
 	}

@@ -141,7 +141,7 @@ func (e *Engine) contend() {
 // Unlock releases the lock. It first does the deferred work, and leaves the polling to the background goroutine if
 // anybody is waiting.
 func (e *Engine) Unlock() {
-	if e.hasDeferred || e.watchers > 0 {
+	if e.hasDeferred || e.idle.Watchers > 0 {
 		e.beforeUnlock()
 	}
 	e.mu.Unlock()

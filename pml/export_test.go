@@ -1,7 +1,7 @@
 package pml
 
 // Armed reports that the engine counts on traffic to wake it.
-func (e *Engine) Armed() bool { return e.armed }
+func (e *Engine) Armed() bool { return e.idle.IsArmed() }
 
 // EndOverdue is what the timer of cancelGrace runs.
 func (c *Context) EndOverdue() { c.endOverdue() }
@@ -9,7 +9,7 @@ func (c *Context) EndOverdue() { c.endOverdue() }
 // Corruptions each break one invariant of a member that has a link to member 1 and a receive posted in c.
 var Corruptions = map[string]func(c *Context) (undo func()){
 	"transfers": func(c *Context) func() { return add(&c.e.transfers, 1) },
-	"watchers":  func(c *Context) func() { return add(&c.e.watchers, -1) },
+	"watchers":  func(c *Context) func() { return add(&c.e.idle.Watchers, -1) },
 	"fetching":  func(c *Context) func() { return add(&c.e.peers[1].fetching, 1) },
 	"primary":   func(c *Context) func() { return set(&c.e.peers[1].rails.Primary, nil) },
 	"revoked":   func(c *Context) func() { return set(&c.revoked, true) },

@@ -47,7 +47,7 @@ func (e *Engine) addLink(conn mesh.Conn) {
 		e.memoryRails = append(e.memoryRails, r)
 	case p.id != e.cfg.Member:
 		e.socketRails = append(e.socketRails, r)
-		e.poller.SetArmed(e.armed)
+		e.poller.SetArmed(e.idle.IsArmed())
 	}
 	if err := conn.Link.Start(e.poller, r); err != nil {
 		r.Broken(err)
@@ -62,7 +62,7 @@ func (e *Engine) addLink(conn mesh.Conn) {
 		p.closeLink(old, farewell)
 	}
 	p.choosePrimary()
-	if e.armed && r.parker != nil {
+	if e.idle.IsArmed() && r.parker != nil {
 		r.parker.Park()
 		e.wakeNow()
 	}

@@ -74,7 +74,7 @@ func (t *incoming) choose() cost.Protocol {
 	canGet := m.offer.Exposed && rail.direct.Reaches(m.region)
 	// Layouts are packed piece by piece by every protocol, so a direct copy saves them nothing.
 	preferred := e.cfg.Protocols.Rendezvous(rail.Cost, cost.Message{
-		Size: t.Size, Mapped: wire.IsMapped(&m.region), Alone: e.oversubscribed, Prefer: t.r.Prefer,
+		Size: t.Size, Mapped: wire.IsMapped(&m.region), Alone: e.idle.Oversubscribed(), Prefer: t.r.Prefer,
 		CanGet: canGet && contiguous, CanPut: canPut && canGet && rail.Lender == nil, // a network is no faster for a split
 	})
 	chosen := rndv.Feasible(preferred, canGet, canPut)
@@ -90,7 +90,7 @@ func (t *incoming) choose() cost.Protocol {
 func (t *incoming) suitsTrial(r *rail) bool {
 	m, e := t.m, t.r.e
 	return m.from.trial.Covers(t.Size) && r.Lossless && m.senderWaits && !wire.IsMapped(&m.region) &&
-		e.transfers == 1 && !e.oversubscribed && t.r.Prefer == 0 && e.cfg.Protocols == nil
+		e.transfers == 1 && !e.idle.Oversubscribed() && t.r.Prefer == 0 && e.cfg.Protocols == nil
 }
 
 // expose describes the buffer for the sender to write to, if that is possible and safe.

@@ -4,76 +4,42 @@ import (
 	"context"
 	"runtime"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/muster-ft/muster/internal/host/sys"
+	"github.com/muster-ft/muster/pml/internal/idle"
 )
 
-// A goroutine that waits polls the rails itself: first in a tight loop, then yielding the core, and
-// at last it parks and leaves them to the background goroutine.
+// A goroutine that waits polls the rails itself, until package idle has it park and leave them to the background
+// goroutine.
 const (
 	// fullPollEvery is how often a waiter looks beyond the peer that it is waiting for.
 	fullPollEvery = 16
 	// A tight loop lasts spinUnits: about 2 µs, where a poll of memory is 1 and a system call is 32.
 	spinUnits, syscallUnits = 512, 32
-
-	yieldAfter = 20 * time.Microsecond
-	parkAfter  = time.Millisecond
-	// parkLater applies in shared memory, among large messages or after a long exchange. A silent peer has then
-	// most likely lost its core for a moment, and a rank that parked could be woken on that very core.
-	parkLater = 10 * time.Millisecond
-	// parkSooner applies when this process has other goroutines that may need the thread or the netpoller.
-	parkSooner = 100 * time.Microsecond
-
-	// A yield that takes hoggedYield has met a thread that keeps the core, and only a wake-up takes it back.
-	hoggedYield = time.Millisecond
-	hoggedWaits = 16
 )
 
-// crowdedYield is how long a yield takes that has let another thread run, so that spinning would only delay
-// that one. System calls differ tenfold between machines, virtual ones above all.
-var crowdedYield = sync.OnceValue(func() time.Duration { return time.Microsecond + 2*sys.CallTime() })
+// loneYield is the most that a yield takes if no other thread wants the core. It is measured, because the cost of
+// a system call differs tenfold between machines, virtual ones above all.
+var loneYield = sync.OnceValue(func() time.Duration { return time.Microsecond + 2*sys.CallTime() })
 
 // progress is the state of polling and parking.
 type progress struct {
-	spinning   bool // a goroutine is polling for everybody
-	appPolled  bool // the application has polled since the background goroutine last looked
-	catchingUp bool // the background goroutine is the one that spins
-	idleSpin   bool // the background goroutine spins, though nothing is known to be coming
-	armed      bool // traffic wakes the background goroutine
-	watchers   int  // parked goroutines and open Done channels that need prompt progress
-	// turns counts the goroutines that have left the polling to another since the background goroutine
-	// last looked. If they are many they are relaying, and the next will be polling sooner than a bell could ring.
-	turns    int
-	relaying bool
-	// runnable counts the goroutines that have been woken and have yet to run.
-	runnable int
-	wakes    uint64
-	rounds   uint
-	dialing  int // first attempts under way
-
-	oversubscribed bool
-	skipYields     int
-	bulkUntil      time.Duration
-	idlePolls      int
-	oneThread      bool
-
-	started        time.Time
-	alarm, sweepAt time.Duration // since started; zero for never
-	ticking        bool          // the alarm is at most a standby period away
-	// backoffSteps is how many standby periods the background goroutine now lets pass, less one.
-	backoffSteps  atomic.Int64
-	attendedTurns int64
+	idle      idle.Policy
+	wakes     uint64 // signals that have fired with somebody waiting
+	rounds    uint
+	idlePolls int
+	dialing   int // first attempts under way
+	oneThread bool
+	started   time.Time
 }
 
 func (p *progress) initProgress() {
-	p.armed, p.started, p.oneThread = true, time.Now(), runtime.GOMAXPROCS(0) == 1
+	p.started, p.oneThread = time.Now(), runtime.GOMAXPROCS(0) == 1
 }
 
+// now returns the engine's time, which is never zero.
 func (p *progress) now() time.Duration { return time.Since(p.started) + 1 }
-
-func (p *progress) sharesThreads() bool { return p.oneThread || engines.Load() > 1 }
 
 // Await drives progress until done is true or ctx ends. One of the signals fires when done may
 // have changed. done must not change the engine.
@@ -98,14 +64,16 @@ func (e *Engine) Doze(ctx context.Context, done func() bool, signals ...*Signal)
 func (e *Engine) await(ctx context.Context, hot *peer, done func() bool, signals []*Signal) error {
 	e.Flush()
 	for !done() {
-		if !e.spinning && e.err == nil && e.spin(ctx, hot, done) {
-			break
+		if !e.idle.IsSpinning() && e.err == nil {
+			e.notePolling()
+			e.idle.BeginSpin()
+			finished := e.spin(ctx, hot, done)
+			e.idle.EndSpin()
+			if finished {
+				break
+			}
 		}
-		if e.spinning || e.givesTurn() {
-			e.turns++
-		} else {
-			e.turns, e.relaying = 0, false
-		}
+		e.idle.NoteParking()
 		if err := ctx.Err(); err != nil {
 			return err
 		}
@@ -114,11 +82,12 @@ func (e *Engine) await(ctx context.Context, hot *peer, done func() bool, signals
 	return nil
 }
 
+// park sleeps, without the lock, until a signal fires or ctx ends. watching asks for prompt progress meanwhile.
 func (e *Engine) park(ctx context.Context, signals []*Signal, watching bool) {
 	w := e.pools.waiter()
 	w.watching = watching
 	if watching {
-		e.watchers++
+		e.idle.Watchers++
 	}
 	for _, s := range signals {
 		s.sleepers = append(s.sleepers, sleeper{w, w.sleeps})
@@ -131,7 +100,7 @@ func (e *Engine) park(ctx context.Context, signals []*Signal, watching bool) {
 	e.Lock()
 	if w.runnable {
 		w.runnable = false
-		e.runnable--
+		e.idle.Runnable--
 	}
 	e.stopWatching(w)
 	w.sleeps++
@@ -141,16 +110,8 @@ func (e *Engine) park(ctx context.Context, signals []*Signal, watching bool) {
 	e.pools.freeWaiter(w)
 }
 
-// spin polls until done is true. It gives up, with done false, when ctx ends or nothing happens.
+// spin polls until done is true. It gives up, and reports false, when ctx ends or nothing happens for too long.
 func (e *Engine) spin(ctx context.Context, hot *peer, done func() bool) bool {
-	e.spinning = true
-	e.notePolling()
-	finished := e.spinLoop(ctx, hot, done)
-	e.spinning = false
-	return finished
-}
-
-func (e *Engine) spinLoop(ctx context.Context, hot *peer, done func() bool) bool {
 	var idleSince time.Duration
 	for spent := 0; ; {
 		progressed, units := e.pollRound(hot)
@@ -167,11 +128,11 @@ func (e *Engine) spinLoop(ctx context.Context, hot *peer, done func() bool) bool
 				return false
 			}
 			idleSince = 0
-		} else if e.givesTurn() {
+		} else if e.idle.GivesTurn() {
 			return false
 		}
 		spent += units
-		if spent < spinUnits && (progressed || !e.oversubscribed) {
+		if spent < spinUnits && (progressed || !e.idle.Oversubscribed()) {
 			continue
 		}
 		spent = 0
@@ -192,60 +153,28 @@ func (e *Engine) spinLoop(ctx context.Context, hot *peer, done func() bool) bool
 	}
 }
 
-// patience is how long a spin goes on with nothing happening.
-func (e *Engine) patience(now time.Duration) time.Duration {
-	switch {
-	case e.dialing > 0 || e.idleSpin:
-		return yieldAfter
-	case e.sharesThreads():
-		return parkSooner
-	case e.amidBulk(now) || e.backoffSteps.Load() > 0 && !e.catchingUp:
-		return parkLater
-	}
-	return parkAfter
-}
-
-func (e *Engine) amidBulk(now time.Duration) bool {
-	return now < e.bulkUntil && !e.catchingUp && len(e.socketRails) == 0
-}
-
-// pause is the slow step of a spin. It returns false when the goroutine should park.
-func (e *Engine) pause(now, idle time.Duration) bool {
-	if e.transfers > 0 {
-		e.bulkUntil = now + parkLater
-	}
-	if e.amidBulk(now) {
-		e.skipYields = 0
-	}
-	shared := e.sharesThreads() || e.relaying
-	switch {
-	case idle > e.patience(now):
-		return false
-	case e.skipYields > 0:
-		if idle > yieldAfter {
-			e.skipYields--
-		}
-		return idle <= yieldAfter
-	case !e.oversubscribed && !shared && idle < yieldAfter:
-		return true
+// pause is the slow step of a spin in which nothing has happened for a while. It returns false when the
+// goroutine should park.
+func (e *Engine) pause(now, quiet time.Duration) bool {
+	step := e.idle.Pause(now, quiet, idle.Load{
+		Transfers: e.transfers > 0, Sockets: len(e.socketRails) > 0, Dialing: e.dialing > 0,
+		SharesThreads: e.oneThread || engines.Load() > 1,
+	})
+	if step == idle.Poll || step == idle.Park {
+		return step == idle.Poll
 	}
 	e.mu.Unlock()
 	sys.Yield()
 	took := e.now() - now
-	if shared {
+	if step == idle.YieldThread {
 		runtime.Gosched()
 	}
 	e.Lock()
-	e.oversubscribed = took > crowdedYield()
-	if took > hoggedYield {
-		e.skipYields = hoggedWaits
-	}
+	e.idle.Yielded(took, loneYield())
 	return true
 }
 
-// givesTurn reports that a waiter should leave its thread to a goroutine that has work, and will poll next.
-func (p *progress) givesTurn() bool { return p.relaying && p.runnable > 0 }
-
+// yieldLock lets the goroutines that want the lock have it.
 func (e *Engine) yieldLock() {
 	e.mu.Unlock()
 	runtime.Gosched()
@@ -255,7 +184,7 @@ func (e *Engine) yieldLock() {
 // pollRound makes one round of progress, and says what it cost.
 func (e *Engine) pollRound(hot *peer) (progressed bool, units int) {
 	e.rounds++
-	if hot == nil || hot.rails.Inbound == nil || e.oversubscribed || e.transfers > 0 && hot.rails.Striped() || e.rounds%fullPollEvery == 0 {
+	if hot == nil || hot.rails.Inbound == nil || e.idle.Oversubscribed() || e.transfers > 0 && hot.rails.Striped() || e.rounds%fullPollEvery == 0 {
 		sockets := len(e.socketRails) > 0
 		units = 1 + len(e.memoryRails)
 		if sockets {
@@ -270,8 +199,10 @@ func (e *Engine) pollRound(hot *peer) (progressed bool, units int) {
 	return e.afterPoll(hot.rails.Inbound.link.Poll()), units
 }
 
-// pollAll polls every rail in memory and, if asked, every descriptor. That takes the ring of a bell, which
-// comes only once for each arm, so any caller but the background goroutine must attend first.
+// pollAll polls every rail in memory and, if asked, every descriptor. Polling the descriptors consumes a peer's
+// doorbell, which rings only once each time the rails are armed. So any caller that asks for it, but the
+// background goroutine, must call notePolling first; otherwise that goroutine could sleep through the next
+// message.
 func (e *Engine) pollAll(descriptors bool) bool {
 	progressed := descriptors && e.err == nil && e.poller.Dispatch()
 	for _, r := range e.memoryRails {
@@ -280,7 +211,7 @@ func (e *Engine) pollAll(descriptors bool) bool {
 	return e.afterPoll(progressed)
 }
 
-// afterPoll follows a poll: it settles, and does a piece of one task.
+// afterPoll does the deferred work and a piece of one task. It reports whether it or the poll did anything.
 func (e *Engine) afterPoll(progressed bool) bool {
 	if !e.hasDeferred && e.tasks.Len() == 0 {
 		return progressed
@@ -296,7 +227,7 @@ func (e *Engine) afterPoll(progressed bool) bool {
 	return true
 }
 
-// Flush sends what bursts have held back, as every wait must, and does the deferred work.
+// Flush sends the frames that were held back to be coalesced, as every wait must, and does the deferred work.
 func (e *Engine) Flush() {
 	e.burstEpoch++
 	if len(e.bursts) > 0 {
@@ -331,6 +262,6 @@ func (e *Engine) pollOnce() {
 	}
 	e.idlePolls++
 	if e.idlePolls%yieldEvery == 0 {
-		e.pause(e.now(), yieldAfter)
+		e.pause(e.now(), idle.YieldAfter)
 	}
 }

@@ -69,7 +69,7 @@ func (p *peer) hasCredit(size int) bool {
 // copy it out of the ring while it is copied in. That needs a blocking send, an idle link and a free core.
 // Otherwise the message would wait in the ring or the outbox, and be copied once more.
 func (p *peer) canStream(size int, op *p2p.Op) bool {
-	return size <= p.streamLimit && p.stream.Credit.Covers(size) && p.isExpress() && !p.e.oversubscribed &&
+	return size <= p.streamLimit && p.stream.Credit.Covers(size) && p.isExpress() && !p.e.idle.Oversubscribed() &&
 		op.Attended && op.Space == p2p.User && op.Listener == nil
 }
 

@@ -39,7 +39,7 @@ func (e *Engine) fire(s *Signal) {
 		}
 		if w.watching {
 			w.runnable = true
-			e.runnable++
+			e.idle.Runnable++
 		}
 		e.stopWatching(w.waiter)
 		select {
@@ -51,14 +51,14 @@ func (e *Engine) fire(s *Signal) {
 	if s.done != nil {
 		close(s.done)
 		s.done = nil
-		e.watchers--
+		e.idle.Watchers--
 	}
 }
 
 func (e *Engine) stopWatching(w *waiter) {
 	if w.watching {
 		w.watching = false
-		e.watchers--
+		e.idle.Watchers--
 	}
 }
 
@@ -75,7 +75,7 @@ func (e *Engine) Channel(s *Signal, fired bool) <-chan struct{} {
 	}
 	if s.done == nil {
 		s.done = make(chan struct{})
-		e.watchers++
+		e.idle.Watchers++
 	}
 	return s.done
 }

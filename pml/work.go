@@ -10,7 +10,7 @@ func (p pieces) step() bool { return p() }
 // InPieces makes piece a task.
 func (e control) InPieces(piece func() bool) {
 	e.schedule(pieces(piece))
-	if !e.spinning && e.err == nil {
+	if !e.idle.IsSpinning() && e.err == nil {
 		e.wakeSoon()
 	}
 }
