@@ -30,7 +30,7 @@ var standIns = map[string]map[string]string{
 	"runtime":      {"sched": "Gosched GOMAXPROCS", "": "KeepAlive"},
 	"maps":         {"sched": "Keys", "": "Clone Copy DeleteFunc"},
 	"math/rand":    {"sched": "Float64"},
-	"math/rand/v2": {"sched": "N Perm", "": "Rand New NewPCG NewChaCha8"},
+	"math/rand/v2": {"sched": "N Perm Shuffle", "": "Rand New NewPCG NewChaCha8"},
 	"crypto/rand":  {"sched": "Read Text"},
 }
 

@@ -2,6 +2,7 @@ package network
 
 import (
 	"syscall"
+	"time"
 
 	"github.com/muster-ft/muster/internal/base/wire"
 	"github.com/muster-ft/muster/internal/testing/simulator/sched"
@@ -37,5 +38,13 @@ func flake(n int) (int, error) {
 func copyInTwo(dst, src []byte) {
 	half := copy(dst, src[:min(len(dst), len(src))/2])
 	sending()
+	stumble()
 	copy(dst[half:], src[half:])
+}
+
+// stumble sometimes holds a thread up, as a page fault can, for longer than its peer is willing to wait.
+func stumble() {
+	if sched.Float64() < network.Stumbles {
+		sched.Sleep(sched.N(200 * time.Millisecond))
+	}
 }

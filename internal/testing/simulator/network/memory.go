@@ -77,10 +77,15 @@ func (l *memoryLink) fail(err error) {
 	}
 }
 
+func (l *memoryLink) hasRoom() bool { return l.theirs.hasRoomFor(l.mine.process) }
+
 func (l *memoryLink) reserveRoom() bool {
 	sending()
-	room := l.theirs.hasRoom()
+	room := l.hasRoom()
 	l.mine.starved = l.mine.starved || !room
+	if !room && network.clogs[l.mine.process] > 0 {
+		network.clogged = append(network.clogged, l.mine)
+	}
 	return room
 }
 
@@ -122,7 +127,7 @@ func (l *memoryLink) Poll() bool {
 		}
 	case l.theirs.farewell != nil:
 		l.fail(l.theirs.farewell)
-	case in.starved && l.theirs.hasRoom():
+	case in.starved && l.hasRoom():
 		in.starved = false
 		l.sink.Ready()
 	default:
@@ -197,7 +202,7 @@ func (l *memoryLink) AwaitSealed(patience time.Duration) {
 
 // settle reports whether a transfer's race has this outcome.
 func (e *memoryEnd) settle(id uint64, retracted bool) bool {
-	sched.Preempt()
+	stumble()
 	if _, over := e.retracted[id]; !over {
 		e.retracted[id] = retracted
 	}

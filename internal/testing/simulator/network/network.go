@@ -22,6 +22,8 @@ type Config struct {
 	Window, Chunk int
 	// Flakiness is the chance that a get or a put fails or stops short.
 	Flakiness float64
+	// Stumbles is the chance that a process is held up in the middle of one.
+	Stumbles float64
 }
 
 // Network joins the hosts of one run.
@@ -34,6 +36,8 @@ type Network struct {
 	listeners map[address]*endpoint
 	sockets   []*socket
 	lost      map[int]bool // hosts
+	clogs     map[*sched.Process]int
+	clogged   []*memoryEnd // whose bells ring when a clog clears
 	exposed   [][]byte
 }
 
@@ -41,7 +45,9 @@ var network *Network
 
 // Start makes the network that the transports use.
 func Start(cfg Config) *Network {
-	network = &Network{Config: cfg, paths: map[pathName]*path{}, listeners: map[address]*endpoint{}, lost: map[int]bool{}}
+	network = &Network{
+		Config: cfg, paths: map[pathName]*path{}, listeners: map[address]*endpoint{}, lost: map[int]bool{}, clogs: map[*sched.Process]int{},
+	}
 	return network
 }
 
@@ -101,6 +107,18 @@ func (n *Network) Reset(a, b, rail int) {
 	for _, s := range n.sockets {
 		if s.path == p {
 			s.reset()
+		}
+	}
+}
+
+// Clog makes all of a process's links full, as a large message ahead does. What it sends stays in the process.
+func (n *Network) Clog(p *sched.Process) (clear func()) {
+	n.clogs[p]++
+	return func() {
+		n.clogs[p]--
+		p.Stir()
+		for _, end := range n.clogged {
+			end.ring()
 		}
 	}
 }

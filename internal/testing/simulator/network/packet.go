@@ -41,7 +41,9 @@ type inbox struct {
 	unread  int // bytes, with those that are on their way
 }
 
-func (in *inbox) hasRoom() bool { return in.unread < network.Window }
+func (in *inbox) hasRoomFor(sender *sched.Process) bool {
+	return in.unread < network.Window && (len(network.clogs) == 0 || network.clogs[sender] == 0)
+}
 
 func (in *inbox) reserve(p *packet) {
 	const overhead = 64

@@ -32,19 +32,21 @@ func (l *streamLink) Traits() transport.Traits {
 func (l *streamLink) Start(watcher poll.Watcher, sink transport.Sink) error {
 	l.sink = sink
 	l.unwatch = watcher.(*Poller).add(l.ready, func() {
-		l.full = l.full && !l.peer.hasRoom()
+		l.full = l.full && !l.hasRoom()
 		sink.Ready()
 	})
 	return nil
 }
 
 func (l *streamLink) ready() bool {
-	return l.arrived.Len() > 0 && !l.broken || l.full && l.peer.hasRoom()
+	return l.arrived.Len() > 0 && !l.broken || l.full && l.hasRoom()
 }
+
+func (l *streamLink) hasRoom() bool { return l.peer.hasRoomFor(l.owner) }
 
 func (l *streamLink) reserveRoom() bool {
 	sending()
-	room := l.peer.hasRoom()
+	room := l.hasRoom()
 	l.full = l.full || !room
 	return room
 }
@@ -87,7 +89,7 @@ func (l *streamLink) Poll() bool {
 func (l *streamLink) Close(farewell transport.Farewell) {
 	l.unwatch()
 	l.releaseAll()
-	if farewell != 0 && l.peer.hasRoom() {
+	if farewell != 0 && l.hasRoom() {
 		l.send(&packet{kind: hangUp, err: farewell})
 	}
 	l.broken = true

@@ -23,7 +23,10 @@ func (k *rank) resilientProgram() error {
 	cfg := resilient.Config{Copies: 2 + dice.IntN(2)}
 	k.doing = "Run"
 	c, err := resilient.Run(k.ctx, k.job.World(), cfg, func(ctx context.Context, e *resilient.Epoch) error {
-		defer func() { k.doing = "Run" }()
+		defer func() {
+			k.doing = "Run"
+			k.startLateSpare()
+		}()
 		c := e.Comm()
 		k.decide(fmt.Sprint("epoch on ", nameOf(c)), e.Number(), membersOf(c), e.Lost())
 		from, to := length*c.Rank()/c.Size(), length*(c.Rank()+1)/c.Size()

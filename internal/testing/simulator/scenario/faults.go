@@ -11,24 +11,45 @@ import (
 // nemesis decides when the next fault strikes. A job does its work in short bursts, so it goes by what the ranks do
 // and not by the clock: the process that makes a certain send, or the next write to etcd, is the victim.
 type nemesis struct {
-	sendsLeft int  // zero unless a send is awaited
-	onWrite   bool // a write is awaited
+	sendsLeft int    // zero unless a send is awaited
+	during    string // if set, only the sends of a rank in this call count
+	onWrite   bool   // a write is awaited
 	struck    []string
 	// sides is set, by host, while the only fault so far is a split in which either side may lose.
 	sides []bool
 }
 
+// delicate has, for each program, the calls that are short but in which much can go wrong.
+var delicate = map[string][]string{
+	"messages":    {"Close", "calls whose contexts end", "an exchange"},
+	"collectives": {"Close", "Shrink", "Iagree"},
+	"creation":    {"Dup or Split", "Agree on a new communicator", "Shrink"},
+	"spares":      {"Grow", "Grow", "Replace", "Init"},
+	"windows":     {"NewWindow", "Window.Free", "an epoch under Lock", "an epoch under LockAll"},
+	"checkpoints": {"Save", "Load", "Run"},
+	"mixed":       {"Close", "Grow", "Shrink"},
+}
+
 func (r *run) armFault() {
-	r.sendsLeft, r.onWrite = 0, false
-	if len(r.struck) < r.Faults {
-		r.sendsLeft = sched.Pick(sched.Between(1, 16*r.Ranks), 1+sched.N(24*r.Ranks*r.Turns))
-		r.onWrite = sched.OneIn(4)
+	r.sendsLeft, r.during, r.onWrite = 0, "", false
+	if len(r.struck) == r.Faults {
+		return
+	}
+	switch r.onWrite = sched.OneIn(4); sched.N(3) {
+	case 0:
+		r.sendsLeft = sched.Between(1, 16*r.Ranks)
+	case 1:
+		r.sendsLeft = 1 + sched.N(24*r.Ranks*r.Turns)
+	default:
+		r.sendsLeft, r.during = sched.Between(1, 4*r.Ranks), sched.Pick(delicate[r.Program]...)
 	}
 }
 
 func (r *run) countSend(sender *sched.Process) {
-	if r.sendsLeft--; r.sendsLeft == 0 {
-		r.strike(r.rankOf(sender))
+	if k := r.rankOf(sender); r.during == "" || r.during == k.doing {
+		if r.sendsLeft--; r.sendsLeft == 0 {
+			r.strike(k)
+		}
 	}
 }
 
@@ -52,7 +73,9 @@ type fault struct {
 }
 
 var faults = []fault{
-	{"kill", 6, 1, (*run).kill},
+	{"kill", 5, 1, (*run).kill},
+	{"clog and kill", 4, 1, (*run).clogAndKill},
+	{"clog", 2, 1, func(r *run, victim *rank) (time.Duration, func()) { return blip(), r.network.Clog(victim.process) }},
 	{"lose host", 3, 2, (*run).loseHost},
 	{"pause", 2, 1, func(_ *run, victim *rank) (time.Duration, func()) { return blip(), victim.freeze() }},
 	{"freeze", 4, 1, (*run).freeze},
@@ -84,7 +107,7 @@ func (r *run) strike(victim *rank) {
 	r.logf("FAULT %s at %v", f.name, victim)
 	if lasts, heal := f.do(r, victim); heal != nil {
 		sched.Schedule(lasts, func() {
-			r.logf("HEAL %s at %v", f.name, victim)
+			r.logf("END of %s at %v", f.name, victim)
 			heal()
 		})
 	}
@@ -93,6 +116,12 @@ func (r *run) strike(victim *rank) {
 func (r *run) kill(victim *rank) (time.Duration, func()) {
 	victim.process.Kill()
 	return 0, nil
+}
+
+// clogAndKill lets a rank act on what its peers will never hear from it.
+func (r *run) clogAndKill(victim *rank) (time.Duration, func()) {
+	r.network.Clog(victim.process)
+	return sched.N(250 * time.Millisecond), victim.process.Kill
 }
 
 func (r *run) loseHost(victim *rank) (time.Duration, func()) {

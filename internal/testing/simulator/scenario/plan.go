@@ -36,7 +36,8 @@ func drawPlan(program string) *plan {
 		Network: network.Config{
 			Rails: 1 + sched.N(2), SharedMemory: !sched.OneIn(4), Verbs: sched.OneIn(4), Mapped: sched.OneIn(2),
 			Slowest: sched.Between(10*time.Microsecond, 10*time.Millisecond),
-			Window:  sched.Between(256, 4<<20), Chunk: sched.Between(4<<10, 256<<10), Flakiness: sched.Pick(0, 0.3),
+			Window:  sched.Between(256, 4<<20), Chunk: sched.Between(4<<10, 256<<10),
+			Flakiness: sched.Pick(0, 0.3), Stumbles: sched.Pick(0, 0.25),
 		},
 	}
 	if program != "" {

@@ -49,6 +49,13 @@ func (r *run) startSpare(number int) {
 	}
 }
 
+func (r *run) startLateSpare() {
+	if len(r.lateSpares) > 0 {
+		r.startSpare(r.lateSpares[0])
+		r.lateSpares = r.lateSpares[1:]
+	}
+}
+
 func (k *rank) main() {
 	var err error
 	k.doing = "Init"

@@ -46,6 +46,8 @@ type run struct {
 	network *network.Network
 	etcd    *etcd.Server
 	ranks   []*rank // those that have started
+	// lateSpares start when a rank begins to make a new communicator, so that the ranks differ on whether there are any.
+	lateSpares []int
 	nemesis
 	referee
 }
@@ -65,8 +67,11 @@ func Run(seed uint64, options Options) Result {
 		r.start(number)
 	}
 	for spare := range r.Spares {
-		// Some arrive in the middle of things, so that ranks differ on whether there is one.
-		sched.Schedule(sched.Between(time.Millisecond, 2*time.Second), func() { r.startSpare(r.Ranks + spare) })
+		if sched.OneIn(2) {
+			r.lateSpares = append(r.lateSpares, r.Ranks+spare)
+		} else {
+			sched.Schedule(sched.Between(time.Millisecond, 2*time.Second), func() { r.startSpare(r.Ranks + spare) })
+		}
 	}
 
 	err := r.world.Run(patience, r.ended)

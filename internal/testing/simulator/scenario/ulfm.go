@@ -89,6 +89,7 @@ func (t *turn) work() error {
 }
 
 func (t *turn) rebuild() (next *ft.Comm, err error) {
+	t.startLateSpare()
 	// The ranks may have stopped at different places in the turn's dice.
 	choice := rand.New(rand.NewPCG(t.seed, ^uint64(t.number))).IntN(4)
 	switch {
@@ -112,7 +113,7 @@ func (t *turn) rebuild() (next *ft.Comm, err error) {
 
 // idle gives spares time to arrive.
 func (t *turn) idle() error {
-	time.Sleep(sched.Between(time.Millisecond, time.Second))
+	time.Sleep(sched.N(300 * time.Millisecond))
 	return nil
 }
 

@@ -18,6 +18,9 @@ func Float64() float64 { return world.random.Float64() }
 // Perm is rand.Perm.
 func Perm(n int) []int { return world.random.Perm(n) }
 
+// Shuffle is rand.Shuffle.
+func Shuffle(n int, swap func(i, j int)) { world.random.Shuffle(n, swap) }
+
 // Read is crypto/rand's.
 func Read(b []byte) (int, error) {
 	for i := range b {
