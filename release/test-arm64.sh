@@ -12,7 +12,7 @@ quick=(
 rest=(
 	./chaos ./detector ./ft ./ft/resilient ./pml ./transport
 	./internal/mpi/coll ./internal/mpi/node ./internal/mpi/service ./internal/tool/campaign/history ./internal/msg/mesh ./internal/mpi/osc ./internal/job/roster ./internal/job/etcdclient
-	./internal/job/settings ./internal/testing/sim
+	./internal/job/settings
 )
 case ${1-} in
 --quick) set -- "${quick[@]}" ;;

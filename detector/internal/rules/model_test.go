@@ -8,13 +8,13 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/internal/job/roster"
-	"github.com/muster-ft/muster/internal/testing/sim"
+	"github.com/muster-ft/muster/internal/testing/agenda"
 )
 
 // model runs every member's Machine against a simulated etcd and network, in simulated time. It only carries
 // out orders, and decides nothing.
 type model struct {
-	agenda  sim.Agenda
+	agenda  agenda.Agenda
 	random  *rand.Rand
 	members []*modelMember
 	// apart says which members the network keeps from each other.

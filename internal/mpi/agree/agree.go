@@ -77,7 +77,8 @@ type instance struct {
 type round struct {
 	ballot       ballot
 	heard, asked []int
-	sentTo       int // the last parent that got the subtree's value, or noParent
+	told         []int // the ranks that have been sent its decision from an earlier ballot
+	sentTo       int   // the last parent that got the subtree's value, or noParent
 }
 
 // New returns a Machine whose first instance has the given number.
@@ -196,6 +197,9 @@ func (m *Machine) receive(from int, message *Message) {
 		in.value = message.value
 		m.decide(in)
 		return
+	case message.kind == earlier:
+		in.count(&message.value, message.decidedIn)
+		return
 	case message.kind == up:
 		in.count(&message.value, message.decidedIn)
 		in.heard = append(slices.Grow(in.heard, max(0, len(m.children)-len(in.heard))), from)
@@ -210,7 +214,25 @@ func (m *Machine) receive(from int, message *Message) {
 }
 
 func (m *Machine) send(to int, k kind, in *instance) {
-	m.host.Send(to, Message{kind: k, instance: in.number, ballot: in.ballot, decidedIn: in.decidedIn, value: in.value})
+	if m.root > 0 && k != pull {
+		m.tellEarlier(to, in.number)
+	}
+	m.host.Send(to, in.message(k))
+}
+
+func (in *instance) message(k kind) Message {
+	return Message{kind: k, instance: in.number, ballot: in.ballot, decidedIn: in.decidedIn, value: in.value}
+}
+
+// tellEarlier sends the decisions of earlier ballots that a value may follow from. If all who knew one died, the
+// survivors would decide it afresh, and yet count a contribution that was made in the belief that it stood.
+func (m *Machine) tellEarlier(to int, before uint64) {
+	for number := m.floor; number < before; number++ {
+		if in := m.instance(number); in.decidedIn != 0 && in.decidedIn != m.ballot() && !slices.Contains(in.told, to) {
+			in.told = append(in.told, to)
+			m.host.Send(to, in.message(earlier))
+		}
+	}
 }
 
 // advance takes the next step of an active instance.

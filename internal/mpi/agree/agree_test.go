@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-// The simulator, in package sim, tests deaths. These are the parts that it cannot see.
+// The model in model_test.go tests deaths. These are the parts that it cannot see.
 
 // group delivers messages in the order sent. A rank with no machine is absent.
 type group struct {

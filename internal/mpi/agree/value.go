@@ -59,9 +59,10 @@ func without(a, b []int) []int {
 type kind uint8
 
 const (
-	up   kind = iota // a subtree's contribution
-	down             // the decision
-	pull             // asks for an up message
+	up      kind = iota // a subtree's contribution
+	down                // the decision
+	pull                // asks for an up message
+	earlier             // a decision of an earlier ballot, which needs no answer
 	kinds
 )
 

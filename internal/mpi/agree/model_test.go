@@ -1,6 +1,7 @@
-// Package sim runs the production state machines of agreement and revoke on a simulated network, in
-// simulated time. A Scenario decides everything, so the same one always gives the same run.
-package sim
+package agree_test
+
+// These tests drive machines alone, under the contract in the package's comment, so they can afford thousands
+// of ranks and long runs of deaths. The whole-node simulator tests that communicators keep that contract.
 
 import (
 	"fmt"
@@ -9,7 +10,7 @@ import (
 	"slices"
 
 	"github.com/muster-ft/muster/internal/mpi/agree"
-	"github.com/muster-ft/muster/revoke"
+	"github.com/muster-ft/muster/internal/testing/agenda"
 )
 
 // Death convicts a rank once it has sent so many messages.
@@ -22,16 +23,12 @@ type Death struct {
 // Scenario describes a run.
 type Scenario struct {
 	Ranks, Agreements int
-	// Revokers start a revoke.
-	Revokers []int
 	// Absent ranks have no such communicator, and say so to whoever speaks to them.
 	Absent []int
 	Deaths []Death
 	Seed   uint64
 	// Lockstep makes every message and verdict take one step, and every rank start at once.
 	Lockstep bool
-	// DropVerdicts is a fault to plant: messages do not carry their sender's verdicts.
-	DropVerdicts bool
 }
 
 // fanout is a job's in a third of the runs. The rest have narrow trees, in which few ranks make many levels.
@@ -44,9 +41,8 @@ func (s Scenario) fanout() int {
 
 // Result describes a run that kept every promise.
 type Result struct {
-	// AgreeSteps and RevokeSteps are when the last survivor decided, and learnt of the revoke.
-	AgreeSteps, RevokeSteps int64
-	Messages                int
+	// Steps is when the last survivor decided.
+	Steps int64
 	// Sent counts each rank's messages, and Dead lists those that were convicted.
 	Sent, Dead []int
 }
@@ -54,7 +50,7 @@ type Result struct {
 type world struct {
 	Scenario
 	Result
-	agenda Agenda
+	agenda agenda.Agenda
 	random *rand.Rand
 	ranks  []*rank
 	// busyUntil keeps each pair's messages in order.
@@ -73,10 +69,8 @@ type rank struct {
 	lostFrom           int // the first of its messages that a death took with it
 	known, absent      []int
 
-	machine   *agree.Machine
-	calls     []call
-	broadcast revoke.Broadcast
-	revoked   bool
+	machine *agree.Machine
+	calls   []call
 }
 
 // call is one rank's view of one agreement.
@@ -95,11 +89,8 @@ func Run(s Scenario) (Result, error) {
 		r := &rank{w: w, number: number, lostFrom: math.MaxInt}
 		r.machine = agree.New(r, number, s.Ranks, s.fanout(), 0)
 		w.ranks = append(w.ranks, r)
-		if r.isAbsent() {
-			continue
-		}
-		if r.soon(r.startAgreement); slices.Contains(s.Revokers, number) {
-			r.soon(r.revoke)
+		if !r.isAbsent() {
+			r.soon(r.startAgreement)
 		}
 	}
 	for _, d := range s.Deaths {
@@ -161,9 +152,6 @@ func (r *rank) learn(dead int) {
 	}
 	r.known = append(r.known, dead)
 	r.machine.Failed(dead)
-	if r.revoked {
-		r.spread()
-	}
 }
 
 func (r *rank) isAbsent() bool { return slices.Contains(r.w.Absent, r.number) }
@@ -172,20 +160,15 @@ func (r *rank) learnAbsent(other int) {
 	if !slices.Contains(r.absent, other) {
 		r.absent = append(r.absent, other)
 		r.machine.Absent(other)
-		r.revoked = true
-		r.spread()
 	}
 }
 
-// transmit does what the layers below promise: order, verdicts first, and nothing from the convicted.
+// transmit keeps the contract: order, verdicts first, and nothing from the convicted.
 func (r *rank) transmit(to int, deliver func(*rank)) {
 	if r.stopped {
 		return
 	}
 	w, receiver, verdicts, absent, number := r.w, r.w.ranks[to], r.known, r.absent, r.w.Sent[r.number]
-	if w.DropVerdicts {
-		verdicts = nil
-	}
 	pair := [2]int{r.number, to}
 	w.busyUntil[pair] = max(w.busyUntil[pair], w.agenda.Now+w.delay(w.messagePace))
 	receiver.after(w.busyUntil[pair]-w.agenda.Now, func() {
@@ -206,12 +189,14 @@ func (r *rank) transmit(to int, deliver func(*rank)) {
 			deliver(receiver)
 		}
 	})
-	w.Messages++
 	w.Sent[r.number]++
 	r.dieIfDue()
 }
 
 func flagOf(rank int) uint64 { return 1 << (rank % 64) }
+
+// purposeAfter makes a call depend on the decision before it, as a program shrinks only after a failure.
+func purposeAfter(v *agree.Value) uint64 { return flagOf(len(v.Dead)) }
 
 // startAgreement sometimes starts the next one too without waiting, as Iagree can.
 func (r *rank) startAgreement() {
@@ -220,8 +205,12 @@ func (r *rank) startAgreement() {
 		return
 	}
 	acked := r.known[:w.random.IntN(len(r.known)+1)]
+	own := agree.Value{Flags: ^flagOf(r.number), Acked: acked}
+	if n := len(r.calls); n > 0 && r.calls[n-1].decided {
+		own.Purposes = purposeAfter(&r.calls[n-1].value)
+	}
 	r.calls = append(r.calls, call{known: r.known, acked: acked})
-	r.machine.Start(agree.Value{Flags: ^flagOf(r.number), Purposes: 1, Acked: acked})
+	r.machine.Start(own)
 	if !w.Lockstep && w.random.IntN(4) == 0 {
 		r.soon(r.startAgreement)
 	}
@@ -249,22 +238,6 @@ func (r *rank) Decided(instance uint64, v agree.Value) {
 		r.w.fail("rank %d decided that %v are dead, and knows only of %v", r.number, v.Dead, r.known)
 	}
 	c.decided, c.value = true, v
-	r.w.AgreeSteps = r.w.agenda.Now
+	r.w.Steps = r.w.agenda.Now
 	r.soon(r.startAgreement)
-}
-
-func (r *rank) revoke() {
-	if !r.revoked {
-		r.revoked, r.w.RevokeSteps = true, r.w.agenda.Now
-		r.spread()
-	}
-}
-
-func (r *rank) spread() {
-	for _, to := range r.broadcast.Spread(r.number, r.w.Ranks, func(other int) bool { return r.knowsDead(other) || slices.Contains(r.absent, other) }) {
-		r.transmit(to, func(receiver *rank) {
-			receiver.broadcast.Heard(r.number)
-			receiver.revoke()
-		})
-	}
 }

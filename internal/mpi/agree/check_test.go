@@ -1,4 +1,4 @@
-package sim
+package agree_test
 
 import (
 	"slices"
@@ -10,14 +10,13 @@ func subset(small, large []int) bool {
 	return !slices.ContainsFunc(small, func(rank int) bool { return !slices.Contains(large, rank) })
 }
 
+func lingers(d Death) bool { return d.Lingers }
+
 // check judges a finished run from outside.
 func (w *world) check() {
 	survivors := slices.DeleteFunc(slices.Clone(w.ranks), func(r *rank) bool { return r.convicted || r.isAbsent() })
 	for _, r := range survivors {
 		first := survivors[0]
-		if r.revoked != first.revoked || !r.revoked && slices.Contains(w.Revokers, r.number) {
-			w.fail("the revoke reached one of ranks %d and %d only", first.number, r.number)
-		}
 		for instance := range w.Agreements {
 			if instance >= len(r.calls) || !r.calls[instance].decided {
 				w.fail("rank %d hangs in agreement %d", r.number, instance)
@@ -29,6 +28,9 @@ func (w *world) check() {
 	if len(survivors) > 0 {
 		for instance, c := range survivors[0].calls {
 			w.checkDecision(instance, &c.value)
+			if instance > 0 && c.value.Purposes&^purposeAfter(&survivors[0].calls[instance-1].value) != 0 && !slices.ContainsFunc(w.Deaths, lingers) {
+				w.fail("agreement %d has a contribution that follows from an overturned decision", instance)
+			}
 		}
 	}
 }

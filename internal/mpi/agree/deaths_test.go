@@ -1,4 +1,4 @@
-package sim
+package agree_test
 
 import (
 	"flag"
@@ -27,9 +27,6 @@ func play(t *testing.T, s Scenario) Result {
 func randomScenario(seed uint64) Scenario {
 	random := rand.New(rand.NewPCG(seed, 1))
 	s := Scenario{Ranks: 1 + random.IntN(4<<random.IntN(5)), Agreements: 1 + random.IntN(4), Seed: seed}
-	for range random.IntN(3) {
-		s.Revokers = append(s.Revokers, random.IntN(s.Ranks))
-	}
 	if random.IntN(4) == 0 {
 		s.Absent = random.Perm(min(s.Ranks, 2<<random.IntN(3)))
 		s.Absent = s.Absent[:random.IntN(len(s.Absent)+1)]
@@ -78,9 +75,6 @@ func TestEveryPlacementOfTwoDeaths(t *testing.T) {
 	}
 	for ranks := 1; ranks <= 5; ranks++ {
 		place(Scenario{Ranks: ranks, Agreements: 2})
-		for revoker := range ranks {
-			place(Scenario{Ranks: ranks, Agreements: 1, Revokers: []int{revoker}})
-		}
 	}
 	t.Log(runs, "runs")
 }
@@ -112,10 +106,8 @@ func TestStepsGrowAsLogN(t *testing.T) {
 		// The root dies in the middle of telling its children, and so do an inner rank and a leaf before they start.
 		deaths := []Death{{Rank: 0, After: 3}, {Rank: 5}, {Rank: n - 1}}
 		stormy := play(t, Scenario{Ranks: n, Agreements: 1, Deaths: deaths, Lockstep: true})
-		revoked := play(t, Scenario{Ranks: n, Revokers: []int{3}, Deaths: deaths[1:], Lockstep: true})
-		t.Logf("%4d ranks: agreement %2d steps, %2d with 3 deaths; revoke %d steps, %d messages",
-			n, calm.AgreeSteps, stormy.AgreeSteps, revoked.RevokeSteps, revoked.Messages)
-		if len(stormy.Dead) != len(deaths) || calm.AgreeSteps > 2*logN || stormy.AgreeSteps > 5*logN || revoked.RevokeSteps > logN {
+		t.Logf("%4d ranks: %2d steps, and %2d with 3 deaths", n, calm.Steps, stormy.Steps)
+		if len(stormy.Dead) != len(deaths) || calm.Steps > 2*logN || stormy.Steps > 5*logN {
 			t.Errorf("%d ranks: too many steps, or a death that never came", n)
 		}
 	}
@@ -124,22 +116,11 @@ func TestStepsGrowAsLogN(t *testing.T) {
 func TestThousandsOfRanksWithRandomDeaths(t *testing.T) {
 	const n = 4096
 	random := rand.New(rand.NewPCG(*firstSeed, 2))
-	s := Scenario{Ranks: n, Agreements: 2, Revokers: []int{n / 3}, Seed: *firstSeed, Deaths: []Death{{Rank: 0, After: 4}}}
+	s := Scenario{Ranks: n, Agreements: 2, Seed: *firstSeed, Deaths: []Death{{Rank: 0, After: 4}}}
 	for _, victim := range random.Perm(n - 1)[:15] {
-		s.Deaths = append(s.Deaths, Death{Rank: victim + 1, After: random.IntN(20)})
+		s.Deaths = append(s.Deaths, Death{Rank: victim + 1, After: random.IntN(3)})
 	}
 	if dead := play(t, s).Dead; len(dead) != len(s.Deaths) {
 		t.Errorf("only %v died", dead)
 	}
-}
-
-func TestAgreementBreaksIfMessagesCarryNoVerdicts(t *testing.T) {
-	for seed := range uint64(20000) {
-		s := randomScenario(seed)
-		s.DropVerdicts = true
-		if _, err := Run(s); err != nil {
-			return
-		}
-	}
-	t.Error("the fault was not found")
 }

@@ -1,4 +1,5 @@
-package sim
+// Package agenda is a clock for the tests of state machines.
+package agenda
 
 import "container/heap"
 
