@@ -2,7 +2,7 @@ package main
 
 const (
 	commDir = "internal/mpi/comm/"
-	nodeDir = "internal/mpi/comm/"
+	nodeDir = "internal/mpi/node/"
 	oscDir  = "internal/mpi/osc/"
 
 	skipped = "if !BUG { RIGHT }"
@@ -10,7 +10,8 @@ const (
 
 var bugs = []bug{
 	// Failover.
-	{"no-retransmission", "messages", "pml/failover.go", "r.requeue()", skipped},
+	{"frames-not-resent", "messages", "pml/internal/stream/stream.go", "s.out.rewind()", skipped},
+	{"chunks-not-resent", "messages", "pml/internal/railset/set.go", "s.Pending.Push(r.unacked.Pop().Range)", "if BUG { r.unacked.Pop() } else { RIGHT }"},
 	{"no-redial", "messages", "pml/failover.go", "p.redial(r)", skipped},
 	// Credit.
 	{"express-keeps-credit", "messages", "pml/express.go", "p.returnCredit(len(payload))", skipped},
@@ -20,8 +21,9 @@ var bugs = []bug{
 	{"put-not-barred", "messages", "pml/exposure.go", "r.Referee.Bar(t.m.id)", "BUG || RIGHT"},
 	{"retraction-unrefereed", "messages", "pml/retract.go", "t.refereeRail.Referee.Retract(t.id)", "RIGHT || BUG"},
 	// Agreement and creation.
-	{"verdicts-not-applied", "spares", commDir + "service.go", "n.apply(m.verdicts)", skipped},
-	{"absence-withheld", "creation", commDir + "held.go", "n.underWay[id] > 0 ||", "RIGHT BUG && len(n.underWay) > 0 ||"},
+	{"verdicts-not-applied", "spares", commDir + "notice.go", "t.ApplyVerdicts(m.Verdicts)", skipped},
+	{"earlier-decision-untold", "windows", "internal/mpi/agree/agree.go", "m.tellEarlier(to, in.number)", skipped},
+	{"absence-withheld", "creation", commDir + "held.go", "t.underWay[id] > 0 ||", "RIGHT BUG && len(t.underWay) > 0 ||"},
 	{"early-notices-dropped", "creation", commDir + "held.go", "h.notices = append(h.notices, heldNotice{from, m})", skipped},
 	// Spares.
 	{"claim-unconfirmed", "spares", nodeDir + "spare.go", "case n.confirmed:", "case n.confirmed || BUG:"},
@@ -33,5 +35,5 @@ var bugs = []bug{
 	{"old-version-dropped-early", "checkpoints", "ft/resilient/checkpoint.go", "e.store.versions = append(e.store.versions, next)", "RIGHT; if BUG { e.store.keepOnly(next.id) }"},
 	{"newest-version-stands", "checkpoints", "ft/resilient/survey.go", "!r.fresh && find(r.versions, v.id) == nil", "RIGHT && !BUG"},
 	// Disputes.
-	{"answer-ignored", "messages", "detector/judge.go", "!answered || graceOver", "RIGHT || BUG"},
+	{"answer-ignored", "messages", "detector/internal/rules/judge.go", "!answered || graceOver", "RIGHT || BUG"},
 }

@@ -87,7 +87,7 @@ var faults = []fault{
 	{"cut pair", 2, 2, (*run).cutPair},
 	{"partition", 3, 2, (*run).partition},
 	{"stop etcd", 2, 1, func(r *run, _ *rank) (time.Duration, func()) { return outage(), r.etcd.Stop() }},
-	{"cut etcd", 1, 1, func(r *run, victim *rank) (time.Duration, func()) { return outage(), r.etcd.Cut(victim.host) }},
+	{"cut etcd", 1, 1, (*run).cutEtcd},
 	{"drop leases", 1, 1, (*run).dropLeases},
 }
 
@@ -219,6 +219,14 @@ func (r *run) partition(victim *rank) (time.Duration, func()) {
 	}
 	r.logf("hosts %v and %v are apart; both have etcd: %v", near, far, bothHaveEtcd)
 	return outage(), all(heals)
+}
+
+// cutEtcd may cost a rank that has registered and has yet to hear so, since it does not listen until then.
+func (r *run) cutEtcd(victim *rank) (time.Duration, func()) {
+	for _, k := range r.ranks {
+		k.excused = k.excused || k.host == victim.host && k.control == nil
+	}
+	return outage(), r.etcd.Cut(victim.host)
 }
 
 // dropLeases waits a moment, as it may have been set off by a write to etcd.
