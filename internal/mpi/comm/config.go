@@ -31,6 +31,8 @@ type Hooks struct {
 	Fanout int
 	// Started, if set, is given the engine before it has any link.
 	Started func(*pml.Engine)
+	// Checkable, if set, is given the node's Check, which may be called from then on with the engine's lock held.
+	Checkable func(check func() error)
 	// Enrol, if set, takes the place of etcd and the detector.
 	Enrol func(context.Context, detector.Config) (Membership, error)
 }

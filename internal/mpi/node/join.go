@@ -161,6 +161,9 @@ func (n *Node) startEngine(cfg *comm.Config) error {
 	if !n.Replacement() {
 		n.World = n.comms.OpenWorld(n.admitted())
 	}
+	if cfg.Hooks.Checkable != nil {
+		cfg.Hooks.Checkable(n.Check)
+	}
 	return nil
 }
 

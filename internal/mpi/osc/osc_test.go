@@ -14,6 +14,9 @@ func TestLocksAreGrantedInOrder(t *testing.T) {
 		answers = ""
 		for _, act := range acts {
 			act()
+			if err := table.check(); err != nil {
+				t.Fatal(err)
+			}
 		}
 		if answers != want {
 			t.Fatalf("answered %q, want %q", answers, want)
