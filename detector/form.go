@@ -27,7 +27,7 @@ func (d *Detector) Form(ctx context.Context) (cards [][]byte, err error) {
 		if d.self < d.roster.Size {
 			snapshot, err = d.roster.Snapshot(ctx)
 		} else {
-			snapshot, err = d.roster.Ranks(ctx) // a spare has just read the rest
+			snapshot, err = d.roster.Members(ctx) // a spare has just read the rest
 		}
 		return err
 	})

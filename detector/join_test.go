@@ -133,6 +133,18 @@ func TestAWaitingSpareKeepsNoRunAlive(t *testing.T) {
 	}
 }
 
+func TestASpareConvictsARankWhoseLeaseWentBeforeItCame(t *testing.T) {
+	c := newCluster(t)
+	only := c.form(1)[0]
+	only.cutOff()
+	eventually(t, "the lease expires", func() bool { return len(c.keys("/leases/")) == 0 })
+	spare := c.join(1, 1)
+	only.freeze()
+	_, err := spare.form(t.Context())
+	must(t, err)
+	eventually(t, "the rank is convicted", func() bool { return len(c.keys("/verdicts/0")) == 1 })
+}
+
 func TestRunWithoutLeasesIsKeptWhileAMemberAnswers(t *testing.T) {
 	c := newCluster(t)
 	first := c.join(0, 2)

@@ -130,22 +130,15 @@ func (r *Roster) reread(ctx context.Context, interest Interest) ([]Event, error)
 	if interest != Arrivals {
 		slots = append(slots, clientv3.WithKeysOnly())
 	}
-	reply, err := r.client.Txn(ctx).If(r.current()).Then(
+	reply, err := r.readCurrent(ctx,
 		clientv3.OpGet(r.keys.run+slotsDir, slots...),
 		clientv3.OpGet(r.keys.run+eventsDir, clientv3.WithPrefix()),
 		clientv3.OpGet(r.keys.run+leasesDir, clientv3.WithPrefix(), clientv3.WithKeysOnly()),
-	).Commit()
+	)
 	if err != nil {
 		return nil, err
 	}
-	if !reply.Succeeded {
-		return nil, ErrGone
-	}
-	resumed := Event{Kind: Resumed}
-	var kvs []*mvccpb.KeyValue
-	for _, response := range reply.Responses {
-		kvs = append(kvs, response.GetResponseRange().GetKvs()...)
-	}
+	resumed, kvs := Event{Kind: Resumed}, allRead(reply)
 	for _, kv := range kvs {
 		if key := string(kv.Key); owed[key] == kv.CreateRevision {
 			delete(owed, key)

@@ -51,18 +51,42 @@ func (r *Roster) Snapshot(ctx context.Context) ([]Event, error) { return r.read(
 // History reads the part of the run that ranks watch. Its cost grows with the failures, and not with the job's size.
 func (r *Roster) History(ctx context.Context) ([]Event, error) { return r.read(ctx, eventsDir) }
 
-// Ranks reads the slots of the members that began the run.
-func (r *Roster) Ranks(ctx context.Context) ([]Event, error) { return r.read(ctx, slotsDir) }
-
-func (r *Roster) read(ctx context.Context, dir string) ([]Event, error) {
-	reply, err := r.client.Txn(ctx).If(r.current()).Then(clientv3.OpGet(r.keys.run+dir, clientv3.WithPrefix())).Commit()
+// Members reads what a Snapshot has and History lacks: the slots of the ranks, and whose leases have gone.
+func (r *Roster) Members(ctx context.Context) ([]Event, error) {
+	reads := []clientv3.Op{clientv3.OpGet(r.keys.run+slotsDir, clientv3.WithPrefix())}
+	for _, dir := range []string{cardsDir, leasesDir, verdictsDir} {
+		reads = append(reads, clientv3.OpGet(r.keys.run+dir, clientv3.WithPrefix(), clientv3.WithKeysOnly()))
+	}
+	reply, err := r.readCurrent(ctx, reads...)
 	if err != nil {
 		return nil, err
 	}
-	if !reply.Succeeded {
-		return nil, ErrGone
+	slots := reply.Responses[0].GetResponseRange().GetKvs()
+	return append(r.eventsOf(slots), r.expiries(allRead(reply), reply.Header.Revision)...), nil
+}
+
+// readCurrent makes the reads at one revision, unless the run has gone.
+func (r *Roster) readCurrent(ctx context.Context, reads ...clientv3.Op) (*clientv3.TxnResponse, error) {
+	reply, err := r.client.Txn(ctx).If(r.current()).Then(reads...).Commit()
+	if err == nil && !reply.Succeeded {
+		err = ErrGone
 	}
-	kvs := reply.Responses[0].GetResponseRange().GetKvs()
+	return reply, err
+}
+
+func allRead(reply *clientv3.TxnResponse) (kvs []*mvccpb.KeyValue) {
+	for _, response := range reply.Responses {
+		kvs = append(kvs, response.GetResponseRange().GetKvs()...)
+	}
+	return kvs
+}
+
+func (r *Roster) read(ctx context.Context, dir string) ([]Event, error) {
+	reply, err := r.readCurrent(ctx, clientv3.OpGet(r.keys.run+dir, clientv3.WithPrefix()))
+	if err != nil {
+		return nil, err
+	}
+	kvs := allRead(reply)
 	if dir != "" {
 		return r.eventsOf(kvs), nil
 	}
