@@ -138,10 +138,12 @@ func DecodeRegion(r *Region, b []byte) error {
 	case !isRegionSize(len(b)):
 		return ErrMalformed
 	}
-	for key, rest := []byte(nil), b[RegionSize:]; len(rest) > 0; {
-		if _, key, rest = cutKey(rest); key == nil {
+	for list := b[RegionSize:]; len(list) > 0; {
+		_, key, rest := cutKey(list)
+		if key == nil {
 			return ErrMalformed
 		}
+		list = rest
 	}
 	*r = RegionAt(Location{Address: le.Uint64(b), Segment: le.Uint64(b[8:]), Handle: le.Uint64(b[16:]), Offset: le.Uint64(b[24:])})
 	if len(b) > RegionSize {

@@ -103,9 +103,10 @@ func (l *flawed) Close(farewell transport.Farewell) {
 }
 
 func (l *flawed) Ready() {
-	if l.flaw == "wakes only once" {
+	switch l.flaw {
+	case "wakes only once":
 		l.flaw = "has woken"
-	} else if l.flaw == "has woken" {
+	case "has woken":
 		return
 	}
 	l.Sink.Ready()
