@@ -89,7 +89,7 @@ func (e *Engine) contextFor(id uint64, from *peer) *Context {
 	}
 	if c.members == nil {
 		e.later(func() { e.cfg.Owner.Unknown(id, from.id) })
-	} else if e.cfg.Trace == nil { // or deliverExpress would pass the trace by
+	} else if !e.generalOnly { // deliverExpress serves only the recent context
 		e.recent = c
 	}
 	return c

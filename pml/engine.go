@@ -85,7 +85,10 @@ type Engine struct {
 	buffered  int // bytes that Bsend holds
 	transfers int
 	counters  counters
-	window    int // eager credit for each peer
+	// generalOnly closes the express paths, so that tests can compare them with the general ones.
+	generalOnly bool
+	expressCall *string // see traceExpressSend
+	window      int     // eager credit for each peer
 
 	// Heads are built here because a call through an interface would move a local to the heap.
 	envelopeHead [wire.EnvelopeSize]byte

@@ -3,6 +3,9 @@ package pml
 // Armed reports that the engine counts on traffic to wake it.
 func (e *Engine) Armed() bool { return e.idle.IsArmed() }
 
+// CloseExpressPaths must come before any traffic.
+func (e *Engine) CloseExpressPaths() { e.generalOnly = true }
+
 // EndOverdue is what the timer of cancelGrace runs.
 func (c *Context) EndOverdue() { c.endOverdue() }
 

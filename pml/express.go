@@ -11,9 +11,7 @@ import (
 // function: at this size the calls of the general paths cost as much as their work. An express path does
 // just what the general one would, or else changes nothing and reports false.
 
-func (c *Context) isOpen() bool {
-	return !c.revoked && !c.freed && !c.e.closing && c.e.cfg.Trace == nil
-}
+func (c *Context) isOpen() bool { return !c.revoked && !c.freed && !c.e.closing }
 
 // SendExpress is the fast path of a small Send in the User space. If it reports false it has done nothing, and the
 // caller uses Send or Isend.
@@ -35,6 +33,9 @@ func (c *Context) SendExpress(b datatype.Buffer, rank, tag int) bool {
 	p.stream.Credit.Spend(len(data))
 	p.rails.Primary.traffic.countSent(wire.EnvelopeSize + len(data))
 	e.counters.sent[eagerProtocol(len(data))].count(len(data))
+	if e.cfg.Trace != nil {
+		c.traceExpressSend(rank, tag, len(data))
+	}
 	return true
 }
 
@@ -45,6 +46,9 @@ func (c *Context) Sent(b datatype.Buffer, tag int) Request {
 		r.e = c.e
 	}
 	r.c = c
+	if call := c.e.expressCall; call != nil {
+		*call = "Isend"
+	}
 	r.status = p2p.Status{Source: c.rank, Tag: tag, Count: elements(b.Size(), b.ElementSize()), Bytes: b.Size()}
 	return r.handle()
 }
@@ -64,6 +68,9 @@ func (c *Context) IrecvExpress(name string, b datatype.Buffer, rank, tag int) (R
 	r.Name, r.Rank, r.Tag, r.Space, r.Prefer = name, rank, tag, p2p.User, 0
 	r.setState(posted)
 	c.posted[p2p.User].Push(&r.entry, match.Key{Source: int32(rank), Tag: int32(tag)}, r)
+	if c.e.cfg.Trace != nil {
+		r.beginSpan("receive", expressPath)
+	}
 	return r.handle(), true
 }
 
@@ -89,6 +96,9 @@ func (p *peer) deliverExpress(head, payload []byte) bool {
 	datatype.CopySmall(memory, payload)
 	r.status = p2p.Status{Source: r.Rank, Tag: r.Tag, Count: elements(len(payload), r.buffer.ElementSize()), Bytes: len(payload)}
 	p.e.counters.received[eagerProtocol(len(payload))].count(len(payload))
+	if r.span != nil {
+		r.traceExpressDelivery()
+	}
 	r.finish(nil)
 	p.returnCredit(len(payload))
 	return true

@@ -15,6 +15,7 @@ import (
 	"github.com/muster-ft/muster/internal/msg/cost"
 	"github.com/muster-ft/muster/internal/msg/mesh"
 	"github.com/muster-ft/muster/internal/msg/p2p"
+	"github.com/muster-ft/muster/internal/msg/trace"
 	"github.com/muster-ft/muster/internal/msg/wiring"
 	"github.com/muster-ft/muster/pml"
 	"github.com/muster-ft/muster/transport"
@@ -80,6 +81,8 @@ type setup struct {
 	Rails         []string
 	Protocols     string
 	FirstSequence uint64
+	// GeneralOnly closes the express paths, and Traced writes traces where MUSTER_TRACE says.
+	GeneralOnly, Traced bool
 }
 
 func (s setup) start(t tester) []*member {
@@ -108,11 +111,19 @@ func (s setup) member(t tester, number int) *member {
 	var faulty comm.Config
 	check(t, m.faults.Option()(&faulty))
 	m.mesh = mesh.New([]transport.Transport{faulty.Hooks.Wrap(base)}, zap.NewNop())
+	var tracer *trace.Writer
+	if s.Traced {
+		tracer, err = trace.FromEnvironment("test", number, zap.NewNop())
+		check(t, err)
+	}
 	m.Engine, err = pml.New(pml.Config{
 		Member: number, Size: s.Members, Network: m, Owner: &m.owner,
-		Protocols: protocols, Logger: zap.NewNop(), FirstSequence: s.FirstSequence,
+		Protocols: protocols, Logger: zap.NewNop(), FirstSequence: s.FirstSequence, Trace: tracer,
 	})
 	check(t, err)
+	if s.GeneralOnly {
+		m.locked(m.CloseExpressPaths)
+	}
 	t.Cleanup(func() {
 		var before, after error
 		m.locked(func() {

@@ -176,7 +176,7 @@ func (p *peer) pump() {
 	}
 	if r.Lossless {
 		// The link to this member itself has to be polled after each frame, which only rail.send sees to.
-		p.stream.AcknowledgeSent(p.id != p.e.cfg.Member)
+		p.stream.AcknowledgeSent(p.id != p.e.cfg.Member && !p.e.generalOnly)
 	} else if p.stream.Outstanding() {
 		p.e.needSweep()
 	}

@@ -54,6 +54,7 @@ var setups = rapid.Custom(func(t *rapid.T) setup {
 		Rails:         rapid.SampledFrom([][]string{twoRails, nil, twoRails[:1]}).Draw(t, "rails"),
 		Protocols:     rapid.SampledFrom([]string{"", "copy", "get", "eager:64,copy:64K,get"}).Draw(t, "protocols"),
 		FirstSequence: rapid.SampledFrom([]uint64{0, 1<<16 - 5, 1<<32 - 5}).Draw(t, "first sequence"),
+		GeneralOnly:   rapid.Bool().Draw(t, "general only"),
 	}
 })
 
@@ -61,12 +62,13 @@ var setups = rapid.Custom(func(t *rapid.T) setup {
 // goroutine and a context of its own. Rapid prints the flag that replays a failure.
 func TestRandomProgramsMatchTheModel(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		members := setups.Draw(t, "setup").start(t)
+		setup := setups.Draw(t, "setup")
+		members := setup.start(t)
 		programs := rapid.SliceOfN(rapid.SliceOfN(steps, 10, 60), 1, 3).Draw(t, "programs")
 		errs := make([]error, len(programs))
 		var running sync.WaitGroup
 		for i, program := range programs {
-			run := &run{members: members, contexts: open(members, uint64(i+1))}
+			run := &run{members: members, contexts: open(members, uint64(i+1)), express: !setup.GeneralOnly}
 			running.Go(func() { errs[i] = run.all(program) })
 		}
 		running.Wait()
@@ -86,6 +88,11 @@ type run struct {
 	models     [ranks]model
 	lastSender [ranks]int
 	unfinished []*operation
+
+	// express has the run try the express calls first, as package ft does, and taken counts those that worked.
+	express  bool
+	taken    struct{ sends, receives, finishes int }
+	outcomes []string
 }
 
 func (r *run) all(program []step) error {
@@ -186,7 +193,14 @@ func (r *run) send(s step) (err error) {
 			clear(memory)
 			return
 		}
-		o.memory, o.request = memory, c.Isend(buffer, op)
+		o.memory = memory
+		sent := r.express && s.Kind == "send" && c.SendExpress(buffer, s.To, s.Tag)
+		if sent {
+			o.request = c.Sent(buffer, s.Tag)
+			r.taken.sends++
+		} else {
+			o.request = c.Isend(buffer, op)
+		}
 		r.unfinished = append(r.unfinished, o)
 	})
 	return err
@@ -197,7 +211,17 @@ func (r *run) receive(s step) {
 	memory, buffer := s.Layout.lay(bytes.Repeat([]byte{untouched}, s.Size))
 	o := &operation{step: s, memory: memory}
 	r.models[s.To].post(o)
-	r.members[s.To].locked(func() { o.request = r.contexts[s.To].Irecv(buffer, &p2p.Op{Name: s.Kind, Rank: s.From, Tag: s.Tag}) })
+	r.members[s.To].locked(func() {
+		c, posted := r.contexts[s.To], false
+		if r.express {
+			o.request, posted = c.IrecvExpress(s.Kind, buffer, s.From, s.Tag)
+		}
+		if posted {
+			r.taken.receives++
+		} else {
+			o.request = c.Irecv(buffer, &p2p.Op{Name: s.Kind, Rank: s.From, Tag: s.Tag})
+		}
+	})
 	r.unfinished = append(r.unfinished, o)
 }
 
@@ -211,10 +235,26 @@ func (r *run) cancel(o *operation) error {
 	return r.finish(o)
 }
 
+// result waits for an operation. Some sends are finished as WaitAll does it, which gives no status.
+func (r *run) result(o *operation) (p2p.Status, error) {
+	if o.Kind == "receive" || o.Salt%2 == 0 {
+		return wait(o.request)
+	}
+	finished := false
+	r.members[o.From].locked(func() { finished = r.express && o.request.FinishExpress() })
+	if finished {
+		r.taken.finishes++
+		return p2p.Status{}, nil
+	}
+	_, err := wait(o.request)
+	return p2p.Status{}, err
+}
+
 // finish waits for an operation that has matched or been canceled, and checks its outcome.
 func (r *run) finish(o *operation) error {
 	r.unfinished = slices.DeleteFunc(r.unfinished, func(other *operation) bool { return other == o })
-	status, err := wait(o.request)
+	status, err := r.result(o)
+	r.outcomes = append(r.outcomes, fmt.Sprintf("%+v: %+v, %v", o.step, status, err))
 	if o.Kind == "receive" {
 		r.models[o.To].withdraw(o)
 		return o.verify(status, err)

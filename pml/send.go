@@ -116,11 +116,18 @@ func (c *Context) Send(ctx context.Context, b datatype.Buffer, op *p2p.Op) error
 	p, err := c.destination(b, op)
 	if p != nil {
 		err = ctx.Err()
-		if err == nil && !op.Synchronous && p.takesEagerly(b) && c.e.cfg.Trace == nil {
-			if c.sendEager(p, b, op) {
+		if err == nil && !op.Synchronous && p.takesEagerly(b) {
+			left := c.sendEager(p, b, op)
+			if left {
+				if c.e.cfg.Trace != nil {
+					c.traceSent(op, b.Size(), "")
+				}
 				return nil
 			}
 			r := c.newRequest(op)
+			if c.e.cfg.Trace != nil {
+				r.traceQueued(b.Size())
+			}
 			r.awaitFlush(p)
 			_, err = r.handle().Finish(ctx)
 			return err

@@ -5,11 +5,15 @@ import (
 	"fmt"
 
 	"github.com/muster-ft/muster/internal/msg/cost"
+	"github.com/muster-ft/muster/internal/msg/p2p"
 	"github.com/muster-ft/muster/internal/msg/trace"
 )
 
-// The hooks of the trace. Those on the path of a message are a test that is inlined, and the work is
-// apart. While there is a trace the express paths are closed, so they need no hooks.
+// The hooks of the trace. Those on the path of a message are one inlined test, with the work in another function.
+// A trace never changes which path a message takes.
+
+// expressPath marks the steps that express.go has done.
+const expressPath = "express"
 
 // Name is how traces and reports show the context. It is the same at all its members.
 func (c *Context) Name() string { return fmt.Sprintf("%#x", c.id) }
@@ -24,19 +28,49 @@ func errorText(err error) string {
 // tracePosted names the request after its call or, if it is part of one, after its kind.
 func (r *request) tracePosted(kind string) {
 	if r.e.cfg.Trace != nil {
-		r.beginSpan(kind)
+		r.beginSpan(kind, "")
 	}
 }
 
-func (r *request) beginSpan(kind string) {
-	args := trace.Args{Comm: r.c.Name()}
-	if r.Rank >= 0 && r.Rank < len(r.c.members) {
-		args.Peer = new(r.c.members[r.Rank])
+func (r *request) beginSpan(kind, path string) { r.span = new(r.c.beginSpan(&r.Op, kind, path)) }
+
+func (c *Context) beginSpan(op *p2p.Op, kind, path string) trace.Span {
+	args := trace.Args{Comm: c.Name(), Path: path}
+	if op.Rank >= 0 && op.Rank < len(c.members) {
+		args.Peer = new(c.members[op.Rank])
 	}
-	if r.Tag >= 0 && r.OnCancel == nil {
-		args.Tag = new(r.Tag)
+	if op.Tag >= 0 && op.OnCancel == nil {
+		args.Tag = new(op.Tag)
 	}
-	r.span = new(r.e.cfg.Trace.Begin(cmp.Or(r.Name, kind), args))
+	return c.e.cfg.Trace.Begin(cmp.Or(op.Name, kind), args)
+}
+
+// traceSent records the whole life of an eager send that was over before it needed a request.
+func (c *Context) traceSent(op *p2p.Op, size int, path string) {
+	span := c.beginSpan(op, "send", path)
+	c.e.cfg.Trace.Step(span, "protocol", trace.Args{Protocol: eagerProtocol(size).String(), Path: path})
+	c.e.cfg.Trace.End(span, trace.Args{Bytes: new(size)})
+}
+
+// traceQueued begins the span of an eager send that waits in the outbox.
+func (r *request) traceQueued(size int) {
+	r.status.Bytes = size
+	r.beginSpan("send", "")
+	r.writeStep("protocol", eagerProtocol(size), nil)
+}
+
+// traceExpressSend defers the record until the lock is released. SendExpress is not told the name of its call,
+// which is Send unless Sent follows.
+func (c *Context) traceExpressSend(rank, tag, size int) {
+	op := &p2p.Op{Name: "Send", Rank: rank, Tag: tag}
+	c.e.expressCall = &op.Name
+	c.e.later(func() { c.traceSent(op, size, expressPath) })
+}
+
+func (r *request) traceExpressDelivery() {
+	size := r.status.Bytes
+	r.traceMatched(size)
+	r.e.cfg.Trace.Step(*r.span, "protocol", trace.Args{Protocol: eagerProtocol(size).String(), Path: expressPath})
 }
 
 func (r *request) traceMatched(size int) {

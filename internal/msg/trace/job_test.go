@@ -40,7 +40,7 @@ func stories(t *testing.T, dir string, rank int) []string {
 		if e.Ph == "e" {
 			e.Name = "done"
 		}
-		words := strings.TrimSpace(e.Name + " " + e.Args.Protocol + e.Args.Cause)
+		words := strings.Join(strings.Fields(e.Name+" "+e.Args.Protocol+e.Args.Cause+" "+e.Args.Path), " ")
 		if e.Ph == "n" || e.Ph == "e" {
 			lines[begun[e.ID]] += ", " + words
 		} else {
@@ -53,7 +53,7 @@ func stories(t *testing.T, dir string, rank int) []string {
 const payload = "private"
 
 func TestAKilledRankLeavesTheLifeOfEveryMessage(t *testing.T) {
-	const small = 100 // enough for the express paths to open, if they could
+	const small = 100
 	var faults btl.Faults
 	var dir string
 	if !ranktest.InRank() {
@@ -70,11 +70,23 @@ func TestAKilledRankLeavesTheLifeOfEveryMessage(t *testing.T) {
 				r.Must(c.Send(r.Ctx, ft.Slice(data), 1, 0))
 				return
 			}
-			_, err := c.Recv(r.Ctx, ft.Slice(data), 0, 0)
+			_, err := c.Recv(r.Ctx, ft.Slice(data), 0, ft.AnyTag) // a wildcard is never express
 			r.Must(err)
 		}
+		pass([]byte(payload)) // waits for the link
+		r.Must(c.Barrier(r.Ctx))
+		// Each message is sent only once its receive is posted, so that all of its life is on the express paths.
+		data := ft.Slice([]byte(payload))
 		for range small {
-			pass([]byte(payload))
+			if c.Rank() == 0 {
+				_, err := c.Recv(r.Ctx, data, 1, 1)
+				r.Must(err)
+				r.Must(ft.WaitAll(r.Ctx, c.Isend(data, 1, 0)))
+			} else {
+				receive := c.Irecv(data, 0, 0)
+				r.Must(c.Send(r.Ctx, ft.Slice([]byte(payload)), 0, 1))
+				r.Must(ft.WaitAll(r.Ctx, receive))
+			}
 		}
 		failures := []error{transport.ErrRefused, syscall.EAGAIN}
 		faults.Intercept(func(btl.Access) (int, error) {
@@ -91,8 +103,9 @@ func TestAKilledRankLeavesTheLifeOfEveryMessage(t *testing.T) {
 		r.AwaitFailed(1)
 	})
 	for rank, wanted := range []map[string]int{
-		{"Send, protocol inline, done": small, "Barrier, done": 1, "rank failed exited": 1, "ended job closed": 1},
-		{"Recv, matched, protocol inline, done": small, "Barrier, done": 1,
+		{"Isend express, protocol inline express, done": small, "Barrier, done": 2, "rank failed exited": 1, "ended job closed": 1},
+		{"Irecv express, matched, protocol inline express, done": small, "Send express, protocol inline express, done": small,
+			"Barrier, done": 2,
 			"Recv, matched, protocol get, retry get, fallback put, fallback copy, done": 1},
 	} {
 		lines := stories(t, dir, rank)

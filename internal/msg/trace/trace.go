@@ -30,11 +30,13 @@ const (
 
 // Args are the details of an event.
 type Args struct {
-	Comm      string `json:"comm,omitempty"`
-	Peer      *int   `json:"peer,omitempty"`
-	Tag       *int   `json:"tag,omitempty"`
-	Bytes     *int   `json:"bytes,omitempty"`
-	Protocol  string `json:"protocol,omitempty"`
+	Comm     string `json:"comm,omitempty"`
+	Peer     *int   `json:"peer,omitempty"`
+	Tag      *int   `json:"tag,omitempty"`
+	Bytes    *int   `json:"bytes,omitempty"`
+	Protocol string `json:"protocol,omitempty"`
+	// Path is "express" where a step took one of the engine's fast paths.
+	Path      string `json:"path,omitempty"`
 	Transport string `json:"transport,omitempty"`
 	Rail      string `json:"rail,omitempty"`
 	Cause     string `json:"cause,omitempty"`
