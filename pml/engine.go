@@ -1,9 +1,3 @@
-// Package pml is the point-to-point messaging layer: matching, requests, send protocols, rails and
-// failover. It turns verdicts into errors, and runs the progress engine that the layers above share.
-// Programs use package ft.
-//
-// One lock guards an Engine and everything that hangs from it. Unless a function says otherwise,
-// its caller holds that lock; calls that block release it meanwhile.
 package pml
 
 import (

@@ -54,7 +54,7 @@ type peer struct {
 	ids      rndv.IDs
 	sends    map[uint64]*outgoing
 	offers   map[uint64]*Message
-	striping bool // the peer is among the engine's tasks
+	striping bool // it is among the engine's tasks, to send chunks
 	fetching int  // incoming transfers that wait for its chunks
 }
 
@@ -120,11 +120,13 @@ func (p *peer) post(head, payload []byte) {
 	}
 }
 
+// control posts a frame whose head is a wire.Control.
 func (p *peer) control(c wire.Control, payload []byte) {
 	c.Encode(&p.e.controlHead)
 	p.post(p.e.controlHead[:], payload)
 }
 
+// markDirty has pump run among the deferred work.
 func (p *peer) markDirty() {
 	if !p.isDirty {
 		p.isDirty = true
@@ -133,7 +135,8 @@ func (p *peer) markDirty() {
 	}
 }
 
-// coalesce holds a frame back if it follows another closely with no wait between them, and else sends it.
+// coalesce holds a frame back if it follows another closely with no wait between them, so that a burst shares one
+// system call. Otherwise it has the frame sent.
 func (p *peer) coalesce() {
 	const burstGap, burstBytes = 100 * time.Microsecond, 32 << 10
 	e := p.e

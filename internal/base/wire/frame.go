@@ -146,7 +146,7 @@ const (
 	ByConsent              // the last step is the sender's: a chunk, a put, or else a KindConsent
 )
 
-// Offer announces a message whose sender waits for KindFIN.
+// Offer is the head of a KindRTS: it announces a message whose sender waits for a KindFIN.
 type Offer struct {
 	Envelope
 	ID      uint64
