@@ -270,7 +270,7 @@ func (t *incoming) stop() {
 	if t.Chunked() {
 		m.from.fetching--
 	}
-	*t = incoming{Receiver: t.Receiver, get: t.get.reusable()}
+	*t = incoming{Receiver: t.Reusable(), get: t.get.reusable()}
 	e.pools.incomings.put(t)
 	e.transfers--
 	m.transfer = nil

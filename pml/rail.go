@@ -1,6 +1,7 @@
 package pml
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/muster-ft/muster/internal/base/wire"
@@ -65,7 +66,7 @@ func (r *rail) onReady() {
 	if r.parker == nil {
 		r.link.Poll()
 	}
-	r.HasRoom()
+	r.NoteReady()
 	r.p.markDirty()
 	r.p.resumeStriping()
 	r.resumeRDMA()
@@ -90,23 +91,26 @@ func (r *rail) Frame(head, payload []byte) {
 		p.stream.Accept(&r.reader)
 		return
 	}
-	var fresh bool
 	var err error
-	if kind.Sequenced() {
-		fresh, err = p.stream.Arrive(&r.reader)
-		if err == nil && !r.Lossless {
+	switch {
+	case !kind.Sequenced():
+		err = r.onLinkFrame(head)
+	case !r.reader.IsResumed():
+		err = errors.New("a sequenced frame came with no number")
+	default:
+		if !r.Lossless {
 			r.oweAck(len(head) + len(payload))
 		}
-	} else {
-		err = r.onLinkFrame(head)
-	}
-	if fresh {
+		fresh := p.stream.Arrive(&r.reader)
+		if !fresh {
+			return
+		}
 		err = p.dispatch(kind, head, payload)
-	}
-	if err != nil {
-		if fresh {
+		if err != nil {
 			p.stream.Reject()
 		}
+	}
+	if err != nil {
 		r.Broken(fmt.Errorf("%w: %w", transport.ErrCorrupt, err))
 	}
 }

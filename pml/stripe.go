@@ -59,6 +59,10 @@ func (p *peer) step() bool {
 
 // soonestRail picks the rail for the next chunk, or nil. It reads the clock only if there is a choice.
 func (p *peer) soonestRail(left int) *rail {
+	// A lossless primary shares with no other rail, and has no pipeline to weigh.
+	if r := p.rails.Primary; r != nil && r.Lossless && r.TakesChunks() {
+		return r
+	}
 	var now time.Duration
 	if p.rails.Striped() {
 		now = p.e.now()

@@ -173,7 +173,7 @@ func TestEveryChunkArrivesWhileRailsComeAndGo(t *testing.T) {
 				missing -= arrived.Add(chunk)
 			}
 			delete(inFlight, l)
-			l.HasRoom()
+			l.NoteReady()
 			if rose, _ := l.AckChunks(l.sent); rose && s.Measure(l, 0) {
 				s.Primary = l
 			}

@@ -120,11 +120,14 @@ func (r *Rail) ChunkSent(id uint64, chunk span.Span) {
 	}
 }
 
-// ChunkRefused notes that the link is full. It is offered no more until HasRoom.
+// ChunkRefused notes that the link is full. It is offered no more until NoteReady.
 func (r *Rail) ChunkRefused() { r.room = full }
 
-// HasRoom notes that the link may take chunks again.
-func (r *Rail) HasRoom() {
+// TakesChunks reports a rail that is neither broken nor full.
+func (r *Rail) TakesChunks() bool { return !r.IsBroken() && r.room != full }
+
+// NoteReady notes that the link may take chunks again.
+func (r *Rail) NoteReady() {
 	if r.room == full {
 		r.room = retrying
 	}

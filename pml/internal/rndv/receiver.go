@@ -65,10 +65,13 @@ type Receiver struct {
 
 func (r *Receiver) step(e receiveEvent) { r.ownership = ownerships[r.ownership][e] }
 
-// Begin resets the receiver for a message of this size.
-func (r *Receiver) Begin(size int) {
+// Begin readies a Receiver that is zero, or comes from Reusable, for a message of this size.
+func (r *Receiver) Begin(size int) { r.Size, r.missing = size, size }
+
+// Reusable returns a zero Receiver that has this one's memory.
+func (r *Receiver) Reusable() Receiver {
 	r.arrived.Reset()
-	*r = Receiver{Size: size, missing: size, arrived: r.arrived}
+	return Receiver{arrived: r.arrived}
 }
 
 // Plan divides the message among the ways to move it.

@@ -142,9 +142,11 @@ func (s *Sender) OnPut(part span.Span) (serve bool, err error) {
 
 // EndPut reports whether a put was running, and where it began. The caller then owes a KindPutDone.
 func (s *Sender) EndPut() (from int, running bool) {
-	running = s.phase == putting
+	if s.phase != putting {
+		return 0, false
+	}
 	s.step(endPut)
-	return s.putFrom, running
+	return s.putFrom, true
 }
 
 // OnAsk reports whether to consent to a delivery. After that only a ticket could take the message back.

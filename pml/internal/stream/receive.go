@@ -1,14 +1,9 @@
 package stream
 
-import (
-	"errors"
-	"fmt"
-)
+import "fmt"
 
 // AckAfterBytes is how much a link receives before it acknowledges without waiting for the next sweep.
 const AckAfterBytes = 128 << 10
-
-var errUnnumbered = errors.New("a sequenced frame came with no number")
 
 // Reader is the receiving side of one link: its place in the peer's stream, and the acknowledgement that it owes.
 // The zero Reader has had no resume.
@@ -31,17 +26,18 @@ func (s *Stream) Resume(r *Reader, number uint64) error {
 	return nil
 }
 
-// Arrive counts a frame on a link, and reports whether it is new. Otherwise another link has delivered it.
-func (s *Stream) Arrive(r *Reader) (fresh bool, err error) {
-	if !r.resumed {
-		return false, errUnnumbered
-	}
+// IsResumed reports that the link's frames have numbers. Until then a sequenced frame is an error.
+func (r *Reader) IsResumed() bool { return r.resumed }
+
+// Arrive counts a frame on a link that IsResumed, and reports whether it is new. Otherwise another link has
+// delivered it.
+func (s *Stream) Arrive(r *Reader) (fresh bool) {
 	r.next++
 	if r.next <= s.received {
-		return false, nil
+		return false
 	}
 	s.received++
-	return true, nil
+	return true
 }
 
 // Reject takes back the new frame that has just arrived, because it was malformed. Its link must not be read

@@ -84,9 +84,9 @@ func (p *pair) read(w *wire) {
 		return
 	}
 	expected := p.to.Expects(&w.reader)
-	fresh, err := p.to.Arrive(&w.reader)
-	if err != nil || fresh != expected || fresh != (f.number == p.delivered) || f.number > p.delivered {
-		p.t.Fatalf("frame %d, when %d is next: new %v, expected %v, %v", f.number, p.delivered, fresh, expected, err)
+	fresh := p.to.Arrive(&w.reader)
+	if fresh != expected || fresh != (f.number == p.delivered) || f.number > p.delivered {
+		p.t.Fatalf("frame %d, when %d is next: new %v, expected %v", f.number, p.delivered, fresh, expected)
 	}
 	if fresh {
 		p.delivered++
@@ -185,13 +185,13 @@ func TestOnlyTheResumeAfterALossIsAFailover(t *testing.T) {
 func TestAPeerThatBreaksTheRulesIsRefused(t *testing.T) {
 	s := New(5, window)
 	var r, next Reader
-	if _, err := s.Arrive(&r); err == nil {
-		t.Error("a frame before the resume was accepted")
+	if r.IsResumed() || s.Expects(&r) {
+		t.Error("a frame before the resume would be accepted")
 	}
 	if s.Resume(&r, 6) == nil || s.Resume(&r, 5) != nil {
 		t.Error("a resume must leave no gap")
 	}
-	_, _ = s.Arrive(&r)
+	s.Arrive(&r)
 	s.Reject()
 	if s.Resume(&next, 5) != nil || !s.Expects(&next) {
 		t.Error("a rejected frame is not expected again")
