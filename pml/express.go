@@ -69,7 +69,7 @@ func (c *Context) IrecvExpress(name string, b datatype.Buffer, rank, tag int) (R
 	r.setState(posted)
 	c.posted[p2p.User].Push(&r.entry, match.Key{Source: int32(rank), Tag: int32(tag)}, r)
 	if c.e.cfg.Trace != nil {
-		r.beginSpan("receive", expressPath)
+		r.traceExpressPosted()
 	}
 	return r.handle(), true
 }

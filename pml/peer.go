@@ -13,8 +13,7 @@ import (
 	"github.com/muster-ft/muster/pml/internal/stream"
 )
 
-// peer is what the engine knows of one member. Envelopes and control frames form one numbered
-// stream, which runs on the primary rail; chunks of large messages go over all the rails.
+// peer is what the engine knows of one member, and all that is under way with it.
 type peer struct {
 	e  *Engine
 	id int
@@ -46,6 +45,7 @@ type peer struct {
 	burstEpoch uint64
 	lastSend   time.Duration
 
+	// The largest messages that the primary sends eagerly: any, and those that canStream.
 	eagerLimit, streamLimit int
 
 	// refereeRail is the one whose referee holds the tickets of the peer's sends.

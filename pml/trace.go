@@ -28,11 +28,16 @@ func errorText(err error) string {
 // tracePosted names the request after its call or, if it is part of one, after its kind.
 func (r *request) tracePosted(kind string) {
 	if r.e.cfg.Trace != nil {
-		r.beginSpan(kind, "")
+		r.beginSpan(kind)
 	}
 }
 
-func (r *request) beginSpan(kind, path string) { r.span = new(r.c.beginSpan(&r.Op, kind, path)) }
+// beginSpan is not inlined, so that tracePosted is.
+//
+//go:noinline
+func (r *request) beginSpan(kind string) { r.span = new(r.c.beginSpan(&r.Op, kind, "")) }
+
+func (r *request) traceExpressPosted() { r.span = new(r.c.beginSpan(&r.Op, "receive", expressPath)) }
 
 func (c *Context) beginSpan(op *p2p.Op, kind, path string) trace.Span {
 	args := trace.Args{Comm: c.Name(), Path: path}
@@ -55,7 +60,7 @@ func (c *Context) traceSent(op *p2p.Op, size int, path string) {
 // traceQueued begins the span of an eager send that waits in the outbox.
 func (r *request) traceQueued(size int) {
 	r.status.Bytes = size
-	r.beginSpan("send", "")
+	r.beginSpan("send")
 	r.writeStep("protocol", eagerProtocol(size), nil)
 }
 
