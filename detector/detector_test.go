@@ -160,6 +160,6 @@ func TestObserverMayReport(t *testing.T) {
 	first.wantVerdicts(t, left(1), exited(2))
 	must(t, first.Leave(t.Context()))
 	if verdicts := c.keys("/verdicts/"); len(verdicts) > 0 {
-		t.Fatalf("a deserted job still has %v", verdicts)
+		t.Fatalf("an abandoned job still has %v", verdicts)
 	}
 }

@@ -34,8 +34,8 @@ func (r Request) takeOrphan() error {
 	return nil
 }
 
-// detached returns the result of a request that belongs to no job.
-func (r Request) detached(op string) (final bool, err error) {
+// orphanResult returns the result of a request that belongs to no job.
+func (r Request) orphanResult(op string) (final bool, err error) {
 	if err := r.takeOrphan(); err != nil {
 		return true, err
 	}
@@ -50,7 +50,7 @@ func (r Request) Wait(ctx context.Context) (Status, error) {
 	case ctx == nil:
 		return Status{}, newError("Wait", noRank, errNilContext)
 	case e == nil:
-		_, err := r.detached("Wait")
+		_, err := r.orphanResult("Wait")
 		return Status{}, err
 	}
 	e.Lock()
@@ -63,7 +63,7 @@ func (r Request) Wait(ctx context.Context) (Status, error) {
 func (r Request) Test() (Status, bool, error) {
 	e := r.r.Engine()
 	if e == nil {
-		final, err := r.detached("Test")
+		final, err := r.orphanResult("Test")
 		return Status{}, final, err
 	}
 	e.Lock()

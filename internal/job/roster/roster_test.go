@@ -125,11 +125,11 @@ func TestRunIsReplacedOnlyWithoutNewLeases(t *testing.T) {
 	fresh, err := Draft(t.Context(), old.client, "job", Record{Size: 2})
 	want(t, err, nil)
 	// Revision 1 is from before the member took its lease.
-	deserted := &Abandoned{Roster: old, Revision: 1}
-	want(t, fresh.Publish(t.Context(), deserted, nil), ErrConflict)
+	abandoned := &Abandoned{Roster: old, Revision: 1}
+	want(t, fresh.Publish(t.Context(), abandoned, nil), ErrConflict)
 	want(t, etcdclient.Revoke(t.Context(), old.client, members[0].Lease), nil)
 	want(t, old.Register(t.Context(), Applicant{Member: 1, Lease: grant(t, old)}, false), ErrConflict)
-	want(t, fresh.Publish(t.Context(), deserted, nil), nil)
+	want(t, fresh.Publish(t.Context(), abandoned, nil), nil)
 
 	want(t, old.Remove(t.Context()), nil)
 	all, err := old.client.Get(t.Context(), rootPrefix, clientv3.WithPrefix())
@@ -143,11 +143,11 @@ func TestRunIsNotReplacedOnceItHasClaimedASpare(t *testing.T) {
 	old, _ := newRun(t, 1, 1)
 	events, err := old.Snapshot(t.Context())
 	want(t, err, nil)
-	deserted := &Abandoned{Roster: old, Revision: events[len(events)-1].Revision}
-	want(t, old.Claim(t.Context(), 0, Claim{Context: 7, Members: []int{0, 1}, Spares: []int{1}}, deserted.Revision), nil)
+	abandoned := &Abandoned{Roster: old, Revision: events[len(events)-1].Revision}
+	want(t, old.Claim(t.Context(), 0, Claim{Context: 7, Members: []int{0, 1}, Spares: []int{1}}, abandoned.Revision), nil)
 	fresh, err := Draft(t.Context(), old.client, "job", Record{Size: 1})
 	want(t, err, nil)
-	want(t, fresh.Publish(t.Context(), deserted, nil), ErrConflict)
+	want(t, fresh.Publish(t.Context(), abandoned, nil), ErrConflict)
 }
 
 func TestForeignRecordIsAnError(t *testing.T) {
