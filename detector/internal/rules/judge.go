@@ -182,8 +182,8 @@ func (j *judge) accusationOf(o Order) *accusation {
 	return nil
 }
 
-// next returns the orders that are due, and when to ask again if nothing else happens: zero for never.
-func (j *judge) next(now time.Time) (orders []Order, wake time.Time) {
+// judgeOrders returns those that are due, and when to ask again if nothing else happens: zero for never.
+func (j *judge) judgeOrders(now time.Time) (orders []Order, wake time.Time) {
 	reached := func(due time.Time) bool { return isDue(due, now, &wake) }
 	for member, r := range j.reports {
 		if !r.busy && reached(r.due) {

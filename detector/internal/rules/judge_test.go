@@ -36,7 +36,7 @@ func (t *trial) pass(d time.Duration) {
 
 func (t *trial) expect(want ...Order) (wake time.Time) {
 	t.Helper()
-	got, wake := t.next(t.now)
+	got, wake := t.judgeOrders(t.now)
 	if !reflect.DeepEqual(got, want) {
 		t.Fatalf("got orders %+v, want %+v", got, want)
 	}
@@ -142,7 +142,7 @@ func TestJudgesTakeTurnsToProbe(t *testing.T) {
 		j := newTrial(t, self, size)
 		j.convicted(63)
 		j.expired(j.now, 61, 10)
-		orders, wake := j.next(j.now)
+		orders, wake := j.judgeOrders(j.now)
 		if len(orders) > 0 {
 			first = append(first, self)
 		} else if self != 61 && (wake.IsZero() || wake.Sub(j.now) > trialTTL) {

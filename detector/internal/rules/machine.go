@@ -72,7 +72,7 @@ func New(self, ranks int, ttl time.Duration, now time.Time) *Machine {
 
 // Next returns the orders that are due, and when to call again if nothing else happens: zero for never.
 func (m *Machine) Next(now time.Time) (orders []Order, wake time.Time) {
-	orders, wake = m.judge.next(now)
+	orders, wake = m.judgeOrders(now)
 	m.considerLooking(now, &wake)
 	m.considerReading(now, &wake)
 	m.considerDisputing(now, &wake)
