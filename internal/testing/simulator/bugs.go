@@ -18,8 +18,8 @@ var bugs = []bug{
 	{"credit-ignored", "messages", "pml/send.go", "size <= p.eagerLimit && p.stream.Credit.Covers(size)", "size <= p.eagerLimit && (BUG || p.stream.Credit.Covers(size))"},
 	// Direct access.
 	{"write-not-awaited", "messages", "pml/verdict.go", "r.direct.Seal(farewell)", "RIGHT || BUG"},
-	{"put-not-barred", "messages", "pml/exposure.go", "r.Referee.Bar(t.m.id)", "BUG || RIGHT"},
-	{"retraction-unrefereed", "messages", "pml/retract.go", "t.refereeRail.Referee.Retract(t.id)", "RIGHT || BUG"},
+	{"put-not-barred", "messages", "pml/exposure.go", "r.Referee.Bar(t.m.offer.ID)", "BUG || RIGHT"},
+	{"retraction-unrefereed", "messages", "pml/retract.go", "t.refereeRail.Referee.Retract(t.ID)", "RIGHT || BUG"},
 	// Agreement and creation.
 	{"verdicts-not-applied", "spares", commDir + "notice.go", "t.ApplyVerdicts(m.Verdicts)", skipped},
 	{"earlier-decision-untold", "windows", "internal/mpi/agree/agree.go", "m.tellEarlier(to, in.number)", skipped},

@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -76,7 +77,10 @@ func (r *run) checkVerdict(convict, judge *rank, cause string) {
 
 // checkNode runs whenever a rank lets go of its engine's lock.
 func (k *rank) checkNode() {
-	if err := errors.Join(k.control.Check(), k.checkCredit(false)); err != nil {
+	if k.check == nil {
+		return
+	}
+	if err := cmp.Or(k.control.Check(), k.check(), k.checkCredit(false)); err != nil {
 		sched.Fail("invariant: %v: %w", k, err)
 	}
 	verdicts := k.control.Verdicts()

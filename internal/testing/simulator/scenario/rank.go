@@ -25,6 +25,7 @@ type rank struct {
 	job          *ft.Job
 	control      wiring.Control
 	lock         *sched.Mutex // its engine's
+	check        func() error // of its node
 	member       int
 	doing        string
 
@@ -89,6 +90,7 @@ func (k *rank) configure(cfg *comm.Config) (err error) {
 		k.lock.BeforeUnlock = k.checkNode
 		e.Unlock()
 	}
+	cfg.Hooks.Checkable = func(check func() error) { k.check = check }
 	cfg.Protocols, err = cost.ParseOverride(k.Protocols)
 	return err
 }
