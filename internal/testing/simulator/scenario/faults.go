@@ -13,25 +13,29 @@ import (
 type nemesis struct {
 	sendsLeft int    // zero unless a send is awaited
 	during    string // if set, only the sends of a rank in this call count
+	rootOnly  bool   // and only those of the first rank
 	onWrite   bool   // a write is awaited
 	struck    []string
 	// sides is set, by host, while the only fault so far is a split in which either side may lose.
 	sides []bool
 }
 
-// delicate has, for each program, the calls that are short but in which much can go wrong.
-var delicate = map[string][]string{
-	"messages":    {"Close", "calls whose contexts end", "an exchange"},
-	"collectives": {"Close", "Shrink", "Iagree"},
-	"creation":    {"Dup or Split", "Agree on a new communicator", "Shrink"},
-	"spares":      {"Grow", "Grow", "Replace", "Init"},
-	"windows":     {"NewWindow", "Window.Free", "an epoch under Lock", "an epoch under LockAll"},
-	"checkpoints": {"Save", "Load", "Run"},
-	"mixed":       {"Close", "Grow", "Shrink"},
+// weakSpots has, for each program, the calls that are short but in which much can go wrong, and a fault to favour.
+var weakSpots = map[string]struct {
+	calls []string
+	fault string
+}{
+	"messages":    {[]string{"Close", "calls whose contexts end", "an exchange"}, "reset"},
+	"collectives": {[]string{"Close", "Shrink", "Iagree"}, "clog and kill"},
+	"creation":    {[]string{"Dup or Split", "Agree on a new communicator", "Shrink"}, "kill"},
+	"spares":      {[]string{"Grow", "Grow", "Replace", "Init"}, "clog and kill"},
+	"windows":     {[]string{"NewWindow", "Window.Free", "an epoch under Lock", "an epoch under LockAll"}, "freeze"},
+	"checkpoints": {[]string{"Save", "Load", "Run"}, "kill"},
+	"mixed":       {[]string{"Close", "Grow", "Shrink"}, "pause"},
 }
 
 func (r *run) armFault() {
-	r.sendsLeft, r.during, r.onWrite = 0, "", false
+	r.sendsLeft, r.during, r.rootOnly, r.onWrite = 0, "", false, false
 	if len(r.struck) == r.Faults {
 		return
 	}
@@ -41,12 +45,12 @@ func (r *run) armFault() {
 	case 1:
 		r.sendsLeft = 1 + sched.N(24*r.Ranks*r.Turns)
 	default:
-		r.sendsLeft, r.during = sched.Between(1, 4*r.Ranks), sched.Pick(delicate[r.Program]...)
+		r.sendsLeft, r.during, r.rootOnly = sched.Between(1, 3*r.Ranks), sched.Pick(weakSpots[r.Program].calls...), sched.OneIn(2)
 	}
 }
 
 func (r *run) countSend(sender *sched.Process) {
-	if k := r.rankOf(sender); r.during == "" || r.during == k.doing {
+	if k := r.rankOf(sender); r.during == "" || r.during == k.doing && (k.number == 0 || !r.rootOnly) {
 		if r.sendsLeft--; r.sendsLeft == 0 {
 			r.strike(k)
 		}
@@ -97,6 +101,9 @@ func (r *run) strike(victim *rank) {
 	}
 	var choices []fault
 	for _, f := range faults {
+		if f.name == weakSpots[r.Program].fault {
+			f.weight *= 4
+		}
 		if r.hosts() >= f.hosts {
 			choices = append(choices, slices.Repeat([]fault{f}, f.weight)...)
 		}

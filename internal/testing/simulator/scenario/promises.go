@@ -67,8 +67,11 @@ func (k *rank) hasClosed() bool {
 }
 
 func (r *run) checkVerdict(convict, judge *rank, cause string) {
-	if judge.job == nil && (convict.hasClosed() || convict == judge && cause == "left") {
+	if judge.job == nil && convict.hasClosed() {
 		return
+	}
+	if judge.job == nil && convict == judge && cause == "left" && judge.number >= r.Ranks {
+		judge.excused = true // a spare gives up
 	}
 	if r.convicted[convict] = true; !convict.mayBeLost() {
 		sched.Fail("needless death: %v has convicted %v (%s)", judge, convict, cause)

@@ -28,7 +28,7 @@ var activities = map[string][]activity{
 	"messages":    {(*turn).exchange, (*turn).exchange, (*turn).exchange, (*turn).ring, (*turn).impatient, (*turn).impatient, (*turn).flood},
 	"collectives": {(*turn).collectives, (*turn).agreements},
 	"creation":    {(*turn).creation},
-	"spares":      {(*turn).idle, (*turn).ring},
+	"spares":      {(*turn).idle, (*turn).idle, (*turn).ring},
 	"windows":     {(*turn).window},
 	"mixed":       {(*turn).exchange, (*turn).ring, (*turn).impatient, (*turn).collectives, (*turn).creation, (*turn).window},
 }
@@ -111,9 +111,11 @@ func (t *turn) rebuild() (next *ft.Comm, err error) {
 	return next, t.c.Free()
 }
 
-// idle gives spares time to arrive.
+// idle holds one rank back, most often the root of the agreements, which gives a spare time to arrive.
 func (t *turn) idle() error {
-	time.Sleep(sched.N(300 * time.Millisecond))
+	if t.me == t.dice.IntN(2)*t.dice.IntN(t.size) {
+		time.Sleep(sched.N(500 * time.Millisecond))
+	}
 	return nil
 }
 
