@@ -37,7 +37,7 @@ for platform; do
 	name=muster-$version-$GOOS-$GOARCH
 	go build -ldflags "-s -X main.version=$version" -o "$stage/$name/muster" ./cmd/muster
 	go build -ldflags -s -o "$stage/$name/examples/heat" ./examples/heat
-	cp -R --parents README.md docs deploy/slurm deploy/kubernetes/*.yaml "$stage/$name/"
+	cp -R --parents README.md docs deploy/slurm deploy/kubernetes/*.yaml examples/tutorial/*/*.go "$stage/$name/"
 	tar -C "$stage" --owner=0 --group=0 -czf "$out/$name.tar.gz" "$name"
 	echo "$out/$name.tar.gz"
 done

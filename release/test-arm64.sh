@@ -6,11 +6,12 @@ cd "$(dirname "$0")/.."
 
 # These import no etcd, and so compile quickly.
 quick=(
-	./internal/mpi/agree ./internal/host/alloc ./internal/msg/cost ./internal/base/datatype ./internal/base/fifo ./pml/internal/match ./pml/internal/span
+	./internal/mpi/agree ./internal/host/alloc ./internal/msg/cost ./internal/base/datatype ./internal/base/fifo
+	./pml/internal/{idle,match,railset,rndv,span,stream} ./revoke
 	./internal/base/wire ./transport/shm ./transport/tcp
 )
 rest=(
-	./chaos ./detector ./ft ./ft/resilient ./pml ./transport
+	./chaos ./detector/... ./ft ./ft/resilient ./pml ./transport
 	./internal/mpi/coll ./internal/mpi/node ./internal/mpi/service ./internal/tool/campaign/history ./internal/msg/mesh ./internal/mpi/osc ./internal/job/roster ./internal/job/etcdclient
 	./internal/job/settings
 )

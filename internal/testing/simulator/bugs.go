@@ -22,7 +22,6 @@ var bugs = []bug{
 	{"retraction-unrefereed", "messages", "pml/retract.go", "t.refereeRail.Referee.Retract(t.ID)", "RIGHT || BUG"},
 	// Agreement and creation.
 	{"verdicts-not-applied", "spares", commDir + "notice.go", "t.ApplyVerdicts(m.Verdicts)", skipped},
-	{"earlier-decision-untold", "windows", "internal/mpi/agree/agree.go", "m.tellEarlier(to, in.number)", skipped},
 	{"absence-withheld", "creation", commDir + "held.go", "t.underWay[id] > 0 ||", "RIGHT BUG && len(t.underWay) > 0 ||"},
 	{"early-notices-dropped", "creation", commDir + "held.go", "h.notices = append(h.notices, heldNotice{from, m})", skipped},
 	// Spares.

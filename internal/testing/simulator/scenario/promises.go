@@ -128,7 +128,7 @@ func (r *run) checkEnd() error {
 		}
 	}
 	if r.sides != nil && r.lostOn(true) && r.lostOn(false) {
-		return fmt.Errorf("needless death: both sides of a split have lost ranks")
+		return errors.New("needless death: both sides of a split have lost ranks")
 	}
 	return r.checkBuffers()
 }

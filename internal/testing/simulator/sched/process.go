@@ -77,15 +77,10 @@ func Local[T any](variable *T) *T {
 	if world == nil || world.current == nil {
 		return variable
 	}
-	return LocalOf(Self(), variable)
-}
-
-// LocalOf returns a process's copy of a package variable.
-func LocalOf[T any](p *Process, variable *T) *T {
-	own, ok := p.locals[variable].(*T)
+	own, ok := Self().locals[variable].(*T)
 	if !ok {
 		own = new(*variable)
-		p.locals[variable] = own
+		Self().locals[variable] = own
 	}
 	return own
 }

@@ -9,7 +9,7 @@ type Mutex struct {
 
 var lastLocked *Mutex
 
-// LockedBy returns the first lock that a call takes, which is how the simulator finds one that is private.
+// LockedBy returns the last lock that a call takes, which is how the simulator finds one that is private.
 func LockedBy(call func()) *Mutex {
 	preemption := world.Preemption
 	world.Preemption = 0

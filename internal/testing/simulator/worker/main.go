@@ -8,15 +8,14 @@ import (
 	"log"
 	"os"
 	"runtime/debug"
-	"runtime/pprof"
 	"time"
 
 	"github.com/muster-ft/muster/internal/testing/simulator/scenario"
 	"github.com/muster-ft/muster/internal/testing/simulator/sched"
 )
 
-// stepLimit is real time. Only a loop that never reaches the simulated runtime takes this long.
-const stepLimit = 2 * time.Minute
+// runLimit is real time. Only a loop that never reaches the simulated runtime takes this long.
+const runLimit = 2 * time.Minute
 
 func main() {
 	var options scenario.Options
@@ -26,19 +25,14 @@ func main() {
 	if flag.Parse(); *verbose {
 		options.Log = os.Stderr
 	}
-	if p := os.Getenv("PROF"); p != "" {
-		f, _ := os.Create(p)
-		pprof.StartCPUProfile(f)
-		defer pprof.StopCPUProfile()
-	}
-	debug.SetGCPercent(800)
+	debug.SetGCPercent(800) // little outlives a run
 	debug.SetTraceback("all")
 	for seeds, results := json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout); seeds.More(); {
 		var seed uint64
 		if err := seeds.Decode(&seed); err != nil {
 			log.Fatal(err)
 		}
-		watchdog := time.AfterFunc(stepLimit, func() { log.Panicf("seed %d is in an endless loop", seed) })
+		watchdog := time.AfterFunc(runLimit, func() { log.Panicf("seed %d is in an endless loop", seed) })
 		if err := results.Encode(scenario.Run(seed, options)); err != nil {
 			log.Fatal(err)
 		}

@@ -1,0 +1,64 @@
+//go:build slow
+
+package main
+
+import (
+	"maps"
+	"os"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/muster-ft/muster/internal/testing/simulator/scenario"
+	"github.com/muster-ft/muster/internal/testing/simulator/translate"
+)
+
+// TestSlowSimulator builds one worker for all its parts. The planted bugs are in it, but off.
+func TestSlowSimulator(t *testing.T) {
+	worker, err := builder{dir: t.TempDir(), bugs: bugs}.build()
+	if err != nil {
+		t.Fatal(err)
+	}
+	c := campaign{worker: worker, first: 1, runs: 3000, workers: runtime.NumCPU()}
+
+	t.Run("a sample passes", func(t *testing.T) {
+		if err := c.report(t.Output()); err != nil {
+			t.Error(err)
+		}
+	})
+
+	t.Run("a seed replays whatever ran before it", func(t *testing.T) {
+		const runs = 100
+		digests := func(c campaign) map[uint64]uint64 {
+			seeds := map[uint64]uint64{}
+			if err := c.play(func(r scenario.Result) bool { seeds[r.Digest] = r.Seed; return true }); err != nil {
+				t.Fatal(err)
+			}
+			return seeds
+		}
+		inOneProcess := digests(campaign{worker: worker, first: 1, runs: runs, workers: 1})
+		inMany := digests(campaign{worker: worker, first: 1, runs: runs, workers: runs / 4})
+		if len(inOneProcess) != runs || !maps.Equal(inOneProcess, inMany) {
+			t.Errorf("the seeds by digest are\n%v\nand then\n%v", inOneProcess, inMany)
+		}
+	})
+
+	t.Run("every planted bug is caught", func(t *testing.T) {
+		if err := c.hunt(t.Output()); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+func TestSlowWhatIsNotSimulatedIsRefused(t *testing.T) {
+	r := rules()
+	delete(r.Names, "time.AfterFunc")
+	r.Bodies["nowhere.Function"] = "return"
+	dir, _ := os.Getwd()
+	_, err := translate.Program(dir, here+"worker", r)
+	for _, want := range []string{"time.AfterFunc is not simulated", "there is no function nowhere.Function"} {
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
