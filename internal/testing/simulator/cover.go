@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os/exec"
+	"regexp"
 	"strings"
 )
 
@@ -13,9 +14,10 @@ func reportCoverage(dir string, out io.Writer) error {
 	if err != nil {
 		return fmt.Errorf("go tool covdata: %w\n%s", err, output)
 	}
-	for line := range strings.Lines(string(output)) {
-		if fields := strings.Fields(line); len(fields) > 2 && fields[1] == "coverage:" && !strings.HasPrefix(fields[0], here) {
-			fmt.Fprintf(out, "%9s %s\n", fields[2], strings.TrimPrefix(fields[0], module))
+	translated := rules().Wanted
+	for _, found := range regexp.MustCompile(`(\S+)\s+coverage: (\S+)`).FindAllStringSubmatch(string(output), -1) {
+		if path, share := found[1], found[2]; translated(path) && !strings.HasPrefix(path, here) {
+			fmt.Fprintf(out, "%9s %s\n", share, strings.TrimPrefix(path, module))
 		}
 	}
 	return nil

@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"bytes"
+	"context"
 	"crypto/subtle"
 	"errors"
 	"fmt"
@@ -10,18 +11,21 @@ import (
 	"github.com/muster-ft/muster/internal/testing/simulator/sched"
 )
 
+// collectives makes a few. Now and then a rank's context ends in one, which revokes the communicator.
 func (t *turn) collectives() error {
+	ctx, cancel := t.sometimesBrief()
+	defer cancel()
 	for i := range 1 + t.dice.IntN(3) {
 		dawdle()
-		if err := t.collective(t.c, i); err != nil {
-			return err
+		if err := t.collective(ctx, t.c, i); err != nil {
+			return gaveUp(err)
 		}
 	}
 	return nil
 }
 
 // collective makes one call, and compares its result with the serial answer.
-func (t *turn) collective(c *ft.Comm, call int) (err error) {
+func (t *turn) collective(ctx context.Context, c *ft.Comm, call int) (err error) {
 	me, n := c.Rank(), c.Size()
 	kind, size, root := t.dice.IntN(9), t.messageSize()/t.size, t.dice.IntN(t.size)%n
 	part := func(rank int) []byte { return pattern(size, t.number, call, rank) }
@@ -47,36 +51,36 @@ func (t *turn) collective(c *ft.Comm, call int) (err error) {
 	switch kind {
 	case 0:
 		t.doing, want = "Allreduce", reduced(n)
-		err = c.Allreduce(t.ctx, ft.Slice(out), ft.Slice(in), op)
+		err = c.Allreduce(ctx, ft.Slice(out), ft.Slice(in), op)
 	case 1:
 		t.doing, want = "Iallreduce", reduced(n)
 		request := c.Iallreduce(ft.Slice(out), ft.Slice(in), op)
 		dawdle()
-		_, err = request.Wait(t.ctx)
+		err = ft.WaitAll(ctx, request)
 	case 2:
 		t.doing, want = "Scan", reduced(me+1)
-		err = c.Scan(t.ctx, ft.Slice(out), ft.Slice(in), op)
+		err = c.Scan(ctx, ft.Slice(out), ft.Slice(in), op)
 	case 3:
 		t.doing, want, in = "Bcast", part(root), out
-		err = c.Bcast(t.ctx, ft.Slice(in), root)
+		err = c.Bcast(ctx, ft.Slice(in), root)
 	case 4:
 		t.doing, want, in = "Allgather", joined(part), make([]byte, n*size)
-		err = c.Allgather(t.ctx, ft.Slice(out), ft.Slice(in))
+		err = c.Allgather(ctx, ft.Slice(out), ft.Slice(in))
 	case 5:
 		t.doing, want, in = "Alltoall", joined(func(rank int) []byte { return part(rank*n + me) }), make([]byte, n*size)
 		out = joined(func(rank int) []byte { return part(me*n + rank) })
-		err = c.Alltoall(t.ctx, ft.Slice(out), ft.Slice(in))
+		err = c.Alltoall(ctx, ft.Slice(out), ft.Slice(in))
 	case 6:
 		t.doing, want, out = "Scatter", part(me), joined(part)
-		err = c.Scatter(t.ctx, ft.Slice(out), ft.Slice(in), root)
+		err = c.Scatter(ctx, ft.Slice(out), ft.Slice(in), root)
 	case 7:
 		if t.doing, want = "Reduce", reduced(n); me != root {
 			want, in = nil, nil
 		}
-		err = c.Reduce(t.ctx, ft.Slice(out), ft.Slice(in), op, root)
+		err = c.Reduce(ctx, ft.Slice(out), ft.Slice(in), op, root)
 	default:
 		t.doing, in = "Barrier", nil
-		err = c.Barrier(t.ctx)
+		err = c.Barrier(ctx)
 	}
 	if err == nil {
 		t.expect(in, want, t.doing)
@@ -143,7 +147,7 @@ func (t *turn) creation() error {
 	}
 	t.decide("the members of "+nameOf(child), membersOf(child))
 	if talks {
-		if err = t.collective(child, 0); err != nil {
+		if err = t.collective(t.ctx, child, 0); err != nil {
 			_ = child.Revoke() // as above
 		}
 	}

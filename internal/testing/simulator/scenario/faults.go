@@ -80,6 +80,7 @@ var faults = []fault{
 	{"kill", 5, 1, (*run).kill},
 	{"clog and kill", 4, 1, (*run).clogAndKill},
 	{"clog", 2, 1, func(r *run, victim *rank) (time.Duration, func()) { return blip(), r.network.Clog(victim.process) }},
+	{"leave", 2, 1, (*run).leave},
 	{"lose host", 3, 2, (*run).loseHost},
 	{"pause", 2, 1, func(_ *run, victim *rank) (time.Duration, func()) { return blip(), victim.freeze() }},
 	{"freeze", 4, 1, (*run).freeze},
@@ -129,6 +130,15 @@ func (r *run) kill(victim *rank) (time.Duration, func()) {
 func (r *run) clogAndKill(victim *rank) (time.Duration, func()) {
 	r.network.Clog(victim.process)
 	return sched.N(250 * time.Millisecond), victim.process.Kill
+}
+
+// leave has another goroutine of the rank call Leave, in the middle of whatever the program is doing.
+func (r *run) leave(victim *rank) (time.Duration, func()) {
+	if job := victim.job; job != nil && !victim.process.Dead() {
+		victim.excused, victim.leaving = true, true
+		victim.process.Go(func() { _ = job.Leave(victim.ctx) }) // etcd may be away
+	}
+	return 0, nil
 }
 
 func (r *run) loseHost(victim *rank) (time.Duration, func()) {

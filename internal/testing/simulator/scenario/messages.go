@@ -167,6 +167,41 @@ func (t *turn) ring() error {
 	return nil
 }
 
+// probes has each rank learn the size of its predecessor's message before it receives it.
+func (t *turn) probes() error {
+	t.doing = "a probe"
+	size, previous := t.messageSize(), (t.me+t.size-1)%t.size
+	out := bytes.Clone(pattern(size, t.number, t.me))
+	send := t.c.Isend(ft.Slice(out), (t.me+1)%t.size, 0)
+	in, err := t.probeAndReceive(sched.Pick(previous, ft.AnySource))
+	if err == nil {
+		t.expect(in, pattern(size, t.number, previous), "a receive after a probe")
+	} else {
+		_ = t.c.Revoke() // fails only once the job has ended
+	}
+	_, sendErr := t.wait(send)
+	t.giveBack(in, out)
+	return worse(err, sendErr)
+}
+
+func (t *turn) probeAndReceive(from int) (in []byte, err error) {
+	if sched.OneIn(2) {
+		status, err := t.c.Probe(t.ctx, from, 0)
+		if err == nil {
+			in = make([]byte, status.Bytes)
+			_, err = t.c.Recv(t.ctx, ft.Slice(in), status.Source, 0)
+		}
+		return in, err
+	}
+	m, err := t.c.Mprobe(t.ctx, from, 0)
+	if err == nil {
+		dawdle()
+		in = make([]byte, m.Status().Bytes)
+		_, err = m.Recv(t.ctx, ft.Slice(in))
+	}
+	return in, err
+}
+
 // flood sends more than the credit allows to a rank that is not yet receiving.
 func (t *turn) flood() error {
 	const size, count = 24 << 10, 200

@@ -30,6 +30,7 @@ type rank struct {
 	doing        string
 
 	excused     bool // it may be convicted, though it lives
+	leaving     bool
 	closing     bool
 	finished    bool // its program and Close have succeeded
 	verdicts    int  // that it has been seen to know
@@ -113,7 +114,7 @@ func (k *rank) judgeEnd(err error) {
 	// A convict may wake when the job is over, and its record has gone.
 	expelled := errors.Is(err, ft.ErrFenced) || errors.Is(err, ft.ErrAborted)
 	switch {
-	case errors.Is(err, errTooManyDeaths):
+	case errors.Is(err, errTooManyDeaths), k.leaving && (errors.Is(err, ft.ErrClosed) || errors.Is(err, context.Canceled)):
 	case !expelled:
 		sched.Fail("lie: %v gets an error that nothing explains: %w", k, err)
 	case !k.mayBeLost():

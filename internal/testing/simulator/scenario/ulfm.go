@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -25,7 +26,7 @@ type turn struct {
 type activity func(*turn) error
 
 var activities = map[string][]activity{
-	"messages":    {(*turn).exchange, (*turn).exchange, (*turn).exchange, (*turn).ring, (*turn).impatient, (*turn).impatient, (*turn).flood},
+	"messages":    {(*turn).exchange, (*turn).exchange, (*turn).exchange, (*turn).ring, (*turn).impatient, (*turn).impatient, (*turn).probes, (*turn).flood},
 	"collectives": {(*turn).collectives, (*turn).agreements},
 	"creation":    {(*turn).creation},
 	"spares":      {(*turn).idle, (*turn).idle, (*turn).ring},
@@ -117,6 +118,22 @@ func (t *turn) idle() error {
 		time.Sleep(sched.N(500 * time.Millisecond))
 	}
 	return nil
+}
+
+// sometimesBrief returns a context that may end soon.
+func (t *turn) sometimesBrief() (context.Context, context.CancelFunc) {
+	if sched.OneIn(2 * t.size) {
+		return context.WithTimeout(t.ctx, sched.Between(10*time.Microsecond, 20*time.Millisecond))
+	}
+	return context.WithCancel(t.ctx)
+}
+
+// gaveUp makes the end of such a context one more trouble to recover from.
+func gaveUp(err error) error {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("%w: %w", ft.ErrRevoked, err)
+	}
+	return err
 }
 
 // between is sched.Between with the turn's dice.

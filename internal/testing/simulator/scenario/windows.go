@@ -137,14 +137,18 @@ func (w *window) lockAll() error {
 	w.doing = "an epoch under LockAll"
 	err := w.w.LockAll(w.ctx)
 	if err == nil {
-		err = w.access(func() error { return w.w.UnlockAll(w.ctx) })
+		ctx, cancel := w.sometimesBrief()
+		defer cancel()
+		err = w.access(func() error { return gaveUp(w.w.UnlockAll(ctx)) })
 	}
 	return steps(func() error { return w.allSucceeded(err) }, w.checkWritten)
 }
 
 func (w *window) fences() error {
 	w.doing = "an epoch between fences"
-	fence := func() error { return w.w.Fence(w.ctx) }
+	ctx, cancel := w.sometimesBrief()
+	defer cancel()
+	fence := func() error { return gaveUp(w.w.Fence(ctx)) }
 	return steps(fence, func() error { return w.access(fence) }, w.checkWritten)
 }
 
