@@ -104,6 +104,9 @@ func (t *Table) deliverHeld(c *Comm) {
 	}
 	delete(t.held, c.ID())
 	for _, m := range h.notices {
-		t.LogDropped(m.from, c.onNotice(m.from, m.Notice))
+		// A member that has failed may have made the context from a decision that died with it, with other ranks.
+		if !t.control.Failed(m.from) {
+			t.LogDropped(m.from, c.onNotice(m.from, m.Notice))
+		}
 	}
 }
