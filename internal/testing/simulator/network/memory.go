@@ -45,7 +45,6 @@ type memoryLink struct {
 func openMemoryLink(c *conn) (transport.Link, error) {
 	c.memory = &memoryEnd{process: c.owner, barred: map[uint64]bool{}, retracted: map[uint64]bool{}}
 	if err := exchange(c); err != nil {
-		c.memory.farewell = transport.Farewell(0)
 		return nil, err
 	}
 	return &memoryLink{mine: c.memory, theirs: c.peer.memory, unwatch: func() {}}, nil

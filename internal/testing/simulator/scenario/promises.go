@@ -134,5 +134,5 @@ func (r *run) checkEnd() error {
 }
 
 func (r *run) lostOn(side bool) bool {
-	return slices.ContainsFunc(r.ranks[:r.Ranks], func(k *rank) bool { return r.convicted[k] && r.sides[k.host] == side })
+	return slices.ContainsFunc(r.ranks[:r.Ranks], func(k *rank) bool { return r.convicted[k] && !k.leaving && r.sides[k.host] == side })
 }

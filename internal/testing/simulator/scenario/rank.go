@@ -114,7 +114,9 @@ func (k *rank) judgeEnd(err error) {
 	// A convict may wake when the job is over, and its record has gone.
 	expelled := errors.Is(err, ft.ErrFenced) || errors.Is(err, ft.ErrAborted)
 	switch {
-	case errors.Is(err, errTooManyDeaths), k.leaving && (errors.Is(err, ft.ErrClosed) || errors.Is(err, context.Canceled)):
+	case errors.Is(err, errTooManyDeaths):
+		k.leaving = true
+	case k.leaving && (errors.Is(err, ft.ErrClosed) || errors.Is(err, context.Canceled)):
 	case !expelled:
 		sched.Fail("lie: %v gets an error that nothing explains: %w", k, err)
 	case !k.mayBeLost():
