@@ -226,6 +226,7 @@ func (in *instance) message(k kind) Message {
 
 // tellEarlier sends the decisions of earlier ballots that a value may follow from. If all who knew one died, the
 // survivors would decide it afresh, and yet count a contribution that was made in the belief that it stood.
+// That can still happen if the contributor runs on after its verdict, and the root changes twice.
 func (m *Machine) tellEarlier(to int, before uint64) {
 	for number := m.floor; number < before; number++ {
 		if in := m.instance(number); in.decidedIn != 0 && in.decidedIn != m.ballot() && !slices.Contains(in.told, to) {
