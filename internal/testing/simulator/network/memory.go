@@ -44,6 +44,7 @@ type memoryLink struct {
 
 func openMemoryLink(c *conn) (transport.Link, error) {
 	c.memory = &memoryEnd{process: c.owner, barred: map[uint64]bool{}, retracted: map[uint64]bool{}}
+	network.ends = append(network.ends, c.memory)
 	if err := exchange(c); err != nil {
 		return nil, err
 	}
@@ -82,9 +83,6 @@ func (l *memoryLink) reserveRoom() bool {
 	sending()
 	room := l.hasRoom()
 	l.mine.starved = l.mine.starved || !room
-	if !room && network.clogs[l.mine.process] > 0 {
-		network.clogged = append(network.clogged, l.mine)
-	}
 	return room
 }
 

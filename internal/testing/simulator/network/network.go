@@ -37,7 +37,7 @@ type Network struct {
 	sockets   []*socket
 	lost      map[int]bool // hosts
 	clogs     map[*sched.Process]int
-	clogged   []*memoryEnd // whose bells ring when a clog clears
+	ends      []*memoryEnd
 	exposed   [][]byte
 }
 
@@ -117,8 +117,10 @@ func (n *Network) Clog(p *sched.Process) (clear func()) {
 	return func() {
 		n.clogs[p]--
 		p.Stir()
-		for _, end := range n.clogged {
-			end.ring()
+		for _, end := range n.ends {
+			if end.process == p && end.starved {
+				end.ring()
+			}
 		}
 	}
 }
