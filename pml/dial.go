@@ -116,6 +116,8 @@ func (p *peer) dial(ctx context.Context, route *route, delay time.Duration, firs
 		e.addLink(conn)
 	case errors.As(err, &fenced) && !p.gone():
 		e.End(fenced)
+	case errors.Is(err, mesh.ErrUnusable):
+		e.End(err)
 	case !errors.Is(err, context.Canceled):
 		route.state.Fail()
 		e.cfg.Logger.Debug("dial failed", zap.Int("peer", p.id), zap.String("rail", route.Rail), zap.Error(err))

@@ -12,7 +12,7 @@ type pools struct {
 	buffers   [18][][]byte // by the logarithm of their capacity
 	scratch   []byte
 	assembly  []byte // for the next message in fragments
-	spilled   int    // bytes in use of spareBudget
+	spilled   int    // bytes in use of spillBudget
 }
 
 const (

@@ -16,6 +16,9 @@ import (
 // directRetries is how often a get or a put is tried again before the transfer falls back to the next protocol.
 const directRetries = 4
 
+// sealedRetries is that number for ErrSealed. They are a millisecond apart, so the link has a second or more to break.
+const sealedRetries = 1000
+
 // rdmaSide is the end of a transfer that does a get or a put.
 type rdmaSide interface {
 	protocol() cost.Protocol
@@ -35,6 +38,7 @@ type rdmaOp struct {
 	// queued is set while it is among the engine's tasks, which can outlast the transfer.
 	queued  bool
 	retries backoff.BackOff
+	sealed  int // how often it has had ErrSealed
 	timer   *time.Timer
 	// queuedAt is the rail whose device it is using or waiting for.
 	queuedAt *rail
@@ -59,7 +63,7 @@ func (a *rdmaOp) stop() {
 	if a.queuedAt != nil {
 		a.leaveQueue()
 	}
-	a.side, a.retries, a.timer = nil, nil, nil
+	a.side, a.retries, a.sealed, a.timer = nil, nil, 0, nil
 }
 
 func (a *rdmaOp) reusable() rdmaOp { return rdmaOp{queued: a.queued} }
@@ -112,10 +116,11 @@ func (a *rdmaOp) advance() {
 	}
 	delay := a.retries.NextBackOff()
 	switch {
-	case errors.Is(err, transport.ErrSealed):
+	case errors.Is(err, transport.ErrSealed) && a.sealed < sealedRetries:
 		// The peer is dead or has dropped the rail, and we are about to learn which. Falling back
 		// now could be towards a dead peer.
 		a.retries = nil
+		a.sealed++
 		a.retryIn(time.Millisecond)
 	case delay == backoff.Stop || errors.Is(err, transport.ErrRefused):
 		e.cfg.Logger.Info("direct copy failed", zap.Int("peer", a.p.id), zap.Stringer("protocol", m.protocol()), zap.Error(err))

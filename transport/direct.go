@@ -30,6 +30,7 @@ type Direct interface {
 var (
 	// ErrRefused is an error of Get or Put that a retry will not cure.
 	ErrRefused = errors.New("direct access refused")
-	// ErrSealed is an error of Get or Put: the peer is dead or has dropped the link.
+	// ErrSealed is an error of Get or Put: the peer is dead or has dropped the link. If the link has not
+	// broken after about a second of retries, the message goes by another protocol.
 	ErrSealed = errors.New("the peer has withdrawn its memory")
 )

@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 
 	"github.com/muster-ft/muster/internal/base/wire"
@@ -27,7 +28,7 @@ type Transport interface {
 	// error is for a card that cannot be read, and keeps this rank from joining.
 	Routes(card []byte, sameHost bool) ([]Route, error)
 	// Listen starts to hand incoming connections to accept, and returns. It listens beyond this host
-	// only if wide, and may be called again to widen.
+	// only if wide, and may be called again to widen. An error keeps this rank from joining.
 	Listen(wide bool, accept func(net.Conn)) error
 	// Rail names, in at most 48 bytes, the local rail that a connection uses. Peers find that name in their Routes.
 	Rail(conn net.Conn) string
@@ -73,7 +74,7 @@ type Link interface {
 	Close(farewell Farewell)
 }
 
-// Traits describe a link.
+// Traits describe a link. Chunk and Cost.Copy.Bandwidth are required, and the rest may be zero.
 type Traits struct {
 	_ [0]func() // not comparable, so that a field of any type can be added
 
@@ -90,6 +91,17 @@ type Traits struct {
 	Referee wire.Referee
 	// Sharer is set for a Direct link whose peer may reach a window by itself. They leave this nil too.
 	Sharer wire.Sharer
+}
+
+// Validate names a field with which no link can work. A rank that dials such a link leaves the job with that error.
+func (t Traits) Validate() error {
+	if t.Chunk <= 0 {
+		return fmt.Errorf("its Traits.Chunk is %d, and must be above zero", t.Chunk)
+	}
+	if b := t.Cost.Copy.Bandwidth; b <= 0 || math.IsNaN(b) || math.IsInf(b, 0) {
+		return fmt.Errorf("its Traits.Cost.Copy.Bandwidth is %v, and must be finite and above zero", b)
+	}
+	return nil
 }
 
 // Sink receives from a link. Slices are valid during the call only. A sink may send on the link

@@ -20,10 +20,3 @@ func Run(t *testing.T, open func() (transport.Transport, error)) {
 	t.Helper()
 	conformance.Subject{Open: open}.Run(t)
 }
-
-// RunLoopback runs the checks that apply to a link from a process to itself. Such a link has no
-// transport and need wake nobody, since its caller polls after sending.
-func RunLoopback(t *testing.T, open func() transport.Link) {
-	t.Helper()
-	conformance.Subject{Loopback: open}.Run(t)
-}

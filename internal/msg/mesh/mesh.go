@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -82,6 +83,8 @@ type Mesh struct {
 	// introduced is closed, and replaced, when cards grows.
 	introduced chan struct{}
 	wide       bool
+	// warned has, by transport, when a link that could not be made was last logged.
+	warned map[string]time.Time
 
 	hail       lastHail
 	lobby      lobby
@@ -93,6 +96,7 @@ type Mesh struct {
 // New takes over the transports, which are in order of preference.
 func New(transports []transport.Transport, log *zap.Logger) *Mesh {
 	m := &Mesh{transports: transports, hostID: hostID(), log: log, cards: map[int][]byte{}, introduced: make(chan struct{})}
+	m.warned = map[string]time.Time{}
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	return m
 }
@@ -120,7 +124,7 @@ func (m *Mesh) Listen(self Credentials, host Host) error {
 func (m *Mesh) listen(wide bool) error {
 	for tier, t := range m.transports {
 		if err := t.Listen(wide, func(conn net.Conn) { m.accept(conn, tier) }); err != nil {
-			return err
+			return fmt.Errorf("listening on transport %s: %w", t.Name(), err)
 		}
 	}
 	return nil
@@ -226,7 +230,7 @@ func (m *Mesh) Dial(ctx context.Context, member int, route Route) (Conn, error) 
 		return Conn{}, err
 	}
 	path := Path{Transport: route.Transport.Name(), Tier: route.Tier, Local: route.Transport.Rail(conn), Remote: route.Rail}
-	link, err := open(ctx, route.Transport, conn, true)
+	link, err := m.open(ctx, route.Transport, conn, member, true)
 	return Conn{Link: link, Peer: member, Path: path, Dialed: true}, err
 }
 
@@ -291,15 +295,6 @@ func first(ctx context.Context, addresses []func(context.Context) (net.Conn, err
 		return nil, nil, errors.New("no rail leads there")
 	}
 	return nil, nil, errors.Join(errs...)
-}
-
-// open has no timeout: the peer is a member by now, and if it is frozen its verdict ends ctx.
-func open(ctx context.Context, t transport.Transport, conn net.Conn, dialed bool) (transport.Link, error) {
-	defer hangUp(conn)
-	defer context.AfterFunc(ctx, func() { hangUp(conn) })()
-	link, err := t.Open(conn, dialed)
-	shortage.Note(err)
-	return link, err
 }
 
 func hangUp(conn net.Conn) {

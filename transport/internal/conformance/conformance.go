@@ -12,8 +12,6 @@ import (
 type Subject struct {
 	// Open is called for the end that dials, and then for the one that accepts.
 	Open func() (transport.Transport, error)
-	// Loopback takes the place of Open for a link whose two ends are the same.
-	Loopback func() transport.Link
 	// Alloc, if set, gives memory that the dialing end shares or keeps registered. The checks of direct
 	// access then run on that as well as on the heap.
 	Alloc func(t testing.TB, size int) []byte

@@ -3,6 +3,7 @@ package conformance
 import (
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"runtime"
 	"slices"
@@ -16,6 +17,12 @@ import (
 
 func TestASoundTransportPasses(t *testing.T) {
 	Subject{Open: func() (transport.Transport, error) { return memlink.New("example.memory"), nil }, Has: Lends}.Run(t)
+}
+
+func TestALinkMayLendOnlyForReading(t *testing.T) {
+	Subject{Has: Lends, Open: func() (transport.Transport, error) {
+		return flawedTransport{memlink.New("example.memory"), t, "takes no puts"}, nil
+	}}.Run(t)
 }
 
 // flawed is a sound link with the one flaw that it is named after.
@@ -34,7 +41,15 @@ func (l *flawed) Traits() transport.Traits {
 	if traits.Lender = l; l.flaw == "has no lender" {
 		traits.Lender = nil
 	}
+	if l.flaw == "has no bandwidth" {
+		traits.Cost.Copy.Bandwidth = math.NaN()
+	}
 	return traits
+}
+
+func (l *flawed) Expose(buffer []byte, writable bool) (transport.Region, bool) {
+	region, ok := l.Direct.Expose(buffer, writable)
+	return region, ok && (!writable || l.flaw != "takes no puts")
 }
 
 type deafWatcher struct{ transport.Watcher }
@@ -213,6 +228,7 @@ func TestFlawsAreFound(t *testing.T) {
 		{"misnames its rail", "CardsAndRailsAreNamed", "none of the peer's routes"},
 		{"goes on listening", "ListeningWidensAndEnds", "can still be dialed"},
 		{"has no lender", "TraitsAreComplete", "go together"},
+		{"has no bandwidth", "TraitsAreComplete", "Bandwidth is NaN"},
 		{"keeps the caller's frame", "FramesArriveWholeAndInOrder", "differs from what was sent"},
 		{"loses offsets", "ChunksLandAtTheirOffsetsBetweenFrames", "differ from what was sent"},
 		{"ignores Release", "ReleasedDataMayBeOverwritten", "before Release"},
@@ -230,6 +246,7 @@ func TestFlawsAreFound(t *testing.T) {
 		{"lends too much", "HeapLoansDenyAPutPastTheEnd", "does not allow"},
 		{"lends for writing", "HeapLoansDenyAPutIfReadOnly", "does not allow"},
 		{"lends for ever", "HeapLoansDenyAGetOnceEnded", "does not allow"},
+		{"ignores Seal", "HeapLoansDenyAGetOnceSealed", "does not allow"},
 		{"ignores Seal", "HeapLoansDenyAPutOnceSealed", "does not allow"},
 	} {
 		if got := failuresOf(t, c.flaw, c.check); !strings.Contains(got, c.failure) {

@@ -12,8 +12,8 @@ import (
 func traitsAreComplete(p *pair) {
 	for _, e := range []*end{p.a, p.b} {
 		traits := e.Traits()
-		if traits.Chunk <= 0 || traits.Cost.Copy.Bandwidth <= 0 {
-			p.Errorf("Chunk and Cost.Copy.Bandwidth must be above zero in %+v", traits)
+		if err := traits.Validate(); err != nil {
+			p.Errorf("the link cannot work: %v", err)
 		}
 		_, direct := e.Link.(transport.Direct)
 		if direct != (traits.Cost.Direct.Bandwidth > 0) || direct != (traits.Lender != nil || traits.Referee != nil) {

@@ -27,6 +27,7 @@ func memoryChecks(prefix string, kind memoryKind) []check {
 		{prefix + "LoansDenyAPutIfReadOnly", Lends, kind.denies(denial{put: true, readOnly: true})},
 		{prefix + "LoansDenyAPutOnceEnded", Lends, kind.denies(denial{put: true, ended: true})},
 		{prefix + "LoansDenyAGetOnceEnded", Lends, kind.denies(denial{ended: true})},
+		{prefix + "LoansDenyAGetOnceSealed", Lends, kind.denies(denial{sealed: true})},
 		{prefix + "LoansDenyAPutOnceSealed", Lends, kind.denies(denial{put: true, sealed: true})},
 	}
 }
@@ -78,6 +79,12 @@ func foreignRegion() transport.Region {
 	return region
 }
 
+// takesPuts is false for a link that lends only for reading.
+func (p *pair) takesPuts(memory []byte) bool {
+	_, ok := p.owner().Expose(memory, true)
+	return ok
+}
+
 // lend has a lend memory to b, until the test ends or the function is called.
 func (p *pair) lend(memory []byte, writable bool) (transport.Region, func()) {
 	exposed, ok := p.owner().Expose(memory, writable)
@@ -123,10 +130,16 @@ func (kind memoryKind) loansAreReadAndWritten(p *pair) {
 	if p.Alloc != nil && p.a.Traits().Lender.Registered(memory) != (kind == allocated) {
 		p.Errorf("Registered is wrong")
 	}
-	region, _ := p.lend(memory, true)
+	writable := p.takesPuts(memory)
+	region, _ := p.lend(memory, writable)
 	for i, n := range []int{1, transport.MaxStaged, transport.MaxStaged + 1, size - offset} {
 		want, got := noise(byte(i), n), make([]byte, n)
-		put := must(p.move(p.visitor().Put, want, region, offset))(p)
+		var put int
+		if writable {
+			put = must(p.move(p.visitor().Put, want, region, offset))(p)
+		} else {
+			put = copy(memory[offset:], want)
+		}
 		get := must(p.move(p.visitor().Get, got, region, offset))(p)
 		if put != n || get != n || !bytes.Equal(memory[offset:][:n], want) || !bytes.Equal(got, want) {
 			p.Fatalf("of %d bytes, put %d and got %d, which differ", n, put, get)
@@ -147,7 +160,7 @@ func (kind memoryKind) denies(d denial) func(*pair) {
 		case d.pastTheEnd:
 			offset = 1
 		}
-		region, end := p.lend(memory, !d.readOnly)
+		region, end := p.lend(memory, !d.readOnly && p.takesPuts(memory))
 		if d.ended {
 			end()
 		}

@@ -32,23 +32,26 @@ type side struct {
 	close    func() error
 }
 
+// loopback stands in for a transport in the test of the PML's link to its own process, which has none.
+type loopback interface{ LinkToSelf() transport.Link }
+
 func (s Subject) connect(t testing.TB) *pair {
 	t.Helper()
 	p := &pair{TB: t, Subject: s}
-	if s.Loopback != nil {
-		p.a = startEnd(t, s.Loopback())
+	first := must(s.Open())(t)
+	if self, ok := first.(loopback); ok {
+		p.a = startEnd(t, self.LinkToSelf())
 		p.b = p.a
 		return p
 	}
-	p.dialer = p.openSide()
-	p.acceptor = p.openSide()
+	p.dialer = p.openSide(first)
+	p.acceptor = p.openSide(must(s.Open())(t))
 	dialed, accepted := p.link()
 	p.a, p.b = startEnd(t, dialed), startEnd(t, accepted)
 	return p
 }
 
-func (p *pair) openSide() *side {
-	t := must(p.Open())(p)
+func (p *pair) openSide(t transport.Transport) *side {
 	s := &side{Transport: t, card: t.Card(), accepted: make(chan net.Conn, 16), close: sync.OnceValue(t.Close)}
 	p.Cleanup(func() { succeed(p, s.close()) })
 	succeed(p, t.Listen(false, s.accept))
@@ -104,6 +107,9 @@ func (p *pair) link() (dialed, accepted transport.Link) {
 	}()
 	dialed, err := p.dialer.Open(near, true)
 	succeed(p, errors.Join(err, near.Close(), <-opened))
+	if dialed == nil || accepted == nil {
+		p.Fatalf("Open gave neither a link nor an error")
+	}
 	return dialed, accepted
 }
 
