@@ -50,6 +50,7 @@ func (e *Engine) addLink(conn mesh.Conn) {
 		e.poller.SetArmed(e.idle.IsArmed())
 	}
 	if err := conn.Link.Start(e.poller, r); err != nil {
+		conn.StartFailed(err)
 		r.Broken(err)
 	}
 	for _, old := range displaced {

@@ -91,7 +91,7 @@ func TestTheBugsOfACustomTransportAreHeard(t *testing.T) {
 		"no chunk":      {failure: "transport test.a: its Traits.Chunk is 0"},
 		"no bandwidth":  {failure: "transport test.a: its Traits.Cost.Copy.Bandwidth is NaN"},
 		"Open fails":    {warns: true},
-		"Start fails":   {},
+		"Start fails":   {warns: true},
 		"always sealed": {},
 	} {
 		t.Run(bug, func(t *testing.T) {

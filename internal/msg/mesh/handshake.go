@@ -176,7 +176,7 @@ func (m *Mesh) link(conn net.Conn, tier int, hello *wire.Hello) error {
 	path := Path{Transport: t.Name(), Tier: tier, Local: t.Rail(conn), Remote: hello.Rail}
 	link, err := m.open(m.ctx, t, conn, peer, false)
 	if err == nil {
-		m.host.Accept(Conn{Link: link, Peer: peer, Path: path})
+		m.host.Accept(Conn{Link: link, Peer: peer, Path: path, mesh: m})
 	}
 	return err
 }

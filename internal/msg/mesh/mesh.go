@@ -40,6 +40,8 @@ type Conn struct {
 	Peer int
 	Path
 	Dialed bool
+
+	mesh *Mesh // nil for the link to this process
 }
 
 // Path names the two ends of a link.
@@ -231,7 +233,7 @@ func (m *Mesh) Dial(ctx context.Context, member int, route Route) (Conn, error) 
 	}
 	path := Path{Transport: route.Transport.Name(), Tier: route.Tier, Local: route.Transport.Rail(conn), Remote: route.Rail}
 	link, err := m.open(ctx, route.Transport, conn, member, true)
-	return Conn{Link: link, Peer: member, Path: path, Dialed: true}, err
+	return Conn{Link: link, Peer: member, Path: path, Dialed: true, mesh: m}, err
 }
 
 // refusedCertificate reports an error that no retry will cure: our refusal, or the peer's TLS alert.

@@ -56,6 +56,13 @@ func usable(t transport.Transport, link transport.Link) error {
 	return nil
 }
 
+// StartFailed reports an error of the link's Start.
+func (c Conn) StartFailed(err error) {
+	if c.mesh != nil {
+		c.mesh.linkFailed(c.Transport, c.Peer, err)
+	}
+}
+
 // linkFailed warns that a link could not be made after a good handshake. The peer still answers probes, so
 // nobody is declared failed, and a job with no other transport would wait in silence.
 func (m *Mesh) linkFailed(name string, peer int, err error) {
