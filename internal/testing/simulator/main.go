@@ -80,7 +80,7 @@ func (o *options) run(out io.Writer) (err error) {
 	}
 	switch {
 	case o.planted:
-		return o.hunt(out)
+		return o.hunt(bugs, out)
 	case o.cover:
 		o.coverDir = dir
 		return errors.Join(o.report(out), reportCoverage(dir, out))

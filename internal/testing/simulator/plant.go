@@ -42,7 +42,7 @@ func plant(files []translate.File, bugs []bug) (err error) {
 }
 
 // hunt looks for the first seed that shows each bug. That seed must fail again in the same way, and pass without the bug.
-func (c campaign) hunt(out io.Writer) (err error) {
+func (c campaign) hunt(bugs []bug, out io.Writer) (err error) {
 	const mostRuns = 50_000
 	for _, b := range bugs {
 		c.bug, c.program, c.runs = b.name, b.program, mostRuns

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -43,8 +44,14 @@ func TestSlowSimulator(t *testing.T) {
 		}
 	})
 
-	t.Run("every planted bug is caught", func(t *testing.T) {
-		if err := c.hunt(t.Output()); err != nil {
+	// The rest take minutes, and have their own command.
+	t.Run("a planted bug of each area is caught", func(t *testing.T) {
+		sample := strings.Fields("no-redial credit-ignored verdicts-not-applied absence-withheld claim-unconfirmed dead-holder-kept newest-version-stands")
+		chosen := slices.DeleteFunc(slices.Clone(bugs), func(b bug) bool { return !slices.Contains(sample, b.name) })
+		if len(chosen) != len(sample) {
+			t.Fatalf("only %d of the bugs %q exist", len(chosen), sample)
+		}
+		if err := c.hunt(chosen, t.Output()); err != nil {
 			t.Error(err)
 		}
 	})

@@ -37,7 +37,7 @@ func flake(n int) (int, error) {
 // copyInTwo can be interrupted in the middle.
 func copyInTwo(dst, src []byte) {
 	half := copy(dst, src[:min(len(dst), len(src))/2])
-	sending()
+	sending(true)
 	stumble()
 	copy(dst[half:], src[half:])
 }

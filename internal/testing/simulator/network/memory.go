@@ -80,7 +80,7 @@ func (l *memoryLink) fail(err error) {
 func (l *memoryLink) hasRoom() bool { return l.theirs.hasRoomFor(l.mine.process) }
 
 func (l *memoryLink) reserveRoom() bool {
-	sending()
+	sending(false)
 	room := l.hasRoom()
 	l.mine.starved = l.mine.starved || !room
 	return room

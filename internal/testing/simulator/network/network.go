@@ -30,7 +30,7 @@ type Config struct {
 type Network struct {
 	Config
 	// Sending is called before a process sends anything on a link, and in the middle of its gets and puts.
-	Sending func(*sched.Process)
+	Sending func(p *sched.Process, copying bool)
 
 	paths     map[pathName]*path
 	listeners map[address]*endpoint
@@ -149,7 +149,7 @@ func (n *Network) forgetClosed() {
 }
 
 // sending is a point at which a fault can strike.
-func sending() {
-	network.Sending(sched.Self())
+func sending(copying bool) {
+	network.Sending(sched.Self(), copying)
 	sched.Preempt()
 }

@@ -45,7 +45,7 @@ func (l *streamLink) ready() bool {
 func (l *streamLink) hasRoom() bool { return l.peer.hasRoomFor(l.owner) }
 
 func (l *streamLink) reserveRoom() bool {
-	sending()
+	sending(false)
 	room := l.hasRoom()
 	l.full = l.full || !room
 	return room

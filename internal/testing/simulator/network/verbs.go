@@ -96,7 +96,7 @@ func (l *verbsLink) operate(buffer []byte, region wire.Region, move func(local [
 	case op == nil && !l.Reaches(region):
 		return nil, transport.ErrRefused
 	case op == nil:
-		sending()
+		sending(false)
 		l.begin(buffer, l.peer.device.loans[addressOf(region)], move)
 		return nil, transport.ErrPending
 	case !op.done:

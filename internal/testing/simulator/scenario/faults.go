@@ -14,6 +14,7 @@ type nemesis struct {
 	sendsLeft int    // zero unless a send is awaited
 	during    string // if set, only the sends of a rank in this call count
 	rootOnly  bool   // and only those of the first rank
+	onCopy    bool   // or a direct copy, in the middle of which its process freezes
 	onWrite   bool   // a write is awaited
 	struck    []string
 	// sides is set, by host, while the only fault so far is a split in which either side may lose.
@@ -35,11 +36,12 @@ var weakSpots = map[string]struct {
 }
 
 func (r *run) armFault() {
-	r.sendsLeft, r.during, r.rootOnly, r.onWrite = 0, "", false, false
+	r.sendsLeft, r.during, r.rootOnly, r.onCopy, r.onWrite = 0, "", false, false, false
 	if len(r.struck) == r.Faults {
 		return
 	}
-	switch r.onWrite = sched.OneIn(4); sched.N(3) {
+	r.onCopy, r.onWrite = sched.OneIn(4), sched.OneIn(4)
+	switch sched.N(3) {
 	case 0:
 		r.sendsLeft = sched.Between(1, 16*r.Ranks)
 	case 1:
@@ -49,7 +51,11 @@ func (r *run) armFault() {
 	}
 }
 
-func (r *run) countSend(sender *sched.Process) {
+func (r *run) countSend(sender *sched.Process, copying bool) {
+	if copying && r.onCopy && sched.OneIn(2) {
+		r.strikeWith("freeze", r.rankOf(sender))
+		return
+	}
 	if k := r.rankOf(sender); r.during == "" || r.during == k.doing && (k.number == 0 || !r.rootOnly) {
 		if r.sendsLeft--; r.sendsLeft == 0 {
 			r.strike(k)
@@ -100,16 +106,20 @@ func (r *run) strike(victim *rank) {
 	if sched.OneIn(4) {
 		victim = sched.Pick(r.ranks...)
 	}
-	var choices []fault
+	var choices []string
 	for _, f := range faults {
 		if f.name == weakSpots[r.Program].fault {
 			f.weight *= 4
 		}
 		if r.hosts() >= f.hosts {
-			choices = append(choices, slices.Repeat([]fault{f}, f.weight)...)
+			choices = append(choices, slices.Repeat([]string{f.name}, f.weight)...)
 		}
 	}
-	f := sched.Pick(choices...)
+	r.strikeWith(sched.Pick(choices...), victim)
+}
+
+func (r *run) strikeWith(name string, victim *rank) {
+	f := faults[slices.IndexFunc(faults, func(f fault) bool { return f.name == name })]
 	r.struck, r.sides = append(r.struck, f.name), nil
 	r.armFault()
 	r.logf("FAULT %s at %v", f.name, victim)

@@ -70,8 +70,8 @@ func (r *run) checkVerdict(convict, judge *rank, cause string) {
 	if judge.job == nil && convict.hasClosed() {
 		return
 	}
-	if judge.job == nil && convict == judge && cause == "left" && judge.number >= r.Ranks {
-		judge.excused = true // a spare gives up
+	if convict.job == nil && convict.number >= r.Ranks && cause == "left" {
+		convict.excused = true // a spare gives up
 	}
 	if r.convicted[convict] = true; !convict.mayBeLost() {
 		sched.Fail("needless death: %v has convicted %v (%s)", judge, convict, cause)
