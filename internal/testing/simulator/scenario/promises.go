@@ -61,13 +61,13 @@ func (r *run) etcdChanged(change *mvccpb.Event, writer *sched.Process) {
 // mayBeLost reports that something has happened to a rank for which the failure model lets the job lose it.
 func (k *rank) mayBeLost() bool { return k.excused || k.process.Dead() || k.excusedHosts[k.host] }
 
-// hasClosed reports that the job has finished for a rank. If etcd has missed that, a spare will take the rank for dead.
+// hasClosed reports that the job has finished for a rank. If etcd has missed that, others may take the rank for dead.
 func (k *rank) hasClosed() bool {
 	return k.job != nil && k.closing && errors.Is(context.Cause(k.job.Context()), ft.ErrClosed) && !k.excused
 }
 
 func (r *run) checkVerdict(convict, judge *rank, cause string) {
-	if judge.job == nil && convict.hasClosed() {
+	if convict.hasClosed() {
 		return
 	}
 	if convict.job == nil && convict.number >= r.Ranks && cause == "left" {
