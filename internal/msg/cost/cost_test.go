@@ -94,3 +94,17 @@ func TestBands(t *testing.T) {
 		}
 	}
 }
+
+func TestTheBuiltInLimitsAreThoseOfTheManual(t *testing.T) {
+	for name, c := range map[string]struct {
+		rail            Rail
+		eager, streamed int
+	}{
+		"shm": {SharedMemory(), 32, 68}, "verbs": {Verbs(), 32, 32}, "tcp": {TCP(), 116, 116},
+	} {
+		var model Override
+		if eager, streamed := model.EagerLimit(c.rail)>>10, model.StreamLimit(c.rail)>>10; eager != c.eager || streamed != c.streamed {
+			t.Errorf("%s: the limits are %d and %d KiB, want %d and %d", name, eager, streamed, c.eager, c.streamed)
+		}
+	}
+}
