@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/job/roster"
 	"github.com/muster-ft/muster/internal/mpi/comm"
 	"github.com/muster-ft/muster/internal/msg/mesh"
@@ -124,6 +125,12 @@ func (n observer) Claimed(claim roster.Claim) {
 	n.Engine.Fire(&n.changed)
 	if n.Engine.Err() != nil {
 		return
+	}
+	for _, member := range slices.Concat(claim.Members, claim.Returned) {
+		if member >= len(n.members) {
+			n.Engine.End(fault.Invalid("the job's keys in etcd have been changed: a claim names member %d, which never joined", member))
+			return
+		}
 	}
 	if len(claim.Spares) > 0 {
 		n.admit(&claim)
