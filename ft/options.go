@@ -3,6 +3,7 @@ package ft
 import (
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -74,11 +75,20 @@ func WithTransports(names ...string) Option {
 // If open fails, the rank does without the transport, unless the error is [ErrInvalid] or [WithTransports] or
 // MUSTER_TRANSPORTS names it. [WithTLS] does not encrypt it, so with TLS it is used only if it is named there.
 func WithCustomTransport(name string, open func() (transport.Transport, error)) Option {
-	var opener func() (settings.CustomTransport, error)
-	if open != nil {
-		opener = func() (settings.CustomTransport, error) { return open() }
-	}
-	return option("WithCustomTransport", func(cfg *comm.Config) error { return cfg.AddTransport(name, opener) })
+	return option("WithCustomTransport", func(cfg *comm.Config) error {
+		switch err := settings.CheckCustomTransport(name); {
+		case err != nil:
+			return err
+		case open == nil:
+			return errors.New("the function that opens it is nil")
+		case cfg.CustomTransports[name] != nil:
+			return fmt.Errorf("%q has been added already", name)
+		case cfg.CustomTransports == nil:
+			cfg.CustomTransports = map[string]func() (transport.Transport, error){}
+		}
+		cfg.CustomTransports[name] = open
+		return nil
+	})
 }
 
 // WithInterfaces chooses the TCP rails by interface name, pattern (eth*), address or CIDR range, like

@@ -76,7 +76,6 @@ type mapping struct {
 
 func (m *mapping) run(ctx context.Context) error {
 	defer m.release()
-	defer crashIfLocked(m.comm)
 	for {
 		shrunk, err := m.agree(ctx, "Map", func(c *comm.Comm) *comm.Agreement { return c.Begin(comm.Shrink, 0) })
 		if err != nil {
@@ -233,7 +232,6 @@ func (m *mapping) round(parent context.Context, tasks []int) {
 		})
 	})
 	defer m.serve(ctx, c, tasks)()
-	defer crashIfLocked(inner)
 
 	task, err := tasks[0], error(nil)
 	if c.Rank() != dispatcherRank {

@@ -145,7 +145,6 @@ func (l *loop) runEpoch(ctx context.Context) (finished bool, err error) {
 func (l *loop) attempt(ctx context.Context, e *Epoch) (finished bool, err error) {
 	bodyCtx, stop := e.context(ctx, l.comm)
 	defer stop()
-	defer crashIfLocked(l.comm)
 	own := l.configErr
 	if own == nil {
 		own = l.body(l.deathLogs.beginEpoch(bodyCtx, e.work), e)

@@ -26,7 +26,7 @@ func ParseTransports(text string) ([]string, error) {
 	choices := strings.Join(Transports(), " or ")
 	for _, name := range List(strings.ToLower(text)) {
 		switch {
-		case slices.Contains(Transports(), name), IsCustomTransport(name):
+		case slices.Contains(Transports(), name), CheckCustomTransport(name) == nil:
 		case name == "verbs":
 			return nil, nic.ErrNoVerbs
 		default:

@@ -38,8 +38,6 @@ type Settings struct {
 	Fabric        nic.Fabric
 	// Launcher is the id of the process that started this host's ranks, or zero.
 	Launcher int
-	// CustomTransports opens, by name, those that the program has added.
-	CustomTransports map[string]func() (CustomTransport, error)
 }
 
 // FillFromEnvironment sets each field that is still zero from its variable.

@@ -14,7 +14,9 @@ import (
 // Config is what package node needs to join a job. It is declared here because the public type ft.Option names it so.
 type Config struct {
 	settings.Settings
-	Hooks Hooks
+	// CustomTransports opens, by name, those that the program has added.
+	CustomTransports map[string]func() (transport.Transport, error)
+	Hooks            Hooks
 }
 
 // Hooks let a test replace or observe parts of a node. No option of package ft sets one.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/mpi/service"
@@ -80,28 +79,14 @@ func (n *Node) sayGoodbye(member int) {
 	n.control.SendControl(member, service.Goodbye, n.goodbye)
 }
 
-// lockPatience is far longer than a live holder keeps the engine's lock.
-var lockPatience = 10 * time.Second
-
 // Leave goes at once, as a failed member. The caller holds no lock.
 func (n *Node) Leave(ctx context.Context) error {
 	graced, cancel := withGrace(ctx)
 	defer cancel()
-	ended := make(chan bool, 1)
-	go func() {
-		n.Engine.Lock()
-		first := n.Engine.Err() == nil
-		n.Engine.End(fault.ErrLeft)
-		n.Engine.Unlock()
-		ended <- first
-	}()
-	var first bool
-	select {
-	case first = <-ended:
-	case <-time.After(lockPatience):
-		// Programs defer Leave. If it waited for a lock that a panic has left held, the process would never end.
-		return fmt.Errorf("the engine has been locked for %v, perhaps by a transport that has panicked", lockPatience)
-	}
+	n.Engine.Lock()
+	first := n.Engine.Err() == nil
+	n.Engine.End(fault.ErrLeft)
+	n.Engine.Unlock()
 	switch released := n.awaitRelease(graced); {
 	case !first:
 		return nil

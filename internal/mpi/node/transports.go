@@ -3,6 +3,7 @@ package node
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"unicode/utf8"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/muster-ft/muster/internal/host/sys"
 	"github.com/muster-ft/muster/internal/job/settings"
 	"github.com/muster-ft/muster/internal/mpi/comm"
+	"github.com/muster-ft/muster/internal/mpi/node/internal/guard"
 	"github.com/muster-ft/muster/transport"
 	"github.com/muster-ft/muster/transport/shm"
 	"github.com/muster-ft/muster/transport/tcp"
@@ -22,7 +24,7 @@ import (
 func (n *Node) openTransports(cfg *comm.Config) ([]transport.Transport, error) {
 	var opened []transport.Transport
 	var refusals error
-	known := cfg.TransportsByPreference()
+	known := transportsByPreference(cfg)
 	for _, name := range cfg.Transports {
 		if !slices.Contains(known, name) {
 			return nil, fault.Invalid("MUSTER_TRANSPORTS or WithTransports names %q, which this program has not added with WithCustomTransport", name)
@@ -57,6 +59,13 @@ func (n *Node) openTransports(cfg *comm.Config) ([]transport.Transport, error) {
 	return nil, refusals
 }
 
+// transportsByPreference returns the names of the built-in and the custom transports, the best first. Both
+// ends of a link must prefer the same one, so the order cannot depend on that of a program's options.
+func transportsByPreference(cfg *comm.Config) []string {
+	const afterSharedMemory = 1
+	return slices.Insert(settings.Transports(), afterSharedMemory, slices.Sorted(maps.Keys(cfg.CustomTransports))...)
+}
+
 func (n *Node) openTransport(name string, cfg *comm.Config) (transport.Transport, error) {
 	if open := cfg.CustomTransports[name]; open != nil {
 		return openCustomTransport(name, open)
@@ -81,13 +90,12 @@ func (n *Node) openTransport(name string, cfg *comm.Config) (transport.Transport
 	return t, err
 }
 
-func openCustomTransport(name string, open func() (settings.CustomTransport, error)) (transport.Transport, error) {
-	opened, err := open()
-	t, ok := opened.(transport.Transport)
+func openCustomTransport(name string, open func() (transport.Transport, error)) (transport.Transport, error) {
+	t, err := open()
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%s: %w", name, err)
-	case !ok:
+	case t == nil:
 		return nil, fault.Invalid("WithCustomTransport: opening %q gave neither a transport nor an error", name)
 	case t.Name() != name:
 		err = fault.Invalid("WithCustomTransport: the transport that was added as %q calls itself %q", name, t.Name())
@@ -95,7 +103,7 @@ func openCustomTransport(name string, open func() (settings.CustomTransport, err
 		// It is published in JSON, which would change it.
 		err = fault.Invalid("WithCustomTransport: the card of %q is not UTF-8", name)
 	default:
-		return t, nil
+		return guard.Transport(t), nil
 	}
 	return nil, errors.Join(err, t.Close())
 }
