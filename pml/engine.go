@@ -79,7 +79,7 @@ type Engine struct {
 	buffered  int // bytes that Bsend holds
 	transfers int
 	counters  counters
-	// generalOnly closes the express paths, so that tests can compare them with the general ones.
+	// generalOnly closes the express paths of sending and delivery, so that tests can compare them with the general ones.
 	generalOnly bool
 	expressCall *string // see traceExpressSend
 	window      int     // eager credit for each peer

@@ -197,10 +197,10 @@ func (p *peer) farewell() transport.Farewell {
 		return farewellIFailed | transport.Farewell(fenced.Cause)
 	case errors.Is(p.e.err, fault.ErrAborted):
 		return farewellAborted
-	case errors.Is(p.e.err, fault.ErrLeft):
-		return farewellIFailed | transport.Farewell(fault.Left)
+	case fault.Finished(p.e.err), errors.Is(p.e.err, fault.ErrJobDone):
+		return farewellFinished
 	}
-	return farewellFinished
+	return farewellIFailed | transport.Farewell(fault.Left)
 }
 
 func (p *peer) onFarewell(f transport.Farewell) {
@@ -222,7 +222,7 @@ func (p *peer) onFarewell(f transport.Farewell) {
 }
 
 // End stops the engine. Every operation ends with cause, which also decides what peers are told:
-// it is a fault.Fenced, an ErrAborted, ErrLeft, or ErrClosed once the whole job has finished.
+// that this member is fenced, that the job is aborted or has finished, or else that this member has left.
 func (e *Engine) End(cause error) {
 	if e.err != nil {
 		return

@@ -35,6 +35,9 @@ type left struct{}
 func (left) Error() string { return ErrClosed.Error() + ": this rank has left" }
 func (left) Unwrap() error { return ErrClosed }
 
+// Finished reports whether a member's end is that of the whole job: every live member has closed.
+func Finished(cause error) bool { return errors.Is(cause, ErrClosed) && !errors.Is(cause, ErrLeft) }
+
 // ErrSlow says that a member's kernel took a connection, but its process did not answer in time.
 // It may be frozen or overloaded; the network is not at fault.
 var ErrSlow = errors.New("connected, but no answer came")

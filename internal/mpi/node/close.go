@@ -31,7 +31,7 @@ func (n *Node) Close(ctx context.Context) error {
 	err := e.Await(ctx, func() bool { return e.Err() != nil }, &n.ended)
 	if e.Err() == nil {
 		e.End(fault.ErrLeft)
-	} else if err = e.Err(); n.closedEarly(err) || errors.Is(err, fault.ErrClosed) && !errors.Is(err, fault.ErrLeft) {
+	} else if err = e.Err(); n.closedEarly(err) || fault.Finished(err) {
 		err = nil
 	}
 	e.Unlock()

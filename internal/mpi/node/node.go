@@ -204,10 +204,10 @@ func (n *Node) release(cause error) {
 	case n.detector == nil:
 	case errors.Is(cause, fault.ErrAborted):
 		n.detector.Stop()
-	case errors.Is(cause, fault.ErrLeft), errors.Is(cause, fault.ErrFenced), errors.Is(cause, fault.ErrJobDone):
-		err = n.detector.Leave(context.Background())
-	default:
+	case fault.Finished(cause):
 		err = n.detector.Finish(context.Background())
+	default:
+		err = n.detector.Leave(context.Background())
 	}
 	if n.mesh != nil {
 		err = errors.Join(err, n.mesh.Close())
