@@ -88,7 +88,7 @@ type Engine struct {
 	envelopeHead [wire.EnvelopeSize]byte
 	rtsHead      [wire.OfferSize]byte
 	controlHead  [wire.ControlSize]byte
-	regionBody   [wire.RegionSize]byte
+	regionBody   [4 * wire.RegionSize]byte // with room for the usual keys
 
 	dials      context.Context
 	stopDials  context.CancelFunc

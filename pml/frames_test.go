@@ -138,6 +138,20 @@ func addScripts(f *testing.F) {
 	}
 }
 
+func TestAnOfferWithAMalformedRegionIsRefused(t *testing.T) {
+	for size, want := range map[int]int{wire.RegionSize: 1, wire.RegionSize + 1: 0} {
+		peer, m := facePuppet(t, pml.Config{Size: 2, Owner: &owner{}})
+		m.locked(func() {
+			m.Open(1, []int{0, 1})
+			peer.play(control(wire.Control{Kind: wire.KindResume}, 0))
+			peer.play(offer(1, 0, 100, wire.CarriesRegion, size))
+		})
+		if got := m.metric("queue_length", "queue", "unexpected"); got != want {
+			t.Errorf("with a region of %d bytes, %d messages are queued, want %d", size, got, want)
+		}
+	}
+}
+
 var overrides = []cost.Protocol{cost.Copy, cost.Get, cost.Put, cost.Split}
 
 // FuzzFrames lets a peer say anything to an engine with sends and receives under way. Nothing may

@@ -129,6 +129,10 @@ func (p *peer) onRTS(head, payload []byte) error {
 	if offer.Decode(head, len(payload)) != nil || p.offers[offer.ID] != nil {
 		return wire.ErrMalformed
 	}
+	var region wire.Region
+	if offer.Carries == wire.CarriesRegion && wire.DecodeRegion(&region, payload) != nil {
+		return wire.ErrMalformed
+	}
 	c, r, err := p.takeReceive(&offer.Envelope)
 	if err != nil {
 		return err
@@ -140,7 +144,7 @@ func (p *peer) onRTS(head, payload []byte) error {
 	case wire.CarriesData:
 		m.hold(payload)
 	case wire.CarriesRegion:
-		m.offer.Exposed = wire.DecodeRegion(&m.region, payload) == nil
+		m.offer.Exposed, m.region = true, region
 	case wire.CarriesNothing:
 	}
 	switch {

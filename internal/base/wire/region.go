@@ -53,7 +53,8 @@ func (r Region) WithKey(label string, key []byte) (Region, bool) {
 	if min(len(label), len(key)) == 0 || max(len(label), len(key)) > math.MaxUint8 {
 		return r, false
 	}
-	keys := appendCounted(appendCounted(nil, []byte(label)), key)
+	keys := make([]byte, 0, 2+len(label)+len(key))
+	keys = appendCounted(appendCounted(keys, []byte(label)), key)
 	for name, other := range r.labeledKeys() {
 		if string(name) != label {
 			keys = appendCounted(appendCounted(keys, name), other)
