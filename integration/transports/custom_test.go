@@ -138,3 +138,9 @@ func TestCustomTransportsAreChosenAndClosed(t *testing.T) {
 		})
 	}
 }
+
+func TestALoneRankRefusesATransportThatItHasNotAdded(t *testing.T) {
+	if _, err := ft.Init(t.Context(), ft.WithTransports("shm.tcp")); !errors.Is(err, ft.ErrInvalid) || !strings.Contains(err.Error(), "has not added") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -32,6 +32,9 @@ func enrolInEtcd(ctx context.Context, cfg detector.Config) (comm.Membership, err
 
 // Join enters a job, and returns when it has formed or, in a spare, has admitted it. The caller holds no lock.
 func Join(ctx context.Context, cfg comm.Config) (*Node, error) {
+	if err := checkTransportNames(&cfg); err != nil {
+		return nil, err
+	}
 	id := cfg.Identity
 	alone := cfg.Etcd.Endpoints == nil && cfg.Hooks.Enrol == nil || id == settings.Identity{}
 	switch {

@@ -20,17 +20,21 @@ import (
 	"github.com/muster-ft/muster/transport/verbs"
 )
 
+func checkTransportNames(cfg *comm.Config) error {
+	known := transportsByPreference(cfg)
+	for _, name := range cfg.Transports {
+		if !slices.Contains(known, name) {
+			return fault.Invalid("MUSTER_TRANSPORTS or WithTransports names %q, which this program has not added with WithCustomTransport", name)
+		}
+	}
+	return nil
+}
+
 // openTransports returns those that were asked for or, by default, those that work. The best is first.
 func (n *Node) openTransports(cfg *comm.Config) ([]transport.Transport, error) {
 	var opened []transport.Transport
 	var refusals error
-	known := transportsByPreference(cfg)
-	for _, name := range cfg.Transports {
-		if !slices.Contains(known, name) {
-			return nil, fault.Invalid("MUSTER_TRANSPORTS or WithTransports names %q, which this program has not added with WithCustomTransport", name)
-		}
-	}
-	for _, name := range known {
+	for _, name := range transportsByPreference(cfg) {
 		if cfg.Transports != nil && !slices.Contains(cfg.Transports, name) {
 			continue
 		}
