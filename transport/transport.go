@@ -25,7 +25,7 @@ type Transport interface {
 	// Card says, in UTF-8 text, how to reach this process. It is published once, before Listen is called.
 	Card() []byte
 	// Routes lists the rails that may lead to the owner of a card. If none does, the list is empty; an
-	// error is for a card that cannot be read, and keeps this rank from joining.
+	// error is for a card that cannot be read, and keeps this rank from joining. It must not block.
 	Routes(card []byte, sameHost bool) ([]Route, error)
 	// Listen starts to hand incoming connections to accept, and returns. It listens beyond this host
 	// only if wide, and may be called again to widen. An error keeps this rank from joining.

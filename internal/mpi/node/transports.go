@@ -101,13 +101,15 @@ func openCustomTransport(name string, open func() (transport.Transport, error)) 
 		return nil, fmt.Errorf("%s: %w", name, err)
 	case t == nil:
 		return nil, fault.Invalid("WithCustomTransport: opening %q gave neither a transport nor an error", name)
+	}
+	switch t = guard.Transport(t); {
 	case t.Name() != name:
 		err = fault.Invalid("WithCustomTransport: the transport that was added as %q calls itself %q", name, t.Name())
 	case !utf8.Valid(t.Card()):
 		// It is published in JSON, which would change it.
 		err = fault.Invalid("WithCustomTransport: the card of %q is not UTF-8", name)
 	default:
-		return guard.Transport(t), nil
+		return t, nil
 	}
 	return nil, errors.Join(err, t.Close())
 }

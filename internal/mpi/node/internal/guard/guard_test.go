@@ -1,11 +1,13 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"net"
 	"os"
 	"os/exec"
 	"reflect"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -20,6 +22,11 @@ type opener struct {
 }
 
 func (o opener) Open(net.Conn, bool) (transport.Link, error) { return o.link, nil }
+
+// Routes gives a nil function to dial with.
+func (opener) Routes([]byte, bool) ([]transport.Route, error) {
+	return []transport.Route{{Addresses: make([]func(context.Context) (net.Conn, error), 1)}}, nil
+}
 
 func open(t *testing.T, inner transport.Link) transport.Link {
 	l, err := Transport(opener{link: inner}).Open(nil, false)
@@ -37,11 +44,12 @@ type (
 		transport.Parker
 		transport.Direct
 	}
-	nilLender struct{ transport.Lender }
-	nilLoan   struct{ transport.Loan }
+	nilTransport struct{ transport.Transport }
+	nilLender    struct{ transport.Lender }
+	nilLoan      struct{ transport.Loan }
 )
 
-// soundLink gets as far as handing out a lender, and a callback that panics.
+// soundLink hands out a lender and a callback. Its other methods go wrong without a panic.
 type soundLink struct {
 	transport.Link
 	lender transport.Lender
@@ -52,6 +60,13 @@ func (l soundLink) Traits() transport.Traits { return transport.Traits{Lender: l
 func (soundLink) Start(w transport.Watcher, sink transport.Sink) error {
 	return w.Watch(0, transport.Readable, func() { sink.Ready() })
 }
+
+func (soundLink) Poll() bool {
+	runtime.Goexit()
+	return false
+}
+
+func (soundLink) SendChunk(_ uint64, count int, _ []byte) int { return count }
 
 type soundLender struct {
 	transport.Lender
@@ -80,7 +95,7 @@ func addMethods[I any](calls map[string]func(), of I) {
 		for in := range method.Type.Ins() {
 			args = append(args, reflect.Zero(in))
 		}
-		calls[method.Name] = func() { reflect.ValueOf(of).MethodByName(method.Name).Call(args) }
+		calls[reflect.TypeFor[I]().Name()+"."+method.Name] = func() { reflect.ValueOf(of).MethodByName(method.Name).Call(args) }
 	}
 }
 
@@ -91,12 +106,22 @@ func TestEveryPanicEndsTheProcess(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, lent := sound.Traits().Lender.Lend(nil, false, transport.Region{})
-	calls := map[string]func(){"callback": watcher.ready}
+	routes, _ := Transport(opener{}).Routes(nil, false)
+	calls := map[string]func(){"callback": watcher.ready, "dial": func() { _, _ = routes[0].Addresses[0](t.Context()) }}
+	addMethods(calls, Transport(nilTransport{}))
 	addMethods(calls, full)
 	addMethods(calls, full.(transport.Parker))
 	addMethods(calls, full.(transport.Direct))
 	addMethods(calls, open(t, soundLink{lender: nilLender{}}).Traits().Lender)
 	addMethods(calls, lent)
+	causes := map[string]string{}
+	for cause, f := range map[string]func(){
+		"runtime.Goexit was called":                     func() { sound.Poll() },
+		"SendChunk returned 1 for a buffer of 0 bytes":  func() { sound.SendChunk(0, 1, nil) },
+		"SendChunk returned -1 for a buffer of 0 bytes": func() { sound.SendChunk(0, -1, nil) },
+	} {
+		calls[cause], causes[cause] = f, cause
+	}
 
 	const variable = "TEST_PANIC_IN"
 	if name := os.Getenv(variable); name != "" {
@@ -109,7 +134,8 @@ func TestEveryPanicEndsTheProcess(t *testing.T) {
 		child := exec.CommandContext(ctx, os.Args[0], "-test.run=^"+t.Name()+"$")
 		child.Env = append(os.Environ(), variable+"="+name)
 		output, err := child.CombinedOutput()
-		if text := string(output); err == nil || !strings.Contains(text, "nil pointer dereference [in a link") || !strings.Contains(text, t.Name()) {
+		want := cmp.Or(causes[name], "nil pointer dereference") + " [in a custom transport]"
+		if text := string(output); err == nil || !strings.Contains(text, want) || !strings.Contains(text, t.Name()) {
 			t.Errorf("after a panic in %s, the process ended with %v:\n%s", name, err, output)
 		}
 	}
