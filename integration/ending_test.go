@@ -199,13 +199,17 @@ func TestAbortEndsEveryRankWithItsReason(t *testing.T) {
 	}, func(p *player) {
 		p.hear("blocked")
 		p.hear("closing")
+		p.meet("joined", 1, 3, 4) // or the abort would end their Init
 		p.Must(p.Job.Abort(p.Ctx, errors.New("the input is corrupt")))
 		aborted(p)
 	}, func(p *player) {
 		closed := p.beginClose()
 		p.say("closing")
 		aborted(p, closed())
-	}, func(p *player) { aborted(p) })
+	}, func(p *player) {
+		p.meet("joined", 1, 3, 4)
+		aborted(p)
+	})
 }
 
 // Rank 3 is no neighbour of rank 0 in the revoke graph of 8, and only rank 0 has links. So the

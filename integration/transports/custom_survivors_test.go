@@ -75,7 +75,7 @@ func TestAPanicInACustomLinkIsTheDeathOfItsRank(t *testing.T) {
 			r.Want(err, ft.ErrProcFailed)
 			return
 		}
-		defer r.Job.Close(r.Ctx)
+		defer func() { r.Must(r.Job.Close(r.Ctx)) }()
 		custom.panics.Store(true)
 		r.Fatalf("Send returned %v", r.World.Send(r.Ctx, ft.Buffer{}, 0, 0))
 	})
