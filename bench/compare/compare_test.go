@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/xml"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,8 +13,8 @@ import (
 
 func of(figures ...float64) series {
 	var s series
-	for _, figure := range figures {
-		s.runs = append(s.runs, []float64{figure})
+	for round, figure := range figures {
+		s.runs, s.rounds = append(s.runs, []float64{figure}), append(s.rounds, round)
 	}
 	return s
 }
@@ -22,17 +23,17 @@ var testColumns = []column{{"muster", "Muster"}, {"ompi4", "A"}, {"ompi5", "B"},
 
 func TestTargetsAreJudgedAgainstTheFasterOB1(t *testing.T) {
 	p := report{columns: testColumns, results: []result{
-		{row{name: "slow", benchmark: "latency", target: 2}, []series{of(0.3, 0.9, 0.6), of(0.6), of(0.1, 0.3), {}}},
+		{row{name: "slow", benchmark: "latency", target: 2}, []series{of(0.3, 0.9, 0.6), of(0.6), of(0.1, 0.2), {}}},
 		{row{name: "stream", benchmark: "bandwidth", target: 1}, []series{of(200), of(100), of(50), of(800)}},
 		{row{name: "alone", benchmark: "agree", target: 1}, []series{of(12), {}, {failures: 2}, {}}},
-		{row{name: "broken", benchmark: "agree", target: 1}, []series{{runs: of(1).runs, failures: 1}, {}, of(2), {}}},
+		{row{name: "broken", benchmark: "agree", target: 1}, []series{{runs: of(1).runs, rounds: []int{0}, failures: 1}, {}, of(2), {}}},
 	}}
-	const want = `| Row    | Unit | Muster              | A          | B            | Ratio | At most | Holds      |
-|--------|------|---------------------|------------|--------------|-------|---------|------------|
-| slow   | µs   | 0.600 (100%)        | 0.600 (0%) | 0.200 (100%) | 3.00  | 2       | **no**     |
-| stream | GB/s | 200 (0%)            | 100 (0%)   | 50.0 (0%)    | 0.50  | 1       | yes        |
-| alone  | µs   | 12.0 (0%)           | -          | -, 2 failed  | -     | 1       | not judged |
-| broken | µs   | 1.00 (0%), 1 failed | -          | 2.00 (0%)    | 0.50  | 1       | **no**     |
+	const want = `| Row    | Unit | Muster              | A          | B           | Ratio | Range     | At most | Holds      |
+|--------|------|---------------------|------------|-------------|-------|-----------|---------|------------|
+| slow   | µs   | 0.600 (100%)        | 0.600 (0%) | 0.150 (67%) | 3.75  | 3.00-4.50 | 2       | **no**     |
+| stream | GB/s | 200 (0%)            | 100 (0%)   | 50.0 (0%)   | 0.50  | 0.50-0.50 | 1       | yes        |
+| alone  | µs   | 12.0 (0%)           | -          | -, 2 failed | -     | -         | 1       | not judged |
+| broken | µs   | 1.00 (0%), 1 failed | -          | 2.00 (0%)   | 0.50  | 0.50-0.50 | 1       | **no**     |
 `
 	if got := p.targetTable(p.results); got != want {
 		t.Errorf("got\n%swant\n%s", got, want)
@@ -42,13 +43,62 @@ func TestTargetsAreJudgedAgainstTheFasterOB1(t *testing.T) {
 	}
 }
 
+func TestRatiosAreTakenWithinEachRound(t *testing.T) {
+	inRounds := func(s series, rounds ...int) series {
+		s.rounds = rounds
+		return s
+	}
+	for name, test := range map[string]struct {
+		ours, theirs series
+		want         ratio
+	}{
+		"the speed changes for both": {of(1, 4, 4), of(2, 8, 2), ratio{0.5, 0.5, 2}},
+		"the peer misses a round":    {of(1, 9, 3), inRounds(of(2, 2), 0, 2), ratio{1, 0.5, 1.5}},
+		"Muster misses a round":      {inRounds(of(4), 1), of(1, 8), ratio{0.5, 0.5, 0.5}},
+		"two jobs a round":           {inRounds(of(1, 3, 8, 8), 0, 0, 1, 1), inRounds(of(4, 4, 8), 0, 0, 1), ratio{0.75, 0.5, 1}},
+		"no round in common":         {inRounds(of(4), 1), of(1), ratio{}},
+	} {
+		if got := (result{series: []series{test.ours}}).ratio(test.theirs); got != test.want {
+			t.Errorf("%s: got %v, want %v", name, got, test.want)
+		}
+	}
+}
+
+func TestSeventyRatiosFitOnAScreenWithoutOverlapping(t *testing.T) {
+	p := report{columns: testColumns}
+	for i := range 71 {
+		p.results = append(p.results, result{row{name: fmt.Sprint("row-", i), target: 1}, []series{of(1), of(2), {}, {}}})
+	}
+	var svg struct {
+		Height float64 `xml:"height,attr"`
+		Texts  []struct {
+			X    float64 `xml:"x,attr"`
+			Y    float64 `xml:"y,attr"`
+			Text string  `xml:",chardata"`
+		} `xml:"text"`
+	}
+	if err := xml.Unmarshal([]byte(p.ratioPlot(p.results)), &svg); err != nil {
+		t.Fatal(err)
+	}
+	const lineHeight = 14
+	places := map[[2]int]bool{}
+	for _, text := range svg.Texts {
+		if strings.HasPrefix(text.Text, "row-") && text.X < plotWidth && text.Y < svg.Height {
+			places[[2]int{int(text.X), int(text.Y / lineHeight)}] = true
+		}
+	}
+	if len(places) != len(p.results) || svg.Height > 800 {
+		t.Errorf("%d of %d rows have a place of their own, in a height of %v", len(places), len(p.results), svg.Height)
+	}
+}
+
 func TestAScalingRowBringsItsBaseline(t *testing.T) {
 	rows, err := selectRows("scaling", "shm-rate")
 	if err != nil || len(rows) != 2 || !rows[0].musterOnly() || !rows[1].musterOnly() {
 		t.Fatalf("got %+v, %v", rows, err)
 	}
 	p := report{columns: testColumns[:1], results: []result{{rows[0], []series{of(9)}}, {rows[1], []series{of(3)}}}}
-	if got := p.markdown(); !strings.Contains(got, "| 3.00  | 2       | **no** |") || strings.Contains(got, "Targets") {
+	if got := p.markdown(); !strings.Contains(got, "| 3.00  | 3.00-3.00 | 2       | **no** |") || strings.Contains(got, "Targets") {
 		t.Errorf("want only a missed ratio of 3, got\n%s", got)
 	}
 }
@@ -132,7 +182,7 @@ func TestMeasureInterleavesAndSurvivesFailures(t *testing.T) {
 	if !slices.Equal(order, want) {
 		t.Errorf("ran %q, want %q", order, want)
 	}
-	if peer := results[0].series[1]; err == nil || peer.failures != 1 || !slices.Equal(peer.at(0), []float64{6}) {
+	if peer := results[0].series[1]; err == nil || peer.failures != 1 || !slices.Equal(peer.rounds, []int{1}) || !slices.Equal(peer.at(0), []float64{6}) {
 		t.Errorf("got %+v and %v, want one figure, one failure and an error", peer, err)
 	}
 }

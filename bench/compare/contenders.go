@@ -63,17 +63,26 @@ func (muster) build(ctx context.Context, l *lab) (string, error) {
 
 func (m muster) command(r row, scale float64) command {
 	flags := []string{"-n", strconv.Itoa(r.ranks)}
-	// Shared memory is what the default settings choose, and those are what users get.
-	if r.transport != "shm" {
+	// Shared memory is what the default settings choose on one host, and TCP between namespaces.
+	if r.transport == "tcp" {
 		flags = append(flags, "--transport", r.transport)
 	}
-	if r.benchmark == emptyJob {
-		return command{args: slices.Concat([]string{"./muster", "run"}, flags, []string{"./empty"})}
-	}
+	launch := slices.Concat([]string{"./muster", "run"}, flags)
+	program := slices.Concat([]string{"./muster", "bench"}, flags, r.arguments(scale))
 	if m.profiles != "" {
-		flags = append(flags, "--cpuprofile", filepath.Join(m.profiles, r.name))
+		program = append(program, "--cpuprofile", filepath.Join(m.profiles, r.name))
 	}
-	return command{args: slices.Concat([]string{"./muster", "bench"}, flags, r.arguments(scale))}
+	if r.benchmark == emptyJob {
+		program = []string{"./empty"}
+	}
+	switch {
+	case r.transport == veth:
+		// The launcher's etcd has a Unix socket, which every namespace reaches.
+		return command{args: slices.Concat(launch, []string{"-x", "MUSTER_INTERFACES=" + rankInterface}, onOwnHost("MUSTER_RANK", program...))}
+	case r.benchmark == emptyJob:
+		return command{args: slices.Concat(launch, program)}
+	}
+	return command{args: program}
 }
 
 // netConn is a Go program that uses a blocking net.Conn and no library.

@@ -4,13 +4,14 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	_ "embed"
+	"embed"
 	"fmt"
 	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -18,11 +19,11 @@ import (
 
 const modulePath = "github.com/muster-ft/muster"
 
-//go:embed isolate.sh
-var isolateScript []byte
+//go:embed isolate.sh enter.sh
+var scripts embed.FS
 
 // A lab is the scratch directory in which contenders are built and run. Where the kernel allows,
-// each command gets namespaces of its own: loopback is then its only network, and nothing outlives it.
+// each command gets namespaces of its own: its network then leads nowhere else, and nothing outlives it.
 type lab struct {
 	dir          string
 	module       string // the root of the checkout
@@ -33,9 +34,10 @@ type lab struct {
 
 // A command runs in the lab's directory.
 type command struct {
-	args []string
-	env  []string // added to this process's
-	tree string   // the root directory to run in, if not the machine's
+	args  []string
+	env   []string // added to this process's
+	tree  string   // the root directory to run in, if not the machine's
+	hosts int      // how many network namespaces to make for its ranks
 }
 
 func newLab(ctx context.Context, timeout time.Duration, verbose bool) (*lab, error) {
@@ -50,7 +52,7 @@ func newLab(ctx context.Context, timeout time.Duration, verbose bool) (*lab, err
 	l := &lab{dir: dir, module: strings.TrimSpace(module), timeout: timeout, verbose: verbose}
 	err = os.CopyFS(filepath.Join(dir, "twins"), os.DirFS(filepath.Join(l.module, "bench", "twins")))
 	if err == nil {
-		err = os.WriteFile(filepath.Join(dir, "isolate.sh"), isolateScript, 0o644)
+		err = os.CopyFS(dir, scripts)
 	}
 	if err == nil {
 		err = l.buildGo(ctx, "bench/stopwatch")
@@ -88,6 +90,7 @@ func (l *lab) buildGo(ctx context.Context, packages ...string) error {
 // measure runs a row once on a contender.
 func (l *lab) measure(ctx context.Context, r row, c contender, scale float64) ([]float64, error) {
 	job := c.command(r, scale)
+	job.hosts = r.hosts()
 	if r.benchmark == emptyJob {
 		job.args = slices.Insert(job.args, 0, "./stopwatch")
 	}
@@ -106,9 +109,11 @@ func (l *lab) run(ctx context.Context, c command) (string, error) {
 		if os.Geteuid() != 0 {
 			unshare = append(unshare, "--map-root-user")
 		}
-		args = slices.Concat(unshare, []string{"sh", "isolate.sh", c.tree}, args)
+		args = slices.Concat(unshare, []string{"sh", "isolate.sh", c.tree, strconv.Itoa(c.hosts)}, args)
 	} else if c.tree != "" {
 		return "", fmt.Errorf("entering %s needs namespaces: %w", c.tree, l.notIsolating)
+	} else if c.hosts > 0 {
+		return "", fmt.Errorf("no namespaces for the ranks: %w", l.notIsolating)
 	}
 	if l.verbose {
 		log.Print(strings.Join(slices.Concat(c.env, c.args), " "))

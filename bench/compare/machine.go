@@ -31,6 +31,7 @@ func describeRun(ctx context.Context, l *lab, columns []column, rounds int) stri
 
 Figures are medians of %d interleaved rounds, with (max - min) / median in brackets. Peers other than ob1, and all peers
 in a sweep, run in every other round. A ratio is Muster's time divided by the other's: below 1, Muster is faster.
+It is the median of the ratios within each round, and its range runs from the lowest of those to the highest.
 Rows have 2 ranks on shared memory unless their names say otherwise.
 `, describeHardware(), strings.Join(versions, "; "), commandLine(), rounds)
 	if slices.ContainsFunc(columns, func(c column) bool { return c.name == mpich{}.name() }) {

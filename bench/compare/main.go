@@ -2,9 +2,11 @@
 // how their times compare.
 //
 //	sudo bench/setup.sh
-//	go run ./bench/compare -plots docs/plots
-//	go run ./bench/compare -peers ob1 -rows shm-latency -rounds 3
+//	go run ./bench/compare
+//	go run ./bench/compare -rows shm-latency -rounds 3
+//	go run ./bench/compare -sets all -peers ob1,ucx,mpich,netconn -plots docs/plots
 //
+// With no flags it runs the rows that have a target against Open MPI with ob1.
 // The report goes to standard output as Markdown, and progress to standard error. The exit status
 // says whether every run worked, not whether the targets were met.
 package main
@@ -19,16 +21,17 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
 )
 
 var (
-	setNames = flag.String("sets", "", "comma-separated `list` from targets, scaling, sweep and others, or all\n"+
-		"(default: all with -rows, and else the first three)")
+	setNames = flag.String("sets", "", "comma-separated `list` from targets, namespaces, scaling, sweep and others, or all\n"+
+		"(default: all with -rows, and else the first two)")
 	rowPattern = flag.String("rows", "", "run only the rows whose names match this `regexp`")
-	peerNames  = flag.String("peers", "ob1,ucx,mpich,netconn", "comma-separated `list` of peers; ob1 means ompi4,ompi5; empty for none")
+	peerNames  = flag.String("peers", "ob1", "comma-separated `list` from ompi4, ompi5, ob1 (both), ucx, mpich and netconn; empty for none")
 	rounds     = flag.Int("rounds", 5, "how many times each row runs on each contender")
 	scale      = flag.Float64("scale", 1, "multiply the iterations of every row by this")
 	plotDir    = flag.String("plots", "", "write SVG plots into this `directory`")
@@ -59,7 +62,7 @@ func run(ctx context.Context) error {
 	if *rounds < 1 || *scale <= 0 || *timeout <= 0 {
 		return errors.New("-rounds, -scale and -timeout must be positive")
 	}
-	defaultSets := "targets,scaling,sweep"
+	defaultSets := "targets,namespaces"
 	if *rowPattern != "" {
 		defaultSets = "all"
 	}
@@ -101,6 +104,11 @@ func compare(ctx context.Context, rows []row, contenders []contender) error {
 	}
 	defer l.close()
 	var p report
+	if slices.ContainsFunc(rows, func(r row) bool { return r.transport == veth }) {
+		if p.congestionControl, err = l.congestionControl(ctx); err != nil {
+			return err
+		}
+	}
 	for _, c := range contenders {
 		title, err := c.build(ctx, l)
 		if err != nil {

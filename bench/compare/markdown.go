@@ -33,6 +33,14 @@ func formatRatio(ratio float64) string {
 	return fmt.Sprintf("%.2f", ratio)
 }
 
+// formatRange gives the lowest and highest of the rounds' ratios.
+func formatRange(r ratio) string {
+	if r.median == 0 {
+		return noFigure
+	}
+	return fmt.Sprintf("%.2f-%.2f", r.lowest, r.highest)
+}
+
 func formatBytes(n int) string {
 	switch {
 	case n >= 1<<20:

@@ -16,6 +16,7 @@ type result struct {
 
 type series struct {
 	runs     [][]float64 // each has a figure for every size of the row
+	rounds   []int       // in which each run was made
 	failures int
 }
 
@@ -47,7 +48,7 @@ func measure(rows []row, contenders []contender, rounds int, run func(row, conte
 					continue
 				}
 				log.Printf("%s  %s %s", heading, formatFigure(figures[0]), r.unit().name)
-				s.runs = append(s.runs, figures)
+				s.runs, s.rounds = append(s.runs, figures), append(s.rounds, round)
 			}
 		}
 	}
@@ -79,16 +80,4 @@ func median(figures []float64) float64 {
 // spread is the range of the figures as a share of their median.
 func spread(figures []float64) float64 {
 	return (slices.Max(figures) - slices.Min(figures)) / median(figures)
-}
-
-// ratio is Muster's time for the row's work divided by the time in theirs, or zero if either is missing.
-func (r result) ratio(theirs series) float64 {
-	ours := r.series[0]
-	if len(ours.runs) == 0 || len(theirs.runs) == 0 || r.row.unit().name == percent {
-		return 0
-	}
-	if r.row.unit().isAmount {
-		return median(theirs.at(0)) / median(ours.at(0))
-	}
-	return median(ours.at(0)) / median(theirs.at(0))
 }

@@ -48,8 +48,11 @@ type openMPI struct {
 	overUCX bool
 }
 
-func (o openMPI) name() string        { return o.id }
-func (o openMPI) supports(r row) bool { return o.hasULFM || !r.needsULFM() }
+func (o openMPI) name() string { return o.id }
+
+func (o openMPI) supports(r row) bool {
+	return (o.hasULFM || !r.needsULFM()) && (!o.overUCX || r.transport != veth)
+}
 
 func (o openMPI) build(ctx context.Context, l *lab) (string, error) {
 	version, err := toolchain{"mpicc", "mpicc --showme:version", regexp.MustCompile(`Open MPI (\d[\d.]*)`), o.tree}.buildTwins(ctx, l, o)
@@ -61,7 +64,15 @@ func (o openMPI) build(ctx context.Context, l *lab) (string, error) {
 }
 
 func (o openMPI) command(r row, scale float64) command {
-	env := append(o.layers(r), "OMPI_MCA_coll=^ucc,hcoll", "OMPI_MCA_btl_tcp_if_include=lo", "OMPI_MCA_oob_tcp_if_include=lo")
+	env := append(o.layers(r), "OMPI_MCA_coll=^ucc,hcoll", "OMPI_MCA_oob_tcp_if_include=lo")
+	program := append([]string{twins(o)}, r.arguments(scale)...)
+	if r.transport == veth {
+		// Ranks reach mpirun by PMIx, which would listen only on its own loopback.
+		env = append(env, "OMPI_MCA_btl_tcp_if_include="+rankInterface, "PMIX_MCA_ptl_base_if_include="+launcherInterface)
+		program = onOwnHost("OMPI_COMM_WORLD_RANK", program...)
+	} else {
+		env = append(env, "OMPI_MCA_btl_tcp_if_include=lo")
+	}
 	launch := []string{"mpirun", "--allow-run-as-root", "-n", strconv.Itoa(r.ranks)}
 	// Given only when it is needed, because it stops Open MPI 5 from binding even ranks that fit.
 	if r.ranks > physicalCores() {
@@ -76,7 +87,7 @@ func (o openMPI) command(r row, scale float64) command {
 		// Without this, MPI_Finalize often hangs after a death.
 		env = append(env, "OMPI_MCA_async_mpi_finalize=1")
 	}
-	return command{args: slices.Concat(launch, []string{twins(o)}, r.arguments(scale)), env: env, tree: o.tree}
+	return command{args: slices.Concat(launch, program), env: env, tree: o.tree}
 }
 
 func (o openMPI) layers(r row) []string {
@@ -85,8 +96,8 @@ func (o openMPI) layers(r row) []string {
 		return append(ucxEnvironment(r), "OMPI_MCA_pml=ucx", "OMPI_MCA_osc=ucx,sm", "OMPI_MCA_btl=self",
 			"OMPI_MCA_pml_ucx_tls=any", "OMPI_MCA_pml_ucx_devices=any")
 	}
-	btl := r.transport
-	if btl == "shm" {
+	btl := "tcp"
+	if r.transport == "shm" {
 		btl = o.shmBTL
 	}
 	return []string{"OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self," + btl, "OMPI_MCA_osc=^ucx"}
@@ -100,7 +111,7 @@ type mpich struct{}
 const mpichCrowdedIterations = 5
 
 func (mpich) name() string        { return "mpich" }
-func (mpich) supports(r row) bool { return !r.needsULFM() }
+func (mpich) supports(r row) bool { return !r.needsULFM() && r.transport != veth }
 
 func (m mpich) build(ctx context.Context, l *lab) (string, error) {
 	version, err := toolchain{"mpicc.mpich", "mpichversion", regexp.MustCompile(`MPICH Version:\s*(\S+)`), ""}.buildTwins(ctx, l, m)

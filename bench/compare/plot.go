@@ -23,7 +23,7 @@ var contenderColors = map[string]string{
 // writePlots returns the path of each plot as a page in docs would link it.
 func (p report) writePlots(dir, docs string) (map[string]string, error) {
 	plots := map[string]string{}
-	if results := p.of(targets); len(results) > 0 {
+	if results := slices.Concat(p.of(targets), p.of(namespaces)); len(results) > 0 {
 		plots[ratioPlotName] = p.ratioPlot(results)
 	}
 	for _, r := range p.of(sweep) {
@@ -45,55 +45,76 @@ func (p report) writePlots(dir, docs string) (map[string]string, error) {
 	return links, nil
 }
 
-// ratioPlot draws a bar from 1 to each row's judged ratio, a tick at its target and a dot for each other peer.
-func (p report) ratioPlot(results []result) string {
-	const top, pitch, left, right = 96.0, 24.0, 170.0, plotWidth - 70.0
-	bottom := top + pitch*float64(len(results))
-	c := &canvas{width: plotWidth, height: bottom + 52}
-	c.title("Muster's time divided by the peer's")
-	x := logAxis{1.0 / 16, 4, left, right}
-	for i, label := range []string{"≤ 1/16", "1/8", "1/4", "1/2", "1", "2", "≥ 4"} {
-		at := x.at(math.Ldexp(x.low, i))
-		c.line(gridColor, 1, at, top, at, bottom)
-		c.text(at, bottom+14, "middle", label)
-	}
-	c.text(x.at(1)-12, bottom+36, "end", "← Muster is faster")
-	c.text(x.at(1)+12, bottom+36, "start", "slower →")
-	c.line("#888888", 1, x.at(1), top, x.at(1), bottom)
-	c.text(plotWidth-16, top-6, "end", "to ob1")
+// The ratio plot's rows run down one panel and then down a second, so that it fits on a screen.
+const (
+	ratioTop        = 104.0
+	ratioPitch      = 17.0
+	mostInOnePanel  = 24
+	ratioLabelWidth = 184.0
+)
 
-	for i, r := range results {
-		y := top + pitch*(float64(i)+0.5)
-		c.text(left-14, y, "end", r.row.name)
-		ratio, color := p.judgedRatio(r), missedColor
-		if p.verdict(r) == holds {
-			color = heldColor
-		}
-		if ratio > 0 {
-			c.line(color, 14, x.at(1), y, x.at(ratio), y)
-		}
-		c.text(plotWidth-16, y, "end", formatRatio(ratio))
-		c.line(ink, 2, x.at(r.row.target), y-10, x.at(r.row.target), y+10)
-		for _, peer := range p.peers(false) {
-			if ratio := r.ratio(r.series[peer]); ratio > 0 {
-				c.circle(x.at(ratio), y, 4.5, contenderColors[p.columns[peer].name], "white")
-			}
-		}
+func (p report) ratioPlot(results []result) string {
+	panels := 1
+	if len(results) > mostInOnePanel {
+		panels = 2
 	}
-	p.ratioLegend(c, left)
+	rows, width := (len(results)+panels-1)/panels, plotWidth/float64(panels)
+	c := &canvas{width: plotWidth, height: ratioTop + ratioPitch*float64(rows) + 32}
+	c.title("Muster's time divided by the peer's: below 1, Muster is faster")
+	p.ratioLegend(c)
+	left := 0.0
+	for panel := range slices.Chunk(results, rows) {
+		p.ratioPanel(c, panel, left, left+width)
+		left += width
+	}
 	return c.svg()
 }
 
-func (p report) ratioLegend(c *canvas, left float64) {
-	const pitch, upper, lower = 220.0, 52.0, 74.0
-	c.line(heldColor, 12, left, upper, left+14, upper)
-	c.line(missedColor, 12, left+pitch, upper, left+pitch+14, upper)
-	c.line(ink, 2, left+2*pitch+7, upper-8, left+2*pitch+7, upper+8)
-	for i, label := range []string{"Open MPI ob1, target held", "Open MPI ob1, target missed", "target"} {
+// ratioPanel draws a bar from 1 to each row's judged ratio, a line over its range, a tick at its target and
+// a dot for each other peer.
+func (p report) ratioPanel(c *canvas, results []result, left, right float64) {
+	bottom := ratioTop + ratioPitch*float64(len(results))
+	x := logAxis{0.25, 2, left + ratioLabelWidth, right - 52}
+	for i, label := range []string{"≤ 1/4", "1/2", "1", "≥ 2"} {
+		at := x.at(math.Ldexp(x.low, i))
+		c.line(gridColor, 1, at, ratioTop, at, bottom)
+		c.text(at, bottom+14, "middle", label)
+	}
+	c.line("#888888", 1, x.at(1), ratioTop, x.at(1), bottom)
+	c.text(right-12, ratioTop-8, "end", "to ob1")
+
+	for i, r := range results {
+		y := ratioTop + ratioPitch*(float64(i)+0.5)
+		c.text(x.from-8, y, "end", r.row.name)
+		judged, color := p.judgedRatio(r), missedColor
+		if p.verdict(r) == holds {
+			color = heldColor
+		}
+		if judged.median > 0 {
+			c.line(color, 11, x.at(1), y, x.at(judged.median), y)
+			c.line(ink, 1, x.at(judged.lowest), y, x.at(judged.highest), y)
+		}
+		c.text(right-12, y, "end", formatRatio(judged.median))
+		c.line(ink, 2, x.at(r.row.target), y-7, x.at(r.row.target), y+7)
+		for _, peer := range p.peers(false) {
+			if to := r.ratio(r.series[peer]).median; to > 0 {
+				c.circle(x.at(to), y, 3.5, contenderColors[p.columns[peer].name], "white")
+			}
+		}
+	}
+}
+
+func (p report) ratioLegend(c *canvas) {
+	const left, pitch, upper, lower = 16.0, 220.0, 52.0, 74.0
+	c.line(heldColor, 11, left, upper, left+14, upper)
+	c.line(missedColor, 11, left+pitch, upper, left+pitch+14, upper)
+	c.line(ink, 1, left+2*pitch, upper, left+2*pitch+14, upper)
+	c.line(ink, 2, left+3*pitch+7, upper-7, left+3*pitch+7, upper+7)
+	for i, label := range []string{"Open MPI ob1, target held", "Open MPI ob1, target missed", "range over the rounds", "target"} {
 		c.text(left+pitch*float64(i)+20, upper, "start", label)
 	}
 	for i, peer := range p.peers(false) {
-		c.circle(left+pitch*float64(i)+7, lower, 4.5, contenderColors[p.columns[peer].name], "white")
+		c.circle(left+pitch*float64(i)+7, lower, 3.5, contenderColors[p.columns[peer].name], "white")
 		c.text(left+pitch*float64(i)+20, lower, "start", p.columns[peer].title)
 	}
 }

@@ -11,6 +11,8 @@ type report struct {
 	columns []column // one for each contender; Muster is the first
 	results []result
 	images  map[string]string // where the Markdown finds each plot that was written
+
+	congestionControl string // between network namespaces
 }
 
 type column struct{ name, title string }
@@ -37,13 +39,15 @@ func (p report) baseline(r result) series {
 }
 
 // judgedRatio is the one that r's target bounds: to its baseline, or else to the faster ob1.
-func (p report) judgedRatio(r result) float64 {
+func (p report) judgedRatio(r result) ratio {
 	if r.row.baseline != "" {
 		return r.ratio(p.baseline(r))
 	}
-	worst := 0.0
+	var worst ratio
 	for _, peer := range p.peers(true) {
-		worst = max(worst, r.ratio(r.series[peer]))
+		if to := r.ratio(r.series[peer]); to.median > worst.median {
+			worst = to
+		}
 	}
 	return worst
 }
@@ -55,7 +59,7 @@ const (
 )
 
 func (p report) verdict(r result) string {
-	switch ratio := p.judgedRatio(r); {
+	switch ratio := p.judgedRatio(r).median; {
 	case r.series[0].failures > 0 || ratio > r.row.target:
 		return missed
 	case ratio == 0:
@@ -75,12 +79,19 @@ func (p report) markdown() string {
 			}
 		}
 	}
+	const toOB1 = "The ratio is to the faster Open MPI with ob1. "
 	if results := p.of(targets); len(results) > 0 {
-		section("Targets", "The ratio is to the faster Open MPI with ob1. "+p.tally(results),
-			p.targetTable(results), p.image(ratioPlotName, "Muster's time divided by each peer's"))
-		if peers := p.peers(false); len(peers) > 0 {
-			section("Other libraries", p.peerTable(results, peers))
-		}
+		section("Targets", toOB1+p.tally(results), p.targetTable(results))
+	}
+	if results := p.of(namespaces); len(results) > 0 {
+		section("Between network namespaces", fmt.Sprintf("Each rank has a namespace, with a veth pair to one bridge. "+
+			"Both libraries use TCP with the default congestion control, `%s`.\n", p.congestionControl)+toOB1+p.tally(results), p.targetTable(results))
+	}
+	if image := p.image(ratioPlotName, "Muster's time divided by each peer's"); image != "" {
+		fmt.Fprintf(&text, "\n%s\n", image)
+	}
+	if results, peers := p.of(targets), p.peers(false); len(results) > 0 && len(peers) > 0 {
+		section("Other libraries", p.peerTable(results, peers))
 	}
 	if results := p.of(scaling); len(results) > 0 {
 		section("Goroutines and idle ranks", "The ratio is to Muster's own plain row. `g8` has 8 goroutines in each rank, "+
@@ -121,10 +132,11 @@ func (p report) table(results []result, headings []string, cells func(result) []
 	return markdownTable(lines)
 }
 
-// judgedTable ends each line with the ratio, the target and the verdict.
+// judgedTable ends each line with the ratio, its range, the target and the verdict.
 func (p report) judgedTable(results []result, headings []string, cells func(result) []string) string {
-	return p.table(results, append(headings, "Ratio", "At most", "Holds"), func(r result) []string {
-		return append(cells(r), formatRatio(p.judgedRatio(r)), fmt.Sprint(r.row.target), p.verdict(r))
+	return p.table(results, append(headings, "Ratio", "Range", "At most", "Holds"), func(r result) []string {
+		judged := p.judgedRatio(r)
+		return append(cells(r), formatRatio(judged.median), formatRange(judged), fmt.Sprint(r.row.target), p.verdict(r))
 	})
 }
 
@@ -154,7 +166,7 @@ func (p report) peerTable(results []result, peers []int) string {
 	}
 	return p.table(results, headings, func(r result) (cells []string) {
 		for _, peer := range peers {
-			cells = append(cells, formatSeries(r.series[peer], 0), formatRatio(r.ratio(r.series[peer])))
+			cells = append(cells, formatSeries(r.series[peer], 0), formatRatio(r.ratio(r.series[peer]).median))
 		}
 		return cells
 	})

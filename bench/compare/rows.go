@@ -11,13 +11,14 @@ import (
 type set string
 
 const (
-	targets set = "targets" // judged against Open MPI with ob1
-	scaling set = "scaling" // judged against a plain row of Muster's own
-	sweep   set = "sweep"   // latency at every size, checked for cliffs
-	others  set = "others"
+	targets    set = "targets"    // judged against Open MPI with ob1
+	namespaces set = "namespaces" // the same, with each rank in a network namespace of its own
+	scaling    set = "scaling"    // judged against a plain row of Muster's own
+	sweep      set = "sweep"      // latency at every size, checked for cliffs
+	others     set = "others"
 )
 
-var allSets = []set{targets, scaling, sweep, others}
+var allSets = []set{targets, namespaces, scaling, sweep, others}
 
 const sweepBytes = 64 << 20
 
