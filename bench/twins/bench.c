@@ -1,4 +1,4 @@
-/* twins BENCHMARK [-m MIN:MAX] [-i ITERATIONS] [-x WARMUP] [-d DECIMALS] [-t TAPER] [-H] [-a], with sizes in plain bytes.
+/* twins BENCHMARK [-m MIN:MAX] [-i ITERATIONS] [-x WARMUP] [-d DECIMALS] [-t TAPER] [-H] [-a] [-o], with sizes in plain bytes.
  * `twins empty` only starts and ends, like bench/empty. */
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,6 +25,8 @@ static const struct benchmark all[] = {
     {"latency", "Latency", {"Latency (us)"}, 1, 4 << 20, {100, 10000}, {10, 1000}, measure_latency},
     {"bandwidth", "Bandwidth", {"Bandwidth (MB/s)"}, 1, 4 << 20, {10, 100}, {2, 20}, measure_bandwidth},
     {"rate", "Message Rate", {"MB/s", "Messages/s"}, 1, 4 << 20, {10, 100}, {2, 20}, measure_rate},
+    {"ring", "Ring Exchange Latency", {"Avg Latency(us)"}, 1, 1 << 20, {100, 1000}, {10, 100}, measure_ring},
+    {"column", "Column Exchange Latency", {"Avg Latency(us)"}, 8, 1 << 20, {100, 1000}, {10, 100}, measure_column},
     {"allreduce", "Allreduce Latency", {"Avg Latency(us)"}, 8, 1 << 20, {100, 1000}, {10, 100}, measure_allreduce},
     {"bcast", "Broadcast Latency", {"Avg Latency(us)"}, 1, 1 << 20, {100, 1000}, {10, 100}, measure_bcast},
     {"allgather", "Allgather Latency", {"Avg Latency(us)"}, 1, 1 << 20, {100, 1000}, {10, 100}, measure_allgather},
@@ -40,7 +42,7 @@ static const struct benchmark all[] = {
 };
 
 struct options {
-    int min_bytes, max_bytes, warmup, timed, decimals, alloc, taper, halfway;
+    int min_bytes, max_bytes, warmup, timed, decimals, alloc, taper, halfway, osu;
 };
 
 static const struct benchmark *find_benchmark(const char *name)
@@ -62,8 +64,8 @@ static int parse_count(const char *text, int least)
 
 static struct options parse_options(const struct benchmark *b, int argc, char **argv)
 {
-    struct options o = {b->element_bytes, b->max_bytes, UNSET, UNSET, 2, 0, 0, 0};
-    for (int flag; (flag = getopt(argc, argv, "m:i:x:d:t:Ha")) != -1;) {
+    struct options o = {b->element_bytes, b->max_bytes, UNSET, UNSET, 2, 0, 0, 0, 0};
+    for (int flag; (flag = getopt(argc, argv, "m:i:x:d:t:Hao")) != -1;) {
         if (flag == 'm') {
             char *colon = strchr(optarg, ':');
             if (colon != NULL) {
@@ -83,8 +85,10 @@ static struct options parse_options(const struct benchmark *b, int argc, char **
             o.halfway = 1;
         } else if (flag == 'a') {
             o.alloc = 1;
+        } else if (flag == 'o') {
+            o.osu = 1;
         } else {
-            fail("the flags are -m MIN:MAX, -i ITERATIONS, -x WARMUP, -d DECIMALS, -t TAPER, -H and -a");
+            fail("the flags are -m MIN:MAX, -i ITERATIONS, -x WARMUP, -d DECIMALS, -t TAPER, -H, -a and -o");
         }
     }
     return o;
@@ -113,6 +117,7 @@ static void run_row(const struct benchmark *b, struct options o, struct trial t)
     t.warmup = taper(o, o.warmup != UNSET ? o.warmup : defaults.warmup, t.bytes);
     t.timed = taper(o, o.timed != UNSET ? o.timed : defaults.timed, t.bytes);
     t.alloc = o.alloc;
+    t.osu = o.osu;
     double values[MAX_VALUES];
     b->measure(t, values);
     if (t.rank != 0)

@@ -44,10 +44,7 @@ static double percent_hidden(struct trial t, struct operands o, double alone)
 
 void measure_overlap(struct trial t, double *values)
 {
-    size_t bytes = (size_t)t.bytes;
-    struct operands o = {new_buffer(bytes, 0), new_buffer(bytes, 0), (int)(bytes / sizeof(double))};
-    for (int i = 0; i < o.count; i++)
-        ((double *)o.send)[i] = 1;
+    struct operands o = new_doubles(t.bytes / (int)sizeof(double));
 
     pastime = nothing;
     double alone = values[2] = time_collective(t, around, o);

@@ -14,6 +14,15 @@ void *new_buffer(size_t bytes, int fill)
     return memset(buffer, fill, bytes);
 }
 
+struct operands new_doubles(int count)
+{
+    size_t bytes = (size_t)count * sizeof(double);
+    struct operands o = {new_buffer(bytes, 0), new_buffer(bytes, 0), count};
+    for (int i = 0; i < count; i++)
+        ((double *)o.send)[i] = 1;
+    return o;
+}
+
 /* The clock that Go's time.Since reads. */
 double now_microseconds(void)
 {

@@ -11,7 +11,7 @@ struct access {
 };
 
 /* Returns the microseconds that rank 0 takes for an operation on rank 1 and a flush, under one lock. */
-static double time_window(struct trial t, void (*operate)(struct access))
+static double time_window(struct trial t, void (*operate)(const struct trial *, struct access, int stamp))
 {
     size_t bytes = (size_t)t.bytes;
     struct access a = {.local = new_buffer(bytes, 1), .bytes = t.bytes};
@@ -29,11 +29,10 @@ static double time_window(struct trial t, void (*operate)(struct access))
     if (t.rank == 0) {
         MPI_Win_lock(MPI_LOCK_SHARED, 1, 0, a.window);
         double start = 0;
-        for (int i = -t.warmup; i < t.timed; i++) {
-            if (i == 0)
+        for (int left = t.warmup + t.timed; left > 0; left--) {
+            if (left == t.timed)
                 start = now_microseconds();
-            operate(a);
-            MPI_Win_flush(1, a.window);
+            operate(&t, a, stamp_of(left));
         }
         elapsed = now_microseconds() - start;
         MPI_Win_unlock(1, a.window);
@@ -46,20 +45,27 @@ static double time_window(struct trial t, void (*operate)(struct access))
     return elapsed / t.timed;
 }
 
-static void put(struct access a)
+static void put(const struct trial *t, struct access a, int stamp)
 {
+    write_bytes(t, a.local, a.bytes, stamp);
     MPI_Put(a.local, a.bytes, MPI_BYTE, 1, 0, a.bytes, MPI_BYTE, a.window);
+    MPI_Win_flush(1, a.window);
 }
 
-static void get(struct access a)
+static void get(const struct trial *t, struct access a, int stamp)
 {
+    (void)stamp;
     MPI_Get(a.local, a.bytes, MPI_BYTE, 1, 0, a.bytes, MPI_BYTE, a.window);
+    MPI_Win_flush(1, a.window);
+    read_bytes(t, a.local, a.bytes, 0);
 }
 
-static void fetch_and_add(struct access a)
+static void fetch_and_add(const struct trial *t, struct access a, int stamp)
 {
+    (void)t, (void)stamp;
     static const int64_t one = 1;
     MPI_Fetch_and_op(&one, a.local, MPI_INT64_T, 1, 0, MPI_SUM, a.window);
+    MPI_Win_flush(1, a.window);
 }
 
 void measure_put(struct trial t, double *values)

@@ -24,8 +24,9 @@ const benchExamples = `  muster bench latency
 
 func benchHelp() string {
 	var help strings.Builder
-	help.WriteString("Bench measures Muster by the method of the OSU micro-benchmarks, and prints their tables. It starts\n" +
-		"its own ranks, unless it is itself a rank of a job. With no name it runs all of these:\n\n")
+	help.WriteString("Bench measures Muster with fresh data: every cache line is written before a send and read after a\n" +
+		"receive. It prints tables in the format of the OSU micro-benchmarks. It starts its own ranks, unless\n" +
+		"it is itself a rank of a job. With no name it runs all of these:\n\n")
 	for _, b := range bench.All {
 		fmt.Fprintf(&help, "  %-10s %s (%d ranks)\n", b.Name, b.Summary, b.Ranks)
 	}
@@ -54,6 +55,7 @@ func benchCommand() *cobra.Command {
 	flags.VarP(countFlag(&f.warmup, 0), "warmup", "x", "run `N` iterations before timing")
 	flags.VarP(countFlag(&f.Decimals, 2), "decimals", "d", "print `N` decimals")
 	flags.BoolVarP(&f.Alloc, "alloc", "a", false, "take the buffers from ft.Alloc")
+	flags.BoolVarP(&f.OSU, "osu", "o", false, "use the OSU method: untouched buffers, and an untimed barrier before each collective")
 	flags.BoolVarP(&f.Halfway, "halfway", "H", false, "also measure at 1.5 times each size")
 	flags.VarP(countFlag(&f.Taper, 0), "taper", "t", "run fewer iterations as the size grows: half as many at `BYTES`")
 	flags.VarP(countFlag(&f.Goroutines, 1), "goroutines", "g", "stream from `N` goroutines of each rank, in bandwidth and rate")
@@ -110,7 +112,7 @@ func (f *benchFlags) run(cmd *cobra.Command, names []string) error {
 func (f *benchFlags) arguments(b bench.Benchmark) []string {
 	args := []string{
 		"bench", b.Name, fmt.Sprint("--decimals=", f.Decimals), fmt.Sprint("--alloc=", f.Alloc), fmt.Sprint("--halfway=", f.Halfway),
-		fmt.Sprint("--taper=", f.Taper), fmt.Sprint("--goroutines=", f.Goroutines), "--cpuprofile=" + f.profiles,
+		fmt.Sprint("--taper=", f.Taper), fmt.Sprint("--goroutines=", f.Goroutines), fmt.Sprint("--osu=", f.OSU), "--cpuprofile=" + f.profiles,
 	}
 	if sizes := f.Sizes.String(); sizes != "" {
 		args = append(args, "--message-size="+sizes)

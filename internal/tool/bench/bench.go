@@ -1,4 +1,4 @@
-// Package bench measures Muster through its public API, by the method of the OSU micro-benchmarks.
+// Package bench measures Muster through its public API, as the OSU micro-benchmarks would, but with fresh data.
 // The C programs in bench/twins do the same with MPI; a change of method belongs in both.
 package bench
 
@@ -59,7 +59,7 @@ var All = []Benchmark{
 		small: repeats{100, 10000}, large: repeats{10, 1000}, measure: measureLatency,
 	},
 	{
-		Name: "bandwidth", Summary: "bytes a second from rank 0 to rank 1, 64 messages in flight", Ranks: 2,
+		Name: "bandwidth", Summary: "bytes a second from rank 0 to rank 1, up to 64 messages in flight", Ranks: 2,
 		title: "Bandwidth", columns: []string{"Size", "Bandwidth (MB/s)"},
 		sizes: SizeRange{1, 4 << 20}, elementBytes: 1,
 		small: repeats{10, 100}, large: repeats{2, 20}, measure: measureBandwidth,
@@ -70,8 +70,10 @@ var All = []Benchmark{
 		sizes: SizeRange{1, 4 << 20}, elementBytes: 1,
 		small: repeats{10, 100}, large: repeats{2, 20}, measure: measureRate,
 	},
+	collective("ring", "Ring Exchange", "Irecv from the previous rank, Isend to the next, and WaitAll", 1, measureRing),
+	collective("column", "Column Exchange", "a Sendrecv round the ring of every eighth float64, at both ends", 8, measureColumn),
 	collective("allreduce", "Allreduce", "a sum of float64 over all ranks", 8, measureAllreduce),
-	collective("bcast", "Broadcast", "from rank 0 to all", 1, measureBcast),
+	collective("bcast", "Broadcast", "from rank 0 to all, and then a barrier", 1, measureBcast),
 	collective("allgather", "Allgather", "a block of each rank's to all", 1, measureAllgather),
 	collective("alltoall", "All-to-All", "a block from each rank to each", 1, measureAlltoall),
 	{
@@ -146,7 +148,7 @@ func (b Benchmark) tabulate(opts Options, rank, ranks int, out io.Writer, measur
 		}
 	}
 	for _, size := range b.messageSizes(opts) {
-		values, err := measure(trial{bytes: size, repeats: b.repeatsFor(size, opts), alloc: opts.Alloc, goroutines: max(1, opts.Goroutines)})
+		values, err := measure(trial{bytes: size, repeats: b.repeatsFor(size, opts), alloc: opts.Alloc, osu: opts.OSU, goroutines: max(1, opts.Goroutines)})
 		if err != nil {
 			return fmt.Errorf("%s: %w", b.Name, err)
 		}

@@ -15,51 +15,99 @@ func measureAllreduce(ctx context.Context, t trial) (values []float64, err error
 	}
 	defer func() { err = errors.Join(err, memory.free()) }()
 	send, recv := ft.Slice(memory.send), ft.Slice(memory.recv)
+	lines, ranks := linesOf[float64](t), float64(t.comm.Size())
 
-	values, err = timeCollective(ctx, t, func() error { return t.comm.Allreduce(ctx, send, recv, ft.Sum) })
+	values, err = timeSteps(ctx, t, func(stamp byte) error {
+		lines.write(memory.send, float64(stamp))
+		if err := t.comm.Allreduce(ctx, send, recv, ft.Sum); err != nil {
+			return err
+		}
+		return lines.read(memory.recv, float64(stamp)*ranks)
+	})
 	if err != nil {
 		return nil, err
 	}
-	return values, memory.verify(float64(t.comm.Size()))
+	return values, memory.verify(ranks)
 }
 
-// timeBytes times a collective whose buffers hold so many blocks, and which must fill recv with ones.
-func timeBytes(ctx context.Context, t trial, blocks int, call func(send, recv []byte) error) (values []float64, err error) {
-	memory, err := newBuffers[byte](t, blocks*t.bytes)
+// timeBytes times a call that sends and receives so many blocks.
+func timeBytes(ctx context.Context, t trial, sent, received int, call func(send, recv []byte) error) (values []float64, err error) {
+	memory, err := newBuffers[byte](t, max(sent, received)*t.bytes)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, memory.free()) }()
-	if values, err = timeCollective(ctx, t, func() error { return call(memory.send, memory.recv) }); err != nil {
-		return nil, err
+	lines := linesOf[byte](t)
+	values, err = timeSteps(ctx, t, func(stamp byte) error {
+		for i := range sent {
+			lines.write(t.block(memory.send, i), stamp)
+		}
+		err := call(memory.send, memory.recv)
+		for i := 0; i < received && err == nil; i++ {
+			err = lines.read(t.block(memory.recv, i), stamp)
+		}
+		return err
+	})
+	if err != nil || received == 0 {
+		return values, err
 	}
-	return values, onlyAt(t, 1, memory.verify(1))
+	return values, memory.verify(1)
 }
 
+// measureBcast adds a barrier to each step, or else the root would run ahead of the others.
 func measureBcast(ctx context.Context, t trial) ([]float64, error) {
-	return timeBytes(ctx, t, 1, func(send, recv []byte) error {
-		if t.comm.Rank() == 0 {
+	sent, received := 0, 1
+	if t.comm.Rank() == 0 {
+		sent, received = 1, 0
+	}
+	return timeBytes(ctx, t, sent, received, func(send, recv []byte) error {
+		if sent > 0 {
 			recv = send
 		}
-		return t.comm.Bcast(ctx, ft.Slice(recv), 0)
+		if err := t.comm.Bcast(ctx, ft.Slice(recv), 0); err != nil || t.osu {
+			return err
+		}
+		return t.comm.Barrier(ctx)
 	})
 }
 
 func measureAllgather(ctx context.Context, t trial) ([]float64, error) {
-	return timeBytes(ctx, t, t.comm.Size(), func(send, recv []byte) error {
+	return timeBytes(ctx, t, 1, t.comm.Size(), func(send, recv []byte) error {
 		return t.comm.Allgather(ctx, ft.Slice(send[:t.bytes]), ft.Slice(recv))
 	})
 }
 
 func measureAlltoall(ctx context.Context, t trial) ([]float64, error) {
-	return timeBytes(ctx, t, t.comm.Size(), func(send, recv []byte) error { return t.comm.Alltoall(ctx, ft.Slice(send), ft.Slice(recv)) })
+	return timeBytes(ctx, t, t.comm.Size(), t.comm.Size(), func(send, recv []byte) error {
+		return t.comm.Alltoall(ctx, ft.Slice(send), ft.Slice(recv))
+	})
 }
 
 func measureAgree(ctx context.Context, t trial) ([]float64, error) {
-	return timeCollective(ctx, t, func() error {
+	return timeSteps(ctx, t, func(byte) error {
 		_, err := t.comm.Agree(ctx, 1)
 		return err
 	})
+}
+
+// timeSteps gives the mean, over ranks, of the microseconds that a step takes in a loop of them.
+func timeSteps(ctx context.Context, t trial, step func(stamp byte) error) ([]float64, error) {
+	if t.osu {
+		return timeCollective(ctx, t, func() error { return step(1) })
+	}
+	var start time.Time
+	for left := t.warmup + t.timed; left > 0; left-- {
+		if left == t.timed {
+			if err := t.comm.Barrier(ctx); err != nil {
+				return nil, err
+			}
+			start = time.Now()
+		}
+		if err := step(stamp(left)); err != nil {
+			return nil, err
+		}
+	}
+	return meanOverRanks(ctx, t, time.Since(start))
 }
 
 // timeCollective gives the mean, over calls and ranks, of the microseconds that call takes. An
@@ -78,6 +126,10 @@ func timeCollective(ctx context.Context, t trial, call func() error) ([]float64,
 			total += time.Since(start)
 		}
 	}
+	return meanOverRanks(ctx, t, total)
+}
+
+func meanOverRanks(ctx context.Context, t trial, total time.Duration) ([]float64, error) {
 	// Keeps a rank that has finished from competing for a core with one that is still being timed.
 	if err := t.comm.Barrier(ctx); err != nil {
 		return nil, err

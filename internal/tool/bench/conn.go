@@ -12,43 +12,53 @@ func (b Benchmark) RunOverConn(conn io.ReadWriter, rank int, opts Options, out i
 	if err := b.Check(opts, 2); err != nil {
 		return err
 	}
-	iterate, values := connStream, trial.rates
+	streams, values := true, trial.rates
 	switch b.Name {
 	case "latency":
-		iterate, values = connPingPong, trial.latency
+		streams, values = false, trial.latency
 	case "bandwidth", "rate":
 	default:
 		return fmt.Errorf("%s cannot run over a plain connection", b.Name)
 	}
 	opts.Alloc, opts.Goroutines = false, 1
 	return b.tabulate(opts, rank, 2, out, func(t trial) ([]float64, error) {
-		elapsed, err := timeConn(conn, rank, t, iterate)
+		elapsed, err := timeConn(conn, rank, t, streams)
 		return values(t, elapsed)[:len(b.columns)-1], err
 	})
 }
 
-// A connIteration is the part of rank 0 or 1 in one iteration.
-type connIteration func(conn io.ReadWriter, rank int, send, recv []byte) error
-
-func timeConn(conn io.ReadWriter, rank int, t trial, iterate connIteration) (time.Duration, error) {
-	memory, err := newBuffers[byte](t, t.bytes)
+func timeConn(conn io.ReadWriter, rank int, t trial, streams bool) (time.Duration, error) {
+	messages, buffers, replyBytes := 1, 1, t.bytes
+	if streams {
+		// A connection has no empty message to reply with.
+		messages, buffers = t.window()
+		replyBytes = 1
+	}
+	memory, err := newBuffers[byte](t, buffers*t.bytes)
 	if err != nil {
 		return 0, err
 	}
 	if err := connBarrier(conn, rank); err != nil {
 		return 0, err
 	}
+	lines := linesOf[byte](t)
 	var start time.Time
-	for i := -t.warmup; i < t.timed; i++ {
-		if i == 0 {
+	for left := t.warmup + t.timed; left > 0 && err == nil; left-- {
+		if left == t.timed {
 			start = time.Now()
 		}
-		if err := iterate(conn, rank, memory.send, memory.recv); err != nil {
-			return 0, err
+		for i := 0; i < messages && err == nil; i++ {
+			err = pass(conn, rank == 0, lines, t.block(memory.send, i%buffers), t.block(memory.recv, i%buffers), stamp(left))
+		}
+		if err == nil {
+			err = pass(conn, rank == 1, lines, memory.send[:replyBytes], memory.recv[:replyBytes], stamp(left))
 		}
 	}
 	elapsed := time.Since(start)
-	if err := connBarrier(conn, rank); err != nil || rank == 0 {
+	if err == nil {
+		err = connBarrier(conn, rank)
+	}
+	if err != nil || rank == 0 {
 		return elapsed, err
 	}
 	return elapsed, memory.verify(1)
@@ -56,34 +66,21 @@ func timeConn(conn io.ReadWriter, rank int, t trial, iterate connIteration) (tim
 
 func connBarrier(conn io.ReadWriter, rank int) error {
 	token := make([]byte, 1)
-	return connPingPong(conn, rank, token, token)
-}
-
-func connPingPong(conn io.ReadWriter, rank int, send, recv []byte) error {
-	return exchange(conn, rank, 1, send, recv, len(send))
-}
-
-// connStream replies with one byte, because a stream has no empty message.
-func connStream(conn io.ReadWriter, rank int, send, recv []byte) error {
-	return exchange(conn, rank, windowMessages, send, recv, 1)
-}
-
-// exchange moves messages from rank 0 to rank 1, and then one reply back.
-func exchange(conn io.ReadWriter, rank, messages int, send, recv []byte, replyBytes int) (err error) {
-	for range messages {
-		if rank == 0 {
-			_, err = conn.Write(send)
-		} else {
-			_, err = io.ReadFull(conn, recv)
-		}
-		if err != nil {
-			return err
-		}
+	if err := pass(conn, rank == 0, lines[byte]{}, token, token, 0); err != nil {
+		return err
 	}
-	if rank == 0 {
-		_, err = io.ReadFull(conn, recv[:replyBytes])
-	} else {
-		_, err = conn.Write(send[:replyBytes])
+	return pass(conn, rank == 1, lines[byte]{}, token, token, 0)
+}
+
+// pass is either end's part in one message.
+func pass(conn io.ReadWriter, sends bool, l lines[byte], send, recv []byte, stamp byte) error {
+	if sends {
+		l.write(send, stamp)
+		_, err := conn.Write(send)
+		return err
 	}
-	return err
+	if _, err := io.ReadFull(conn, recv); err != nil {
+		return err
+	}
+	return l.read(recv, stamp)
 }

@@ -23,6 +23,7 @@ type Options struct {
 	Warmup     *int
 	Decimals   int  // zero means none
 	Alloc      bool // take buffers from ft.Alloc, not from the Go heap
+	OSU        bool // leave the buffers untouched, and time each collective alone after a barrier
 	Halfway    bool // also measure at one and a half times each size
 	// Taper multiplies the iterations by Taper/(Taper+size), so that every size takes about as long.
 	Taper      int

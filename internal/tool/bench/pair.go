@@ -9,7 +9,16 @@ import (
 	"github.com/muster-ft/muster/ft"
 )
 
-const windowMessages = 64
+// window returns how many messages a stream has in flight, and how many buffers they take turns in. Fresh data
+// needs one for each, so long messages are fewer.
+func (t trial) window() (messages, buffers int) {
+	const mostMessages, mostBytes = 64, 16 << 20
+	if t.osu {
+		return mostMessages, 1
+	}
+	messages = min(mostMessages, max(1, mostBytes/max(1, t.bytes)))
+	return messages, messages
+}
 
 const (
 	dataTag = iota
@@ -18,8 +27,9 @@ const (
 
 // A lane is what one goroutine of a pair uses. Its tags are its own.
 type lane struct {
-	comm              *ft.Comm
-	send, recv        ft.Buffer
+	trial
+	lines[byte]
+	send, recv        []byte
 	dataTag, replyTag int
 }
 
@@ -28,7 +38,7 @@ type pairLoop func(ctx context.Context, l lane, n int) error
 
 func measureLatency(ctx context.Context, t trial) ([]float64, error) {
 	t.goroutines = 1
-	elapsed, err := timePair(ctx, t, pingPong)
+	elapsed, err := timePair(ctx, t, 1, pingPong)
 	return t.latency(elapsed), err
 }
 
@@ -38,7 +48,8 @@ func measureBandwidth(ctx context.Context, t trial) ([]float64, error) {
 }
 
 func measureRate(ctx context.Context, t trial) ([]float64, error) {
-	elapsed, err := timePair(ctx, t, stream)
+	_, buffers := t.window()
+	elapsed, err := timePair(ctx, t, buffers, stream)
 	return t.rates(elapsed), err
 }
 
@@ -48,19 +59,20 @@ func (t trial) latency(elapsed time.Duration) []float64 {
 
 // rates gives megabytes and messages a second.
 func (t trial) rates(elapsed time.Duration) []float64 {
-	perSecond := float64(t.goroutines*t.timed) * windowMessages / elapsed.Seconds()
+	messages, _ := t.window()
+	perSecond := float64(t.goroutines*t.timed*messages) / elapsed.Seconds()
 	return []float64{perSecond * float64(t.bytes) / 1e6, perSecond}
 }
 
 // timePair runs loop on ranks 0 and 1. Any others sit idle in the closing barrier.
-func timePair(ctx context.Context, t trial, loop pairLoop) (elapsed time.Duration, err error) {
+func timePair(ctx context.Context, t trial, buffers int, loop pairLoop) (elapsed time.Duration, err error) {
 	rank := t.comm.Rank()
 	if rank > 1 {
 		t.bytes, t.goroutines = 0, 0
 	}
 	lanes := make([]lane, t.goroutines)
 	for i := range lanes {
-		memory, failure := newBuffers[byte](t, t.bytes)
+		memory, failure := newBuffers[byte](t, buffers*t.bytes)
 		if failure != nil {
 			return 0, failure
 		}
@@ -70,7 +82,7 @@ func timePair(ctx context.Context, t trial, loop pairLoop) (elapsed time.Duratio
 			}
 			err = errors.Join(err, memory.free())
 		}()
-		lanes[i] = lane{t.comm, ft.Slice(memory.send), ft.Slice(memory.recv), dataTag + 2*i, replyTag + 2*i}
+		lanes[i] = lane{t, linesOf[byte](t), memory.send, memory.recv, dataTag + 2*i, replyTag + 2*i}
 	}
 
 	if err := t.comm.Barrier(ctx); err != nil {
@@ -102,58 +114,66 @@ func (loop pairLoop) runOn(ctx context.Context, lanes []lane, n int) error {
 }
 
 func pingPong(ctx context.Context, l lane, n int) error {
-	c := l.comm
-	if c.Rank() == 0 {
-		for range n {
-			if err := c.Send(ctx, l.send, 1, l.dataTag); err != nil {
-				return err
+	c, send, recv := l.comm, ft.Slice(l.send), ft.Slice(l.recv)
+	peer := 1 - c.Rank()
+	for left := n; left > 0; left-- {
+		for sender := range 2 {
+			var err error
+			if sender != peer {
+				l.write(l.send, stamp(left))
+				err = c.Send(ctx, send, peer, l.dataTag)
+			} else if _, err = c.Recv(ctx, recv, peer, l.dataTag); err == nil {
+				err = l.read(l.recv, stamp(left))
 			}
-			if _, err := c.Recv(ctx, l.recv, 1, l.dataTag); err != nil {
+			if err != nil {
 				return err
 			}
 		}
-		return nil
 	}
-	for range n {
-		if _, err := c.Recv(ctx, l.recv, 0, l.dataTag); err != nil {
-			return err
-		}
-		if err := c.Send(ctx, l.send, 0, l.dataTag); err != nil {
+	return nil
+}
+
+// stream sends windows of messages and waits for an empty reply to each.
+func stream(ctx context.Context, l lane, n int) error {
+	messages, buffers := l.window()
+	window, step := make([]ft.Request, messages), l.bytes*min(1, buffers-1)
+	half := l.receiveWindow
+	if l.comm.Rank() == 0 {
+		half = l.sendWindow
+	}
+	for left := n; left > 0; left-- {
+		if err := half(ctx, window, step, stamp(left)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// stream sends windows of messages and waits for an empty reply to each. As in the OSU suite, the
-// messages of a window share one buffer at each end.
-func stream(ctx context.Context, l lane, n int) error {
-	c := l.comm
-	window := make([]ft.Request, windowMessages)
-	if c.Rank() == 0 {
-		for range n {
-			for i := range window {
-				window[i] = c.Isend(l.send, 1, l.dataTag)
-			}
-			if err := ft.WaitAll(ctx, window...); err != nil {
-				return err
-			}
-			if _, err := c.Recv(ctx, ft.Buffer{}, 1, l.replyTag); err != nil {
-				return err
-			}
-		}
-		return nil
+// sendWindow sends messages that begin step bytes apart.
+func (l *lane) sendWindow(ctx context.Context, window []ft.Request, step int, stamp byte) error {
+	for i := range window {
+		message := l.send[i*step:][:l.bytes]
+		l.write(message, stamp)
+		window[i] = l.comm.Isend(ft.Slice(message), 1, l.dataTag)
 	}
-	for range n {
-		for i := range window {
-			window[i] = c.Irecv(l.recv, 0, l.dataTag)
-		}
-		if err := ft.WaitAll(ctx, window...); err != nil {
-			return err
-		}
-		if err := c.Send(ctx, ft.Buffer{}, 0, l.replyTag); err != nil {
+	if err := ft.WaitAll(ctx, window...); err != nil {
+		return err
+	}
+	_, err := l.comm.Recv(ctx, ft.Buffer{}, 1, l.replyTag)
+	return err
+}
+
+func (l *lane) receiveWindow(ctx context.Context, window []ft.Request, step int, stamp byte) error {
+	for i := range window {
+		window[i] = l.comm.Irecv(ft.Slice(l.recv[i*step:][:l.bytes]), 0, l.dataTag)
+	}
+	if err := ft.WaitAll(ctx, window...); err != nil {
+		return err
+	}
+	for i := range window {
+		if err := l.read(l.recv[i*step:][:l.bytes], stamp); err != nil {
 			return err
 		}
 	}
-	return nil
+	return l.comm.Send(ctx, ft.Buffer{}, 0, l.replyTag)
 }

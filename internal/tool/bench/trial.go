@@ -15,9 +15,12 @@ type trial struct {
 	comm  *ft.Comm
 	bytes int
 	repeats
-	alloc      bool
+	alloc, osu bool
 	goroutines int
 }
+
+// block returns the i-th message of a buffer.
+func (t *trial) block(buffer []byte, i int) []byte { return buffer[i*t.bytes:][:t.bytes] }
 
 type element interface{ byte | int64 | float64 }
 
