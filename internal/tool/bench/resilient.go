@@ -47,7 +47,7 @@ func InOneJob(selected []Benchmark, named bool) ([]Benchmark, error) {
 	return slices.DeleteFunc(selected, needsSpares), nil
 }
 
-// measureReplace times one death as measureRecovery does, but under resilient.Run. The clock stops when
+// measureReplace times one death under resilient.Run, from rank 0's request for it. The clock stops when
 // the spare has joined, every rank has loaded its state, and an allreduce has completed.
 func measureReplace(ctx context.Context, t trial) ([]float64, error) {
 	var start time.Time
