@@ -37,6 +37,7 @@ type benchFlags struct {
 	bench.Options
 	ranks, iterations, warmup int
 	transport, profiles       string
+	bind                      bool
 }
 
 func benchCommand() *cobra.Command {
@@ -50,6 +51,7 @@ func benchCommand() *cobra.Command {
 	flags.SortFlags = false
 	flags.VarP(countFlag(&f.ranks, 0), "np", "n", "run `N` ranks (default: as listed above)")
 	flags.StringVar(&f.transport, "transport", "", "use only the transports in `LIST` (default: all that work)")
+	flags.BoolVar(&f.bind, "bind", false, bindUsage)
 	flags.VarP(&f.Sizes, "message-size", "m", "double the size from MIN to MAX bytes, such as 8:64K")
 	flags.VarP(countFlag(&f.iterations, 0), "iterations", "i", "time `N` iterations of each size")
 	flags.VarP(countFlag(&f.warmup, 0), "warmup", "x", "run `N` iterations before timing")
@@ -82,6 +84,9 @@ func (f *benchFlags) run(cmd *cobra.Command, names []string) error {
 		}
 	}
 	if os.Getenv("MUSTER_RANK") != "" {
+		if f.bind {
+			return usageError("--bind: these ranks have already been started, so give it to their launcher")
+		}
 		if selected, err = bench.InOneJob(selected, len(names) > 0); err != nil {
 			return usageError("%v", err)
 		}
@@ -101,7 +106,8 @@ func (f *benchFlags) run(cmd *cobra.Command, names []string) error {
 		return err
 	}
 	for _, b := range selected {
-		if err := runJob(cmd, launch.Config{Ranks: b.Ranks, Spares: b.Spares, Program: self, Args: f.arguments(b), Transports: transports}); err != nil {
+		cfg := launch.Config{Ranks: b.Ranks, Spares: b.Spares, Program: self, Args: f.arguments(b), Transports: transports, Bind: f.bind}
+		if err := runJob(cmd, cfg); err != nil {
 			return err
 		}
 	}

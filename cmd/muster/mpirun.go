@@ -23,7 +23,7 @@ var foreignFlags = []struct{ names, advice string }{
 	{"max-restarts", "use --respawn"},
 	{
 		"bind-to map-by rank-by cpu-set cpu-list cpus-per-proc cpus-per-rank bind-to-core bind-to-socket report-bindings display-map",
-		"it binds no rank. To bind them, start each through taskset or numactl in a script that reads MUSTER_RANK",
+		"use --bind. For another placement, start each rank through taskset or numactl in a script that reads MUSTER_RANK",
 	},
 	{"mca gmca omca prtemca pmixmca tune am", "choose transports with --transport, and set the rest with -x MUSTER_...: see docs/configuration.md"},
 	{"iface", "use -x MUSTER_INTERFACES=NAME"},

@@ -31,13 +31,15 @@ const runExamples = `  muster run -n 4 ./examples/heat
   muster run -n 4 --job heat --grace 30s --output-dir logs ./examples/heat
   muster run -n 8 --transport tcp --tag-output -x MUSTER_LOG=info ./solver`
 
+const bindUsage = "bind each rank and spare to its own share of the cores"
+
 // runFlags holds the flags as they were typed.
 type runFlags struct {
 	ranks, spares, respawns                   int
 	kills, terms, stops, exports              []string
 	job, etcd, transport, leaseTTL, outputDir string
 	timeout, grace                            time.Duration
-	tagOutput                                 bool
+	tagOutput, bind                           bool
 }
 
 func runCommand() *cobra.Command {
@@ -66,6 +68,7 @@ func runCommand() *cobra.Command {
 	flags.StringVar(&f.job, "job", "", "call the job `NAME`, for status, abort and evict (default: a random one)")
 	flags.Var(countFlag(&f.spares, 0), "spares", "start `K` more processes, which wait to replace failed ranks")
 	flags.Var(countFlag(&f.respawns, 0), "respawn", "start a new spare after each failure, at most `K` times")
+	flags.BoolVar(&f.bind, "bind", false, bindUsage)
 	flags.StringArrayVar(&f.kills, "kill", nil, "SIGKILL a rank after the job has formed, as `RANK@DELAY`; repeatable")
 	flags.StringArrayVar(&f.terms, "term", nil, "SIGTERM a rank after the job has formed, as `RANK@DELAY`; repeatable")
 	flags.StringArrayVar(&f.stops, "stop", nil, "SIGSTOP a rank after the job has formed, as `RANK@DELAY`; repeatable")
@@ -117,7 +120,7 @@ func (f *runFlags) config(cmd *cobra.Command, args []string) (cfg launch.Config,
 	}
 	cfg = launch.Config{
 		Ranks: f.ranks, Spares: f.spares, Respawns: f.respawns, Program: args[0], Args: args[1:], Env: exported,
-		Etcd: f.etcd, Timeout: f.timeout, TagOutput: f.tagOutput,
+		Etcd: f.etcd, Timeout: f.timeout, TagOutput: f.tagOutput, Bind: f.bind,
 		Grace: max(f.grace, time.Nanosecond), // zero would be the default
 	}
 	for _, flag := range []struct {

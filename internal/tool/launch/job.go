@@ -15,6 +15,7 @@ import (
 	"github.com/muster-ft/muster/internal/job/roster"
 	"github.com/muster-ft/muster/internal/job/settings"
 	"github.com/muster-ft/muster/internal/tool/etcdembed"
+	"github.com/muster-ft/muster/internal/tool/launch/binding"
 )
 
 const (
@@ -30,6 +31,7 @@ type job struct {
 	name       string
 	executable string
 	endpoints  string
+	shares     []binding.Share // by process number, if ranks are bound
 
 	janitor *janitor
 	server  *etcdembed.Server

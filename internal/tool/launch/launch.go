@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/internal/job/settings"
+	"github.com/muster-ft/muster/internal/tool/launch/binding"
 )
 
 // Exit codes that are the launcher's own. Any other is a rank's.
@@ -47,6 +48,8 @@ type Config struct {
 	Args    []string
 	// Env has NAME=VALUE entries to add to the launcher's own environment.
 	Env []string
+	// Bind gives each rank and spare cores of its own.
+	Bind bool
 
 	Transports []string
 	LeaseTTL   time.Duration
@@ -106,6 +109,11 @@ func Run(ctx context.Context, cfg Config) (exitCode int, err error) {
 	cfg.Grace = cmp.Or(cfg.Grace, DefaultGrace)
 	j := &job{Config: cfg, id: "run-" + strings.ToLower(rand.Text()[:16])}
 	j.name = cmp.Or(cfg.Name, j.id)
+	if cfg.Bind {
+		if j.shares, err = binding.Shares(cfg.Ranks + cfg.Spares); err != nil {
+			return ExitFailed, fmt.Errorf("cannot bind the ranks: %w", err)
+		}
+	}
 	defer j.release()
 
 	setup, interrupted := untilSignal(ctx, cfg.Signals)

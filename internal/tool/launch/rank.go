@@ -103,7 +103,7 @@ func (s *supervisor) startRank(number int) (*rank, error) {
 		child.Stdin, childEnds = end, append(childEnds, end)
 	}
 
-	if err := child.Start(); err != nil {
+	if err := j.startChild(child, number); err != nil {
 		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 			err = pathErr.Err
 		}
@@ -119,6 +119,13 @@ func (s *supervisor) startRank(number int) (*rank, error) {
 		r.exitedAt = time.Now()
 	}()
 	return r, nil
+}
+
+func (j *job) startChild(child *exec.Cmd, number int) error {
+	if j.Bind {
+		return j.shares[number].Start(child)
+	}
+	return child.Start()
 }
 
 // pipeFrom does what os/exec would, except that nothing waits for a reader that never ends.

@@ -50,7 +50,9 @@ func (s *supervisor) respawn(r *rank) {
 		len(s.ranks) >= s.Ranks+s.Spares+s.Respawns || !slices.ContainsFunc(s.ranks, working) {
 		return
 	}
-	r.mourned = true
+	if r.mourned = true; s.Bind {
+		s.shares = append(s.shares[:len(s.ranks)], s.shares[r.number])
+	}
 	if err := s.start(); err != nil {
 		s.notices.printf("no respawn: %v", err)
 	}
