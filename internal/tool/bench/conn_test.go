@@ -22,7 +22,7 @@ func (c *countingConn) Write(p []byte) (int, error) {
 func TestRunOverConnWritesEachMessage(t *testing.T) {
 	const iterations, barriers = 1 + 3, 2
 	opts := Options{Sizes: SizeRange{8, 8}, Warmup: new(1), Iterations: new(3), Decimals: 6}
-	for name, messages := range map[string]int{"latency": 1, "bandwidth": 64, "rate": windowMessages} {
+	for name, messages := range map[string]int{"latency": 1, "bandwidth": 64, "rate": 64} {
 		b := named(t, name)
 		near, far := net.Pipe()
 		deadline := time.Now().Add(time.Minute)
