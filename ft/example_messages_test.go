@@ -81,6 +81,37 @@ func ExampleWaitAll() {
 	// Output: [30 10 20 30 10]
 }
 
+// An exchange is described once, and started in each step.
+func ExampleStartAll() {
+	inJob(func(ctx context.Context, _ *ft.Job, world *ft.Comm) {
+		previous, next := neighbours(world)
+		var out, in int
+		exchange := []*ft.Persistent{world.RecvInit(ft.Value(&in), previous, 0), world.SendInit(ft.Value(&out), next, 0)}
+		var requests []ft.Request
+		for range 3 {
+			out = in + 10
+			requests = ft.StartAll(requests[:0], exchange...)
+			check(ft.WaitAll(ctx, requests...))
+		}
+		fmt.Println(in)
+	})
+	// Output: 30
+}
+
+// Each Start gives a new request, which must be spent before the next Start.
+func ExamplePersistent_Start() {
+	inJob(func(ctx context.Context, _ *ft.Job, world *ft.Comm) {
+		previous, next := neighbours(world)
+		tick := world.SsendInit(ft.Buffer{}, next, 0)
+		sent := tick.Start()
+		_, err := tick.Start().Wait(ctx)
+		fmt.Println("too soon:", errors.Is(err, ft.ErrInvalid))
+		check(ft.WaitAll(ctx, sent, world.Irecv(ft.Buffer{}, previous, 0)))
+		check(ft.WaitAll(ctx, tick.Start(), world.Irecv(ft.Buffer{}, previous, 0)))
+	})
+	// Output: too soon: true
+}
+
 // The blocks go in the order in which they are listed.
 func ExampleIndexed() {
 	inJob(func(ctx context.Context, _ *ft.Job, world *ft.Comm) {

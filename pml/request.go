@@ -195,6 +195,9 @@ func (h Request) Engine() *Engine {
 // spent reports whether the request has given its final result.
 func (h Request) spent() bool { return h.r == nil || h.r.gen != h.gen }
 
+// Spent reports whether the result has been taken. Unlike Test, it does not take it.
+func (h Request) Spent() bool { return h.spent() }
+
 // Cancel ends the request with ErrCanceled, unless it is too late for that.
 func (h Request) Cancel() {
 	if !h.spent() {
