@@ -34,7 +34,7 @@ const (
 )
 
 // NewWindow is a collective that exposes each rank's memory, which is contiguous and may be empty,
-// until Free. Memory from [Alloc] is read and written directly by the ranks of its host.
+// until Free. Memory from [Alloc] is read, written and updated directly by the ranks of its host.
 func (c *Comm) NewWindow(ctx context.Context, memory Buffer) (*Window, error) {
 	if err := c.enterCollective(ctx, "NewWindow"); err != nil {
 		return nil, err
@@ -46,9 +46,11 @@ func (c *Comm) NewWindow(ctx context.Context, memory Buffer) (*Window, error) {
 	return &Window{w: w, c: newComm(w.Comm)}, c.leave("NewWindow", nil)
 }
 
+func (w *Window) valid() bool { return w != nil && w.w != nil }
+
 // do runs a call with the lock held.
 func (w *Window) do(ctx context.Context, op string, call func() error) error {
-	if w == nil || w.w == nil {
+	if !w.valid() {
 		return newError(op, noRank, fault.Invalid("the window is nil"))
 	}
 	if err := w.c.enter(ctx, op); err != nil {
@@ -63,28 +65,43 @@ func (w *Window) begin(op string, call func() error) error {
 
 // Put writes b to the target's memory.
 func (w *Window) Put(b Buffer, target, offset int) error {
+	if w.valid() && w.w.PutExpress(b.b, target, offset) {
+		return nil
+	}
 	return w.begin("Put", func() error { return w.w.Put(b.b, target, offset) })
 }
 
 // Get reads the target's memory into b.
 func (w *Window) Get(b Buffer, target, offset int) error {
+	if w.valid() && w.w.GetExpress(b.b, target, offset) {
+		return nil
+	}
 	return w.begin("Get", func() error { return w.w.Get(b.b, target, offset) })
 }
 
 // Accumulate combines b into the target's memory with a built-in operator. It happens once, and
 // atomically with respect to other calls of Accumulate, FetchAndOp and CompareAndSwap.
 func (w *Window) Accumulate(b Buffer, target, offset int, op Op) error {
+	if w.valid() && w.w.AccumulateExpress(b.b, target, offset, op.op.Builtin) {
+		return nil
+	}
 	return w.begin("Accumulate", func() error { return w.w.Accumulate(b.b, target, offset, op.op) })
 }
 
 // FetchAndOp is an Accumulate of at most 1 MiB that also puts what was there before in result.
 func (w *Window) FetchAndOp(b, result Buffer, target, offset int, op Op) error {
+	if w.valid() && w.w.FetchAndOpExpress(b.b, result.b, target, offset, op.op.Builtin) {
+		return nil
+	}
 	return w.begin("FetchAndOp", func() error { return w.w.FetchAndOp(b.b, result.b, target, offset, op.op) })
 }
 
 // CompareAndSwap atomically puts the target's memory in result and, if that equals compare bit for
 // bit, writes b there. The three buffers have one size, of at most 1 MiB.
 func (w *Window) CompareAndSwap(b, compare, result Buffer, target, offset int) error {
+	if w.valid() && w.w.CompareAndSwapExpress(b.b, compare.b, result.b, target, offset) {
+		return nil
+	}
 	return w.begin("CompareAndSwap", func() error { return w.w.CompareAndSwap(b.b, compare.b, result.b, target, offset) })
 }
 
@@ -163,6 +180,9 @@ func (w *Window) UnlockAll(ctx context.Context) error {
 // Flush completes this rank's operations on the target, and keeps the epoch open. It fails with
 // [ErrProcFailed] if the target has died.
 func (w *Window) Flush(ctx context.Context, target int) error {
+	if w.valid() && ctx != nil && w.w.IsSettled(target) {
+		return nil
+	}
 	return w.do(ctx, "Flush", func() error { return w.w.Flush(ctx, target) })
 }
 

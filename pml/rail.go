@@ -127,6 +127,10 @@ func (p *peer) dispatch(kind wire.Kind, head, payload []byte) error {
 		return p.onAnnounce(head, payload)
 	case wire.KindRTS:
 		return p.onRTS(head, payload)
+	case wire.KindService:
+		if len(head) == wire.ServiceSize {
+			return p.onService(&wire.Control{Code: head[1]}, payload)
+		}
 	}
 	var c wire.Control
 	if err := c.Decode(head); err != nil {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/muster-ft/muster/internal/base/fifo"
 	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/msg/wiring"
 )
 
 // maxServiceMessage is far above what the largest job needs.
@@ -18,11 +19,11 @@ func (e control) SendControl(member int, service uint8, body []byte) {
 		p.whenConnected(e.sendControlLater(member, service, body))
 		return
 	}
-	for more := true; more; more = len(body) > 0 {
-		n := min(len(body), wire.MaxPayload)
-		p.control(wire.Control{Kind: wire.KindService, Code: service, Length: len(body) - n}, body[:n])
-		body = body[n:]
+	for ; len(body) > wire.MaxPayload; body = body[wire.MaxPayload:] {
+		p.control(wire.Control{Kind: wire.KindService, Code: service, Length: len(body) - wire.MaxPayload}, body[:wire.MaxPayload])
 	}
+	e.controlHead[0], e.controlHead[1] = byte(wire.KindService), service
+	p.post(e.controlHead[:wire.ServiceSize], body)
 }
 
 func (e control) sendControlLater(member int, service uint8, body []byte) func() {
@@ -52,6 +53,8 @@ func (p *peer) onService(c *wire.Control, payload []byte) error {
 		return nil
 	case body != nil:
 		body, p.partialService = append(body, payload...), nil
+	case c.Code == queue.offered && queue.taker != nil && !p.e.hasDeferred && !p.gone() && queue.taker.Take(p.id, payload):
+		return nil
 	default:
 		body = queue.keep(payload)
 	}
@@ -71,6 +74,14 @@ type serviceMessage struct {
 type serviceQueue struct {
 	fifo.Queue[serviceMessage]
 	bodies []byte
+	// taker is offered the messages of one service that would be the next thing done anyway.
+	taker   wiring.Taker
+	offered uint8
+}
+
+// OfferFirst spares a service's messages the queue when it can. Only one service has that at a time.
+func (e control) OfferFirst(service uint8, to wiring.Taker) {
+	e.services.offered, e.services.taker = service, to
 }
 
 // keptServiceBytes is the most memory that the bodies hold on to.

@@ -24,6 +24,8 @@ type process struct {
 	denied bool
 	// mapped holds its shared segments; nil stands for one that could not be mapped.
 	mapped map[uint64][]byte
+	// unmapped has a flag for each of those that a mapping uses.
+	unmapped map[uint64]*bool
 	// recent and recentMemory repeat the last entry used, as looking it up costs more than a small copy.
 	recent       uint64
 	recentMemory []byte
@@ -95,6 +97,10 @@ func (p *process) forget(segment uint64) {
 	if memory := p.mapped[segment]; memory != nil {
 		sys.Unmap(memory)
 	}
+	if flag := p.unmapped[segment]; flag != nil {
+		*flag = true
+	}
+	delete(p.unmapped, segment)
 	delete(p.mapped, segment)
 	p.recent, p.recentMemory = 0, nil
 }

@@ -42,6 +42,7 @@ type control struct {
 	// These are about your lasting access to my memory.
 	firstGrant atomic.Uint64
 	recalled   [recallSlots]atomic.Uint64
+	admitted   [recallSlots]atomic.Uint64 // grants under which you may update words
 }
 
 const _ = controlSize/2 - unsafe.Sizeof(control{})

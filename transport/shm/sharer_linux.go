@@ -14,7 +14,7 @@ func (l *link) Recall(grant uint64) bool {
 	if word := &l.mine.recalled[grant%recallSlots]; word.Load() < grant {
 		word.Store(grant)
 	}
-	return l.theirs.writing.Load() != writingTo(grant)
+	return l.theirs.writing.Load()&^updating != writingTo(grant)
 }
 
 // isRecalled also holds for a grant of an earlier link, where its recall would have been written.

@@ -48,6 +48,14 @@ func (b Buffer) Plain() ([]byte, bool) {
 	return unsafe.Slice((*byte)(b.base), b.size), true
 }
 
+// Holding returns the buffer's bytes if they lie in one piece and are of type t, which is valid.
+func (b Buffer) Holding(t *Type) ([]byte, bool) {
+	if b.layout != nil || b.typ != t {
+		return nil, false
+	}
+	return unsafe.Slice((*byte)(b.base), b.size), true
+}
+
 // CopySmall is copy for a src that fits dst. It spares a call for one word.
 func CopySmall(dst, src []byte) {
 	if len(src) == 8 {

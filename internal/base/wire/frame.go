@@ -9,7 +9,7 @@ import (
 )
 
 // Version changes with any change to the frames, the handshake or a transport's framing.
-const Version = 3
+const Version = 4
 
 // The limits of a frame, the same on every transport so that a frame can move to any link.
 const (
@@ -49,7 +49,7 @@ const (
 	KindForget                   // shared segment ID has been freed
 	KindAnnounce                 // an Offer's envelope and size; otherwise the first KindFragment of that message
 	KindFragment                 // the payload is part of the next KindEager's message, and comes before that frame's own
-	KindService                  // a fragment for service Code, with Length bytes still to come
+	KindService                  // a fragment for service Code, with Length bytes still to come; see ServiceSize
 
 	KindAck    // ID sequenced frames have arrived in all, and Offset bytes of chunks on this link
 	KindResume // the next sequenced frame on this link has number ID; Code may be FailedOver
@@ -78,6 +78,8 @@ const (
 	EnvelopeSize = 24
 	OfferSize    = 40
 	ControlSize  = 32
+	// ServiceSize is that of a last KindService, which stops after its Code. A short message then fits a cache line.
+	ServiceSize = 2
 )
 
 // Envelope is what matching looks at.

@@ -38,10 +38,12 @@ type Table struct {
 	fanout        int
 	firstSequence uint64
 
-	comms    map[uint64]*Comm // by context
-	runs     coll.Pool
-	accounts map[int]*osc.Account // by member
-	scratch  [256]byte            // of a notice
+	comms      map[uint64]*Comm // by context
+	runs       coll.Pool
+	accounts   map[int]*osc.Account // by member
+	scratch    [256]byte            // of a notice
+	admissions osc.Admissions
+	taker      windowTaker
 	creations
 	closing
 }

@@ -35,6 +35,37 @@ func (h windowHost) Account(rank int) *osc.Account {
 	return t.accounts[member]
 }
 
+func (h windowHost) Admissions() *osc.Admissions { return &h.table.admissions }
+
+// windowTaker is the wiring.Taker of the windows' messages.
+type windowTaker struct {
+	table  *Table
+	recent *Comm // of the last window to get one
+}
+
+func (t *windowTaker) Take(from int, body []byte) bool {
+	id, rest, ok := service.ReadPlainNotice(body)
+	c := t.recent
+	if ok && (c == nil || c.ID() != id) {
+		c = t.table.comms[id]
+	}
+	if !ok || c == nil || c.window == nil {
+		return false
+	}
+	t.recent = c
+	rank, ok := c.RankOf(from)
+	return ok && c.window.Take(rank, rest)
+}
+
+// CloseWindows follows the start of the job's Close.
+func (t *Table) CloseWindows() {
+	for _, c := range t.comms {
+		if c.window != nil {
+			c.window.Closing()
+		}
+	}
+}
+
 // NewWindow exposes memory to the communicator's ranks.
 func (c *Comm) NewWindow(ctx context.Context, memory datatype.Buffer) (*Window, error) {
 	id := deriveID(c.ID(), byWindow, 0, c.collectives.Next())
@@ -47,6 +78,8 @@ func (c *Comm) NewWindow(ctx context.Context, memory datatype.Buffer) (*Window, 
 	}
 	private := c.table.newComm(id, c.Members(), c.family)
 	private.window = osc.New(private.Context, windowHost{private}, memory, extents)
+	c.table.taker.table = c.table
+	c.table.control.OfferFirst(service.Window, &c.table.taker)
 	c.table.deliverHeld(c.addChild(private))
 	return &Window{private.window, private}, nil
 }
@@ -56,7 +89,7 @@ func (w *Window) Free(ctx context.Context) error {
 	first := !w.Freed()
 	err := w.Window.Free(ctx)
 	if first {
-		w.Comm.window = nil
+		w.Comm.window, w.Comm.table.taker.recent = nil, nil
 		_ = w.Comm.Free() // fails only the second time
 	}
 	return err

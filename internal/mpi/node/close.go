@@ -47,6 +47,7 @@ func (n *Node) closedEarly(cause error) bool {
 func (n *Node) beginClose() {
 	n.closing, n.unflushed = true, map[int]bool{n.member: true}
 	n.control.BeginClose()
+	n.comms.CloseWindows()
 	for _, member := range n.control.Contacts() {
 		n.unflushed[member] = true
 		n.control.SendControl(member, service.Flush, nil)

@@ -36,7 +36,10 @@ func (w *Window) leaveFence() error {
 	if w.fenceUsed {
 		return fault.Invalid("the operations since the last Fence need another to complete them")
 	}
-	w.fenced = false
+	if w.fenced {
+		w.fenced = false
+		w.unsettleAll()
+	}
 	return nil
 }
 
@@ -144,6 +147,7 @@ func (w *Window) Complete(ctx context.Context) error {
 	if w.started = nil; targets == nil {
 		return cmp.Or(w.activeEpochErr(), fault.Invalid("this rank has not called Start"))
 	}
+	w.unsettleAll()
 	return w.flushTargets(ctx, targets, func(*peer) message { return message{kind: complete} })
 }
 

@@ -56,7 +56,7 @@ func (w *Window) enqueue(p *peer, m *message, b datatype.Buffer, operands []data
 	r := &unsent{message: *m, buffer: b, prev: q.last}
 	// A copy spares a revoke if the epoch's context ends, and small ones cost no more than a reference.
 	if m.size <= 32 || w.copied+m.size*max(1, len(operands)) <= maxCopied {
-		if r.data = slices.Clone(m.operand(b, operands)); m.carriesBuffer() {
+		if r.data = slices.Clone(w.operand(m, b, operands)); m.carriesBuffer() {
 			r.buffer = datatype.Buffer{}
 		}
 	} else {

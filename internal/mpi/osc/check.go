@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // The checks here are for tests and the simulator. What they verify holds whenever the engine's lock is free.
@@ -42,6 +43,10 @@ func (w *Window) checkPeer(p *peer) error {
 		return fmt.Errorf("request %d is issued and %d flushed, but only %d were made", p.issued, p.flushed, w.nextID)
 	case p.lent && !p.busy:
 		return errors.New("a transfer has the window's memory, and later requests could overtake it")
+	case w.IsSettled(p.rank) && (p.issued > p.flushed || !w.mayAccess(p) || w.context.Failed(p.rank) || cmp.Or(w.beginErr(), w.syncErr()) != nil):
+		return errors.New("it is settled, and the general path would not do what the express ones do")
+	case p.admitted && !slices.Contains(w.admissions.list, admission{w, p}):
+		return errors.New("it may update words, and a wide atomic would not suspend it")
 	}
 	return nil
 }

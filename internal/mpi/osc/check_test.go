@@ -2,6 +2,7 @@ package osc
 
 import (
 	"strings"
+	"sync/atomic"
 	"testing"
 )
 
@@ -9,6 +10,8 @@ func TestCheckFindsEachBrokenInvariant(t *testing.T) {
 	for want, spoil := range map[string]func(w *Window, p *peer){
 		"were made":           func(_ *Window, p *peer) { p.flushed = 9 },
 		"a transfer has":      func(_ *Window, p *peer) { p.lent = true },
+		"it is settled":       func(w *Window, p *peer) { w.settled = make([]atomic.Pointer[peer], 1); w.settled[0].Store(p) },
+		"would not suspend":   func(w *Window, p *peer) { w.admissions, p.admitted = &Admissions{}, true },
 		"staged accumulate":   func(w *Window, p *peer) { w.staged = &staged{p: p} },
 		"will come back":      func(_ *Window, p *peer) { p.spent++ },
 		"the limit is":        func(_ *Window, p *peer) { p.spent += 1 << 30; p.unrequested += 1 << 30 },

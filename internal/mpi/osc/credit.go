@@ -3,8 +3,8 @@ package osc
 import "github.com/muster-ft/muster/internal/base/fifo"
 
 // What a target keeps for an origin, and what both keep in their outboxes, is bounded by credit. The origin
-// does all the counting. Its requests are carried out in order, so the answer to a flush, an unlock or a
-// complete returns the credit for all that was sent before it, and a target that drops requests owes nothing.
+// does all the counting. Its requests are carried out in order, so an answer that acks
+// returns the credit for all that was sent before it, and a target that drops requests owes nothing.
 
 const (
 	// requestCost and transferCost are about what the two ends keep for a request, apart from its data.
@@ -52,7 +52,7 @@ func (w *Window) charge(p *peer, m *message) {
 	p.spent += cost
 	p.unrequested += cost
 	switch a := p.account; {
-	case m.flushes():
+	case m.acks:
 		p.expectReturn()
 	case p.unrequested >= a.limit/4, p.unrequested >= ownCredit/2 && a.spent >= a.limit:
 		w.askForCredit(p)
@@ -62,7 +62,7 @@ func (w *Window) charge(p *peer, m *message) {
 // askForCredit sends a flush that has no id, and so completes nothing.
 func (w *Window) askForCredit(p *peer) {
 	p.expectReturn()
-	w.sendMessage(p.rank, &message{kind: flush})
+	w.sendMessage(p.rank, &message{kind: flush, acks: true})
 }
 
 func (p *peer) expectReturn() {
@@ -70,7 +70,7 @@ func (p *peer) expectReturn() {
 	p.unrequested = 0
 }
 
-// creditReturned follows each flushAck.
+// creditReturned follows each answer that acks.
 func (w *Window) creditReturned(p *peer) {
 	if p.returns.Len() > 0 {
 		amount := p.returns.Pop()

@@ -19,8 +19,12 @@ func (w *Window) flushTargets(ctx context.Context, targets []int, closing func(*
 		}
 	}
 	// Requests are numbered in turn, so each target's was the first to get a number above begun.
-	end := w.nextID
-	begun := end - uint64(len(targets))
+	return w.awaitAcks(ctx, targets, w.nextID-uint64(len(targets)), w.nextID, err)
+}
+
+// awaitAcks waits, unless there is an error already, for each target to ack a request above begun. Then it gives
+// back the buffers of the operations up to end.
+func (w *Window) awaitAcks(ctx context.Context, targets []int, begun, end uint64, err error) error {
 	unanswered := func(p *peer) bool { return p.flushed <= begun }
 	if err == nil {
 		err = w.await(ctx, &w.changed, w.syncErr, targets, unanswered)

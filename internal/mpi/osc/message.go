@@ -1,7 +1,7 @@
 package osc
 
 import (
-	"math"
+	"encoding/binary"
 
 	"github.com/muster-ft/muster/internal/base/wire"
 )
@@ -9,7 +9,7 @@ import (
 type kind uint8
 
 // An origin's requests are carried out in order, each after the last has finished. Those from get to
-// complete are answered.
+// complete are answered, and so is any that acks.
 const (
 	put        kind = iota // data, or a transfer
 	accumulate             // the same; code is the operator
@@ -31,14 +31,13 @@ const (
 
 // message is a request or an answer. id numbers the origin's requests.
 type message struct {
-	kind         kind
+	kind kind
+	// acks is set in a request whose answer is to say that it and all before it are complete, and in that answer.
+	acks         bool
 	id, code     uint64
 	offset, size int
 	data         []byte
 }
-
-// flushAck is the code of the answer to an unlock, a flush or a complete.
-const flushAck = math.MaxUint64
 
 // maxInline is the most data that travels with a put's, get's or accumulate's header.
 const maxInline = 8 << 10
@@ -50,7 +49,7 @@ func (m *message) hasTransfer() bool {
 // carriesBuffer reports a put or an accumulate whose data travels in it.
 func (m *message) carriesBuffer() bool { return m.kind <= accumulate && !m.hasTransfer() }
 
-// flushes reports a request whose answer says that all before it are complete.
+// flushes reports a request that always acks.
 func (m *message) flushes() bool { return m.kind == unlock || m.kind == flush || m.kind == complete }
 
 // fetches reports a request whose answer carries data.
@@ -71,17 +70,37 @@ func (m *message) tag() int {
 	return tag
 }
 
+// headSize is that of a message without its data: its kind with acks, its operator, id, offset or code, and size.
+// Two words of data then fit the cache line that carries it in shared memory.
+const headSize = 2 + 3*8
+
+var le = binary.LittleEndian
+
+// hasRange reports a request on the window's memory. Its code is no more than an operator.
+func (m *message) hasRange() bool { return m.kind == put || m.kind == get || m.isAtomic() }
+
 func (m *message) appendTo(b []byte) []byte {
-	for _, n := range [...]uint64{uint64(m.kind), m.id, m.code, uint64(m.offset), uint64(m.size)} {
-		b = wire.AppendUint(b, n)
+	first, operator, where := byte(m.kind)<<1, byte(0), m.code
+	if m.acks {
+		first++
 	}
+	if m.hasRange() {
+		operator, where = byte(m.code), uint64(m.offset)
+	}
+	b = le.AppendUint64(le.AppendUint64(le.AppendUint64(append(b, first, operator), m.id), where), uint64(m.size))
 	return append(b, m.data...)
 }
 
 // decode also checks that a request lies within so many bytes, in whole elements.
 func (m *message) decode(body []byte, bytes, element int) error {
-	r := wire.NewReader(body)
-	*m = message{kind: kind(r.Below(int(kinds))), id: r.Uint(), code: r.Uint(), offset: r.Below(math.MaxInt), size: r.Below(math.MaxInt), data: r.Rest()}
+	if len(body) < headSize {
+		return wire.ErrMalformed
+	}
+	m.kind, m.acks, m.id, m.code = kind(body[0]>>1), body[0]&1 != 0, le.Uint64(body[2:]), le.Uint64(body[10:])
+	m.offset, m.size, m.data = 0, int(le.Uint64(body[18:])), body[headSize:]
+	if m.hasRange() {
+		m.offset, m.code = int(m.code), uint64(body[1])
+	}
 	carried := 0
 	switch {
 	case m.kind == answer:
@@ -91,8 +110,8 @@ func (m *message) decode(body []byte, bytes, element int) error {
 	case m.kind == fetchAndOp, m.carriesBuffer():
 		carried = m.size
 	}
-	if m.size > bytes-m.offset || m.offset%element != 0 || m.size%element != 0 || len(m.data) != carried {
-		r.Fail()
+	if m.kind >= kinds || m.offset|m.size < 0 || m.size > bytes-m.offset || len(m.data) != carried || m.offset%element != 0 || m.size%element != 0 {
+		return wire.ErrMalformed
 	}
-	return r.Err()
+	return nil
 }

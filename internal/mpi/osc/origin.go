@@ -27,8 +27,8 @@ func (w *Window) checkOp(m *message, b *datatype.Buffer, target, offset int) (*p
 	if err := w.checkRank("target", target); err != nil {
 		return nil, err
 	}
-	e, p := w.extents[target], w.peer(target)
-	switch length := e.Bytes / e.Element; {
+	p := w.peer(target)
+	switch e, length := p.extent, p.length; {
 	case b.Size() > 0 && e.Bytes > 0 && !w.sameType(b, e):
 		return nil, fault.Invalid("the window of rank %d does not hold elements of type %v", target, b.Type())
 	case offset < 0 || offset > length || b.Size() > e.Bytes-offset*e.Element:
@@ -41,7 +41,7 @@ func (w *Window) checkOp(m *message, b *datatype.Buffer, target, offset int) (*p
 		return nil, nil
 	}
 	w.fenceUsed = w.fenced
-	m.offset, m.size = offset*e.Element, b.Size()
+	m.offset, m.size = offset*p.extent.Element, b.Size()
 	if w.context.Failed(target) {
 		w.nextID++
 		p.issued = w.nextID
@@ -53,13 +53,24 @@ func (w *Window) checkOp(m *message, b *datatype.Buffer, target, offset int) (*p
 // issueRMA issues a put, a get or an accumulate.
 func (w *Window) issueRMA(m *message, b *datatype.Buffer, target, offset int) error {
 	p, err := w.checkOp(m, b, target, offset)
-	if p != nil && m.kind != accumulate {
+	switch {
+	case p == nil:
+	case m.kind != accumulate:
+		w.settle(p, b)
 		p, err = w.direct(p, m, b, offset)
+	case w.settle(p, b) && w.updateMapped(p, datatype.Op(m.code), m.offset, flatBytes(*b), nil, nil):
+		p = nil
 	}
 	if p != nil {
 		w.issue(p, m, *b)
 	}
 	return err
+}
+
+// flatBytes returns nil for a buffer with gaps.
+func flatBytes(b datatype.Buffer) []byte {
+	data, _ := b.Contiguous()
+	return data
 }
 
 // directPiece is the most that is copied in one hold of the engine's lock.
@@ -149,8 +160,18 @@ func (w *Window) fetch(m *message, result datatype.Buffer, target, offset int, o
 		}
 	}
 	p, err := w.checkOp(m, &result, target, offset)
-	if p != nil {
+	if p != nil && !w.fetchMapped(p, m, &result, operands) {
 		w.issue(p, m, result, operands...)
 	}
 	return err
+}
+
+// fetchMapped reports whether it has done an atomic operation without a message.
+func (w *Window) fetchMapped(p *peer, m *message, result *datatype.Buffer, operands []datatype.Buffer) bool {
+	if !w.settle(p, result) {
+		return false
+	}
+	// The last operand counts only in a CompareAndSwap, whose code is the zero Op.
+	old, last := flatBytes(*result), flatBytes(operands[len(operands)-1])
+	return old != nil && last != nil && w.updateMapped(p, datatype.Op(m.code), m.offset, flatBytes(operands[0]), last, old)
 }

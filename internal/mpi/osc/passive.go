@@ -73,6 +73,8 @@ func (w *Window) Unlock(ctx context.Context, target int) error {
 	}
 	id := p.holds[len(p.holds)-1]
 	p.holds = p.holds[:len(p.holds)-1]
+	p.flushesOften = false
+	w.unsettle(target)
 	return w.flushTargets(ctx, []int{target}, func(*peer) message { return message{kind: unlock, code: id} })
 }
 
@@ -116,9 +118,13 @@ func (w *Window) UnlockAll(ctx context.Context) error {
 	}
 	ids := w.lockedAll[0]
 	w.lockedAll = w.lockedAll[1:]
+	w.unsettleAll()
 	return w.flushTargets(ctx, w.ranks(func(p *peer) bool {
 		return p.issued > max(p.flushed, w.lockedAllSince) || ids[p.rank] != 0 && !w.context.Failed(p.rank)
-	}), func(p *peer) message { return message{kind: unlock, code: ids[p.rank]} })
+	}), func(p *peer) message {
+		p.flushesOften = false
+		return message{kind: unlock, code: ids[p.rank]}
+	})
 }
 
 // Flush completes this rank's operations on a target.
@@ -129,11 +135,15 @@ func (w *Window) Flush(ctx context.Context, target int) error {
 	if err := w.checkRank("target", target); err != nil {
 		return err
 	}
-	switch p := w.peer(target); {
+	p := w.peer(target)
+	switch p.flushesOften = true; {
 	case !w.mayAccess(p):
 		return w.misuse(target, errNoEpoch(target))
-	case p.issued <= p.flushed && !w.context.Failed(target):
+	case w.context.Failed(target):
+	case p.issued <= p.flushed:
 		return w.syncErr()
+	case p.issued <= p.acking:
+		return w.awaitAcks(ctx, []int{target}, p.issued-1, p.issued, w.syncErr())
 	}
 	return w.flushTargets(ctx, []int{target}, justFlush)
 }

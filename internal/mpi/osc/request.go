@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/muster-ft/muster/internal/base/datatype"
-	"github.com/muster-ft/muster/internal/base/wire"
 	"github.com/muster-ft/muster/internal/msg/p2p"
 )
 
@@ -19,6 +18,7 @@ func (w *Window) request(p *peer, m *message) *unsent { return w.submit(p, m, da
 
 // issue begins an operation. b is its data or, if it reads, its result.
 func (w *Window) issue(p *peer, m *message, b datatype.Buffer, operands ...datatype.Buffer) {
+	w.unsettle(p.rank)
 	w.requestRegion(p)
 	r := w.submit(p, m, b, operands...)
 	if p.issued = m.id; r != nil {
@@ -55,7 +55,10 @@ func (w *Window) send(p *peer, m *message, b datatype.Buffer, operands []datatyp
 		p.fetches.Push(fetch{m.id, b})
 	}
 	if m.data == nil {
-		m.data = m.operand(b, operands)
+		m.data = w.operand(m, b, operands)
+	}
+	if m.acks = m.flushes() || p.wantsAck(m); m.acks {
+		p.acking = m.id
 	}
 	w.sendMessage(p.rank, m)
 	if m.hasTransfer() {
@@ -70,50 +73,69 @@ func (w *Window) send(p *peer, m *message, b datatype.Buffer, operands []datatyp
 	w.charge(p, m)
 }
 
-// operand returns the data that travels in a request. It may be the user's own memory.
-func (m *message) operand(b datatype.Buffer, operands []datatype.Buffer) []byte {
+// wantsAck reports whether an operation should do the work of a flush too. That is free if it is answered anyway.
+// Otherwise it is a guess that Flush comes next. An ack says nothing of this end of a transfer.
+func (p *peer) wantsAck(m *message) bool {
+	return len(p.transfers) == 0 && (m.fetches() || m.carriesBuffer() && p.flushesOften && p.issued <= p.flushed)
+}
+
+// operand returns the data that travels in a request. It may be the user's own memory, and lasts until the next call.
+func (w *Window) operand(m *message, b datatype.Buffer, operands []datatype.Buffer) []byte {
 	switch {
 	case len(operands) > 0:
-		return packed(operands...)
+		return w.packed(operands...)
 	case m.carriesBuffer():
-		return packed(b)
+		return w.packed(b)
 	}
 	return nil
 }
 
-func packed(buffers ...datatype.Buffer) []byte {
+func (w *Window) packed(buffers ...datatype.Buffer) []byte {
 	if data, flat := buffers[0].Contiguous(); flat && len(buffers) == 1 {
 		return data
 	}
-	var data []byte
+	data := w.packing[:0]
 	for _, b := range buffers {
 		at := len(data)
 		data = slices.Grow(data, b.Size())[:at+b.Size()]
 		b.Pack(data[at:], 0)
 	}
+	if cap(data) <= 2*maxInline {
+		w.packing = data
+	}
 	return data
+}
+
+// expectsPlainly reports an ack that fills a buffer at most, and lets no request go from the backlog.
+func (p *peer) expectsPlainly(m *message) bool {
+	if !m.acks || p.backlog.first != nil {
+		return false
+	}
+	return p.fetches.Len() == 0 || p.fetches.Front().id != m.id || p.fetches.Front().result.Size() == len(m.data)
 }
 
 func (w *Window) answered(p *peer, m *message) {
 	switch {
-	case m.code == flushAck:
-		p.flushed = max(p.flushed, m.id)
-		w.creditReturned(p)
-		w.e.Fire(&w.changed)
 	case p.fetches.Len() > 0 && p.fetches.Front().id == m.id:
 		if result := p.fetches.Pop().result; len(m.data) == result.Size() {
 			result.Unpack(m.data, 0)
 		} else {
 			w.host.Revoke()
+			return
 		}
+	case m.acks:
 	case m.id == p.describing:
-		p.writable = wire.DecodeRegion(&p.region, m.data) == nil && m.code&1 != 0
-		wire.SetTicket(&p.region, m.code>>1)
+		w.described(p, m)
 	default:
 		if c := p.asking[m.id]; c != nil {
 			c.code, c.answered = m.code, true
 			w.e.Fire(&c.signal)
 		}
+	}
+	if m.acks {
+		p.flushed = max(p.flushed, m.id)
+		w.creditReturned(p)
+		w.e.Fire(&w.changed)
 	}
 }
 
@@ -131,6 +153,9 @@ func (t transfer) Completed(p2p.Op, p2p.Status, uint32, error) {
 }
 
 func (p *peer) hasTransfer(upTo uint64) bool {
+	if len(p.transfers) == 0 {
+		return false // sooner than a loop over no entries
+	}
 	for id := range p.transfers {
 		if id <= upTo {
 			return true

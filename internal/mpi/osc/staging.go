@@ -14,6 +14,7 @@ type staged struct {
 	p       *peer
 	request message // what has yet to be applied
 	arrived bool
+	paused  bool // until Window.retry
 }
 
 // delays reports whether a request has to wait for this one, which is atomic although it goes in pieces.
@@ -40,7 +41,12 @@ func (s *staged) receive() {
 
 // Completed need not keep an error: after any that can occur, nothing more is served for that origin.
 func (s *staged) Completed(_ p2p.Op, _ p2p.Status, _ uint32, err error) {
-	if s.arrived = err == nil; s.applyPiece() {
+	s.arrived = err == nil
+	s.apply()
+}
+
+func (s *staged) apply() {
+	if s.paused = false; s.applyPiece() {
 		s.w.e.Control().InPieces(s.applyPiece)
 	}
 }
@@ -48,8 +54,10 @@ func (s *staged) Completed(_ p2p.Op, _ p2p.Status, _ uint32, err error) {
 func (s *staged) applyPiece() (more bool) {
 	w, m := s.w, &s.request
 	if s.arrived && !w.freed && w.e.Err() == nil {
-		element := w.extents[w.context.Rank()].Element
-		n := min(len(m.data), max(1, datatype.PieceBytes/element)*element)
+		if s.paused = !w.excludeOrigins(w.memory[m.offset:][:len(m.data)]); s.paused {
+			return false
+		}
+		n := min(len(m.data), max(1, datatype.PieceBytes/w.elementSize)*w.elementSize)
 		w.apply(m.code, w.memory[m.offset:][:n], m.data[:n])
 		if m.offset, m.data = m.offset+n, m.data[n:]; len(m.data) > 0 {
 			return true

@@ -2,6 +2,7 @@ package osc
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/muster-ft/muster/internal/base/datatype"
 	"github.com/muster-ft/muster/internal/base/wire"
@@ -10,7 +11,7 @@ import (
 
 // serve carries out an origin's requests, until one has to wait.
 func (w *Window) serve(p *peer) {
-	for p.requests.Len() > 0 && !w.delays(p, p.requests.Front()) && w.context.Gate(p2p.User) == nil {
+	for p.requests.Len() > 0 && w.context.Gate(p2p.User) == nil && !w.delays(p, p.requests.Front()) {
 		switch m := p.requests.Pop(); {
 		case !m.hasTransfer():
 			w.execute(p, &m)
@@ -28,58 +29,117 @@ func (w *Window) serve(p *peer) {
 
 // delays reports whether an origin's next request has to wait.
 func (w *Window) delays(p *peer, next *message) bool {
-	return p.busy || w.staged != nil && w.staged.delays(next)
+	switch {
+	case p.busy || w.staged != nil && w.staged.delays(next):
+		return true
+	case !next.isAtomic() || next.hasTransfer():
+		return false
+	}
+	memory := w.memory[next.offset:][:next.size]
+	return !datatype.IsWord(memory) && !w.excludeOrigins(memory)
+}
+
+// isPlain reports a request that neither waits nor fails, and that does nothing but touch the memory and answer.
+func (w *Window) isPlain(m *message) bool {
+	if !m.isAtomic() {
+		return m.kind == flush || m.hasRange() && !m.hasTransfer()
+	}
+	return w.staged == nil && datatype.IsWord(w.memory[m.offset:][:m.size]) && (m.kind == compareAndSwap || w.update.Takes(datatype.Op(m.code)))
 }
 
 func (w *Window) execute(p *peer, m *message) {
 	memory := w.memory[m.offset:][:m.size]
-	reply := func(code uint64, data []byte) {
-		w.sendMessage(p.rank, &message{kind: answer, id: m.id, code: code, data: data})
-	}
 	switch m.kind {
 	case put:
 		copy(memory, m.data)
+		w.reply(p, m, nil)
 	case get:
-		reply(0, memory)
-	case fetchAndOp:
-		reply(0, memory)
-		fallthrough
-	case accumulate:
-		w.apply(m.code, memory, m.data)
-	case compareAndSwap:
-		if reply(0, memory); bytes.Equal(memory, m.data[m.size:]) {
-			copy(memory, m.data)
+		w.reply(p, m, memory)
+	case accumulate, fetchAndOp, compareAndSwap:
+		if datatype.IsWord(memory) {
+			w.updateWord(p, m, memory)
+		} else {
+			w.updateWide(p, m, memory)
 		}
 	case describe:
-		reply(w.share(p))
+		code, region := w.share(p)
+		w.sendMessage(p.rank, &message{kind: answer, id: m.id, code: code, data: region})
 	case lock:
 		w.locks.request(lockEntry{p.rank, m.id, Mode(min(m.code, uint64(Repair)))})
 	case withdraw:
 		w.locks.release(p.rank, m.code, false)
 	case unlock:
 		w.locks.release(p.rank, m.code, true)
-		reply(flushAck, nil)
+		w.reply(p, m, nil)
 	case flush:
-		reply(flushAck, nil)
+		w.reply(p, m, nil)
 	case post:
 		p.posts++
 		w.e.Fire(&w.changed)
 	case complete:
 		p.completes++
 		w.e.Fire(&w.changed)
-		reply(flushAck, nil)
+		w.reply(p, m, nil)
 	case answer, kinds:
 	}
 }
 
-// apply is atomic, because only the holder of the engine's lock ever does it.
-func (w *Window) apply(operator uint64, memory, operand []byte) {
+// reply answers a request that has been carried out, if its origin wants what it found or an ack.
+func (w *Window) reply(p *peer, m *message, found []byte) {
+	switch {
+	case m.fetches():
+		w.sendMessage(p.rank, &message{kind: answer, acks: m.acks, id: m.id, data: found})
+	case m.acks:
+		w.sendMessage(p.rank, &message{kind: answer, acks: true, id: m.id})
+	}
+}
+
+// updateWide carries out an atomic request once the origins are excluded. It answers last, since an origin that
+// has its ack may read the memory by itself.
+func (w *Window) updateWide(p *peer, m *message, memory []byte) {
+	var found []byte
+	if m.fetches() {
+		if found = append(w.found[:0], memory...); cap(found) <= maxInline {
+			w.found = found
+		}
+	}
+	switch {
+	case m.kind != compareAndSwap:
+		if !w.apply(m.code, memory, m.data) {
+			return
+		}
+	case bytes.Equal(memory, m.data[m.size:]):
+		copy(memory, m.data)
+	}
+	w.reply(p, m, found)
+}
+
+// updateWord carries out an atomic request on a word that origins may be updating too.
+func (w *Window) updateWord(p *peer, m *message, word []byte) {
+	u := &w.update
+	u.Op, u.Operand = datatype.Op(m.code), datatype.LoadWord(m.data[:m.size])
+	if m.kind == compareAndSwap {
+		u.Op, u.Compare = 0, datatype.LoadWord(m.data[m.size:])
+	} else if !u.Takes(u.Op) {
+		w.host.Revoke() // as in apply
+		return
+	}
+	u.Apply(word)
+	w.noteWord(p)
+	w.found = slices.Grow(w.found[:0], m.size)[:m.size]
+	datatype.StoreWord(w.found, u.Old)
+	w.reply(p, m, w.found)
+}
+
+// apply is atomic, because its caller holds the engine's lock and has excluded the origins.
+func (w *Window) apply(operator uint64, memory, operand []byte) (applied bool) {
 	kernel, err := datatype.Op(min(operator, uint64(datatype.Overwrite))).Kernel(w.element)
 	if err != nil {
 		w.host.Revoke() // the origin has checked it, so the two disagree about the type
-		return
+		return false
 	}
 	kernel(memory, memory, operand)
+	return true
 }
 
 func (w *Window) share(p *peer) (code uint64, encoded []byte) {
@@ -91,6 +151,8 @@ func (w *Window) share(p *peer) (code uint64, encoded []byte) {
 	if code = p.grant << 1; mayWrite {
 		code++
 	}
+	p.mayUpdate = mayWrite
+	w.admit(p)
 	return code, wire.AppendRegion(make([]byte, 0, wire.RegionSize), &region)
 }
 

@@ -8,6 +8,7 @@ import (
 	"context"
 	"hash/fnv"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/muster-ft/muster/internal/base/datatype"
@@ -16,6 +17,7 @@ import (
 	"github.com/muster-ft/muster/internal/base/wire"
 	"github.com/muster-ft/muster/internal/mpi/coll"
 	"github.com/muster-ft/muster/internal/msg/p2p"
+	"github.com/muster-ft/muster/internal/msg/wiring"
 	"github.com/muster-ft/muster/pml"
 )
 
@@ -29,6 +31,8 @@ type Host interface {
 	SendControl(rank int, message []byte)
 	// Account returns the same for all windows that have the rank's member.
 	Account(rank int) *Account
+	// Admissions returns the same for all of this member's windows.
+	Admissions() *Admissions
 }
 
 // Extent is what every rank knows of each one's memory.
@@ -50,17 +54,19 @@ func ExtentOf(memory datatype.Buffer) (Extent, error) {
 
 // Window is one rank's part of a window.
 type Window struct {
-	context *pml.Context
-	host    Host
-	e       *pml.Engine
-	memory  []byte
-	element *datatype.Type
-	extents []Extent
-	peers   map[int]*peer
-	recent  *peer // the last one looked up, as calls to one target come in runs
-	changed pml.Signal
-	scratch []byte // of a message
-	needed  int    // the last rank that hasDeparted was asked about
+	context     *pml.Context
+	host        Host
+	e           *pml.Engine
+	memory      []byte
+	element     *datatype.Type
+	elementSize int
+	extents     []Extent
+	peers       map[int]*peer
+	recent      *peer // the last one looked up, as calls to one target come in runs
+	changed     pml.Signal
+	scratch     []byte // of a message
+	packing     []byte // of its operands
+	needed      int    // the last rank that hasDeparted was asked about
 	// freeing is set when Free is called, and freed once the other ranks have been waited for.
 	freeing, freed bool
 
@@ -72,19 +78,32 @@ type Window struct {
 	epochs
 	// backlogged counts the requests that wait for credit, and copied the bytes that they hold.
 	backlogged, copied int
+	// settled has, by rank, the targets that the express paths serve. It may be read without the lock.
+	settled   []atomic.Pointer[peer]
+	expressed uint
 
 	// As a target.
 	locks lockTable
 	// staged is the large accumulate that has its copy. They take turns, to bound that memory.
 	staged *staged
+	update datatype.Update
+	found  []byte // by an atomic
+
+	admissions     *Admissions
+	untilAdmission int  // atomics on single words
+	retrying       bool // a wide atomic waits for an origin to end its update
 }
 
 // peer is another rank, or this one, in both its roles.
 type peer struct {
-	rank int
+	rank   int
+	extent Extent
+	length int // in elements
 
 	// As a target of this rank's operations. Those up to the id flushed are known to be complete.
 	issued, flushed uint64
+	acking          uint64 // the id of the last request that was sent and acks
+	flushesOften    bool   // its operations were last completed by Flush
 	fetches         fifo.Queue[fetch]
 	transfers       map[uint64]struct{}
 	asking          map[uint64]*lockRequest
@@ -93,6 +112,9 @@ type peer struct {
 	describing      uint64   // the id of the request for its region, once that is made
 	region          wire.Region
 	writable        bool
+	mapped          wiring.Mapped
+	element         *datatype.Type // of the buffer that last settled it
+	update          datatype.Update
 	credit
 
 	// As an origin.
@@ -101,11 +123,16 @@ type peer struct {
 	lent      bool   // the transfer of that request has the window's memory
 	completes int    // access epochs that it has ended, and this rank has not waited for
 	grant     uint64 // not zero while it may reach this rank's memory by itself
+	mayUpdate bool   // that includes writing
+	admitted  bool   // it is among the Admissions
 }
 
 // New returns a window on a context that nothing else uses.
 func New(c *pml.Context, host Host, memory datatype.Buffer, extents []Extent) *Window {
 	w := &Window{context: c, host: host, e: host.Engine(), memory: memory.Extent(), element: memory.Type(), extents: extents, peers: map[int]*peer{}}
+	w.settled, w.admissions = make([]atomic.Pointer[peer], len(extents)), host.Admissions()
+	w.elementSize = extents[c.Rank()].Element
+	w.update.SetType(w.element)
 	w.locks.answer = func(c lockEntry, deadOwner int) {
 		w.sendMessage(c.rank, &message{kind: answer, id: c.id, code: uint64(deadOwner)})
 	}
@@ -119,7 +146,8 @@ func (w *Window) peer(rank int) *peer {
 	p := w.peers[rank]
 	if p == nil {
 		p = &peer{rank: rank, transfers: map[uint64]struct{}{}, asking: map[uint64]*lockRequest{}}
-		p.account = w.host.Account(rank)
+		p.account, p.extent = w.host.Account(rank), w.extents[rank]
+		p.length = p.extent.Bytes / p.extent.Element
 		w.peers[rank] = p
 	}
 	w.recent = p
@@ -210,7 +238,7 @@ func (w *Window) await(ctx context.Context, signal *pml.Signal, syncErr func() e
 // Receive takes a message from a rank, and does not keep body. After an error the window is revoked.
 func (w *Window) Receive(rank int, body []byte) error {
 	var m message
-	err := m.decode(body, len(w.memory), w.extents[w.context.Rank()].Element)
+	err := m.decode(body, len(w.memory), w.elementSize)
 	switch p := w.peer(rank); {
 	case err != nil:
 		w.host.Revoke()
@@ -226,6 +254,24 @@ func (w *Window) Receive(rank int, body []byte) error {
 		w.ConvictDepartedHolders()
 	}
 	return err
+}
+
+// Take is Receive in the middle of a poll, for the small operations and their acks, if they need no more than a
+// copy and an answer. If it reports false it has done nothing.
+func (w *Window) Take(rank int, body []byte) bool {
+	var m message
+	if m.decode(body, len(w.memory), w.elementSize) != nil || w.freed || w.context.Gate(p2p.User) != nil {
+		return false
+	}
+	switch p := w.peer(rank); {
+	case m.kind == answer && p.expectsPlainly(&m):
+		w.answered(p, &m)
+	case m.kind != answer && p.requests.Len() == 0 && !p.busy && w.isPlain(&m):
+		w.execute(p, &m)
+	default:
+		return false
+	}
+	return true
 }
 
 // ConvictDepartedHolders deals with a rank that has closed its job with a lock that others wait for.
@@ -245,9 +291,10 @@ func (w *Window) Failed(rank int) {
 	if p := w.peers[rank]; p != nil {
 		p.requests = fifo.Queue[message]{}
 		w.dropCredit(p)
+		w.unsettle(rank)
 		// Its lock stands until its last write is over.
 		w.e.Control().WhenSealed(w.context.Member(rank), func() {
-			p.grant = 0
+			w.dismiss(p)
 			w.serve(p)
 		})
 	}
@@ -255,6 +302,7 @@ func (w *Window) Failed(rank int) {
 
 // Revoked follows a revoke, after which no request is sent or carried out.
 func (w *Window) Revoked() {
+	w.unsettleAll()
 	for _, p := range w.peers {
 		p.requests = fifo.Queue[message]{}
 		w.dropCredit(p)
@@ -273,6 +321,7 @@ func (w *Window) Free(ctx context.Context) error {
 		return errFreed
 	}
 	w.freeing = true
+	w.unsettleAll()
 	err := w.collective(ctx, coll.FreeWindow, "Window.Free")
 	w.freed = true
 	if err != nil {
@@ -282,6 +331,7 @@ func (w *Window) Free(ctx context.Context) error {
 	}
 	for _, p := range w.peers {
 		w.dropCredit(p)
+		w.dismiss(p)
 	}
 	w.drain(w.ranks(func(*peer) bool { return true }), func(p *peer) bool { return p.lent || len(p.transfers) > 0 })
 	w.memory, w.peers, w.recent = nil, map[int]*peer{}, nil

@@ -3,6 +3,7 @@
 package service
 
 import (
+	"encoding/binary"
 	"math"
 
 	"github.com/muster-ft/muster/internal/base/fault"
@@ -41,7 +42,7 @@ type Notice struct {
 // AppendNotice encodes all of a Notice but its body. The verdicts are those on the failed ranks of a
 // communicator that has these members.
 func AppendNotice(b []byte, context uint64, members []int, failures []fault.Failure, absent []int) []byte {
-	b = wire.AppendUint(wire.AppendUint(b, context), uint64(len(failures)))
+	b = wire.AppendUint(binary.LittleEndian.AppendUint64(b, context), uint64(len(failures)))
 	for _, f := range failures {
 		b = appendVerdict(b, fault.Verdict{Member: members[f.Rank], Cause: f.Cause})
 	}
@@ -50,9 +51,23 @@ func AppendNotice(b []byte, context uint64, members []int, failures []fault.Fail
 
 // ReadNotice decodes one for a job with at most so many members. Its Body is part of body.
 func ReadNotice(kind uint8, body []byte, members int) (Notice, error) {
-	r := wire.NewReader(body)
-	m := Notice{Kind: kind, Context: r.Uint(), Verdicts: readVerdicts(&r, members), Absent: r.Ints(), Body: r.Rest()}
+	if len(body) < contextSize {
+		return Notice{}, wire.ErrMalformed
+	}
+	r := wire.NewReader(body[contextSize:])
+	m := Notice{Kind: kind, Context: binary.LittleEndian.Uint64(body), Verdicts: readVerdicts(&r, members), Absent: r.Ints(), Body: r.Rest()}
 	return m, r.Err()
+}
+
+// contextSize is that of the id that begins a notice. It is a hash, so a varint would be longer.
+const contextSize = 8
+
+// ReadPlainNotice is ReadNotice for the usual one, with no verdict and no absent rank. It reports false for any other.
+func ReadPlainNotice(body []byte) (context uint64, rest []byte, ok bool) {
+	if len(body) < contextSize+2 || body[contextSize]|body[contextSize+1] != 0 {
+		return 0, nil, false
+	}
+	return binary.LittleEndian.Uint64(body), body[contextSize+2:], true
 }
 
 // AppendVerdicts encodes a list of verdicts.

@@ -46,17 +46,20 @@ func FuzzVerdicts(f *testing.F) {
 }
 
 func FuzzNotice(f *testing.F) {
-	addSeeds(f, []byte{9, 1, 3, byte(fault.Unreachable), 2, 0, 4, 'r', 'e', 's', 't'})
+	addSeeds(f, []byte{9, 0, 0, 0, 0, 0, 0, 0, 1, 3, byte(fault.Unreachable), 2, 0, 4, 'r', 'e', 's', 't'})
 	f.Add(AppendNotice(nil, math.MaxUint64, nil, nil, nil))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		m, err := ReadNotice(Revoke, body, fuzzMembers)
+		if id, rest, plain := ReadPlainNotice(body); plain && (err != nil || fmt.Sprint(m) != fmt.Sprint(Notice{Kind: Revoke, Context: id, Body: rest})) {
+			t.Fatalf("a plain notice of %d and %v was also read as %v, %v", id, rest, m, err)
+		}
 		if err != nil {
 			return
 		}
 		if slices.ContainsFunc(m.Absent, func(rank int) bool { return rank < 0 }) {
 			t.Fatalf("accepted the absent ranks %v", m.Absent)
 		}
-		encoded := slices.Concat(wire.AppendUint(nil, m.Context), checkVerdicts(t, m.Verdicts), wire.AppendInts(nil, m.Absent), m.Body)
+		encoded := slices.Concat(body[:contextSize], checkVerdicts(t, m.Verdicts), wire.AppendInts(nil, m.Absent), m.Body)
 		if again, err := ReadNotice(Revoke, encoded, fuzzMembers); err != nil || fmt.Sprint(again) != fmt.Sprint(m) {
 			t.Fatalf("%v came back as %v, %v", m, again, err)
 		}

@@ -63,6 +63,13 @@ type Links interface {
 	Contacts() []int
 	SendControl(member int, service uint8, body []byte)
 	SendControlLazy(member int, service uint8, body []byte)
+	OfferFirst(service uint8, to Taker)
+}
+
+// Taker is offered a service's messages ahead of the Owner, in the middle of a poll. So it may send, and fire
+// signals, but nothing more. If it reports false it has done nothing, and the Owner gets the message as usual.
+type Taker interface {
+	Take(from int, body []byte) bool
 }
 
 // Failures applies and recalls verdicts.
@@ -87,6 +94,9 @@ type Memory interface {
 	Share(member int, memory []byte) (region wire.Region, mapped, writable bool)
 	Recall(member int, ticket uint64) (quiet bool)
 	Access(member int, write bool, data []byte, region *wire.Region, offset int) bool
+	Map(member int, region *wire.Region, size int) Mapped
+	Admit(member int, ticket uint64)
+	Suspend(member int, ticket uint64) (quiet bool)
 	WhenSealed(member int, act func())
 }
 

@@ -20,7 +20,9 @@ type memoryEnd struct {
 	farewell     error // nil until the end is sealed
 
 	writing    bool
-	writingTo  uint64 // a ticket
+	updating   bool            // that is a mapping's Update
+	admitted   map[uint64]bool // grants under which the peer may do that
+	writingTo  uint64          // a ticket
 	firstGrant uint64
 	barred     map[uint64]bool // tickets that the peer may no longer use
 	retracted  map[uint64]bool // by id, for each incoming transfer whose race is over
@@ -43,7 +45,7 @@ type memoryLink struct {
 }
 
 func openMemoryLink(c *conn) (transport.Link, error) {
-	c.memory = &memoryEnd{process: c.owner, barred: map[uint64]bool{}, retracted: map[uint64]bool{}}
+	c.memory = &memoryEnd{process: c.owner, admitted: map[uint64]bool{}, barred: map[uint64]bool{}, retracted: map[uint64]bool{}}
 	network.ends = append(network.ends, c.memory)
 	if err := exchange(c); err != nil {
 		return nil, err

@@ -8,7 +8,7 @@ import (
 	"github.com/muster-ft/muster/internal/testing/simulator/sched"
 )
 
-// window is a turn's window of bytes. It has two counters, a part that is only read, and a part that the previous rank writes.
+// window is a turn's window of bytes. It has counters, a part that is only read, and a part that the previous rank writes.
 type window struct {
 	*turn
 	w              *ft.Window
@@ -18,13 +18,14 @@ type window struct {
 	lent           [][]byte // to operations
 }
 
-const counters = 2
+// The counters are two bytes, and further on a word that is aligned, as memory of more than 16 bytes is.
+const wordAt, counters = 8, 16
 
 func (t *turn) window() error {
 	w := &window{turn: t, part: 1 + t.messageSize()/4, next: (t.me + 1) % t.size, previous: (t.me + t.size - 1) % t.size}
 	w.memory = make([]byte, counters+2*w.part)
 	copy(w.memory[counters:], w.readable(t.me))
-	epoch := []func() error{w.locks, w.locks, w.lockAll, w.fences, w.postAndStart}[t.dice.IntN(5)]
+	epoch := []func() error{w.locks, w.locks, w.lockAll, w.fences, w.postAndStart, w.atomics}[t.dice.IntN(6)]
 	var err error
 	t.doing = "NewWindow"
 	w.w, err = t.c.NewWindow(t.ctx, ft.Slice(w.memory))
@@ -93,7 +94,7 @@ func (w *window) locks() error {
 		}
 	}
 	if err = w.allSucceeded(err); err == nil && w.me == target {
-		w.expect(w.memory[:counters], bytes.Repeat([]byte{byte(times * w.size)}, counters), "counting under a lock")
+		w.expect(w.memory[:2], bytes.Repeat([]byte{byte(times * w.size)}, 2), "counting under a lock")
 	}
 	return err
 }
@@ -108,6 +109,36 @@ func (w *window) count(target int) error {
 			return w.w.FetchAndOp(ft.Slice(w.lend([]byte{1})), ft.Slice(w.lend(value)), target, 1, ft.Sum)
 		},
 	)
+}
+
+// atomics has every rank count in one target's word: mostly in all of it, which an origin that maps it does by
+// itself, and sometimes in a part, which the target does.
+func (w *window) atomics() error {
+	const part = 3
+	target, times, partial := w.dice.IntN(w.size), 1+w.dice.IntN(24), 1+w.dice.IntN(24)
+	w.doing = "an epoch under LockAll"
+	err := w.w.LockAll(w.ctx)
+	if err == nil {
+		for i := 1; i <= times && err == nil; i++ {
+			ones := bytes.Repeat([]byte{1}, counters-wordAt)
+			if i%partial == 0 {
+				ones = ones[:part]
+			}
+			err = steps(
+				func() error {
+					return w.w.FetchAndOp(ft.Slice(w.lend(ones)), ft.Slice(w.lend(ones)), target, wordAt, ft.Sum)
+				},
+				func() error { return w.w.Flush(w.ctx, target) },
+			)
+		}
+		err = worse(err, w.w.UnlockAll(w.ctx))
+	}
+	if err = w.allSucceeded(err); err == nil && w.me == target {
+		want := bytes.Repeat([]byte{byte((times - times/partial) * w.size)}, counters-wordAt)
+		copy(want, bytes.Repeat([]byte{byte(times * w.size)}, part))
+		w.expect(w.memory[wordAt:counters], want, "counting by atomics")
+	}
+	return err
 }
 
 // access reads and writes at the next rank, in one piece or in many, and has end complete that.
