@@ -41,14 +41,9 @@ func (d *Detector) Leave(ctx context.Context) error {
 		if d.jobEnded() {
 			return d.cleanUp(ctx, d.roster.Remove)
 		}
-		d.mu.Lock()
 		// Reports go first: once we have a verdict of our own, etcd takes no more from us.
-		verdicts := append(d.rules.Unrecorded(), fault.Verdict{Member: d.self, Cause: fault.Left})
-		d.mu.Unlock()
-		for _, v := range verdicts {
-			if err := d.convict(ctx, v); err != nil && !runChanged(err) && !errors.Is(err, fault.ErrFenced) {
-				return err
-			}
+		if err := d.recordReports(ctx, fault.Verdict{Member: d.self, Cause: fault.Left}); err != nil {
+			return err
 		}
 		return d.cleanUp(ctx, d.roster.RemoveIfAllFailed)
 	})
@@ -67,10 +62,12 @@ func (d *Detector) Stop() {
 
 func (d *Detector) depart(ctx context.Context, what string, finalWrites func(context.Context) error) (err error) {
 	d.stopOnce.Do(func() {
+		d.withdrawNotice() // an exit from here on is no death
 		d.mu.Lock()
 		d.halt()
 		d.mu.Unlock()
 		d.workers.Wait()
+		d.deaths.Close()
 
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), d.departTimeout)
 		defer cancel()
@@ -83,6 +80,19 @@ func (d *Detector) depart(ctx context.Context, what string, finalWrites func(con
 	return err
 }
 
+// recordReports writes the verdicts that etcd is not known to have, and then some more.
+func (d *Detector) recordReports(ctx context.Context, more ...fault.Verdict) error {
+	d.mu.Lock()
+	verdicts := append(d.rules.Unrecorded(), more...)
+	d.mu.Unlock()
+	for _, v := range verdicts {
+		if err := d.convict(ctx, v); err != nil && !runChanged(err) && !errors.Is(err, fault.ErrFenced) {
+			return err
+		}
+	}
+	return nil
+}
+
 func (d *Detector) jobEnded() bool {
 	cause := d.halted()
 	return errors.Is(cause, roster.ErrFinished) || errors.Is(cause, fault.ErrAborted)
@@ -91,6 +101,12 @@ func (d *Detector) jobEnded() bool {
 // conclude can remove the keys at once, because watches deliver the end record before its deletion.
 func (d *Detector) conclude(ctx context.Context, end roster.End) error {
 	if !d.jobEnded() {
+		// A launcher may not have written them yet, and etcd takes no verdict after the end.
+		if d.roster.Owned {
+			if err := d.recordReports(ctx); err != nil {
+				return err
+			}
+		}
 		err := etcdclient.Retry(ctx, func(ctx context.Context) error { return d.roster.Conclude(ctx, end) })
 		if errors.Is(err, roster.ErrGone) {
 			return nil

@@ -68,7 +68,9 @@ type Detector struct {
 	halt       context.CancelFunc
 	workers    sync.WaitGroup
 	stopOnce   sync.Once
-	lease      clientv3.LeaseID // belongs to the renewal loop until the workers have ended
+	// withdrawNotice takes back the notice that the kernel would give of this process's death.
+	withdrawNotice func()
+	lease          clientv3.LeaseID // belongs to the renewal loop until the workers have ended
 
 	formed                           chan struct{}
 	wakeRules, wakeRenewer, wakeNews signal
@@ -81,6 +83,7 @@ type Detector struct {
 	cause     error                   // why the job ended for this member
 	health    health
 	replying  int // status requests that are being answered
+	neighbours
 
 	poolEvents   int
 	poolRevision int64
@@ -104,6 +107,7 @@ func start(a *joiner, history []roster.Event) *Detector {
 		formed:    make(chan struct{}),
 		wakeRules: make(signal, 1), wakeRenewer: make(signal, 1), wakeNews: make(signal, 1),
 		cards: make(map[int][]byte), processes: make(map[int]sys.Process),
+		withdrawNotice: a.withdrawNotice, neighbours: neighbours{notices: make(map[int]postedNotice), deaths: openDeaths(&a.roster.Record)},
 	}
 	if d.self != a.Rank {
 		d.log = d.log.With(zap.Int("member", d.self))
@@ -143,6 +147,8 @@ func (d *Detector) Observe(o roster.Observer) {
 	if d.background.Err() != nil && d.cause == nil {
 		return
 	}
+	d.observed = true
+	d.watchNeighbour()
 	d.workers.Go(func() {
 		for halted := false; !ended && !halted; {
 			select {
@@ -183,11 +189,14 @@ func (d *Detector) Report(v fault.Verdict, firsthand bool) {
 	if v.Member < 0 || !v.Cause.Valid() {
 		return
 	}
-	due := time.Now()
+	var wait time.Duration
 	if !firsthand || v.Cause == fault.Exited && d.roster.Owned {
-		due = due.Add(relayWait + rand.N(relayWait))
+		wait = relayWait + rand.N(relayWait)
 	}
-	d.update(func() { d.rules.Reported(v, due) })
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.rules.Reported(v, time.Now().Add(wait))
+	time.AfterFunc(wait, d.wakeRules.raise) // no sooner, since the recovery needs the cores
 }
 
 // learn applies one fact from etcd.
@@ -233,6 +242,7 @@ func (d *Detector) remember(member int, slot *roster.Slot) {
 	d.cards[member] = append([]byte{}, slot.Card...)
 	if slot.Process.Local() {
 		d.processes[member] = slot.Process
+		d.addNeighbour(member, slot)
 	}
 }
 
@@ -242,6 +252,7 @@ func (d *Detector) learnVerdict(v fault.Verdict) {
 		d.end(fault.Fenced{Cause: v.Cause})
 	case d.rules.Convicted(v.Member):
 		d.log.Debug("verdict recorded", zap.Int("peer", v.Member), zap.Stringer("cause", v.Cause))
+		d.dropNeighbour(v.Member)
 		if v.Member >= d.roster.Size {
 			delete(d.cards, v.Member)
 			delete(d.processes, v.Member)

@@ -15,6 +15,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 
+	"github.com/muster-ft/muster/detector/internal/notice"
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/base/wire"
 	"github.com/muster-ft/muster/internal/host/sys"
@@ -48,6 +49,7 @@ func Join(ctx context.Context, cfg Config) (*Detector, error) {
 			Card: cfg.Card, Host: host, Process: sys.Identify(os.Getpid()), Command: ownCommand(), Wire: wire.Version, Nonce: rand.Text(),
 		},
 	}}
+	a.applicant.Slot.Notice, a.withdrawNotice = notice.Post()
 	var history []roster.Event
 	if cfg.Spare || cfg.Rank >= cfg.Size {
 		err = a.awaitJob(ctx)
@@ -59,6 +61,7 @@ func Join(ctx context.Context, cfg Config) (*Detector, error) {
 	}
 	if err != nil {
 		a.withdraw()
+		a.withdrawNotice()
 		_ = client.Close()
 		return nil, fmt.Errorf("join job %q as rank %d: %w", cfg.Job, cfg.Rank, err)
 	}
@@ -93,7 +96,8 @@ type joiner struct {
 	feed      *roster.Feed
 	creating  bool // roster is our own draft
 	// stopHolding is set while the applicant has a lease.
-	stopHolding func()
+	stopHolding    func()
+	withdrawNotice func()
 }
 
 // joinAsRank starts again whenever another process changes the job under it, and for a while after a rankConflict.

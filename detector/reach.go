@@ -37,9 +37,7 @@ func (d *Detector) checkExit(member int, process sys.Process) {
 	ctx, cancel := context.WithTimeout(d.background, rules.AttemptPeriod(d.ttl))
 	defer cancel()
 	if process.AwaitExit(ctx) {
-		v := fault.Verdict{Member: member, Cause: fault.Exited}
-		d.update(func() { d.announce(func(o roster.Observer) { o.Convicted(v) }) })
-		d.Report(v, true)
+		d.witnessExit(member)
 	}
 }
 

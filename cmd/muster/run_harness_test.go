@@ -73,6 +73,8 @@ func followScript(scripts []string) error {
 			time.Sleep(time.Hour)
 		case "die":
 			err = syscall.Kill(os.Getpid(), syscall.SIGKILL)
+		case "exec":
+			err = syscall.Exec("/bin/sh", []string{"sh", "-c", untilGo}, os.Environ())
 		case "close":
 			err = job.Close(ctx)
 		case "leave":

@@ -55,7 +55,7 @@ func (p *process) view(region *wire.Location, offset, n int) []byte {
 	if region.Segment != p.recent {
 		memory, known := p.mapped[region.Segment]
 		if !known {
-			memory = p.mapSegment(region)
+			memory = alloc.MapPeerSegment(p.pid, int(region.Handle), region.Segment)
 			p.mapped[region.Segment] = memory
 		}
 		p.recent, p.recentMemory = region.Segment, memory
@@ -65,26 +65,6 @@ func (p *process) view(region *wire.Location, offset, n int) []byte {
 		return nil
 	}
 	return memory[region.Offset:][offset : offset+n]
-}
-
-func (p *process) mapSegment(region *wire.Location) []byte {
-	// The descriptor may be another file by now, and opening some files has effects.
-	path := fmt.Sprintf("/proc/%d/fd/%d", p.pid, region.Handle)
-	var stat unix.Stat_t
-	if unix.Stat(path, &stat) != nil || stat.Ino != region.Segment || stat.Mode&unix.S_IFMT != unix.S_IFREG {
-		return nil
-	}
-	fd, err := unix.Open(path, unix.O_RDWR|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
-	if err != nil {
-		return nil
-	}
-	defer sys.CloseAll(fd)
-	memory, inode, err := alloc.MapSegment(fd)
-	if err == nil && inode != region.Segment {
-		sys.Unmap(memory)
-		return nil
-	}
-	return memory
 }
 
 func (p *process) unmapAll() {

@@ -271,5 +271,8 @@ func (l *link) Close(farewell transport.Farewell) {
 
 // discardInput keeps a close from resetting the connection, which would lose what was just written.
 func (l *link) discardInput() {
-	_, _, _ = unix.Recvfrom(l.fd, make([]byte, largeInput), unix.MSG_DONTWAIT)
+	scrap := make([]byte, smallInput) // there is seldom more, and fresh memory is slow
+	if n, _ := sys.Receive(l.fd, scrap); n == len(scrap) {
+		_, _ = sys.Receive(l.fd, make([]byte, largeInput))
+	}
 }

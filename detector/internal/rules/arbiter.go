@@ -47,8 +47,8 @@ func (m *Machine) Suspected(now time.Time, member int, severed bool) {
 	}
 }
 
-// isLost includes the members whose verdict is certain, but not yet in etcd.
-func (m *Machine) isLost(member int) bool { return m.failed[member] || m.reports[member] != nil }
+// Lost includes the members whose verdict is certain, but not yet in etcd.
+func (m *Machine) Lost(member int) bool { return m.failed[member] || m.reports[member] != nil }
 
 // Cleared notes that a member has a working link again.
 func (m *Machine) Cleared(member int) { delete(m.suspicions, member) }
@@ -71,7 +71,7 @@ func (m *Machine) Looked(now time.Time, found bool) bool {
 func (m *Machine) Peers() []int {
 	var peers []int
 	for member := range m.size {
-		if member != m.self && !m.isLost(member) && !m.waiting[member] {
+		if member != m.self && !m.Lost(member) && !m.waiting[member] {
 			peers = append(peers, member)
 		}
 	}
@@ -91,7 +91,7 @@ func (m *Machine) considerLooking(now time.Time, wake *time.Time) {
 func (m *Machine) considerDisputing(now time.Time, wake *time.Time) {
 	chosen := -1
 	for member, s := range m.suspicions {
-		if m.isLost(member) {
+		if m.Lost(member) {
 			delete(m.suspicions, member)
 		} else if first := m.suspicions[chosen]; first == nil || s.due.Before(first.due) || s.due.Equal(first.due) && member < chosen {
 			chosen = member

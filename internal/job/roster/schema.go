@@ -57,6 +57,8 @@ type Record struct {
 	Owned bool `json:"owned,omitempty"`
 	// Launcher is the process that owns the run. Once it has gone, another may take the job's name.
 	Launcher sys.Process `json:"launcher,omitzero"`
+	// Deaths is the address of that launcher's deaths.Log.
+	Deaths string `json:"deaths,omitempty"`
 	// The launcher starts Spares with the ranks, and up to Respawns more after failures.
 	Spares   int `json:"spares,omitempty"`
 	Respawns int `json:"respawns,omitempty"`
@@ -81,6 +83,8 @@ type Slot struct {
 	// Restart marks a spare that is one only because that rank was taken.
 	Restart bool    `json:"restart,omitempty"`
 	Command Command `json:"command,omitzero"`
+	// Notice is where other processes on its host find the notice of its death.
+	Notice string `json:"notice,omitempty"`
 	// Wire is the version of the protocol on its links. Version 1 leaves it out.
 	Wire int `json:"wire,omitempty"`
 	// Nonce lets a writer recognise its own slot after an unknown outcome.

@@ -17,6 +17,7 @@ const (
 var untranslated = []string{
 	here + "sched", here + "etcd", here + "network", here + "worker",
 	module + "transport/", module + "internal/host/poll", module + "internal/host/alloc", module + "internal/base/",
+	module + "detector/internal/notice",
 }
 
 // standIns lists, by package and then by the package that simulates it, the names that keep their spelling.
@@ -50,6 +51,9 @@ func rules() *translate.Rules {
 			"go.etcd.io/etcd/client/v3.New":                   here + "etcd.New",
 			"go.etcd.io/etcd/client/v3.RetryLeaseClient":      here + "etcd.RetryLeaseClient",
 			"go.etcd.io/etcd/api/v3/etcdserverpb.NewKVClient": here + "etcd.NewKVClient",
+
+			module + "detector/internal/notice.Post":  here + "sched.PostNotice",
+			module + "detector/internal/notice.Await": here + "sched.AwaitNotice",
 
 			module + "internal/host/poll.New":    here + "network.NewPoller",
 			module + "internal/host/poll.Poller": here + "network.Poller",

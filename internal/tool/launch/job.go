@@ -11,6 +11,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/muster-ft/muster/internal/host/sys"
+	"github.com/muster-ft/muster/internal/job/deaths"
 	"github.com/muster-ft/muster/internal/job/etcdclient"
 	"github.com/muster-ft/muster/internal/job/roster"
 	"github.com/muster-ft/muster/internal/job/settings"
@@ -22,6 +23,8 @@ const (
 	setupTimeout = 15 * time.Second
 	// etcdPatience is how long an absent etcd may delay each step of the launcher's exit.
 	etcdPatience = 2 * time.Second
+	// loggedRespawns bounds the log of deaths. Later ones are seen only once the process has gone.
+	loggedRespawns = 4096
 )
 
 // job holds what must exist before a rank can join.
@@ -34,6 +37,7 @@ type job struct {
 	shares     []binding.Share // by process number, if ranks are bound
 
 	janitor *janitor
+	deaths  deaths.Log
 	server  *etcdembed.Server
 	client  *clientv3.Client
 	roster  *roster.Roster
@@ -44,6 +48,7 @@ func (j *job) prepare(ctx context.Context, p program) (err error) {
 	if j.janitor, err = hireJanitor(j.id); err != nil {
 		return err
 	}
+	j.deaths = deaths.Create(j.Ranks + j.Spares + min(j.Respawns, loggedRespawns))
 	if j.OutputDir != "" {
 		if err := os.MkdirAll(j.OutputDir, 0o777); err != nil {
 			return fmt.Errorf("make the directory for the ranks' output: %w", err)
@@ -99,7 +104,8 @@ func (j *job) createRecord(ctx context.Context) error {
 	defer cancel()
 	err := etcdclient.Retry(ctx, func(ctx context.Context) (err error) {
 		if j.roster == nil {
-			record := roster.Record{Size: j.Ranks, Owned: true, Spares: j.Spares, Respawns: j.Respawns, Launcher: sys.Identify(os.Getpid())}
+			record := roster.Record{Size: j.Ranks, Owned: true, Spares: j.Spares, Respawns: j.Respawns}
+			record.Launcher, record.Deaths = sys.Identify(os.Getpid()), j.deaths.Address
 			if j.roster, err = roster.Draft(ctx, j.client, j.name, record); err != nil {
 				return err
 			}
@@ -132,6 +138,7 @@ func (j *job) release() {
 	if j.server != nil {
 		j.server.Close()
 	}
+	j.deaths.Close()
 	if j.janitor != nil {
 		j.janitor.dismiss()
 	}

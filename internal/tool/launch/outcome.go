@@ -107,14 +107,21 @@ func (s *supervisor) vouches(success, loss *rank) bool {
 }
 
 // later returns the rank that was in the job for longer. The first may be nil. Verdicts give the order,
-// since a process may outlive its place in the job, and exits give it where etcd has none.
+// since a process may outlive its place in the job, and exits give it where etcd has none. Two deaths have
+// an order of their own, which their verdicts may not keep.
 func later(a, b *rank) *rank {
 	went := func(r *rank) int64 { return cmp.Or(r.convictedAt, math.MaxInt64) }
+	if a != nil && a.died() && b.died() {
+		went = func(r *rank) int64 { return int64(r.diedAt) }
+	}
 	if a != nil && cmp.Or(cmp.Compare(went(a), went(b)), a.exitedAt.Compare(b.exitedAt)) > 0 {
 		return a
 	}
 	return b
 }
+
+// died says that the rank was seen to die, and was in the job until then.
+func (r *rank) died() bool { return r.diedAt != 0 && (r.verdict == 0 || r.verdict == fault.Exited) }
 
 // announceVerdict leaves a child's death to announceExit, which knows how it died.
 func (s *supervisor) announceVerdict(r *rank) {

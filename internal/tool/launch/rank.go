@@ -37,8 +37,9 @@ type rank struct {
 	mourned  bool        // its failure has had its respawn
 	// convictedAt is its verdict's revision in etcd, or zero.
 	convictedAt int64
-	suspended   bool // with the whole job
-	stopped     bool // by us
+	diedAt      time.Duration // of the member, by the log of deaths; zero if it was not seen
+	suspended   bool          // with the whole job
+	stopped     bool          // by us
 	// interrupted says that it was running when the whole job was told to end.
 	interrupted bool
 	done        bool

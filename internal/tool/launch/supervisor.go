@@ -76,7 +76,7 @@ func supervise(ctx context.Context, j *job) (exitCode int, err error) {
 			return ExitFailed, err
 		}
 	}
-	s.witness.roster = j.roster
+	s.witness.roster, s.witness.deaths = j.roster, j.deaths
 	var refused sync.Once
 	j.roster.OnRefusal(func(err error) {
 		refused.Do(func() { go s.post(func() { s.notices.printf("failures cannot be recorded: %v", err) }) })
@@ -187,12 +187,12 @@ func (s *supervisor) after(delay time.Duration, work func()) { s.clock.after(del
 
 // follow sees one rank to its end.
 func (s *supervisor) follow(r *rank) {
-	slot, cause := s.witness.watch(s.over, r)
+	slot, cause, diedAt := s.witness.watch(s.over, r)
 	s.awaitStrays(r)
 	s.post(func() {
 		_ = syscall.Kill(-r.pid, syscall.SIGKILL)
 		s.janitor.forget(r.pid)
-		r.done = true
+		r.done, r.diedAt = true, diedAt
 		s.running--
 		s.registered(r, slot)
 		s.convicted(r, cause)

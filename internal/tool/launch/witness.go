@@ -7,13 +7,19 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/job/deaths"
 	"github.com/muster-ft/muster/internal/job/etcdclient"
 	"github.com/muster-ft/muster/internal/job/roster"
 )
 
+// holdFor is how long the verdict on a crashed rank is kept out of etcd. The survivors have the news from the kernel
+// and from each other, and to tell each of them again would take the cores from their recovery.
+const holdFor = 10 * time.Millisecond
+
 // witness turns the deaths that the kernel reports into verdicts.
 type witness struct {
 	roster *roster.Roster
+	deaths deaths.Log
 	// jobEnded spares etcd a refused verdict for every rank that exits normally.
 	jobEnded atomic.Bool
 	// living counts the ranks that may still want to hear of a death.
@@ -21,8 +27,8 @@ type witness struct {
 }
 
 // watch returns when the rank's child and its member have both exited. It gives the rank's slot,
-// and the cause of its verdict, each zero if there is none.
-func (w *witness) watch(ctx context.Context, r *rank) (slot seat, cause fault.Cause) {
+// the cause of its verdict and the time of its death, each zero if there is none.
+func (w *witness) watch(ctx context.Context, r *rank) (slot seat, cause fault.Cause, diedAt time.Duration) {
 	alive := true
 	count := func(now bool) {
 		if now && !alive {
@@ -39,7 +45,7 @@ func (w *witness) watch(ctx context.Context, r *rank) (slot seat, cause fault.Ca
 	case <-r.exited:
 		count(false)
 		if slot = w.vacate(ctx, r); slot.Vacant {
-			return slot, fault.Exited
+			return slot, fault.Exited, 0
 		}
 	}
 	// A wrapper's exit proves nothing about its member. One that we cannot watch is left to its lease.
@@ -52,10 +58,14 @@ func (w *witness) watch(ctx context.Context, r *rank) (slot seat, cause fault.Ca
 	}
 	if dead {
 		count(false)
+		diedAt, _ = w.deaths.Note(slot.member)
+		if r.isChild(slot.Process) && r.status != 0 && w.living.Load() > 0 && !w.jobEnded.Load() {
+			time.Sleep(holdFor)
+		}
 		cause = w.convict(ctx, slot.member)
 	}
 	<-r.exited
-	return slot, cause
+	return slot, cause, diedAt
 }
 
 // vacate convicts a rank that never registered, and returns the slot as it then stands.
@@ -100,9 +110,22 @@ func (w *witness) convict(ctx context.Context, number int) (cause fault.Cause) {
 	}
 	w.insist(ctx, func(ctx context.Context) (err error) {
 		cause, err = w.roster.Convict(ctx, roster.Launcher, fault.Verdict{Member: number, Cause: fault.Exited})
+		if errors.Is(err, roster.ErrEnded) {
+			cause, err = w.verdictOn(ctx, number) // the survivors may have been quicker
+		}
 		return err
 	})
 	return cause
+}
+
+func (w *witness) verdictOn(ctx context.Context, number int) (fault.Cause, error) {
+	history, err := w.roster.History(ctx)
+	for _, e := range history {
+		if e.Kind == roster.Convicted && e.Member == number {
+			return e.Cause, nil
+		}
+	}
+	return 0, err
 }
 
 // insist waits for an absent etcd for as long as any rank is left to hear the news.

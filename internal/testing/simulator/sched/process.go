@@ -11,6 +11,7 @@ type Process struct {
 
 	frozen, dead bool
 	stirred      bool
+	noticePosted bool
 	tasks        []*task
 	locals       map[any]any // by the address of the variable that each stands for
 	atExit       []func()

@@ -1,0 +1,100 @@
+package detector
+
+import (
+	"context"
+	"os"
+
+	"github.com/muster-ft/muster/detector/internal/notice"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/job/deaths"
+	"github.com/muster-ft/muster/internal/job/roster"
+)
+
+// neighbours are the live members in other processes on this host. Each member awaits the death notice of the
+// next in a ring, so that a death costs one wake-up however many there are.
+type neighbours struct {
+	notices  map[int]postedNotice
+	deaths   deaths.Log
+	observed bool // there is somebody to tell
+	// watched is whose notice is awaited, if stopWatching is set.
+	watched      int
+	stopWatching context.CancelFunc
+}
+
+type postedNotice struct {
+	pid     int
+	address string
+}
+
+// addNeighbour takes a member on this host. The caller holds the lock, as for all that follows.
+func (d *Detector) addNeighbour(member int, slot *roster.Slot) {
+	if _, known := d.notices[member]; !known && slot.Notice != "" && slot.Process.PID != os.Getpid() && !d.rules.Lost(member) {
+		d.notices[member] = postedNotice{slot.Process.PID, slot.Notice}
+		d.watchNeighbour()
+	}
+}
+
+func (d *Detector) dropNeighbour(member int) {
+	if delete(d.notices, member); d.stopWatching != nil && d.watched == member {
+		d.watchNeighbour()
+	}
+}
+
+// watchNeighbour sees to it that the notice which is awaited is that of the next neighbour.
+func (d *Detector) watchNeighbour() {
+	if !d.observed {
+		return
+	}
+	distance := func(member int) uint { return uint(member - d.self) } // the lower numbers come last
+	next := d.self - 1
+	for member := range d.notices {
+		if _, found := d.notices[next]; !found || distance(member) < distance(next) {
+			next = member
+		}
+	}
+	posted, found := d.notices[next]
+	if d.stopWatching != nil {
+		if found && d.watched == next {
+			return
+		}
+		d.stopWatching()
+		d.stopWatching = nil
+	}
+	if !found || d.background.Err() != nil {
+		return
+	}
+	ctx, cancel := context.WithCancel(d.background)
+	d.watched, d.stopWatching = next, cancel
+	d.workers.Go(func() {
+		if notice.Await(ctx, posted.pid, posted.address) && d.tellLauncher(next) {
+			d.witnessExit(next)
+		}
+	})
+}
+
+// openDeaths opens the launcher's log, if there is one within reach.
+func openDeaths(record *roster.Record) deaths.Log {
+	if record.Deaths == "" || !record.Launcher.Local() {
+		return deaths.Log{}
+	}
+	return deaths.Open(record.Launcher.PID, record.Deaths)
+}
+
+// tellLauncher reports whether a notice may be acted on: a launcher must know of a death before any that it
+// leads to. It needs no lock.
+func (d *Detector) tellLauncher(member int) bool {
+	if d.roster.Deaths == "" {
+		return true
+	}
+	_, logged := d.deaths.Note(member)
+	return logged
+}
+
+// witnessExit acts on the kernel's word that a member has gone. It takes the lock.
+func (d *Detector) witnessExit(member int) {
+	v := fault.Verdict{Member: member, Cause: fault.Exited}
+	d.Report(v, true)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.announce(func(o roster.Observer) { o.Convicted(v) })
+}

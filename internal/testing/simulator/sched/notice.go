@@ -1,0 +1,18 @@
+package sched
+
+import "context"
+
+// PostNotice is notice.Post. Some processes can post none, so that the other proofs of a death are played too.
+func PostNotice() (address string, withdraw func()) {
+	p := Self()
+	if p.PID%3 == 0 {
+		return "", func() {}
+	}
+	p.noticePosted = true
+	return "posted", func() { p.noticePosted = false }
+}
+
+// AwaitNotice is notice.Await.
+func AwaitNotice(ctx context.Context, pid int, _ string) bool {
+	return AwaitExit(ctx, pid) && world.processes[pid-1].noticePosted
+}
