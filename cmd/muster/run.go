@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/muster-ft/muster/internal/host/env"
+	"github.com/muster-ft/muster/internal/host/prefault"
 	"github.com/muster-ft/muster/internal/job/settings"
 	"github.com/muster-ft/muster/internal/tool/launch"
 )
@@ -94,6 +95,7 @@ var catchSignals = sync.OnceValue(launch.CatchSignals)
 func runJob(cmd *cobra.Command, cfg launch.Config) error {
 	cfg.Signals = catchSignals()
 	postponeCollection()
+	prefault.Heap()
 	cfg.Stdin, cfg.Stdout, cfg.Stderr = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
 	if code, err := launch.Run(cmd.Context(), cfg); code != 0 {
 		return exitError{code: code, cause: err}

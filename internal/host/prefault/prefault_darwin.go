@@ -1,0 +1,4 @@
+package prefault
+
+// Heap does nothing: macOS has no such advice.
+func Heap() {}
