@@ -29,21 +29,9 @@ func hireJanitor(id string) (*janitor, error) {
 	if err != nil {
 		return nil, err
 	}
-	self, err := ownExecutable()
-	if err != nil {
-		return nil, err
-	}
 	j := &janitor{dir: dir, mark: markVariable + "=" + id}
-	j.process = &exec.Cmd{
-		Path: self,
-		Args: []string{sweep.Name, j.dir, j.mark},
-		Dir:  "/",
-		// Neither the terminal's signals nor an enclosing launcher's sweep may reach it.
-		Env:         append(os.Environ(), markVariable+"="),
-		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
-	}
-	if j.orders, err = j.process.StdinPipe(); err == nil {
-		err = j.process.Start()
+	if j.start(dormantJanitor) != nil {
+		err = j.start(wakefulJanitor)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("start the job's janitor: %w", err)
@@ -53,6 +41,40 @@ func hireJanitor(id string) (*janitor, error) {
 		return nil, fmt.Errorf("make the job's temporary directory: %w", err)
 	}
 	return j, nil
+}
+
+// dormancy keeps the orders until the launcher has gone, and only then starts the janitor, from descriptor 3.
+const dormancy = `trap '' TERM INT QUIT HUP; all=; while read -r one; do all="$all $one"; done; printf "%s\n" $all | /proc/self/fd/3 "$@"`
+
+// dormantJanitor waits as a shell, which starts in a third of the time that this program takes.
+func dormantJanitor(args []string) (*exec.Cmd, error) {
+	self, err := os.Open("/proc/self/exe")
+	if err != nil {
+		return nil, err
+	}
+	return &exec.Cmd{Path: "/bin/sh", Args: append([]string{"sh", "-c", dormancy, "sh"}, args...), ExtraFiles: []*os.File{self}}, nil
+}
+
+// wakefulJanitor is for a system with no shell, or no /proc.
+func wakefulJanitor(args []string) (*exec.Cmd, error) {
+	self, err := ownExecutable()
+	return exec.Command(self, args...), err
+}
+
+func (j *janitor) start(command func(args []string) (*exec.Cmd, error)) (err error) {
+	if j.process, err = command([]string{sweep.Name, j.dir, j.mark}); err != nil {
+		return err
+	}
+	for _, file := range j.process.ExtraFiles {
+		defer func() { _ = file.Close() }()
+	}
+	// Neither the terminal's signals nor an enclosing launcher's sweep may reach it.
+	j.process.Dir, j.process.Env = "/", append(os.Environ(), markVariable+"=")
+	j.process.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if j.orders, err = j.process.StdinPipe(); err != nil {
+		return err
+	}
+	return j.process.Start()
 }
 
 func (j *janitor) guard(group int) { _, _ = fmt.Fprintln(j.orders, group) }

@@ -17,10 +17,10 @@ import (
 const Name = "muster-janitor"
 
 func init() {
-	if len(os.Args) == 3 && os.Args[0] == Name {
+	if len(os.Args) == 4 && os.Args[1] == Name {
 		// A scheduler signals every process of a job, and may then kill the launcher alone.
 		signal.Ignore(syscall.SIGTERM, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGHUP)
-		cleanUpAfterLauncher(os.Stdin, os.Args[1], os.Args[2])
+		cleanUpAfterLauncher(os.Stdin, os.Args[2], os.Args[3])
 		os.Exit(0)
 	}
 }
