@@ -19,14 +19,9 @@ const (
 	suspendTries = 128
 )
 
-// Admissions lists the origins that may be updating a member's memory. All its windows have the same, as
+// Admissions lists the windows of a member that origins may be updating. All its windows have the same, as
 // they may overlap.
-type Admissions struct{ list []admission }
-
-type admission struct {
-	w *Window
-	p *peer
-}
+type Admissions struct{ windows []*Window }
 
 // admit lets an origin update single words, unless wide atomics are likely to come.
 func (w *Window) admit(p *peer) {
@@ -34,8 +29,9 @@ func (w *Window) admit(p *peer) {
 		return
 	}
 	if !p.admitted {
-		p.admitted = true
-		w.admissions.list = append(w.admissions.list, admission{w, p})
+		if p.admitted, w.admitted = true, append(w.admitted, p); len(w.admitted) == 1 {
+			w.admissions.windows = append(w.admissions.windows, w)
+		}
 	}
 	w.e.Control().Admit(w.context.Member(p.rank), p.grant)
 }
@@ -63,17 +59,19 @@ func (w *Window) excludeOrigins(memory []byte) bool {
 	return false
 }
 
+// suspend reports whether the origins of all windows on some memory are out of it.
 func (a *Admissions) suspend(memory []byte) bool {
 	quiet := true
-	a.list = slices.DeleteFunc(a.list, func(origin admission) bool {
-		w, p := origin.w, origin.p
-		if !datatype.Overlap(w.memory, memory) {
-			return false
+	a.windows = slices.DeleteFunc(a.windows, func(w *Window) bool {
+		if datatype.Overlap(w.memory, memory) {
+			w.untilAdmission = admitAfter
+			w.admitted = slices.DeleteFunc(w.admitted, func(p *peer) bool {
+				p.admitted = !w.e.Control().Suspend(w.context.Member(p.rank), p.grant)
+				return !p.admitted
+			})
+			quiet = quiet && len(w.admitted) == 0
 		}
-		w.untilAdmission = admitAfter
-		p.admitted = !w.e.Control().Suspend(w.context.Member(p.rank), p.grant)
-		quiet = quiet && !p.admitted
-		return !p.admitted
+		return len(w.admitted) == 0
 	})
 	return quiet
 }
@@ -94,7 +92,8 @@ func (w *Window) retry() {
 // dismiss forgets an origin that can no longer reach the memory.
 func (w *Window) dismiss(p *peer) {
 	if p.admitted {
-		w.admissions.list = slices.DeleteFunc(w.admissions.list, func(origin admission) bool { return origin.p == p })
+		w.admitted = slices.DeleteFunc(w.admitted, func(other *peer) bool { return other == p })
+		w.admissions.windows = slices.DeleteFunc(w.admissions.windows, func(other *Window) bool { return len(other.admitted) == 0 })
 	}
 	p.grant, p.mayUpdate, p.admitted = 0, false, false
 }

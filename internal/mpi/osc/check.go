@@ -45,7 +45,7 @@ func (w *Window) checkPeer(p *peer) error {
 		return errors.New("a transfer has the window's memory, and later requests could overtake it")
 	case w.IsSettled(p.rank) && (p.issued > p.flushed || !w.mayAccess(p) || w.context.Failed(p.rank) || cmp.Or(w.beginErr(), w.syncErr()) != nil):
 		return errors.New("it is settled, and the general path would not do what the express ones do")
-	case p.admitted && !slices.Contains(w.admissions.list, admission{w, p}):
+	case p.admitted && (!slices.Contains(w.admitted, p) || !slices.Contains(w.admissions.windows, w)):
 		return errors.New("it may update words, and a wide atomic would not suspend it")
 	}
 	return nil

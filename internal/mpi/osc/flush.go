@@ -29,6 +29,12 @@ func (w *Window) awaitAcks(ctx context.Context, targets []int, begun, end uint64
 	if err == nil {
 		err = w.await(ctx, &w.changed, w.syncErr, targets, unanswered)
 	}
+	// With one target that has acked all it was sent, there is nothing to report or to take back.
+	if err == nil && len(targets) == 1 {
+		if p := w.peer(targets[0]); p.flushed >= end && len(p.transfers) == 0 {
+			return nil
+		}
+	}
 	var dead []fault.Failure
 	for _, f := range w.context.Failures() {
 		if p := w.peers[f.Rank]; p != nil && unanswered(p) && slices.Contains(targets, f.Rank) {

@@ -90,8 +90,9 @@ type Window struct {
 	found  []byte // by an atomic
 
 	admissions     *Admissions
-	untilAdmission int  // atomics on single words
-	retrying       bool // a wide atomic waits for an origin to end its update
+	admitted       []*peer // the origins that may be updating words
+	untilAdmission int     // atomics on single words
+	retrying       bool    // a wide atomic waits for an origin to end its update
 }
 
 // peer is another rank, or this one, in both its roles.
@@ -124,7 +125,7 @@ type peer struct {
 	completes int    // access epochs that it has ended, and this rank has not waited for
 	grant     uint64 // not zero while it may reach this rank's memory by itself
 	mayUpdate bool   // that includes writing
-	admitted  bool   // it is among the Admissions
+	admitted  bool   // it is among the window's admitted
 }
 
 // New returns a window on a context that nothing else uses.
