@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
+
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/job/etcdclient"
 	"github.com/muster-ft/muster/internal/job/roster"
@@ -20,6 +22,9 @@ const defaultDepartTimeout = 2 * time.Second
 func (d *Detector) Finish(ctx context.Context) error {
 	return d.depart(ctx, "record the job's end", func(ctx context.Context) error {
 		err := d.conclude(ctx, roster.End{Member: d.self})
+		if err == nil && d.roster.Private {
+			d.lease = clientv3.NoLease // nobody is left to watch it, and it goes with the etcd
+		}
 		if errors.Is(err, fault.Fenced{Cause: fault.Left}) {
 			return nil // a closing member is convicted so when others need more of it
 		}
@@ -74,7 +79,9 @@ func (d *Detector) depart(ctx context.Context, what string, finalWrites func(con
 		if err = finalWrites(ctx); err != nil {
 			err = fmt.Errorf("%s in etcd at %s: %w", what, strings.Join(d.client.Endpoints(), ","), err)
 		}
-		_ = etcdclient.Revoke(ctx, d.client, d.lease) // it would soon expire anyway
+		if d.lease != clientv3.NoLease {
+			_ = etcdclient.Revoke(ctx, d.client, d.lease) // it would soon expire anyway
+		}
 		_ = d.client.Close()
 	})
 	return err

@@ -55,6 +55,8 @@ type Record struct {
 	Lease  clientv3.LeaseID `json:"lease"`
 	// Owned runs belong to a launcher, and only it removes them.
 	Owned bool `json:"owned,omitempty"`
+	// Private says that the etcd is the launcher's own, and goes with it.
+	Private bool `json:"private,omitempty"`
 	// Launcher is the process that owns the run. Once it has gone, another may take the job's name.
 	Launcher sys.Process `json:"launcher,omitzero"`
 	// Deaths is the address of that launcher's deaths.Log.

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
@@ -43,6 +44,9 @@ const (
 // plainPath matches the paths that survive inside a URL and a comma-separated list.
 var plainPath = regexp.MustCompile(`^[\w./-]+$`)
 
+// allowPings has the shortest period that etcd allows by default.
+var allowPings = grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second})
+
 // shrink stops etcd from preallocating 128 MB of disk, and mapping 10 GiB, for a job that writes a few
 // kilobytes. Both grow as they must.
 var shrink = sync.OnceFunc(func() { wal.SegmentSizeBytes, backend.InitialMmapSize = 1<<20, 64<<20 })
@@ -58,7 +62,7 @@ type Server struct {
 	closeOnce sync.Once
 }
 
-// Start is Listen, Boot and Serve.
+// Start is Listen, Boot and Serve, with all of etcd's services.
 func Start(dir string) (*Server, error) {
 	s, err := Listen(dir)
 	if err != nil {
@@ -68,7 +72,7 @@ func Start(dir string) (*Server, error) {
 		s.Close()
 		return nil, err
 	}
-	s.Serve()
+	s.serve(v3rpc.Server(s.etcd.Server, nil, nil, allowPings))
 	return s, nil
 }
 
@@ -103,11 +107,20 @@ func (s *Server) Boot() error {
 // Client returns a client that calls the booted server directly. Close it before the server.
 func (s *Server) Client() *clientv3.Client { return v3client.New(s.etcd.Server) }
 
-// Serve lets in the clients of the socket.
+// Serve lets in the clients of the socket, to the services that a job uses: keys, watches and leases. To set up
+// the others, with the metrics of every method, would hold up the ranks.
 func (s *Server) Serve() {
-	const pingEvery = 5 * time.Second // the most often that etcd allows by default
-	s.rpc = v3rpc.Server(s.etcd.Server, nil, nil, grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingEvery}))
-	s.serving.Go(func() { _ = s.rpc.Serve(s.listener) }) // it ends with Close
+	etcd := s.etcd.Server
+	rpc := grpc.NewServer(allowPings, grpc.MaxRecvMsgSize(int(etcd.Cfg.MaxRequestBytesWithOverhead())))
+	etcdserverpb.RegisterKVServer(rpc, v3rpc.NewQuotaKVServer(etcd))
+	etcdserverpb.RegisterWatchServer(rpc, v3rpc.NewWatchServer(etcd))
+	etcdserverpb.RegisterLeaseServer(rpc, v3rpc.NewQuotaLeaseServer(etcd))
+	s.serve(rpc)
+}
+
+func (s *Server) serve(rpc *grpc.Server) {
+	s.rpc = rpc
+	s.serving.Go(func() { _ = rpc.Serve(s.listener) }) // it ends with Close
 }
 
 // Endpoint is the address for clients.

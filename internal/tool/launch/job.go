@@ -104,7 +104,7 @@ func (j *job) createRecord(ctx context.Context) error {
 	defer cancel()
 	err := etcdclient.Retry(ctx, func(ctx context.Context) (err error) {
 		if j.roster == nil {
-			record := roster.Record{Size: j.Ranks, Owned: true, Spares: j.Spares, Respawns: j.Respawns}
+			record := roster.Record{Size: j.Ranks, Owned: true, Private: j.server != nil, Spares: j.Spares, Respawns: j.Respawns}
 			record.Launcher, record.Deaths = sys.Identify(os.Getpid()), j.deaths.Address
 			if j.roster, err = roster.Draft(ctx, j.client, j.name, record); err != nil {
 				return err

@@ -105,12 +105,12 @@ func supervise(ctx context.Context, j *job) (exitCode int, err error) {
 	return s.outcome()
 }
 
-// startBesideEtcd boots the private etcd, and gives the cores that this leaves idle to the first ranks.
-// More than those would only keep etcd from its own. After an error they are gone.
+// startBesideEtcd boots the private etcd, and starts the first ranks meanwhile, two to a core.
+// More than those would only keep etcd from its turn. After an error they are gone.
 func (s *supervisor) startBesideEtcd(ctx context.Context) error {
 	opened := make(chan error)
 	go func() { opened <- s.openPrivateEtcd(context.WithoutCancel(ctx)) }()
-	for len(s.ranks) < min(s.Ranks, runtime.NumCPU()) {
+	for len(s.ranks) < min(s.Ranks, 2*runtime.NumCPU()) {
 		if _, err := s.spawn(); err != nil {
 			break // the next attempt reports it
 		}
