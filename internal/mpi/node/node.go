@@ -8,6 +8,7 @@ package node
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -41,6 +42,8 @@ type Node struct {
 	registered alloc.Registered
 
 	comms *comm.Table
+	// informant has the member whose verdicts are being applied, if any. It need not be told them.
+	informant []int
 	membership
 	spareState
 	closeState
@@ -96,12 +99,14 @@ func (n *Node) relay(v fault.Verdict, source fault.Source) {
 	if source != fault.Recorded {
 		n.detector.Report(v, source == fault.Witnessed)
 		// The ring reaches members that have no link to anyone who knows.
-		if next := n.successor(); next != n.member {
+		if next := n.successor(); next != n.member && !n.control.Linked(next) {
 			n.control.SendControlLazy(next, service.Verdicts, body)
 		}
 	}
 	for _, member := range n.control.Contacts() {
-		n.control.SendControlLazy(member, service.Verdicts, body)
+		if source != fault.Relayed || !slices.Contains(n.informant, member) {
+			n.control.SendControlLazy(member, service.Verdicts, body)
+		}
 	}
 }
 
@@ -117,7 +122,9 @@ func (n owner) Received(from int, kind uint8, body []byte) {
 	case service.Verdicts:
 		var verdicts []fault.Verdict
 		if verdicts, err = service.ReadVerdicts(body, roster.MaxMembers); err == nil {
+			n.informant = []int{from}
 			n.comms.ApplyVerdicts(verdicts)
+			n.informant = nil
 		}
 	case service.Abort:
 		n.abort(string(body))
