@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math/bits"
 	"slices"
-	"sort"
 
 	"github.com/muster-ft/muster/internal/base/fault"
 )
@@ -158,9 +157,7 @@ func (b Buffer) Pack(dst []byte, offset int) {
 		Copy(dst, memory[offset:])
 		return
 	}
-	for piece := range b.layout.pieces(offset, len(dst)) {
-		dst = dst[Copy(dst, piece):]
-	}
+	b.layout.move(dst, offset, packing)
 }
 
 // Unpack stores src as the buffer's data from offset on.
@@ -169,33 +166,5 @@ func (b Buffer) Unpack(src []byte, offset int) {
 		CopyBulk(memory[offset:], src)
 		return
 	}
-	for piece := range b.layout.pieces(offset, len(src)) {
-		src = src[Copy(piece, src):]
-	}
-}
-
-// pieces yields the memory of n packed bytes from offset on.
-func (l *layout) pieces(offset, n int) func(yield func([]byte) bool) {
-	return func(yield func([]byte) bool) {
-		emit := func(piece []byte) bool {
-			piece = piece[:min(n, len(piece))]
-			n -= len(piece)
-			return yield(piece) && n > 0
-		}
-		if n == 0 || offset < len(l.prefix) && !emit(l.prefix[offset:]) {
-			return
-		}
-		offset = max(0, offset-len(l.prefix))
-		if l.runs == nil {
-			at, skip := offset/l.block*l.stride, offset%l.block
-			for emit(l.memory[at+skip : at+l.block]) {
-				at, skip = at+l.stride, 0
-			}
-			return
-		}
-		i := sort.Search(len(l.runs), func(i int) bool { return l.runs[i].start > offset }) - 1
-		for skip := offset - l.runs[i].start; emit(l.memory[l.runs[i].offset:][skip:l.runs[i].length]); {
-			i, skip = i+1, 0
-		}
-	}
+	b.layout.move(src, offset, unpacking)
 }

@@ -3,6 +3,7 @@ package datatype
 import (
 	"cmp"
 	"slices"
+	"sort"
 )
 
 // Overlap reports whether a and b share memory.
@@ -125,4 +126,30 @@ func Intersect(a, b Buffer) bool {
 		a, b = b, a
 	}
 	return Relate(a, b, 0) != Apart
+}
+
+// pieces yields the memory of n packed bytes from offset on.
+func (l *layout) pieces(offset, n int) func(yield func([]byte) bool) {
+	return func(yield func([]byte) bool) {
+		emit := func(piece []byte) bool {
+			piece = piece[:min(n, len(piece))]
+			n -= len(piece)
+			return yield(piece) && n > 0
+		}
+		if n == 0 || offset < len(l.prefix) && !emit(l.prefix[offset:]) {
+			return
+		}
+		offset = max(0, offset-len(l.prefix))
+		if l.runs == nil {
+			at, skip := offset/l.block*l.stride, offset%l.block
+			for emit(l.memory[at+skip : at+l.block]) {
+				at, skip = at+l.stride, 0
+			}
+			return
+		}
+		i := sort.Search(len(l.runs), func(i int) bool { return l.runs[i].start > offset }) - 1
+		for skip := offset - l.runs[i].start; emit(l.memory[l.runs[i].offset:][skip:l.runs[i].length]); {
+			i, skip = i+1, 0
+		}
+	}
 }

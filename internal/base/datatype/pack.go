@@ -1,0 +1,70 @@
+package datatype
+
+import "sort"
+
+// direction is the way that bytes move between a layout and their packed form.
+type direction bool
+
+const (
+	packing   direction = false
+	unpacking direction = true
+)
+
+// move packs or unpacks the data from offset on.
+func (l *layout) move(packed []byte, offset int, d direction) {
+	if offset < len(l.prefix) {
+		packed = d.piece(packed, l.prefix[offset:])
+	}
+	offset = max(0, offset-len(l.prefix))
+	switch {
+	case len(packed) == 0:
+	case l.runs == nil:
+		l.moveBlocks(packed, offset, d)
+	default:
+		i := sort.Search(len(l.runs), func(i int) bool { return l.runs[i].start > offset }) - 1
+		for skip := offset - l.runs[i].start; len(packed) > 0; i, skip = i+1, 0 {
+			packed = d.piece(packed, l.memory[l.runs[i].offset:][skip:l.runs[i].length])
+		}
+	}
+}
+
+// piece moves as much as both hold, and returns the rest of packed.
+func (d direction) piece(packed, memory []byte) []byte {
+	n := min(len(packed), len(memory))
+	to, from := packed[:n], memory[:n]
+	if d == unpacking {
+		to, from = from, to
+	}
+	if n == 8 {
+		*(*[8]byte)(to) = [8]byte(from)
+	} else {
+		Copy(to, from)
+	}
+	return packed[n:]
+}
+
+func (l *layout) moveBlocks(packed []byte, offset int, d direction) {
+	at := offset / l.block * l.stride
+	if skip := offset % l.block; skip > 0 {
+		packed, at = d.piece(packed, l.memory[at+skip:at+l.block]), at+l.stride
+	}
+	if count := len(packed) / l.block; count > 0 && l.block < len(blockLoops) && blockLoops[l.block] != nil {
+		whole, spread := packed[:count*l.block], l.memory[at:at+(count-1)*l.stride+l.block]
+		if d == packing {
+			blockLoops[l.block](whole, spread, count, l.block, l.stride)
+		} else {
+			blockLoops[l.block](spread, whole, count, l.stride, l.block)
+		}
+		packed, at = packed[len(whole):], at+count*l.stride
+	}
+	for ; len(packed) > 0; at += l.stride {
+		packed = d.piece(packed, l.memory[at:at+l.block])
+	}
+}
+
+// blockLoops serves the sizes of the usual elements and of short tuples of them, for which a call of copy would
+// cost several times the move.
+var blockLoops = [...]func(to, from []byte, count, toStride, fromStride int){
+	1: copyBlocks[[1]byte], 2: copyBlocks[[2]byte], 4: copyBlocks[[4]byte], 8: copyBlocks[[8]byte], 12: copyBlocks[[12]byte],
+	16: copyBlocks[[16]byte], 24: copyBlocks[[24]byte], 32: copyBlocks[[32]byte], 48: copyBlocks[[48]byte], 64: copyBlocks[[64]byte],
+}
