@@ -2,8 +2,6 @@ package tcp
 
 import (
 	"encoding/binary"
-	"errors"
-	"io"
 
 	"golang.org/x/sys/unix"
 
@@ -27,12 +25,11 @@ const (
 
 const (
 	maxChunk = 1 << 20
-	// backlog is how much is gathered for one write, and how much may wait for a full socket.
-	backlog = 32 << 10
+	// backlog is how much is gathered for one write, and how much may wait for a full socket. It is the most
+	// that the kernel passes down its stack at once.
+	backlog = 64 << 10
 	// gatherFrom is the payload size from which a second vector is cheaper than a copy.
-	gatherFrom = 4 << 10
-	// The input buffer starts small, since most links carry little, and grows to hold any frame.
-	smallInput, largeInput = 4 << 10, 2 * wire.MaxPayload
+	gatherFrom = 8 << 10
 )
 
 var le = binary.LittleEndian
@@ -52,14 +49,7 @@ type link struct {
 	// watched is set from a full socket until the sink has been told of room, whoever found it first.
 	watched bool
 
-	in     []byte // what has been read and not yet delivered
-	chunk  chunk  // the rest of the chunk that is arriving
-	broken bool
-}
-
-type chunk struct {
-	id           uint64
-	offset, left int
+	input
 }
 
 func (l *link) Traits() transport.Traits { return transport.Traits{Cost: cost.TCP(), Chunk: maxChunk} }
@@ -77,12 +67,16 @@ func appendChunkStart(b []byte, id uint64, offset, length int) []byte {
 }
 
 func (l *link) Send(head, payload []byte) bool {
-	if (l.held != nil || len(l.out) >= backlog) && !l.Flush() {
-		return false
+	if l.held != nil || len(l.out) >= backlog {
+		// This frame follows, so the kernel need not send a short segment.
+		if l.held = l.write(l.held, true); l.blocked {
+			return false
+		}
 	}
 	l.out = append(le.AppendUint32(l.out, prefix(len(head), len(payload))), head...)
-	if len(payload) >= gatherFrom && !l.blocked {
-		payload = l.write(payload)
+	// A full frame is usually a fragment, and had better share a write with the next.
+	if len(payload) >= gatherFrom && len(payload) < wire.MaxPayload && !l.blocked {
+		payload = l.write(payload, false)
 	}
 	l.out = append(l.out, payload...)
 	return true
@@ -94,7 +88,7 @@ func (l *link) SendChunk(id uint64, offset int, data []byte) int {
 	}
 	data = data[:min(len(data), maxChunk)]
 	l.out = appendChunkStart(l.out, id, offset, len(data))
-	l.held, l.heldID = l.write(data), id
+	l.held, l.heldID = l.write(data, false), id
 	return len(data)
 }
 
@@ -106,22 +100,23 @@ func (l *link) Release(id uint64) {
 
 func (l *link) Flush() bool {
 	if len(l.out) > 0 || l.held != nil {
-		l.held = l.write(l.held)
+		l.held = l.write(l.held, false)
 	}
 	return !l.blocked
 }
 
-// write offers the socket what is waiting and then extra, and returns what is left of extra.
-func (l *link) write(extra []byte) []byte {
+// write offers the socket what is waiting and then extra, and returns what is left of extra. more
+// promises that another write follows.
+func (l *link) write(extra []byte, more bool) []byte {
 	waiting := l.out[l.sent:]
-	n, err := sys.Send(l.fd, waiting, extra)
+	n, err := sys.Send(l.fd, waiting, extra, more)
 	if err != nil && !retryable(err) {
 		l.abandon()
 	}
 	l.sent += min(n, len(waiting))
 	extra = extra[max(0, n-len(waiting)):]
 	if l.sent == len(l.out) {
-		if cap(l.out) > 4*backlog {
+		if cap(l.out) > 3*backlog {
 			l.out = nil
 		}
 		l.out, l.sent = l.out[:0], 0
@@ -161,99 +156,6 @@ func (l *link) watchForRoom(watched bool) {
 	}
 }
 
-func (l *link) Poll() bool {
-	if l.broken {
-		return false
-	}
-	space, inPlace := l.space()
-	n, err := sys.Receive(l.fd, space)
-	switch {
-	case err != nil && retryable(err):
-		return false
-	case n == 0:
-		l.fail(errors.Join(io.EOF, err))
-	default:
-		l.filled(space[:n], inPlace)
-	}
-	return true
-}
-
-// space returns where to read to: the place of the chunk that is arriving, or else the input buffer.
-func (l *link) space() (space []byte, inPlace bool) {
-	if l.chunk.left > 0 {
-		if target := l.sink.Target(l.chunk.id, l.chunk.offset, l.chunk.left); target != nil {
-			return target, true
-		}
-	}
-	return l.in[len(l.in):cap(l.in)], false
-}
-
-// filled delivers what has been read to the start of the space.
-func (l *link) filled(data []byte, inPlace bool) {
-	if inPlace {
-		l.deliverChunk(data)
-		return
-	}
-	l.in = l.in[:len(l.in)+len(data)]
-	l.parse()
-}
-
-func (l *link) fail(err error) {
-	l.broken = true
-	l.sink.Broken(err)
-}
-
-func (l *link) deliverChunk(data []byte) {
-	l.sink.Chunk(l.chunk.id, l.chunk.offset, data)
-	l.chunk.offset += len(data)
-	l.chunk.left -= len(data)
-}
-
-// parse delivers all that is complete in the input, and keeps the rest.
-func (l *link) parse() {
-	rest := l.in
-	for len(rest) > 0 && !l.broken {
-		n := l.parseOne(rest)
-		if n == 0 {
-			break
-		}
-		rest = rest[n:]
-	}
-	if len(l.in) == cap(l.in) && cap(l.in) < largeInput {
-		l.in = make([]byte, 0, largeInput)
-	}
-	l.in = append(l.in[:0], rest...)
-}
-
-// parseOne returns how many bytes it used, which is 0 if it needs more.
-func (l *link) parseOne(in []byte) int {
-	if l.chunk.left > 0 {
-		n := min(len(in), l.chunk.left)
-		l.deliverChunk(in[:n])
-		return n
-	}
-	if len(in) < prefixSize {
-		return 0
-	}
-	switch mark, length := int(in[0]), int(le.Uint32(in)>>8); {
-	case mark >= 1 && mark <= wire.MaxHead && length <= wire.MaxPayload:
-		if end := prefixSize + mark + length; end <= len(in) {
-			l.sink.Frame(in[prefixSize:prefixSize+mark], in[prefixSize+mark:end])
-			return end
-		}
-	case mark == chunkMark && length <= maxChunk:
-		if len(in) >= chunkStartSize {
-			l.chunk = chunk{id: le.Uint64(in[prefixSize:]), offset: int(le.Uint64(in[prefixSize+8:])), left: length}
-			return chunkStartSize
-		}
-	case mark == farewellMark:
-		l.fail(transport.Farewell(length))
-	default:
-		l.fail(transport.ErrCorrupt)
-	}
-	return 0
-}
-
 func (l *link) Close(farewell transport.Farewell) {
 	if l.watcher != nil {
 		l.watcher.Unwatch(l.fd)
@@ -266,7 +168,7 @@ func (l *link) Close(farewell transport.Farewell) {
 		l.discardInput()
 	}
 	_ = unix.Close(l.fd) // the descriptor is gone either way
-	*l = link{fd: -1, broken: true}
+	*l = link{fd: -1, input: input{broken: true}}
 }
 
 // discardInput keeps a close from resetting the connection, which would lose what was just written.

@@ -21,7 +21,7 @@ func feed(t *testing.T, stream []byte, piece int) *linktest.Sink {
 		t.Fatal(err)
 	}
 	sink := &linktest.Sink{T: t}
-	l := &link{fd: fds[0], sink: sink, in: make([]byte, 0, smallInput)}
+	l := &link{fd: fds[0], sink: sink, input: input{in: make([]byte, 0, smallInput)}}
 	defer l.Close(0)
 	for part := range slices.Chunk(stream, piece) {
 		if sink.Err != nil {

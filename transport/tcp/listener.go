@@ -46,6 +46,9 @@ func bind(address netip.Addr) (*port, error) {
 }
 
 func (p *port) listen() error {
+	if p.address.Addr().IsLoopback() {
+		sys.SendUnpaced(int(p.bound.Fd()))
+	}
 	// The kernel lowers the backlog to its own limit.
 	if err := unix.Listen(int(p.bound.Fd()), math.MaxUint16); err != nil {
 		return err

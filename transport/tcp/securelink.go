@@ -147,6 +147,7 @@ func (l *secureLink) Poll() (progressed bool) {
 		n, err := l.session.Read(space)
 		switch {
 		case n == 0 && retryable(err):
+			l.returnInput()
 			return progressed
 		case n == 0:
 			l.fail(err)

@@ -183,10 +183,20 @@ func (t *tcp) Routes(card []byte, sameHost bool) ([]transport.Route, error) {
 
 func (t *tcp) dialer(to netip.AddrPort, index int) func(context.Context) (net.Conn, error) {
 	dialer := net.Dialer{Timeout: connectTimeout, KeepAlive: -1}
-	if from := t.source(to.Addr(), index); from.IsValid() {
+	from := t.source(to.Addr(), index)
+	if from.IsValid() {
 		dialer.LocalAddr = &net.TCPAddr{IP: from.AsSlice()}
-		// Choosing the port at connect lets connections to different peers share it.
-		dialer.Control = func(_, _ string, raw syscall.RawConn) error { return raw.Control(sys.DeferPort) }
+	}
+	dialer.Control = func(_, _ string, raw syscall.RawConn) error {
+		return raw.Control(func(fd uintptr) {
+			// Choosing the port at connect lets connections to different peers share it.
+			if from.IsValid() {
+				sys.DeferPort(fd)
+			}
+			if to.Addr().IsLoopback() || to.Addr() == from {
+				sys.SendUnpaced(int(fd))
+			}
+		})
 	}
 	return func(ctx context.Context) (net.Conn, error) {
 		conn, err := dialer.DialContext(ctx, "tcp", to.String())

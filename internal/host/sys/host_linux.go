@@ -50,7 +50,8 @@ func DeferPort(fd uintptr) {
 }
 
 // SendUnpaced gives a TCP socket that shares no network with others the congestion control that every
-// user may choose. A default that paces, as BBR does, would only hold it back.
+// user may choose. A default that paces, as BBR does, would only hold it back. Call it before
+// connect or listen: a socket that has once been paced stays so.
 func SendUnpaced(fd int) {
 	_ = unix.SetsockoptString(fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno") // only a saving
 }

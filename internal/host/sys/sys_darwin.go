@@ -32,6 +32,6 @@ func result(n int, err error) (int, error) {
 func Receive(fd int, p []byte) (int, error) { return result(unix.Read(fd, p)) }
 
 // Send writes first and then second to a non-blocking socket. At least one of them is not empty.
-func Send(fd int, first, second []byte) (int, error) {
+func Send(fd int, first, second []byte, _ bool) (int, error) {
 	return result(unix.SendmsgBuffers(fd, [][]byte{first, second}, nil, nil, unix.MSG_NOSIGNAL))
 }

@@ -63,9 +63,13 @@ func Receive(fd int, p []byte) (int, error) {
 	return result(n, errno)
 }
 
-// Send writes first and then second to a socket. At least one of them is not empty.
-func Send(fd int, first, second []byte) (int, error) {
-	const flags = unix.MSG_DONTWAIT | unix.MSG_NOSIGNAL
+// Send writes first and then second to a socket. At least one of them is not empty. With more, the kernel may
+// keep the end back for the next call.
+func Send(fd int, first, second []byte, more bool) (int, error) {
+	flags := uintptr(unix.MSG_DONTWAIT | unix.MSG_NOSIGNAL)
+	if more {
+		flags |= unix.MSG_MORE
+	}
 	if len(first) == 0 {
 		first, second = second, nil
 	}
