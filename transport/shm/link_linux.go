@@ -20,6 +20,9 @@ const (
 	// A reader tells the writer of its progress only this often, which keeps that line quiet.
 	slotsPerReport = slotCount / 8
 	bytesPerReport = chunkSize
+	// Small payloads that their reader keeps up with go round a short lap of the ring, and so touch few pages.
+	// newLap, in a word, says that the payload is at the ring's start.
+	smallPayload, shortLap, newLap = 1 << 10, 2 * bytesPerReport, 1 << 31
 	// A line takes as long to change cores as several messages take to handle, so both ends ask for
 	// several at once.
 	claimBatch, readAhead = 16, 6
@@ -82,6 +85,9 @@ func place(ring []byte, at uint64, n int) (start int, next uint64) {
 	return start, at + uint64(n+lineSize-1)&^(lineSize-1)
 }
 
+// nextLap returns the first position after at that lies at the start of the ring.
+func nextLap(ring []byte, at uint64) uint64 { return at | uint64(len(ring)-1) + 1 }
+
 // hasRoom reports whether there is a free slot, and the data ring can advance to next.
 func (l *link) hasRoom(next uint64) bool {
 	return l.written.slots-l.freed.slots < slotCount && next-l.freed.bytes <= uint64(len(l.mine.data))
@@ -135,7 +141,13 @@ func copyEnvelope(body *[lineSize - 8]byte, head []byte) {
 
 // sendSplit puts the head in a slot and the payload in the data ring.
 func (l *link) sendSplit(mark int, head, payload []byte) bool {
-	start, next := place(l.mine.data, l.written.bytes, len(payload))
+	at := l.written.bytes
+	if len(payload) <= smallPayload && int(at)&(len(l.mine.data)-1) >= shortLap {
+		if l.freed = l.peerProgress(); at-l.freed.bytes <= bytesPerReport {
+			at, mark = nextLap(l.mine.data, at), mark|newLap
+		}
+	}
+	start, next := place(l.mine.data, at, len(payload))
 	if !l.hasRoom(next) && l.starve(next) {
 		return false
 	}
@@ -249,7 +261,7 @@ func (l *link) pollState() bool {
 }
 
 func (l *link) deliver(s *slot, word uint64) {
-	mark, n := int(word&0xff), int(word>>8&0xffffff)
+	mark, n := int(word&0xff), int(word&(newLap-1)>>8)
 	if mark == 0 || mark > wire.MaxHead && mark != chunkMark || n > wire.MaxPayload {
 		l.fail(transport.ErrCorrupt)
 		return
@@ -259,7 +271,11 @@ func (l *link) deliver(s *slot, word uint64) {
 		l.read.slots++
 		return
 	}
-	start, next := place(l.theirs.data, l.read.bytes, n)
+	at := l.read.bytes
+	if word&newLap != 0 {
+		at = nextLap(l.theirs.data, at)
+	}
+	start, next := place(l.theirs.data, at, n)
 	payload := l.theirs.data[start : start+n]
 	if mark == chunkMark {
 		l.sink.Chunk(binary.LittleEndian.Uint64(s.body[0:]), int(binary.LittleEndian.Uint64(s.body[8:])), payload)
