@@ -45,7 +45,7 @@ func (e *Engine) backgroundTurn() bool {
 	if e.err != nil {
 		return false
 	}
-	arm := e.idle.EndTurn(e.now(), len(e.socketRails) > 0)
+	arm := e.idle.EndTurn(e.now())
 	e.applyAlarm()
 	if arm {
 		e.arm()
@@ -77,7 +77,7 @@ func (e *Engine) catchUp(wakes uint64) {
 	if !e.idle.IsSpinning() && e.err == nil && !enough() {
 		e.notePolling()
 		e.idle.BeginBackgroundSpin(e.transfers > 0)
-		e.spin(context.Background(), nil, enough)
+		e.spin(context.Background(), focus{}, enough)
 		e.idle.EndSpin()
 	}
 }
@@ -85,6 +85,9 @@ func (e *Engine) catchUp(wakes uint64) {
 // notePolling notes that the application is polling, so that traffic need wake nobody.
 func (e *Engine) notePolling() {
 	e.idle.NotePolling()
+	if e.idle.HasOffered() {
+		e.idle.NoteFollowing(e.now())
+	}
 	if e.idle.IsArmed() {
 		e.disarm()
 	}

@@ -189,8 +189,9 @@ func (e control) CheckQuiet() error {
 		}
 		left["unacknowledged frames"] += int(p.stream.Posted() - p.stream.Acked())
 		left["sends that wait for a link"] += len(p.unconnected) + p.unflushed.Len()
+		left["pushed bytes"] += p.pushed + p.stashed
 		left["ranges to send"] += p.rails.Pending.Len()
-		left["bytes of partial messages"] += len(p.partial.data) + p.partial.arrived + len(p.partialService)
+		left["bytes of partial messages"] += p.partial.arrived + len(p.partialService)
 		if !p.gone() {
 			left["offers"] += len(p.offers)
 		}

@@ -42,7 +42,7 @@ func (c *Context) interruptCollectives(cause error) {
 func (h Request) AwaitCondition(ctx context.Context, holds func() bool) bool {
 	r := h.r
 	r.waiting++
-	_ = r.e.await(ctx, nil, func() bool { return holds() || h.ready() }, []*Signal{&r.signal}) // Finish reports it
+	_ = r.e.await(ctx, r.focus(), func() bool { return holds() || h.ready() }, []*Signal{&r.signal}) // Finish reports it
 	r.waiting--
 	return holds()
 }

@@ -40,7 +40,7 @@
 //	          <-      Put       put:  the sender writes to the receiver's,
 //	PutDone   ->                      and says how far it got
 //	          <-      CTS       copy: clear to send a range,
-//	chunks    ->                      which the links copy
+//	chunks    ->                      which the links copy; on a distant rail they may be pushed, with no CTS
 //	          <-      FIN       the outcome: delivered, canceled, refused and so on
 //
 // The rest of the rendezvous lets either end give up, and get its buffer back, while the other may be frozen:

@@ -1,8 +1,6 @@
 package pml
 
 import (
-	"slices"
-
 	"github.com/muster-ft/muster/internal/base/datatype"
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/base/wire"
@@ -10,10 +8,10 @@ import (
 	"github.com/muster-ft/muster/internal/msg/p2p"
 )
 
-// An eager message that is larger than a frame goes as fragments, with its envelope in the last frame. It matches
-// only then, so a message that its sender's death cuts short is never seen. On a rail that streams, the first
-// fragment carries a copy of the envelope (KindAnnounce). A receive that names the sender and has room then
-// matches at once, and is filled as the fragments come.
+// An eager message that is larger than a frame goes as fragments, with its envelope in the last frame. The first
+// fragment carries a copy of the envelope and the size (KindAnnounce). A receive that names the sender and has room
+// matches at once, and is filled as the fragments come. Any other matches only when the message is whole, so that
+// it never sees one that its sender's death cuts short.
 
 // assembly is the fragmented message that is arriving from a peer.
 type assembly struct {
@@ -31,13 +29,21 @@ func (a *assembly) begun() bool { return a.data != nil || a.receive.r != nil }
 // sendFragments posts all of a message but its last frame, whose payload it returns.
 func (p *peer) sendFragments(envelope *wire.Envelope, b datatype.Buffer) []byte {
 	e, offset, step := p.e, 0, wire.MaxPayload
-	if b.Size() > step && p.rails.Primary != nil && p.rails.Primary.Cost.Streams {
-		step, offset = cost.PipelineChunk, cost.PipelineChunk
-		(&wire.Offer{Envelope: *envelope, Size: b.Size()}).EncodeAnnouncement(&e.rtsHead)
-		p.post(e.rtsHead[:], e.flatten(b, 0, step))
+	if b.Size() <= step {
+		return e.flatten(b, 0, b.Size())
 	}
-	for ; b.Size()-offset > step; offset += step {
+	r := p.rails.Primary
+	if r != nil && r.Cost.Streams {
+		step = cost.PipelineChunk
+	}
+	(&wire.Offer{Envelope: *envelope, Size: b.Size()}).EncodeAnnouncement(&e.rtsHead)
+	p.post(e.rtsHead[:], e.flatten(b, 0, step))
+	for offset = step; b.Size()-offset > step; offset += step {
 		p.control(wire.Control{Kind: wire.KindFragment}, e.flatten(b, offset, step))
+		if r != nil && !r.Lossless {
+			// The link takes each fragment while that is in the cache, and the receiver can begin.
+			p.stream.Drain(r.send)
+		}
 	}
 	return e.flatten(b, offset, b.Size()-offset)
 }
@@ -57,6 +63,8 @@ func (p *peer) onAnnounce(head, payload []byte) error {
 		p.partial = assembly{receive: r.handle(), size: offer.Size}
 		p.partial.fits, p.partial.result = r.matched(&offer.Envelope, offer.Size)
 		r.traceStep("protocol", cost.Eager, nil)
+	} else {
+		p.partial = assembly{data: p.e.pools.buffer(offer.Size)[:0], size: offer.Size}
 	}
 	return p.onFragment(payload)
 }
@@ -71,54 +79,45 @@ func (a *assembly) target() *request {
 
 func (p *peer) onFragment(payload []byte) error {
 	a := &p.partial
-	switch {
-	case a.receive.r != nil:
-		if len(payload) > a.size-a.arrived {
-			return wire.ErrMalformed
-		}
-		if r := a.target(); r != nil && a.arrived < a.fits {
-			r.buffer.Unpack(payload[:min(len(payload), a.fits-a.arrived)], a.arrived)
-		}
-		a.arrived += len(payload)
-		return nil
-	case len(a.data)+len(payload) > cost.MaxEager:
+	if !a.begun() || len(payload) > a.size-a.arrived {
 		return wire.ErrMalformed
-	case a.data == nil:
-		a.data, p.e.pools.assembly = slices.Grow(p.e.pools.assembly, cost.MaxEager), nil
 	}
-	a.data = append(a.data, payload...)
+	if a.data != nil {
+		a.data = append(a.data, payload...)
+	} else if r := a.target(); r != nil && a.arrived < a.fits {
+		r.buffer.Unpack(payload[:min(len(payload), a.fits-a.arrived)], a.arrived)
+	}
+	a.arrived += len(payload)
 	return nil
 }
 
 // stopFilling cancels a receive that is being filled. What has arrived moves to the assembly, and the message
 // matches again when it is whole.
 func (p *peer) stopFilling(r *request) {
-	data := slices.Grow(p.e.pools.assembly, cost.MaxEager)[:p.partial.arrived]
+	size, arrived := p.partial.size, p.partial.arrived
+	data := p.e.pools.buffer(size)[:arrived]
 	r.buffer.Pack(data, 0)
-	p.partial, p.e.pools.assembly, r.status = assembly{data: data}, nil, p2p.Status{}
+	p.partial, r.status = assembly{data: data, size: size, arrived: arrived}, p2p.Status{}
 	r.finish(fault.ErrCanceled)
 }
 
 // onLastFragment is onEager for a message whose start has come.
 func (p *peer) onLastFragment(head, payload []byte) error {
 	a := &p.partial
-	if a.receive.r != nil && len(payload) != a.size-a.arrived {
+	if len(payload) != a.size-a.arrived {
 		return wire.ErrMalformed
 	}
-	if err := p.onFragment(payload); err != nil {
-		return err
-	}
-	if a.receive.r != nil {
+	if a.data != nil {
+		if err := p.onEager(head, append(a.data, payload...), true); err != nil {
+			return err
+		}
+	} else {
+		_ = p.onFragment(payload) // its length is right
 		if r := a.target(); r != nil {
 			p.e.counters.received[cost.Eager].count(a.fits)
 			r.finish(a.result)
 		}
 		p.returnCredit(a.size)
-	} else if err := p.onEager(head, a.data); err != nil {
-		a.data = a.data[:len(a.data)-len(payload)]
-		return err
-	} else {
-		p.e.pools.assembly = a.data[:0]
 	}
 	*a = assembly{}
 	return nil

@@ -78,19 +78,27 @@ func (t *incoming) choose() cost.Protocol {
 		CanGet: canGet && contiguous, CanPut: canPut && canGet && rail.Lender == nil, // a network is no faster for a split
 	})
 	chosen := rndv.Feasible(preferred, canGet, canPut)
-	if chosen != cost.Copy && t.suitsTrial(rail) {
-		t.timedFrom = e.now()
-		return m.from.trial.Choose(t.Size, chosen)
+	if chosen == cost.Copy || !t.suitsRing(rail) {
+		return chosen
 	}
-	return chosen
+	// A step of a reduction has data that was just computed, and a time that depends on the steps round it.
+	if t.r.Prefer != 0 {
+		return cost.Copy
+	}
+	// A time says something about its protocol only if both ends have a core, and at most an exchange is under way.
+	timed := e.transfers <= 2 && !e.idle.Oversubscribed()
+	if timed {
+		t.timedFrom = e.now()
+	}
+	return m.from.trial.Choose(t.Size, chosen, timed)
 }
 
-// suitsTrial reports a transfer whose time says something about its protocol: both ends have a core, nothing else
-// is under way, and nobody has asked for a protocol.
-func (t *incoming) suitsTrial(r *rail) bool {
+// suitsRing reports a transfer for which two copies may beat one: its sender is there to make the first, and
+// nobody has asked for a protocol.
+func (t *incoming) suitsRing(r *rail) bool {
 	m, e := t.m, t.r.e
 	return m.from.trial.Covers(t.Size) && r.Lossless && m.senderWaits && !wire.IsMapped(&m.region) &&
-		e.transfers == 1 && !e.idle.Oversubscribed() && t.r.Prefer == 0 && e.cfg.Protocols == nil
+		e.cfg.Protocols == nil && (t.r.Prefer == 0 || !e.idle.Oversubscribed())
 }
 
 // expose describes the buffer for the sender to write to, if that is possible and safe.
@@ -114,11 +122,15 @@ func (t *incoming) askForPut(part span.Span) bool {
 	return true
 }
 
-func (t *incoming) askForCopy(part span.Span) {
+func (t *incoming) expectChunks() {
 	first := t.AskForChunks()
 	if first {
 		t.m.from.fetching++
 	}
+}
+
+func (t *incoming) askForCopy(part span.Span) {
+	t.expectChunks()
 	t.m.from.control(wire.Control{Kind: wire.KindCTS, ID: t.m.offer.ID, Offset: part.Start, Length: part.Len()}, nil)
 }
 
@@ -229,6 +241,12 @@ func (p *peer) onCancel(id uint64) {
 			m.offer.Exposed = false
 			m.sendFIN(wire.Matched, 0)
 		}
+		return
+	}
+	if m != nil && m.pushing != unpushed {
+		// The sender may have stopped waiting, and with its chunks gone has had to report success. If not, it
+		// cancels again.
+		m.rewind()
 		return
 	}
 	if m != nil {

@@ -29,6 +29,8 @@ type Message struct {
 	offer       rndv.Offer
 	region      wire.Region
 	transfer    *incoming
+	pushing     pushing
+	stash       []byte
 
 	// matched stays set when a match is undone: the sender may have counted on it.
 	matched, claimed      bool
@@ -47,13 +49,20 @@ func (p *peer) newMessage(c *Context, envelope *wire.Envelope, size int) *Messag
 	return m
 }
 
+// hold keeps a copy of the message's data.
 func (m *Message) hold(payload []byte) {
-	m.whole = true
-	m.from.stream.Credit.Hold(m.size)
+	var data []byte
 	if len(payload) > 0 {
-		m.data = m.c.e.pools.buffer(len(payload))
-		copy(m.data, payload)
+		data = m.c.e.pools.buffer(len(payload))
+		copy(data, payload)
 	}
+	m.adopt(data)
+}
+
+// adopt keeps the data itself, which is nil or from the pool.
+func (m *Message) adopt(data []byte) {
+	m.whole, m.data = true, data
+	m.from.stream.Credit.Hold(m.size)
 }
 
 // sendFIN tells the sender of an offer its outcome.
@@ -81,6 +90,7 @@ func (m *Message) release() {
 	}
 	m.leaveOrder()
 	m.forgetOffer()
+	m.endPushing(unpushed)
 	if m.spilled {
 		p.e.pools.spilled -= m.size
 	} else if m.whole {
@@ -126,7 +136,10 @@ func (m *Message) advance() {
 		if !m.checkBlocked() && m.commit(true) {
 			m.unpack()
 		}
-	case m.offer.Serves():
+	case !m.offer.Serves():
+	case m.pushing != unpushed:
+		r.takePushed(m)
+	default:
 		r.startRendezvous(m)
 	}
 }

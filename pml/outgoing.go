@@ -18,6 +18,8 @@ type outgoing struct {
 	refereeRail *rail // the one that has its ticket
 	put         rdmaOp
 	loans       loans
+	pushed      bool   // under the present id
+	offerEnd    uint64 // if so, the number of the frame after its RTS
 }
 
 // sendRTS begins a rendezvous. A small message goes with the RTS, and a large one's buffer is exposed if it can
@@ -30,16 +32,19 @@ func (r *request) sendRTS(p *peer) {
 	e.transfers++
 	if !r.Attended {
 		e.Hurry()
+		e.idle.NoteOffer(e.now())
 	}
 	r.out = t
 	r.setState(sending)
 
-	offer := wire.Offer{Envelope: r.c.envelope(r.buffer, &r.Op), ID: t.ID, Size: t.Size, Guard: t.Guard, Attended: r.Attended}
+	offer := wire.Offer{Envelope: r.c.envelope(r.buffer, &r.Op), ID: t.ID, Size: t.Size, Guard: t.Guard, Attended: r.Attended || e.idle.FollowsOffers()}
 	var payload []byte
 	memory, contiguous := r.buffer.Contiguous()
 	if offer.Size <= wire.MaxPayload && p.hasCredit(offer.Size) {
 		offer.Carries, payload = wire.CarriesData, e.flatten(r.buffer, 0, offer.Size)
 		p.stream.Credit.Spend(offer.Size)
+	} else if t.mayPush() {
+		offer.Carries = wire.CarriesChunks
 	} else if rail := p.guardedRail(t.Guard); rail != nil && contiguous && offer.Size > 0 {
 		region, exposed := t.expose(rail, memory)
 		if exposed {
@@ -49,6 +54,9 @@ func (r *request) sendRTS(p *peer) {
 	t.Carries = offer.Carries
 	offer.Encode(&e.rtsHead)
 	p.post(e.rtsHead[:], payload)
+	if offer.Carries == wire.CarriesChunks {
+		t.push()
+	}
 }
 
 // bytes returns up to n bytes of the message: borrowed from the buffer, or else packed for the moment.

@@ -78,7 +78,7 @@ func (r *request) forceCancel() {
 		r.message.abandoned = true
 		r.message.unwind()
 	case filling:
-		r.peer().stopFilling(r)
+		r.e.known(r.c.members[r.Rank]).stopFilling(r)
 	case finished, connecting, flushing, posted, orchestrated:
 	}
 }

@@ -51,9 +51,12 @@ type peer struct {
 	// refereeRail is the one whose referee holds the tickets of the peer's sends.
 	refereeRail *rail
 
-	ids      rndv.IDs
-	sends    map[uint64]*outgoing
-	offers   map[uint64]*Message
+	ids    rndv.IDs
+	sends  map[uint64]*outgoing
+	offers map[uint64]*Message
+	// The sizes of the unfinished messages that were pushed to it, and of its own that have a stash. Each is within the window.
+	pushed, stashed int
+
 	striping bool // it is among the engine's tasks, to send chunks
 	fetching int  // incoming transfers that wait for its chunks
 }
@@ -161,8 +164,8 @@ func (p *peer) coalesce() {
 func (p *peer) pump() {
 	p.isDirty = false
 	for _, r := range p.rails.All {
-		r.acknowledge()
 		if r != p.rails.Primary {
+			r.acknowledge()
 			r.link.Flush()
 		}
 	}
@@ -170,10 +173,10 @@ func (p *peer) pump() {
 	if r == nil {
 		return
 	}
-	if p.stream.NeedsResume() {
-		p.resume()
+	p.offerFrames()
+	if p.pushed > 0 {
+		p.resumeStriping() // their RTS may have been holding them back
 	}
-	p.stream.Drain(r.send)
 	if r.link.Flush() {
 		p.completeFlushed(p.stream.Sent())
 	}
@@ -183,6 +186,19 @@ func (p *peer) pump() {
 	} else if p.stream.Outstanding() {
 		p.e.needSweep()
 	}
+}
+
+// offerFrames gives the primary its acknowledgement and the outbox, as far as it takes them.
+func (p *peer) offerFrames() {
+	r := p.rails.Primary
+	if p.stream.UnsentBytes() > 0 {
+		r.reader.OfferRide()
+	}
+	r.acknowledge()
+	if p.stream.NeedsResume() {
+		p.resume()
+	}
+	p.stream.Drain(r.send)
 }
 
 // resume tells a new primary where in the stream it starts.

@@ -9,15 +9,15 @@ type pools struct {
 	incomings freeList[incoming]
 	outgoings freeList[outgoing]
 	waiters   freeList[waiter]
-	buffers   [18][][]byte // by the logarithm of their capacity
+	buffers   [21][][]byte // by the logarithm of their capacity
 	scratch   []byte
-	assembly  []byte // for the next message in fragments
-	spilled   int    // bytes in use of spillBudget
+	spilled   int // bytes in use of spillBudget
 }
 
 const (
 	maxPooled      = 1024
 	maxPooledBytes = 256 << 10 // in each size of buffer
+	fewBuffers     = 8         // are kept of any size
 	scratchSize    = 64 << 10
 )
 
@@ -57,7 +57,7 @@ func (p *pools) freeWaiter(w *waiter) {
 
 func sizeClass(n int) int { return bits.Len(uint(max(n, 64) - 1)) }
 
-// buffer returns n bytes, where n is at most an eager message.
+// buffer returns n bytes, where n is at most maxPush.
 func (p *pools) buffer(n int) []byte {
 	class := sizeClass(n)
 	last := len(p.buffers[class]) - 1
@@ -70,7 +70,7 @@ func (p *pools) buffer(n int) []byte {
 }
 
 func (p *pools) freeBuffer(b []byte) {
-	if class := sizeClass(cap(b)); len(p.buffers[class])<<class < maxPooledBytes {
+	if class := sizeClass(cap(b)); len(p.buffers[class]) < max(fewBuffers, maxPooledBytes>>class) {
 		p.buffers[class] = append(p.buffers[class], b)
 	}
 }

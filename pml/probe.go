@@ -92,7 +92,7 @@ func (c *Context) awaitMessage(ctx context.Context, source, tag int) (*Message, 
 	}
 	for p := new(probe); !decided(); {
 		c.probes.Push(&p.entry, key(source, tag), p)
-		err := c.e.await(ctx, hot, func() bool { return !p.entry.Queued() || decided() }, []*Signal{&p.signal, &c.changed})
+		err := c.e.await(ctx, focus{peer: hot}, func() bool { return !p.entry.Queued() || decided() }, []*Signal{&p.signal, &c.changed})
 		if p.entry.Queued() {
 			p.entry.Remove()
 		} else if c.unexpected[p2p.User].Find(p.wokenBy) != nil {

@@ -7,7 +7,9 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/internal/host/sys"
+	"github.com/muster-ft/muster/internal/msg/p2p"
 	"github.com/muster-ft/muster/pml/internal/idle"
+	"github.com/muster-ft/muster/pml/internal/migrate"
 )
 
 // A goroutine that waits polls the rails itself, until package idle has it park and leave them to the background
@@ -44,7 +46,7 @@ func (p *progress) now() time.Duration { return time.Since(p.started) + 1 }
 // Await drives progress until done is true or ctx ends. One of the signals fires when done may
 // have changed. done must not change the engine.
 func (e *Engine) Await(ctx context.Context, done func() bool, signals ...*Signal) error {
-	return e.await(ctx, nil, done, signals)
+	return e.await(ctx, focus{}, done, signals)
 }
 
 // Doze waits without polling: it is Await for a goroutine that is always waiting, such as a server of active
@@ -60,14 +62,28 @@ func (e *Engine) Doze(ctx context.Context, done func() bool, signals ...*Signal)
 	return nil
 }
 
-// await polls hot, which may be nil, more often than other peers.
-func (e *Engine) await(ctx context.Context, hot *peer, done func() bool, signals []*Signal) error {
+// focus is what a goroutine waits for, if that is one peer's message or a context's collective.
+type focus struct {
+	peer       *peer
+	collective *Context
+}
+
+// hot returns the peer to poll more often than the others, or nil.
+func (f focus) hot() *peer {
+	if c := f.collective; c != nil && c.posted[p2p.Collective].Len() == 1 {
+		return c.e.known(c.members[c.posted[p2p.Collective].First().Rank])
+	}
+	return f.peer
+}
+
+func (e *Engine) await(ctx context.Context, on focus, done func() bool, signals []*Signal) error {
 	e.Flush()
 	for !done() {
-		if !e.idle.IsSpinning() && e.err == nil {
+		spins := !e.idle.IsSpinning() && e.err == nil
+		if spins {
 			e.notePolling()
 			e.idle.BeginSpin()
-			finished := e.spin(ctx, hot, done)
+			finished := e.spin(ctx, on, done)
 			e.idle.EndSpin()
 			if finished {
 				break
@@ -77,7 +93,10 @@ func (e *Engine) await(ctx context.Context, hot *peer, done func() bool, signals
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		e.park(ctx, signals, true)
+		since := e.now()
+		if e.park(ctx, signals, true); spins {
+			e.idle.Slept(e.now() - since)
+		}
 	}
 	return nil
 }
@@ -111,10 +130,10 @@ func (e *Engine) park(ctx context.Context, signals []*Signal, watching bool) {
 }
 
 // spin polls until done is true. It gives up, and reports false, when ctx ends or nothing happens for too long.
-func (e *Engine) spin(ctx context.Context, hot *peer, done func() bool) bool {
-	var idleSince time.Duration
+func (e *Engine) spin(ctx context.Context, on focus, done func() bool) bool {
+	var idleSince, lent time.Duration
 	for spent := 0; ; {
-		progressed, units := e.pollRound(hot)
+		progressed, units := e.pollRound(on.hot())
 		if e.contenders.Load() > 0 {
 			e.yieldLock()
 			progressed = true
@@ -144,24 +163,25 @@ func (e *Engine) spin(ctx context.Context, hot *peer, done func() bool) bool {
 		}
 		now := e.now()
 		if idleSince == 0 {
-			idleSince = now
+			idleSince, lent = now, 0
 		}
-		goOn := e.pause(now, now-idleSince)
+		more, goOn := e.pause(now, now-idleSince-lent)
+		lent = min(lent+more, idle.MostLent)
 		if done() || !goOn {
 			return done()
 		}
 	}
 }
 
-// pause is the slow step of a spin in which nothing has happened for a while. It returns false when the
-// goroutine should park.
-func (e *Engine) pause(now, quiet time.Duration) bool {
+// pause is the slow step of a spin in which nothing has happened for a while. It says how long other threads
+// have had the core, and whether to go on rather than park.
+func (e *Engine) pause(now, quiet time.Duration) (lent time.Duration, goOn bool) {
 	step := e.idle.Pause(now, quiet, idle.Load{
-		Transfers: e.transfers > 0, Sockets: len(e.socketRails) > 0, Dialing: e.dialing > 0,
+		Transfers: e.transfers > 0, Dialing: e.dialing > 0,
 		SharesThreads: e.oneThread || engines.Load() > 1,
 	})
 	if step == idle.Poll || step == idle.Park {
-		return step == idle.Poll
+		return 0, step == idle.Poll
 	}
 	e.mu.Unlock()
 	sys.Yield()
@@ -170,8 +190,16 @@ func (e *Engine) pause(now, quiet time.Duration) bool {
 		runtime.Gosched()
 	}
 	e.Lock()
-	e.idle.Yielded(took, loneYield())
-	return true
+	lent = e.idle.Yielded(took, loneYield())
+	if e.idle.ShouldMove(now + took) {
+		e.mu.Unlock()
+		migrate.LeaveSharedCore()
+		e.Lock()
+	}
+	if step == idle.YieldThread {
+		return 0, true // the process's other goroutines need the netpoller
+	}
+	return lent, true
 }
 
 // yieldLock lets the goroutines that want the lock have it.
@@ -184,7 +212,7 @@ func (e *Engine) yieldLock() {
 // pollRound makes one round of progress, and says what it cost.
 func (e *Engine) pollRound(hot *peer) (progressed bool, units int) {
 	e.rounds++
-	if hot == nil || hot.rails.Inbound == nil || e.idle.Oversubscribed() || e.transfers > 0 && hot.rails.Striped() || e.rounds%fullPollEvery == 0 {
+	if hot == nil || hot.rails.Inbound == nil || e.idle.Oversubscribed() || e.transfers > 0 && !hot.hasAllTransfers() || e.rounds%fullPollEvery == 0 {
 		sockets := len(e.socketRails) > 0
 		units = 1 + len(e.memoryRails)
 		if sockets {
@@ -197,6 +225,11 @@ func (e *Engine) pollRound(hot *peer) (progressed bool, units int) {
 		units = syscallUnits
 	}
 	return e.afterPoll(hot.rails.Inbound.link.Poll()), units
+}
+
+// hasAllTransfers reports that the engine's transfers need no rail but the one on which the peer sends.
+func (p *peer) hasAllTransfers() bool {
+	return p.e.transfers <= len(p.sends)+len(p.offers) && !p.rails.Striped()
 }
 
 // pollAll polls every rail in memory and, if asked, every descriptor. Polling the descriptors consumes a peer's

@@ -122,7 +122,7 @@ func (p *peer) dispatch(kind wire.Kind, head, payload []byte) error {
 		if p.partial.begun() {
 			return p.onLastFragment(head, payload)
 		}
-		return p.onEager(head, payload)
+		return p.onEager(head, payload, false)
 	case wire.KindAnnounce:
 		return p.onAnnounce(head, payload)
 	case wire.KindRTS:
@@ -158,7 +158,7 @@ func (p *peer) dispatch(kind wire.Kind, head, payload []byte) error {
 	case wire.KindConsent:
 		p.onConsent(c.ID)
 	case wire.KindRewind:
-		p.onRewind(c.ID)
+		p.onRewind(c.ID, c.Code == wire.Unmatched)
 	case wire.KindCancel:
 		p.onCancel(c.ID)
 	case wire.KindWithdraw:

@@ -100,7 +100,8 @@ func (p *peer) takeReceive(envelope *wire.Envelope) (*Context, *request, error) 
 	return c, r, err
 }
 
-func (p *peer) onEager(head, payload []byte) error {
+// onEager takes a whole message. If payload is pooled, it is no longer the caller's unless there is an error.
+func (p *peer) onEager(head, payload []byte, pooled bool) error {
 	var envelope wire.Envelope
 	if err := envelope.Decode(head); err != nil {
 		return err
@@ -112,10 +113,17 @@ func (p *peer) onEager(head, payload []byte) error {
 	if r != nil && r.bufferless == nil && !r.mustWait(envelope.Source) {
 		r.deliver(&envelope, payload)
 		p.returnCredit(len(payload))
+		if pooled {
+			p.e.pools.freeBuffer(payload)
+		}
 		return nil
 	}
 	m := p.newMessage(c, &envelope, len(payload))
-	m.hold(payload)
+	if pooled {
+		m.adopt(payload)
+	} else {
+		m.hold(payload)
+	}
 	if r != nil {
 		r.take(m)
 	} else {
@@ -126,7 +134,8 @@ func (p *peer) onEager(head, payload []byte) error {
 
 func (p *peer) onRTS(head, payload []byte) error {
 	var offer wire.Offer
-	if offer.Decode(head, len(payload)) != nil || p.offers[offer.ID] != nil {
+	if offer.Decode(head, len(payload)) != nil || p.offers[offer.ID] != nil ||
+		offer.Carries == wire.CarriesChunks && offer.Size > maxPush {
 		return wire.ErrMalformed
 	}
 	var region wire.Region
@@ -145,6 +154,8 @@ func (p *peer) onRTS(head, payload []byte) error {
 		m.hold(payload)
 	case wire.CarriesRegion:
 		m.offer.Exposed, m.region = true, region
+	case wire.CarriesChunks:
+		m.pushing = stashing
 	case wire.CarriesNothing:
 	}
 	switch {
@@ -202,11 +213,15 @@ func (r *request) fill(envelope *wire.Envelope, data []byte) error {
 	return err
 }
 
+// isForeign reports a message from a different collective. It must not touch the buffer, which holds live data.
+func (r *request) isForeign(envelope *wire.Envelope, size int) bool {
+	return r.Space == p2p.Collective && (envelope.Meta != r.Meta || size != r.buffer.Size())
+}
+
 // matched fills in the status. It returns how much of the message fits, and the receive's error.
 func (r *request) matched(envelope *wire.Envelope, size int) (n int, err error) {
 	n = min(size, r.buffer.Size())
-	// A collective's buffers hold live data, which a message from a different one must not touch.
-	foreign := r.Space == p2p.Collective && (envelope.Meta != r.Meta || size != r.buffer.Size())
+	foreign := r.isForeign(envelope, size)
 	if foreign {
 		n = 0
 	}

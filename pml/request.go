@@ -157,11 +157,14 @@ func (r *request) pending() bool {
 	return r.state == posted && r.Rank == p2p.AnySource && r.c.acked < len(r.c.failures)
 }
 
-func (r *request) peer() *peer {
-	if r.Rank < 0 || r.state == orchestrated || r.state == finished {
-		return nil
+func (r *request) focus() focus {
+	switch {
+	case r.state == orchestrated && r.Space == p2p.Collective:
+		return focus{collective: r.c}
+	case r.Rank < 0 || r.state == orchestrated || r.state == finished:
+		return focus{}
 	}
-	return r.e.known(r.c.members[r.Rank])
+	return focus{peer: r.e.known(r.c.members[r.Rank])}
 }
 
 // result returns the outcome of a request that is finished, and spends it, or of one that is pending.

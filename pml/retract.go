@@ -28,6 +28,7 @@ func (t *outgoing) register() {
 func (t *outgoing) unregister() {
 	p := t.p
 	t.leaveBuffer()
+	t.endPush()
 	delete(p.sends, t.ID)
 	p.ids.Free(t.ID, t.Guard)
 	t.refereeRail = nil
@@ -93,6 +94,8 @@ func (t *outgoing) keepCopy() {
 func (k *copier) step() bool {
 	switch r := k.request.r; {
 	case k.request.spent() || r.state != sending || r.out.Err() != nil:
+	case !r.out.MayKeep():
+		r.out.retract()
 	case k.copied == len(k.data):
 		k.takeOver(r)
 		return false
@@ -135,13 +138,17 @@ func (p *peer) onAsk(id uint64) {
 }
 
 // onRewind restarts a transfer under a new id, so that the receiver ignores chunks that are still on their way.
-func (p *peer) onRewind(id uint64) {
+func (p *peer) onRewind(id uint64, unmatched bool) {
 	t := p.sends[id]
 	if t == nil || t.Err() != nil {
 		return
 	}
 	t.unregister()
 	t.register()
-	t.Rewind()
 	p.control(wire.Control{Kind: wire.KindRenew, Code: uint8(t.Guard), ID: id, Offset: int(t.ID)}, nil)
+	if !unmatched {
+		t.Rewind()
+	} else if cancel := t.Reoffer(); cancel {
+		p.control(wire.Control{Kind: wire.KindCancel, ID: t.ID}, nil)
+	}
 }

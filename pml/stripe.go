@@ -41,7 +41,7 @@ func (p *peer) step() bool {
 			}
 			return true
 		}
-		r := p.soonestRail(next.Len())
+		r := t.nextRail(next.Len())
 		if r == nil {
 			break
 		}
@@ -119,6 +119,8 @@ func (r *rail) Target(id uint64, offset, n int) []byte {
 		if memory, ok := t.r.buffer.Contiguous(); ok {
 			return memory[offset : offset+n]
 		}
+	} else if m := r.p.offers[id]; m != nil && !r.IsBroken() {
+		return m.stashTarget(offset, n)
 	}
 	return nil
 }
@@ -142,6 +144,8 @@ func (r *rail) Chunk(id uint64, offset int, data []byte) {
 		// Where data is the target itself, copy sees that and moves nothing.
 		t.r.buffer.Unpack(data, offset)
 		t.arrived(cost.Copy, span.Span{Start: offset, End: offset + len(data)})
+	} else if m := r.p.offers[id]; m != nil {
+		m.stashChunk(offset, data)
 	}
 }
 

@@ -58,15 +58,25 @@ func (m *Message) releaseBuffer() bool {
 			return false
 		}
 		t.stop()
-		send := m.offer.Rewind()
-		if send {
-			m.from.control(wire.Control{Kind: wire.KindRewind, ID: m.offer.ID}, nil)
-		}
+		m.rewind()
 	}
 	if r := m.receive; r != nil && r.canceled {
 		m.unmatch().finish(fault.ErrCanceled)
 	}
 	return true
+}
+
+// rewind has the sender start afresh under a new id, unless it has retracted the message.
+func (m *Message) rewind() {
+	c := wire.Control{Kind: wire.KindRewind, ID: m.offer.ID}
+	if !m.matched {
+		c.Code = wire.Unmatched
+	}
+	m.endPushing(unpushed)
+	send := m.offer.Rewind()
+	if send {
+		m.from.control(c, nil)
+	}
 }
 
 // unmatch undoes a match, and returns the receive, if there still is one.

@@ -31,7 +31,7 @@ func (h Request) Await(ctx context.Context) error {
 		r.failIfSenderClosed()
 	}
 	r.waiting++
-	err := r.e.await(ctx, r.peer(), h.ready, []*Signal{&r.signal})
+	err := r.e.await(ctx, r.focus(), h.ready, []*Signal{&r.signal})
 	if !h.spent() {
 		r.waiting--
 	}
@@ -150,7 +150,7 @@ func (e *Engine) WaitAny(ctx context.Context, n int, at func(int) Request) (int,
 		e.pollOnce()
 		decided := func() bool { return ready() || e.noneCanMatch(n, at) }
 		for !ready() {
-			if err := e.await(ctx, nil, decided, append(signals, &e.departures)); err != nil {
+			if err := e.await(ctx, focus{}, decided, append(signals, &e.departures)); err != nil {
 				return -1, p2p.Status{}, err
 			}
 			for i := 0; i < n && !ready(); i++ {

@@ -117,7 +117,7 @@ func TestSendsThatAreGivenUp(t *testing.T) {
 	flood(t, func(r *ranktest.Rank) {
 		if r.Must(r.World.Barrier(r.Ctx)); r.Rank == 0 {
 			defer r.Freeze(1)()
-			b := ft.Slice(make([]byte, 1<<20))
+			b := ft.Slice(make([]byte, 2<<20)) // too long to be pushed, after which a send may have to succeed
 			repeat(r, 160, func(int) error {
 				brief, cancel := context.WithTimeout(r.Ctx, time.Millisecond)
 				defer cancel()

@@ -58,6 +58,9 @@ const (
 // FailedOver is the Code of a KindResume whose stream comes from a rail that has failed.
 const FailedOver = 1
 
+// Unmatched is the Code of a KindRewind for a message that no receive or probe has matched.
+const Unmatched = 1
+
 // Sequenced reports whether frames of this kind are numbered and retransmitted.
 func (k Kind) Sequenced() bool { return k <= KindService }
 
@@ -136,6 +139,7 @@ const (
 	CarriesNothing Carries = iota
 	CarriesRegion
 	CarriesData
+	CarriesChunks // they follow, unasked
 )
 
 // Guard is what keeps a receiver from delivering a message that its sender has retracted.
@@ -180,6 +184,7 @@ func (o *Offer) Decode(head []byte, payload int) error {
 	switch {
 	case o.Size < 0, o.Guard > ByConsent:
 	case o.Carries == CarriesNothing && payload == 0,
+		o.Carries == CarriesChunks && payload == 0 && o.Size > 0,
 		o.Carries == CarriesRegion && isRegionSize(payload),
 		o.Carries == CarriesData && payload == o.Size:
 		return nil

@@ -16,12 +16,16 @@ func (b *builder) barrier(site Site) {
 // has asked for it, and straight into place. Algorithms that cut data up keep their pieces above it.
 const largePiece = 64 << 10
 
-func (b *builder) bcast(hosts []int) {
+func (b *builder) bcast(site Site) {
 	data := place{output, 0, b.size}
 	if b.rank == b.root {
 		data.area = input
 	}
-	h, ok := b.byHost(hosts, b.root)
+	if site.isCrowded() {
+		b.bcastDirectly(data)
+		return
+	}
+	h, ok := b.byHost(site.Hosts, b.root)
 	if !ok {
 		b.bcastFrom(data, b.root)
 		return

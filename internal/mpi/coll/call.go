@@ -68,7 +68,7 @@ func (p *plan) write(v view, site Site) *schedule {
 	case Barrier, Dup, Fence, FreeWindow:
 		b.barrier(site)
 	case Bcast:
-		b.bcast(hosts)
+		b.bcast(site)
 	case Reduce:
 		b.reduce(hosts)
 	case Allreduce:

@@ -1,6 +1,10 @@
 package coll
 
-import "github.com/muster-ft/muster/internal/msg/cost"
+import (
+	"slices"
+
+	"github.com/muster-ft/muster/internal/msg/cost"
+)
 
 // The algorithms here are for a few ranks on one host, where any two are linked cheaply.
 
@@ -8,26 +12,27 @@ import "github.com/muster-ft/muster/internal/msg/cost"
 type Site struct {
 	// Hosts has a number for each rank, equal for those on one host.
 	Hosts []int
-	// Oversubscribed says that they are all on one, and outnumber its cores.
+	// Oversubscribed says that they are all on one machine, and outnumber its cores.
 	Oversubscribed bool
 }
 
 const localRanks = 16
 
 func (s Site) isLocal() bool {
-	for _, host := range s.Hosts {
-		if host != s.Hosts[0] {
-			return false
-		}
-	}
-	return len(s.Hosts) <= localRanks
+	return len(s.Hosts) <= localRanks && !slices.ContainsFunc(s.Hosts, func(host int) bool { return host != s.Hosts[0] })
 }
 
-// byStar reports whether a small collective should pass through rank 0. On oversubscribed cores a round costs
-// a turn of every rank, far more than a message, and a star has the fewest rounds.
+// isCrowded reports a few oversubscribed ranks, with no hierarchy of hosts. A round then costs a turn of every
+// rank, which is far more than a message.
+func (s Site) isCrowded() bool {
+	return s.Oversubscribed && len(s.Hosts) > 2 && len(s.Hosts) <= localRanks &&
+		(s.isLocal() || len(slices.Compact(slices.Sorted(slices.Values(s.Hosts)))) == len(s.Hosts))
+}
+
+// byStar reports whether a small collective should pass through rank 0, which takes the fewest rounds.
 func (b *builder) byStar(site Site) bool {
 	const small = 1 << 10
-	return site.Oversubscribed && b.ranks > 2 && b.size <= small && site.isLocal()
+	return b.size <= small && site.isCrowded()
 }
 
 // star has rank 0 receive every rank's own data at the place that of gives, finish, and send out the result.
@@ -113,5 +118,17 @@ func (b *builder) allreduceDirectly() {
 			b.receiveBy(cost.Put, pieces.of(rank).in(output), rank)
 		}
 		b.endRound()
+	}
+}
+
+// bcastDirectly has every rank read from the root. On oversubscribed cores a rank that passed the data on would
+// add a round, and no core to copy with.
+func (b *builder) bcastDirectly(data place) {
+	if b.rank != b.root {
+		b.receiveBy(cost.Get, data, b.root)
+		return
+	}
+	for distance := 1; distance < b.ranks; distance++ {
+		b.send(data, b.ahead(b.rank, distance))
 	}
 }

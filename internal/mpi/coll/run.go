@@ -108,9 +108,12 @@ func (r *run) advance() {
 			}
 		case send, receive:
 			listener := &r.rounds[s.round]
+			op := p2p.Op{Rank: s.peer, Tag: r.tag, Meta: r.meta, Space: p2p.Collective, Attended: true, Prefer: s.prefer, Listener: listener}
+			if s.action == send && c.TrySend(r.bytes(s.at), &op) {
+				continue
+			}
 			listener.left++
 			r.outstanding++
-			op := p2p.Op{Rank: s.peer, Tag: r.tag, Meta: r.meta, Space: p2p.Collective, Attended: true, Prefer: s.prefer, Listener: listener}
 			if b := datatype.Bytes(r.bytes(s.at)); s.action == send {
 				c.Isend(b, &op)
 			} else {

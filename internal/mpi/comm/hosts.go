@@ -41,11 +41,12 @@ func (c *Comm) groupBy(key func(mesh.Place) mesh.Place) []int {
 // Site implements coll.Communicator.
 func (c *Comm) Site() coll.Site {
 	first := c.table.host.Place(c.Member(0))
-	oversubscribed := first.Cores > 0 && c.Size() > first.Cores
+	site := coll.Site{Hosts: c.Hosts(), Oversubscribed: first.Cores > 0 && c.Size() > first.Cores}
 	for _, member := range c.Members() {
-		oversubscribed = oversubscribed && c.table.host.Place(member) == first
+		place := c.table.host.Place(member)
+		site.Oversubscribed = site.Oversubscribed && place.Machine == first.Machine && place.Pool == first.Pool
 	}
-	return coll.Site{Hosts: c.Hosts(), Oversubscribed: oversubscribed}
+	return site
 }
 
 // SplitByHost makes a communicator of the ranks on this host.

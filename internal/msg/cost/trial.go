@@ -6,15 +6,19 @@ import (
 )
 
 // Trial finds by timing whether middle sizes are better copied through a shared ring than directly. No constant
-// can say: the ring is much faster between cores that share a cache than between those that do not, and
-// ranks move. A Trial is ready when zero.
+// can say: it depends on whether the program has written its data since the last time, and on whether the two
+// cores share a cache, and ranks move. A Trial is ready when zero, and begins with the ring.
 type Trial struct{ classes [trialClasses]trialClass }
 
 const (
-	// The classes are powers of two, up to trialLimit. Beyond it both ends copying at once always wins.
-	trialLimit, trialClasses = 512 << 10, 6
-	// The slower way is timed at firstTrial, and then every trialEvery transfers.
-	firstTrial, trialEvery = 16, 128
+	// The classes are powers of two, up to trialLimit. Beyond it no cache holds the data, and one copy wins.
+	trialLimit, trialClasses = 4 << 20, 8
+	// The slower way is timed from firstTrial on, and then every trialEvery transfers. It gets trialLength in a
+	// row, because the first finds the caches as the other way left them.
+	firstTrial, trialEvery, trialLength = 16, 256, 3
+	// A direct copy leaves the lines of a buffer in the other rank's cache, and the program pays for that when it
+	// next writes or reads them. So it has to be this many times as fast as the ring.
+	directHandicap = 1.5
 )
 
 type trialClass struct {
@@ -29,14 +33,17 @@ func (t *Trial) class(size int) *trialClass {
 // Covers reports whether there is a choice to make for a size.
 func (t *Trial) Covers(size int) bool { return size > 0 && size <= trialLimit }
 
-// Choose returns Copy, or the direct protocol that it is given.
-func (t *Trial) Choose(size int, direct Protocol) Protocol {
-	c := t.class(size)
-	c.uses++
-	if ringIsFaster := c.ring != 0 && c.ring < c.direct; ringIsFaster != (c.uses%trialEvery == firstTrial) {
-		return Copy
+// Choose returns Copy, or the direct protocol that it is given. timed says that Record will follow.
+func (t *Trial) Choose(size int, direct Protocol, timed bool) Protocol {
+	c, trying := t.class(size), false
+	if timed {
+		c.uses++
+		trying = uint(c.uses%trialEvery-firstTrial) < trialLength
 	}
-	return direct
+	if directIsFaster := c.direct != 0 && c.direct*directHandicap < c.ring; directIsFaster != trying {
+		return direct
+	}
+	return Copy
 }
 
 // Record takes the time of a transfer. A long one may have met a pause, so it counts for less than a short one.

@@ -17,7 +17,7 @@ const (
 var untranslated = []string{
 	here + "sched", here + "etcd", here + "network", here + "worker",
 	module + "transport/", module + "internal/host/poll", module + "internal/host/alloc", module + "internal/base/",
-	module + "detector/internal/notice",
+	module + "detector/internal/notice", module + "pml/internal/migrate",
 }
 
 // standIns lists, by package and then by the package that simulates it, the names that keep their spelling.
@@ -54,6 +54,8 @@ func rules() *translate.Rules {
 
 			module + "detector/internal/notice.Post":  here + "sched.PostNotice",
 			module + "detector/internal/notice.Await": here + "sched.AwaitNotice",
+
+			module + "pml/internal/migrate.LeaveSharedCore": here + "sched.Yield",
 
 			module + "internal/host/poll.New":    here + "network.NewPoller",
 			module + "internal/host/poll.Poller": here + "network.Poller",

@@ -66,14 +66,13 @@ func (p *Policy) TakeSweep(now time.Duration) (due bool) {
 }
 
 // EndTurn ends a turn of the background goroutine, and sets the Alarm anew. It reports whether to arm the rails,
-// or else to go on standing by because the application is polling. With sockets there is no backoff, since they
-// need their acknowledgements on time.
-func (p *Policy) EndTurn(now time.Duration, sockets bool) (arm bool) {
+// or else to go on standing by because the application is polling.
+func (p *Policy) EndTurn(now time.Duration) (arm bool) {
 	p.relaying, p.turns = p.turns >= relayTurns, 0
 	standBy := p.IsSpinning() || p.appPolled && p.state == Standby && (p.Watchers == 0 || p.relaying)
 	p.appPolled = false
 	p.standbyTurns++
-	if sockets || !standBy {
+	if !standBy {
 		p.standbyTurns = 0
 	}
 	steps := min(maxBackoffSteps, p.standbyTurns/turnsPerStep)

@@ -65,8 +65,17 @@ type Policy struct {
 	turns    int
 
 	oversubscribed bool // the last yield let another thread run
+	sharing        sharing
+	suspicion      int
 	skipYields     int
 	bulkUntil      time.Duration
+	halvings       int           // of parkAfter
+	lastIdle       time.Duration // as Pause last heard it
+	// graceSpentUntil is when the spins beyond parkAfter will have shrunk to their share of the time.
+	graceSpentUntil time.Duration
+
+	offeredAt     time.Duration // zero once the application has polled since
+	followsOffers bool
 
 	alarm, sweepAt time.Duration // zero for never
 	alarmIsSoon    bool          // it is at most TakeoverDelay away

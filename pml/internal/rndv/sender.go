@@ -18,7 +18,7 @@ type phase uint8
 const (
 	offered   phase = iota // nothing: the RTS may still be unexpected
 	matched                // it has matched, and asked for nothing under the present id
-	requested              // it has asked for data, or for consent
+	requested              // it has asked for data or for consent, or data was pushed to it
 	putting                // and this end is writing to its buffer
 )
 
@@ -39,8 +39,13 @@ const (
 	beginPut
 	endPut
 	rewind
+	reoffer
+)
 
-	cancel
+type intentEvent uint8
+
+const (
+	cancel intentEvent = iota
 	keep
 	abort
 )
@@ -51,9 +56,10 @@ var phases = fsm.New([]fsm.Rule[phase, sendEvent]{
 	{From: []phase{requested}, On: beginPut, To: putting},
 	{From: []phase{putting}, On: endPut, To: requested},
 	{From: []phase{offered, requested}, On: rewind, To: matched},
+	{From: []phase{requested}, On: reoffer, To: offered},
 })
 
-var intents = fsm.New([]fsm.Rule[intent, sendEvent]{
+var intents = fsm.New([]fsm.Rule[intent, intentEvent]{
 	{From: []intent{delivering}, On: cancel, To: canceling},
 	{From: []intent{canceling}, On: keep, To: delivering},
 	{From: []intent{delivering, canceling}, On: abort, To: aborted},
@@ -92,7 +98,8 @@ type Sender struct {
 	putFrom int
 }
 
-func (s *Sender) step(e sendEvent) { s.phase, s.intent = phases[s.phase][e], intents[s.intent][e] }
+func (s *Sender) step(e sendEvent)     { s.phase = phases[s.phase][e] }
+func (s *Sender) intend(e intentEvent) { s.intent = intents[s.intent][e] }
 
 // Err returns why the send was aborted, or nil.
 func (s *Sender) Err() error { return s.err }
@@ -161,6 +168,13 @@ func (s *Sender) Rewind() {
 	s.unsent = 0
 }
 
+// Reoffer is Rewind for a pushed message that has not matched. It reports whether to send a KindCancel again.
+func (s *Sender) Reoffer() (cancel bool) {
+	s.step(reoffer)
+	s.unsent = 0
+	return s.intent == canceling
+}
+
 // OnFIN takes the receiver's outcome.
 func (s *Sender) OnFIN(outcome wire.Outcome) (Action, error) {
 	switch {
@@ -183,7 +197,7 @@ func (s *Sender) OnFIN(outcome wire.Outcome) (Action, error) {
 // Cancel reports whether to send a KindCancel.
 func (s *Sender) Cancel() (send bool) {
 	send = s.intent == delivering
-	s.step(cancel)
+	s.intend(cancel)
 	return send
 }
 
@@ -205,8 +219,11 @@ func (s *Sender) ForceCancel(canCopy bool) Action {
 	return Retract
 }
 
+// MayKeep reports that Keep still holds. It does not after Reoffer, since the receiver may then cancel the message.
+func (s *Sender) MayKeep() bool { return s.phase != offered }
+
 // Kept notes that the transfer goes on from a copy, and is no longer being canceled.
-func (s *Sender) Kept() { s.step(keep) }
+func (s *Sender) Kept() { s.intend(keep) }
 
 // Abort fails the send with err, unless it has failed already. A receiver that is reading the buffer must not take
 // what it reads for the message. If it reads through a device's registration it gets time to stop, since ending
@@ -215,7 +232,7 @@ func (s *Sender) Abort(err error, peerGone, registered bool) Action {
 	first := s.intent != aborted
 	if first {
 		s.err = err
-		s.step(abort)
+		s.intend(abort)
 	}
 	switch {
 	case s.Carries != wire.CarriesRegion || peerGone:

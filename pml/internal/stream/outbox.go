@@ -3,46 +3,65 @@ package stream
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"sync"
+
+	"github.com/muster-ft/muster/internal/base/wire"
 )
 
 // outbox holds frames from when they are posted until they cannot be lost. It is both the queue for a link that is
 // full and the retransmission log for one that fails.
 type outbox struct {
-	records       []byte // each is a 32-bit pair of lengths, a head and a payload
-	start, cursor int    // where the first unacknowledged and the first unsent record are
+	// blocks hold whole records, each a 32-bit pair of lengths, a head and a payload. None is empty.
+	blocks [][]byte
+	small  []byte // this outbox's own block, unless that is in use
+	start  int    // where in the first block the first unacknowledged record is
+	cursor position
 	// The numbers of the first frame that is not acknowledged, not sent, and not yet posted.
 	acked, sent, posted uint64
+	bytes, unsentBytes  int
 }
+
+// position is that of a record, or the end of the block before it.
+type position struct{ block, offset int }
 
 const (
 	recordPrefix = 4
-	// keptRecords is the most memory that an empty outbox holds on to.
-	keptRecords = 256 << 10
+	smallBlock   = 4 << 10
+	largeBlock   = 2 * (recordPrefix + wire.MaxHead + wire.MaxPayload)
 )
 
-// recordPool has the larger buffers of empty outboxes. Growing a new one for every burst would
-// cost more than copying the burst.
-var recordPool sync.Pool
+// largeBlocks are shared by all peers, so that an idle one holds none and the next is likely to be in the cache.
+var largeBlocks = sync.Pool{New: func() any { return new([largeBlock]byte) }}
 
 func (o *outbox) push(head, payload []byte) {
-	if need := len(o.records) + recordPrefix + len(head) + len(payload); need > cap(o.records) {
-		o.makeRoom(need)
+	size, last := recordPrefix+len(head)+len(payload), len(o.blocks)-1
+	if last < 0 || len(o.blocks[last])+size > cap(o.blocks[last]) {
+		o.blocks, last = append(o.blocks, o.newBlock(size)), last+1
 	}
-	o.records = binary.LittleEndian.AppendUint32(o.records, uint32(len(head))|uint32(len(payload))<<8)
-	o.records = append(append(o.records, head...), payload...)
+	block := binary.LittleEndian.AppendUint32(o.blocks[last], uint32(len(head))|uint32(len(payload))<<8)
+	o.blocks[last] = append(append(block, head...), payload...)
 	o.posted++
+	o.bytes += size
+	o.unsentBytes += size
 }
 
-// makeRoom drops acknowledged records if they are many, or else moves to a spare buffer if there is one.
-func (o *outbox) makeRoom(need int) {
-	if o.start > len(o.records)/2 {
-		o.records = o.records[:copy(o.records, o.records[o.start:])]
-		o.start, o.cursor = 0, o.cursor-o.start
-	} else if need > keptRecords {
-		if spare, ok := recordPool.Get().(*[]byte); ok && cap(*spare) >= need {
-			o.records = append(*spare, o.records...)
-		}
+func (o *outbox) newBlock(size int) (block []byte) {
+	switch {
+	case len(o.blocks) > 0 || size > smallBlock:
+		return largeBlocks.Get().(*[largeBlock]byte)[:0]
+	case o.small == nil:
+		return make([]byte, 0, smallBlock)
+	}
+	block, o.small = o.small, nil
+	return block
+}
+
+func (o *outbox) freeBlock(block []byte) {
+	if cap(block) == largeBlock {
+		largeBlocks.Put((*[largeBlock]byte)(block[:largeBlock]))
+	} else {
+		o.small = block[:0]
 	}
 }
 
@@ -52,21 +71,26 @@ func (o *outbox) bypass() {
 	o.acked, o.sent = o.posted, o.posted
 }
 
-func (o *outbox) record(at int) (head, payload []byte, next int) {
-	lengths := binary.LittleEndian.Uint32(o.records[at:])
-	middle := at + recordPrefix + int(lengths&0xff)
-	next = middle + int(lengths>>8)
-	return o.records[at+recordPrefix : middle], o.records[middle:next], next
+// record returns the one at the start of b.
+func record(b []byte) (head, payload []byte, size int) {
+	lengths := binary.LittleEndian.Uint32(b)
+	middle := recordPrefix + int(lengths&0xff)
+	size = middle + int(lengths>>8)
+	return b[recordPrefix:middle], b[middle:size], size
 }
 
 // drain offers the unsent frames to send until it refuses one.
 func (o *outbox) drain(send func(head, payload []byte) bool) {
 	for o.sent != o.posted {
-		head, payload, next := o.record(o.cursor)
+		if o.cursor.offset == len(o.blocks[o.cursor.block]) {
+			o.cursor = position{block: o.cursor.block + 1}
+		}
+		head, payload, size := record(o.blocks[o.cursor.block][o.cursor.offset:])
 		if !send(head, payload) {
 			return
 		}
-		o.cursor = next
+		o.cursor.offset += size
+		o.unsentBytes -= size
 		o.sent++
 	}
 }
@@ -74,27 +98,41 @@ func (o *outbox) drain(send func(head, payload []byte) bool) {
 // acknowledge drops the frames before number upTo. Those due to be sent again are kept, so that the
 // link's numbering has no hole.
 func (o *outbox) acknowledge(upTo uint64) {
+	spent := 0
 	for ; o.acked < min(upTo, o.sent); o.acked++ {
-		_, _, o.start = o.record(o.start)
-	}
-	if o.acked == o.posted {
-		o.records, o.start, o.cursor = o.records[:0], 0, 0
-		if cap(o.records) > keptRecords {
-			recordPool.Put(new(o.records))
-			o.records = nil
+		_, _, size := record(o.blocks[spent][o.start:])
+		o.bytes -= size
+		if o.start += size; o.start == len(o.blocks[spent]) {
+			o.freeBlock(o.blocks[spent])
+			spent, o.start = spent+1, 0
 		}
+	}
+	if spent == 0 {
+		return
+	}
+	o.blocks = slices.Delete(o.blocks, 0, spent)
+	if o.cursor.block -= spent; o.cursor.block < 0 {
+		o.cursor = position{}
 	}
 }
 
 // rewind makes every unacknowledged frame unsent.
-func (o *outbox) rewind() { o.cursor, o.sent = o.start, o.acked }
+func (o *outbox) rewind() {
+	o.cursor, o.sent, o.unsentBytes = position{offset: o.start}, o.acked, o.bytes
+}
 
 func (o *outbox) check() error {
 	if o.acked > o.sent || o.sent > o.posted {
 		return fmt.Errorf("frames up to %d are acknowledged, %d sent and %d posted", o.acked, o.sent, o.posted)
 	}
-	if (o.acked == o.sent) != (o.start == o.cursor) || (o.sent == o.posted) != (o.cursor == len(o.records)) {
-		return fmt.Errorf("frames %d, %d and %d do not lie at bytes %d, %d and %d", o.acked, o.sent, o.posted, o.start, o.cursor, len(o.records))
+	held, before := -o.start, o.cursor.offset-o.start
+	for i, block := range o.blocks {
+		if held += len(block); i < o.cursor.block {
+			before += len(block)
+		}
+	}
+	if held != o.bytes || held-before != o.unsentBytes || (o.acked == o.sent) != (before == 0) || (o.sent == o.posted) != (before == held) {
+		return fmt.Errorf("frames %d, %d and %d do not lie at bytes 0, %d and %d", o.acked, o.sent, o.posted, before, held)
 	}
 	return nil
 }

@@ -3,7 +3,11 @@ package stream
 import "fmt"
 
 // AckAfterBytes is how much a link receives before it acknowledges without waiting for the next sweep.
-const AckAfterBytes = 128 << 10
+const AckAfterBytes = 256 << 10
+
+// rideAfterBytes is how much makes an acknowledgement worth adding to frames that leave anyway. It keeps the
+// peer's outbox short enough to stay in the cache.
+const rideAfterBytes = 16 << 10
 
 // Reader is the receiving side of one link: its place in the peer's stream, and the acknowledgement that it owes.
 // The zero Reader has had no resume.
@@ -66,6 +70,9 @@ func (r *Reader) RequestAck() bool {
 	r.ackDue = r.unacked > 0
 	return r.ackDue
 }
+
+// OfferRide says that frames are about to leave on the link, so that an acknowledgement costs no system call.
+func (r *Reader) OfferRide() { r.ackDue = r.ackDue || r.unacked >= rideAfterBytes }
 
 // AckDue reports that an acknowledgement should be sent as soon as the link has room.
 func (r *Reader) AckDue() bool { return r.ackDue }

@@ -83,7 +83,7 @@ func (s *Stream) Posted() uint64 { return s.out.posted }
 func (s *Stream) Outstanding() bool { return s.out.acked != s.out.posted }
 
 // UnsentBytes returns about how much waits for the link.
-func (s *Stream) UnsentBytes() int { return len(s.out.records) - s.out.cursor }
+func (s *Stream) UnsentBytes() int { return s.out.unsentBytes }
 
 // Push copies a frame into the outbox.
 func (s *Stream) Push(head, payload []byte) {

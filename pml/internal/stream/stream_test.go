@@ -7,8 +7,8 @@ import (
 	"pgregory.net/rapid"
 )
 
-// wire is a link in one direction. A frame's head is its number, or else it is a resume.
-type wire struct {
+// cable is a link in one direction. A frame's head is its number, or else it is a resume.
+type cable struct {
 	frames   []frame
 	reader   Reader
 	lossless bool
@@ -20,7 +20,7 @@ type frame struct {
 	size   int
 }
 
-func (w *wire) send(head, payload []byte) bool {
+func (w *cable) send(head, payload []byte) bool {
 	if len(w.frames) >= 4 {
 		return false
 	}
@@ -32,7 +32,7 @@ func (w *wire) send(head, payload []byte) bool {
 type pair struct {
 	t         *rapid.T
 	from, to  Stream
-	wires     []*wire
+	cables    []*cable
 	delivered uint64
 	kept      []int // the sizes of the messages that the receiver holds
 	inFlight  int   // credit
@@ -43,7 +43,7 @@ const window = 1 << 20
 
 var zeros [32 << 10]byte
 
-func (p *pair) link() *wire { return p.wires[len(p.wires)-1] }
+func (p *pair) link() *cable { return p.cables[len(p.cables)-1] }
 
 func (p *pair) post(size int) {
 	if !p.from.Credit.Covers(size) {
@@ -71,7 +71,7 @@ func (p *pair) pump() {
 	}
 }
 
-func (p *pair) read(w *wire) {
+func (p *pair) read(w *cable) {
 	if len(w.frames) == 0 {
 		return
 	}
@@ -124,7 +124,7 @@ func (p *pair) check() {
 func TestFramesArriveOnceAndInOrderAcrossLinks(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		first := rapid.SampledFrom([]uint64{0, 1<<32 - 3}).Draw(t, "first")
-		p := &pair{t: t, from: New(first, window), to: New(first, window), delivered: first, wires: []*wire{{}}}
+		p := &pair{t: t, from: New(first, window), to: New(first, window), delivered: first, cables: []*cable{{}}}
 		p.from.Attach()
 		for range 200 {
 			switch action, n := rapid.IntRange(0, 9).Draw(t, "action"), rapid.IntRange(0, len(zeros)).Draw(t, "n"); {
@@ -135,7 +135,7 @@ func TestFramesArriveOnceAndInOrderAcrossLinks(t *testing.T) {
 			case action == 5:
 				p.read(p.link())
 			case action == 6:
-				p.read(p.wires[n%len(p.wires)])
+				p.read(p.cables[n%len(p.cables)])
 			case action == 7 && len(p.acks) > 0:
 				p.from.Acknowledge(p.acks[n%len(p.acks)])
 			case action == 8:
@@ -145,7 +145,7 @@ func TestFramesArriveOnceAndInOrderAcrossLinks(t *testing.T) {
 					p.link().frames = nil
 					p.from.Lose()
 				}
-				p.wires = append(p.wires, &wire{lossless: n%7 == 6})
+				p.cables = append(p.cables, &cable{lossless: n%7 == 6})
 				p.from.Attach()
 			}
 			p.check()
