@@ -28,6 +28,10 @@ const (
 	// backlog is how much is gathered for one write, and how much may wait for a full socket. It is the most
 	// that the kernel passes down its stack at once.
 	backlog = 64 << 10
+	// pacedWrite is the most that one call gives a socket whose congestion control may pace it. The socket is locked
+	// during the call, so acknowledgements wait. BBR takes a long call's packets for a measure of the path, with
+	// that delay in it, and has been seen to slow a link a hundredfold.
+	pacedWrite = 120 << 10
 	// gatherFrom is the payload size from which a second vector is cheaper than a copy.
 	gatherFrom = 8 << 10
 )
@@ -37,6 +41,7 @@ var le = binary.LittleEndian
 // link is a non-blocking socket that Go's netpoller does not know of.
 type link struct {
 	fd      int
+	unpaced bool
 	watcher transport.Watcher
 	sink    transport.Sink
 	ready   func()
@@ -109,7 +114,7 @@ func (l *link) Flush() bool {
 // promises that another write follows.
 func (l *link) write(extra []byte, more bool) []byte {
 	waiting := l.out[l.sent:]
-	n, err := sys.Send(l.fd, waiting, extra, more)
+	n, err := l.send(waiting, extra, more)
 	if err != nil && !retryable(err) {
 		l.abandon()
 	}
@@ -128,6 +133,20 @@ func (l *link) write(extra []byte, more bool) []byte {
 		l.watchForRoom(true)
 	}
 	return extra
+}
+
+// send is sys.Send, in pieces unless the socket is unpaced.
+func (l *link) send(first, second []byte, more bool) (sent int, err error) {
+	for !l.unpaced && len(first)+len(second) > pacedWrite {
+		split := min(len(first), pacedWrite)
+		n, err := sys.Send(l.fd, first[:split], second[:pacedWrite-split], false)
+		if sent += n; n < pacedWrite {
+			return sent, err
+		}
+		first, second = first[split:], second[pacedWrite-split:]
+	}
+	n, err := sys.Send(l.fd, first, second, more)
+	return sent + n, err
 }
 
 // abandon makes sure that reading ends too. Poll reports the break, after what has already arrived.

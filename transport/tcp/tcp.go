@@ -249,10 +249,11 @@ func (t *tcp) Open(conn net.Conn, _ bool) (transport.Link, error) {
 	if err != nil {
 		return nil, err
 	}
-	if staysOnHost(conn) {
+	l := &link{fd: fd, unpaced: staysOnHost(conn)}
+	if l.unpaced {
 		sys.SendUnpaced(fd)
 	}
-	return &link{fd: fd}, nil
+	return l, nil
 }
 
 func staysOnHost(conn net.Conn) bool {
