@@ -6,7 +6,7 @@ package shm
 //go:noescape
 func storeWord(s *slot, word uint64)
 
-// prefetch asks for a slot's line, to read it.
+// prefetch asks for a byte's line, to read it.
 //
 //go:noescape
-func prefetch(s *slot)
+func prefetch(at *byte)

@@ -11,8 +11,8 @@ TEXT ·storeWord(SB), NOSPLIT, $0-16
 	ORQ $0, word+8(FP)
 	RET
 
-// func prefetch(s *slot)
+// func prefetch(at *byte)
 TEXT ·prefetch(SB), NOSPLIT, $0-8
-	MOVQ       s+0(FP), AX
+	MOVQ       at+0(FP), AX
 	PREFETCHT0 (AX)
 	RET

@@ -4,4 +4,4 @@ package shm
 
 func storeWord(s *slot, word uint64) { s.word.Store(word) }
 
-func prefetch(*slot) {}
+func prefetch(*byte) {}

@@ -225,7 +225,7 @@ func (l *link) Poll() bool {
 	for budget := slotsPerReport; s != nil && budget > 0 && !l.broken; budget-- {
 		// Two frames in a row show that the writer is ahead, so that this takes no line from under it.
 		for ; budget < slotsPerReport && ahead <= l.read.slots+readAhead; ahead++ {
-			prefetch(l.theirs.slot(ahead))
+			prefetch(&l.theirs.slot(ahead).body[0])
 		}
 		l.deliver(s, word)
 		if l.read.slots-l.reported.slots >= slotsPerReport || l.read.bytes-l.reported.bytes >= bytesPerReport {
@@ -277,6 +277,10 @@ func (l *link) deliver(s *slot, word uint64) {
 	}
 	start, next := place(l.theirs.data, at, n)
 	payload := l.theirs.data[start : start+n]
+	// Its lines travel together, and while the head is matched.
+	for i := 0; i < min(n, smallPayload); i += lineSize {
+		prefetch(&payload[i])
+	}
 	if mark == chunkMark {
 		l.sink.Chunk(binary.LittleEndian.Uint64(s.body[0:]), int(binary.LittleEndian.Uint64(s.body[8:])), payload)
 	} else {

@@ -49,7 +49,7 @@ func placements(c colltest.Case) []coll.Site {
 		}
 	}
 	if c.Kind == coll.Allreduce || c.Kind == coll.Allgather {
-		all = append(all, coll.Site{Hosts: make([]int, c.Ranks), Oversubscribed: true})
+		all = append(all, coll.Site{Hosts: make([]int, c.Ranks), Oversubscribed: true, SharesMemory: true})
 	}
 	return all
 }

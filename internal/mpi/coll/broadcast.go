@@ -21,7 +21,7 @@ func (b *builder) bcast(site Site) {
 	if b.rank == b.root {
 		data.area = input
 	}
-	if site.isCrowded() {
+	if site.isCrowded() && site.isLocal() && site.SharesMemory {
 		b.bcastDirectly(data)
 		return
 	}

@@ -92,5 +92,6 @@ func (p *plan) write(v view, site Site) *schedule {
 	}
 	b.wait()
 	b.postAhead()
+	b.sendFirst()
 	return &b.schedule
 }

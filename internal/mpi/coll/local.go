@@ -14,6 +14,8 @@ type Site struct {
 	Hosts []int
 	// Oversubscribed says that they are all on one machine, and outnumber its cores.
 	Oversubscribed bool
+	// SharesMemory says that they all have that transport.
+	SharesMemory bool
 }
 
 const localRanks = 16
@@ -96,11 +98,11 @@ func (b *builder) allreduceDirectly() {
 	for slab := range slabs {
 		pieces := divide(whole.of(slab), b.element, b.ranks)
 		partial, total := pieces.of(b.rank), pieces.of(b.rank).in(output)
+		var offers []int
 		for distance := 1; distance < b.ranks; distance++ {
+			// An operand that is offered only when its turn comes need not wait in its receiver's memory.
 			b.send(pieces.of(b.ahead(b.rank, distance)), b.ahead(b.rank, distance))
-		}
-		offered := b.endRound()
-		for distance := 1; distance < b.ranks; distance++ {
+			offers = append(offers, b.endRound())
 			theirs := b.operand(total.size())
 			b.receiveBy(cost.Get, theirs, b.ahead(b.rank, -distance))
 			b.wait()
@@ -111,7 +113,9 @@ func (b *builder) allreduceDirectly() {
 			b.send(total, b.ahead(b.rank, distance))
 		}
 		if b.endRound(); b.inPlace {
-			b.waitFor(offered)
+			for _, round := range offers {
+				b.waitFor(round)
+			}
 		}
 		for distance := 1; distance < b.ranks; distance++ {
 			rank := b.ahead(b.rank, -distance)
@@ -121,7 +125,7 @@ func (b *builder) allreduceDirectly() {
 	}
 }
 
-// bcastDirectly has every rank read from the root. On oversubscribed cores a rank that passed the data on would
+// bcastDirectly has every rank read the root's memory. On oversubscribed cores a rank that passed the data on would
 // add a round, and no core to copy with.
 func (b *builder) bcastDirectly(data place) {
 	if b.rank != b.root {

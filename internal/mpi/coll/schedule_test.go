@@ -72,7 +72,7 @@ func TestCrowdedCoresDoNotChangeASum(t *testing.T) {
 		return sums[0]
 	}
 	for ranks := 3; ranks <= localRanks; ranks++ {
-		if roomy, crowded := sum(Site{Hosts: make([]int, ranks)}), sum(Site{make([]int, ranks), true}); roomy != crowded {
+		if roomy, crowded := sum(Site{Hosts: make([]int, ranks)}), sum(Site{Hosts: make([]int, ranks), Oversubscribed: true}); roomy != crowded {
 			t.Errorf("%d ranks give %v and %v", ranks, roomy, crowded)
 		}
 	}

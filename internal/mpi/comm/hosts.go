@@ -41,10 +41,11 @@ func (c *Comm) groupBy(key func(mesh.Place) mesh.Place) []int {
 // Site implements coll.Communicator.
 func (c *Comm) Site() coll.Site {
 	first := c.table.host.Place(c.Member(0))
-	site := coll.Site{Hosts: c.Hosts(), Oversubscribed: first.Cores > 0 && c.Size() > first.Cores}
+	site := coll.Site{Hosts: c.Hosts(), Oversubscribed: first.Cores > 0 && c.Size() > first.Cores, SharesMemory: true}
 	for _, member := range c.Members() {
 		place := c.table.host.Place(member)
 		site.Oversubscribed = site.Oversubscribed && place.Machine == first.Machine && place.Pool == first.Pool
+		site.SharesMemory = site.SharesMemory && place.SharesMemory
 	}
 	return site
 }

@@ -19,6 +19,8 @@ type Place struct {
 	Machine uint64
 	// Domain is equal for those that name the same failure domain, and zero for one that names none.
 	Domain uint64
+	// SharesMemory is set for one that has the transport for that.
+	SharesMemory bool
 }
 
 // PlaceOf reads a card. It reports false without one.
@@ -30,6 +32,7 @@ func PlaceOf(encoded []byte) (Place, bool) {
 	// The host is the boot id, a space and the network namespace.
 	machine, _, _ := strings.Cut(c.Host, " ")
 	place := Place{Host: hashOf(c.Host), Pool: c.Pool, Cores: c.Cores, Machine: hashOf(machine)}
+	_, place.SharesMemory = c.Transports["shm"]
 	if c.Domain != "" {
 		place.Domain = cmp.Or(hashOf(c.Domain), 1)
 	}
