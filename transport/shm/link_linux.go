@@ -20,12 +20,9 @@ const (
 	// A reader tells the writer of its progress only this often, which keeps that line quiet.
 	slotsPerReport = slotCount / 8
 	bytesPerReport = chunkSize
-	// Small payloads that their reader keeps up with go round a short lap of the ring, and so touch few pages.
-	// newLap, in a word, says that the payload is at the ring's start.
-	smallPayload, shortLap, newLap = 1 << 10, 2 * bytesPerReport, 1 << 31
 	// A line takes as long to change cores as several messages take to handle, so both ends ask for
 	// several at once.
-	claimBatch, readAhead = 16, 6
+	claimBatch, readAhead, payloadAhead = 16, 6, 1 << 10
 )
 
 // position counts what has gone through one direction of a link.
@@ -85,9 +82,6 @@ func place(ring []byte, at uint64, n int) (start int, next uint64) {
 	return start, at + uint64(n+lineSize-1)&^(lineSize-1)
 }
 
-// nextLap returns the first position after at that lies at the start of the ring.
-func nextLap(ring []byte, at uint64) uint64 { return at | uint64(len(ring)-1) + 1 }
-
 // hasRoom reports whether there is a free slot, and the data ring can advance to next.
 func (l *link) hasRoom(next uint64) bool {
 	return l.written.slots-l.freed.slots < slotCount && next-l.freed.bytes <= uint64(len(l.mine.data))
@@ -141,13 +135,7 @@ func copyEnvelope(body *[lineSize - 8]byte, head []byte) {
 
 // sendSplit puts the head in a slot and the payload in the data ring.
 func (l *link) sendSplit(mark int, head, payload []byte) bool {
-	at := l.written.bytes
-	if len(payload) <= smallPayload && int(at)&(len(l.mine.data)-1) >= shortLap {
-		if l.freed = l.peerProgress(); at-l.freed.bytes <= bytesPerReport {
-			at, mark = nextLap(l.mine.data, at), mark|newLap
-		}
-	}
-	start, next := place(l.mine.data, at, len(payload))
+	start, next := place(l.mine.data, l.written.bytes, len(payload))
 	if !l.hasRoom(next) && l.starve(next) {
 		return false
 	}
@@ -261,7 +249,7 @@ func (l *link) pollState() bool {
 }
 
 func (l *link) deliver(s *slot, word uint64) {
-	mark, n := int(word&0xff), int(word&(newLap-1)>>8)
+	mark, n := int(word&0xff), int(word>>8&0xffffff)
 	if mark == 0 || mark > wire.MaxHead && mark != chunkMark || n > wire.MaxPayload {
 		l.fail(transport.ErrCorrupt)
 		return
@@ -271,14 +259,10 @@ func (l *link) deliver(s *slot, word uint64) {
 		l.read.slots++
 		return
 	}
-	at := l.read.bytes
-	if word&newLap != 0 {
-		at = nextLap(l.theirs.data, at)
-	}
-	start, next := place(l.theirs.data, at, n)
+	start, next := place(l.theirs.data, l.read.bytes, n)
 	payload := l.theirs.data[start : start+n]
 	// Its lines travel together, and while the head is matched.
-	for i := 0; i < min(n, smallPayload); i += lineSize {
+	for i := 0; i < min(n, payloadAhead); i += lineSize {
 		prefetch(&payload[i])
 	}
 	if mark == chunkMark {

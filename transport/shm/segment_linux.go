@@ -15,8 +15,8 @@ const (
 	fixedSize   = controlSize + 2*slotCount*lineSize
 )
 
-// slot is one cache line. Its word is stored last: frame number (32 bits), newLap (1), payload length (23),
-// head length (8). The body holds the head, and the payload too if that fits.
+// slot is one cache line. Its word is stored last: frame number (32 bits), payload length (24), head
+// length (8). The body holds the head, and the payload too if that fits.
 type slot struct {
 	word atomic.Uint64
 	body [lineSize - 8]byte
