@@ -88,6 +88,8 @@ func (r row) unit() unit {
 		return unit{"M msg/s", 1e6, true}
 	case "overlap":
 		return unit{percent, 1, true}
+	case "trickle":
+		return unit{"% of a core", 1, false}
 	case "recovery", emptyJob:
 		return unit{"ms", 1e3, false}
 	}

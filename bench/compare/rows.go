@@ -78,6 +78,8 @@ var otherRows = []row{
 	{set: targets, name: "put-8B-alloc", benchmark: "put", transport: "shm", ranks: 2, bytes: 8, iterations: 2000000, alloc: true, target: 2},
 	{set: targets, name: "get-8B-alloc", benchmark: "get", transport: "shm", ranks: 2, bytes: 8, iterations: 2000000, alloc: true, target: 2},
 	{set: targets, name: "atomic-alloc", benchmark: "atomic", transport: "shm", ranks: 2, iterations: 2000000, alloc: true, target: 2},
+	{set: targets, name: "shm-trickle", benchmark: "trickle", transport: "shm", ranks: 2, bytes: 8, iterations: 100, target: 0.3},
+	{set: targets, name: "tcp-trickle", benchmark: "trickle", transport: "tcp", ranks: 2, bytes: 8, iterations: 100, target: 0.3},
 	{set: targets, name: "shm-recovery-n8", benchmark: "recovery", transport: "shm", ranks: 8, jobs: 2, target: 0.5},
 	{set: targets, name: "tcp-recovery-n8", benchmark: "recovery", transport: "tcp", ranks: 8, jobs: 2, target: 0.5},
 	{set: targets, name: "launch-n4", benchmark: emptyJob, transport: "shm", ranks: 4, jobs: 2, target: 0.5},

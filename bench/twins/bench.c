@@ -32,6 +32,7 @@ static const struct benchmark all[] = {
     {"allgather", "Allgather Latency", {"Avg Latency(us)"}, 1, 1 << 20, {100, 1000}, {10, 100}, measure_allgather},
     {"alltoall", "All-to-All Latency", {"Avg Latency(us)"}, 1, 1 << 20, {100, 1000}, {10, 100}, measure_alltoall},
     {"overlap", "Iallreduce Overlap", {"Computing (%)", "Sleeping (%)", "Alone (us)"}, 8, 16 << 20, {10, 100}, {3, 30}, measure_overlap},
+    {"trickle", "Trickle", {"Core (%)"}, 1, 8, {0, 200}, {0, 200}, measure_trickle},
     {"put", "Put Latency", {"Latency (us)"}, 1, 4 << 20, {100, 10000}, {10, 1000}, measure_put},
     {"get", "Get Latency", {"Latency (us)"}, 1, 4 << 20, {100, 10000}, {10, 1000}, measure_get},
     {"atomic", "Fetch-and-Add Latency", {"Latency (us)"}, 0, 0, {100, 10000}, {0, 0}, measure_atomic},

@@ -51,6 +51,7 @@ void measure_bcast(struct trial t, double *values);
 void measure_allgather(struct trial t, double *values);
 void measure_alltoall(struct trial t, double *values);
 void measure_overlap(struct trial t, double *values);
+void measure_trickle(struct trial t, double *values);
 void measure_put(struct trial t, double *values);
 void measure_get(struct trial t, double *values);
 void measure_atomic(struct trial t, double *values);

@@ -22,7 +22,7 @@ const (
 	bytesPerReport = chunkSize
 	// A line takes as long to change cores as several messages take to handle, so both ends ask for
 	// several at once.
-	claimBatch, readAhead, payloadAhead = 16, 6, 1 << 10
+	claimBatch, readAhead, payloadAhead = 16, 6, 2 * lineSize
 )
 
 // position counts what has gone through one direction of a link.
@@ -261,7 +261,7 @@ func (l *link) deliver(s *slot, word uint64) {
 	}
 	start, next := place(l.theirs.data, l.read.bytes, n)
 	payload := l.theirs.data[start : start+n]
-	// Its lines travel together, and while the head is matched.
+	// Its first lines travel together, and while the head is matched.
 	for i := 0; i < min(n, payloadAhead); i += lineSize {
 		prefetch(&payload[i])
 	}

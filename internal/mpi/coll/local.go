@@ -33,8 +33,9 @@ func (s Site) isCrowded() bool {
 
 // byStar reports whether a small collective should pass through rank 0, which takes the fewest rounds.
 func (b *builder) byStar(site Site) bool {
-	const small = 1 << 10
-	return b.size <= small && site.isCrowded()
+	// The result of a reduction is no larger than a rank's own data.
+	const small, smallReduction = 1 << 10, 64 << 10
+	return (b.size <= small || b.kind == Allreduce && b.size <= smallReduction) && site.isCrowded()
 }
 
 // star has rank 0 receive every rank's own data at the place that of gives, finish, and send out the result.

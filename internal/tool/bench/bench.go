@@ -82,6 +82,12 @@ var All = []Benchmark{
 		sizes: SizeRange{1 << 20, 16 << 20}, elementBytes: 8,
 		small: repeats{10, 100}, large: repeats{3, 30}, measure: measureOverlap,
 	},
+	{
+		Name: "trickle", Summary: "the CPU of a rank that gets a message every 5 ms, after a burst", Ranks: 2,
+		title: "Trickle", columns: []string{"Size", "Core (%)"},
+		sizes: SizeRange{8, 8}, elementBytes: 1,
+		small: repeats{0, 200}, large: repeats{0, 200}, measure: measureTrickle,
+	},
 	oneSided("put", "Put", "a put and a flush, under a lock", SizeRange{1, 4 << 20}, measurePut),
 	oneSided("get", "Get", "a get and a flush", SizeRange{1, 4 << 20}, measureGet),
 	oneSided("atomic", "Fetch-and-Add", "a fetch-and-add of one int64 and a flush", SizeRange{}, measureAtomic),
