@@ -48,7 +48,7 @@ func placements(c colltest.Case) []coll.Site {
 			all[1].Hosts[rank], all[2].Hosts[rank] = rank/4, rank%5
 		}
 	}
-	if c.Kind == coll.Allreduce || c.Kind == coll.Allgather {
+	if c.Kind == coll.Allreduce || c.Kind == coll.Allgather || c.Kind == coll.Bcast {
 		all = append(all, coll.Site{Hosts: make([]int, c.Ranks), Oversubscribed: true, SharesMemory: true})
 	}
 	return all

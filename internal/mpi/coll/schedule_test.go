@@ -63,17 +63,26 @@ func TestSmallAllreducePostsAllItsReceivesFirst(t *testing.T) {
 }
 
 func TestCrowdedCoresDoNotChangeASum(t *testing.T) {
-	sum := func(site Site) float64 {
-		sums := make([]float64, len(site.Hosts))
-		play(t, site, func(rank int) Call {
-			own := math.Pow(-3.7, float64(rank%5)) / float64(rank+3)
-			return Call{Kind: Allreduce, Send: datatype.Value(&own), Recv: datatype.Value(&sums[rank]), Op: datatype.Operator{Builtin: datatype.Sum}}
+	sum := func(hosts []int, oversubscribed bool, count int) []float64 {
+		sums := make([][]float64, len(hosts))
+		play(t, Site{Hosts: hosts, Oversubscribed: oversubscribed}, func(rank int) Call {
+			own := slices.Repeat([]float64{math.Pow(-3.7, float64(rank%5)) / float64(rank+3)}, count)
+			sums[rank] = make([]float64, count)
+			return Call{Kind: Allreduce, Send: datatype.Slice(own), Recv: datatype.Slice(sums[rank]), Op: datatype.Operator{Builtin: datatype.Sum}}
 		})
 		return sums[0]
 	}
 	for ranks := 3; ranks <= localRanks; ranks++ {
-		if roomy, crowded := sum(Site{Hosts: make([]int, ranks)}), sum(Site{Hosts: make([]int, ranks), Oversubscribed: true}); roomy != crowded {
-			t.Errorf("%d ranks give %v and %v", ranks, roomy, crowded)
+		for _, perHost := range []int{1, 2, ranks} {
+			hosts := make([]int, ranks)
+			for rank := range hosts {
+				hosts[rank] = rank / perHost
+			}
+			for _, count := range []int{1, 8 << 10} {
+				if !slices.Equal(sum(hosts, false, count), sum(hosts, true, count)) {
+					t.Errorf("the sums of %d elements on hosts %v differ", count, hosts)
+				}
+			}
 		}
 	}
 }

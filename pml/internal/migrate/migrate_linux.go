@@ -17,15 +17,19 @@ func LeaveSharedCore() {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	var allowed unix.CPUSet
-	if unix.SchedGetaffinity(0, &allowed) != nil || allowed.Count() > fewCores || allowed.Count() < 2 || !runsAtMost(allowed.Count()) {
-		return
+	if unix.SchedGetaffinity(0, &allowed) == nil && allowed.Count() > 1 && allowed.Count() <= fewCores && runsAtMost(allowed.Count()) {
+		moveWithin(&allowed)
 	}
+}
+
+// moveWithin moves a locked thread to another of its cores, and leaves it all of them.
+func moveWithin(allowed *unix.CPUSet) {
 	var core uint32
 	_, _ = unix.RawSyscallNoError(unix.SYS_GETCPU, uintptr(unsafe.Pointer(&core)), 0, 0)
-	others := allowed
+	others := *allowed
 	others.Clear(int(core))
 	if unix.SchedSetaffinity(0, &others) == nil {
-		_ = unix.SchedSetaffinity(0, &allowed) // a superset of what has just been accepted
+		_ = unix.SchedSetaffinity(0, allowed) // a superset of what has just been accepted
 	}
 }
 
