@@ -28,7 +28,7 @@ func (a *assembly) begun() bool { return a.data != nil || a.receive.r != nil }
 
 // sendFragments posts all of a message but its last frame, whose payload it returns.
 func (p *peer) sendFragments(envelope *wire.Envelope, b datatype.Buffer) []byte {
-	e, offset, step := p.e, 0, wire.MaxPayload
+	e, step := p.e, wire.MaxPayload
 	if b.Size() <= step {
 		return e.flatten(b, 0, b.Size())
 	}
@@ -38,7 +38,8 @@ func (p *peer) sendFragments(envelope *wire.Envelope, b datatype.Buffer) []byte 
 	}
 	(&wire.Offer{Envelope: *envelope, Size: b.Size()}).EncodeAnnouncement(&e.rtsHead)
 	p.post(e.rtsHead[:], e.flatten(b, 0, step))
-	for offset = step; b.Size()-offset > step; offset += step {
+	offset := step
+	for ; b.Size()-offset > step; offset += step {
 		p.control(wire.Control{Kind: wire.KindFragment}, e.flatten(b, offset, step))
 		if r != nil && !r.Lossless {
 			// The link takes each fragment while that is in the cache, and the receiver can begin.

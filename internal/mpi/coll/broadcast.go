@@ -12,8 +12,8 @@ func (b *builder) barrier(site Site) {
 	}
 }
 
-// largePiece is the size from which a message is surely a rendezvous: it moves only once its receiver
-// has asked for it, and straight into place. Algorithms that cut data up keep their pieces above it.
+// largePiece is the size from which a message costs more in bytes than in latency. Algorithms that cut data up keep
+// their pieces above it.
 const largePiece = 64 << 10
 
 func (b *builder) bcast(site Site) {

@@ -92,6 +92,5 @@ func (p *plan) write(v view, site Site) *schedule {
 	}
 	b.wait()
 	b.postAhead()
-	b.sendFirst()
 	return &b.schedule
 }

@@ -2,11 +2,7 @@
 // waits and reductions; the progress engine then carries it out, with or without the caller.
 package coll
 
-import (
-	"slices"
-
-	"github.com/muster-ft/muster/internal/msg/cost"
-)
+import "github.com/muster-ft/muster/internal/msg/cost"
 
 // area names the memory that a step refers to.
 type area uint8
@@ -208,16 +204,5 @@ func (b *builder) postAhead() {
 		}
 		copy(b.steps[to+1:i+1], b.steps[to:i])
 		b.steps[to] = moved
-	}
-}
-
-// sendFirst moves a short first message ahead of the receives before it, which are then posted while it travels.
-func (b *builder) sendFirst() {
-	const short = 1 << 10
-	i := slices.IndexFunc(b.steps, func(s step) bool { return s.action != receive })
-	if i > 0 && b.steps[i].action == send && b.steps[i].at.size() <= short {
-		first := b.steps[i]
-		copy(b.steps[1:i+1], b.steps[:i])
-		b.steps[0] = first
 	}
 }
