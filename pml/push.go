@@ -14,11 +14,11 @@ import (
 const maxPush = 1 << 20
 
 // mayPush reports whether the transfer is one to push. A synchronous send is not, since a sender that has given
-// all its chunks away can no longer fail.
+// all its chunks away can no longer fail. It may have to keep a copy instead, so there must be room for one.
 func (t *outgoing) mayPush() bool {
 	p, r := t.p, t.p.rails.Primary
 	return r != nil && r.Cost.Distant && r.direct == nil && !p.rails.Striped() && !t.r.Synchronous &&
-		t.Size > 0 && t.Size <= maxPush && p.pushed+t.Size <= p.e.window
+		t.Size > 0 && t.Size <= maxPush && p.pushed+t.Size <= p.e.window && t.Size <= spillBudget-p.e.pools.spilled
 }
 
 // push follows the RTS, which has just been posted.

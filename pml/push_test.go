@@ -143,3 +143,28 @@ func TestASendThatAFrozenReceiverLeavesUndecidedIsTrueToItsResult(t *testing.T) 
 		awaitQuiet(t, p.members)
 	}
 }
+
+// The receiver reads each cancellation too late, and so frees the window, but never takes a message.
+func TestCopiesOfPushedMessagesAreBounded(t *testing.T) {
+	const size, mostKept = 1 << 20, 40
+	p := newPushPair(t)
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	kept := 0
+	for err := error(nil); err == nil; p.sync() {
+		p.members[1].locked(func() {
+			r := p.send(noise[:size], p2p.Op{})
+			p.members[0].locked(func() { _, err = r.Finish(ended) })
+		})
+		if err == nil {
+			kept++
+		}
+		if kept > mostKept {
+			t.Fatalf("the sender holds %d MiB for sends that have ended", kept)
+		}
+	}
+	for range kept {
+		p.expect(noise[:size])
+	}
+	awaitQuiet(t, p.members)
+}
