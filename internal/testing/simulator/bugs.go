@@ -16,6 +16,10 @@ var bugs = []bug{
 	// Credit.
 	{"express-keeps-credit", "messages", "pml/express.go", "p.returnCredit(len(payload))", skipped},
 	{"credit-ignored", "messages", "pml/send.go", "size <= p.eagerLimit && p.stream.Credit.Covers(size)", "size <= p.eagerLimit && (BUG || p.stream.Credit.Covers(size))"},
+	// Pushed messages.
+	{"pushed-offer-released", "messages", "pml/incoming.go", "m != nil && m.pushing != unpushed", "RIGHT && !BUG"},
+	{"chunk-overtakes-offer", "messages", "pml/push.go", "p.stream.Acked() >= t.offerEnd", "RIGHT || BUG"},
+	{"resent-chunk-overtakes", "messages", "pml/stripe.go", "r := t.nextRail(next.Len())", "RIGHT; if BUG && next.Again { r = p.soonestRail(next.Len()) }"},
 	// Direct access.
 	{"write-not-awaited", "messages", "pml/verdict.go", "r.direct.Seal(farewell)", "RIGHT || BUG"},
 	{"put-not-barred", "messages", "pml/exposure.go", "r.Referee.Bar(t.m.offer.ID)", "BUG || RIGHT"},

@@ -16,6 +16,7 @@ type nemesis struct {
 	rootOnly  bool   // and only those of the first rank
 	onCopy    bool   // or a direct copy, in the middle of which its process freezes
 	onWrite   bool   // a write is awaited
+	onHaste   bool   // or a send that will soon be given up, whose receiver pauses
 	struck    []string
 	// sides is set, by host, while the only fault so far is a split in which either side may lose.
 	sides []bool
@@ -36,11 +37,11 @@ var weakSpots = map[string]struct {
 }
 
 func (r *run) armFault() {
-	r.sendsLeft, r.during, r.rootOnly, r.onCopy, r.onWrite = 0, "", false, false, false
+	r.sendsLeft, r.during, r.rootOnly, r.onCopy, r.onWrite, r.onHaste = 0, "", false, false, false, false
 	if len(r.struck) == r.Faults {
 		return
 	}
-	r.onCopy, r.onWrite = sched.OneIn(4), sched.OneIn(4)
+	r.onCopy, r.onWrite, r.onHaste = sched.OneIn(4), sched.OneIn(4), sched.OneIn(2)
 	switch sched.N(3) {
 	case 0:
 		r.sendsLeft = sched.Between(1, 16*r.Ranks)
@@ -67,6 +68,13 @@ func (r *run) countSend(sender *sched.Process, copying bool) {
 func (r *run) countWrite(key string, writer *sched.Process) {
 	if r.onWrite && r.formed && writer != nil && strings.Contains(key, "/events/") && sched.OneIn(2) {
 		r.strike(r.rankOf(writer))
+	}
+}
+
+// countHaste may pause the receiver of a send that will soon be given up, so that the sender has to decide alone.
+func (r *run) countHaste(member int) {
+	if receiver := r.members[member]; r.onHaste && receiver != nil && sched.OneIn(2) {
+		r.strikeWith("pause", receiver)
 	}
 }
 

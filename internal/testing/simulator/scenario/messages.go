@@ -230,7 +230,10 @@ func (t *turn) impatient() error {
 	t.doing = "calls whose contexts end"
 	sizes := make([]int, 1+t.dice.IntN(4))
 	for i := range sizes {
-		sizes[i] = t.messageSize()
+		// Only a message that is not eager can be given up.
+		if sizes[i] = t.messageSize(); t.dice.IntN(4) == 0 {
+			sizes[i] = t.between(64<<10, largest)
+		}
 	}
 	switch partner := t.me ^ 1; {
 	case partner >= t.size:
@@ -246,15 +249,16 @@ func (t *turn) sendImpatiently(to int, sizes []int) error {
 	var sent byte
 	for tag, size := range sizes {
 		out := bytes.Clone(pattern(size, t.number, tag))
+		t.countHaste(membersOf(t.c)[to])
 		ctx, cancel := context.WithTimeout(t.ctx, sched.Between(10*time.Microsecond, 20*time.Millisecond))
 		var err error
 		if sched.OneIn(3) {
-			r := t.c.Issend(ft.Slice(out), to, tag)
+			r := sched.Pick(t.c.Isend, t.c.Issend)(ft.Slice(out), to, tag)
 			<-ctx.Done()
 			r.Cancel()
 			_, err = r.Wait(t.ctx)
 		} else {
-			err = sched.Pick(t.c.Send, t.c.Ssend)(ctx, layOut(out), to, tag)
+			err = sched.Pick(t.c.Send, t.c.Send, t.c.Ssend)(ctx, layOut(out), to, tag)
 		}
 		cancel()
 		if t.giveBack(out); err == nil {
