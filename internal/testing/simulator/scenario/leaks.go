@@ -21,7 +21,8 @@ func (k *rank) awaitQuiet() {
 		if pause > time.Minute {
 			sched.Fail("leak: %v: %w", k, left)
 		}
-		time.Sleep(pause)
+		// Ranks that looked in step would each catch the traffic of another that has just begun to close.
+		time.Sleep(pause + sched.N(pause/4))
 	}
 }
 
