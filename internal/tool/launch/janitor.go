@@ -44,7 +44,9 @@ func hireJanitor(id string) (*janitor, error) {
 }
 
 // dormancy keeps the orders until the launcher has gone, and only then starts the janitor, from descriptor 3.
-const dormancy = `trap '' TERM INT QUIT HUP; all=; while read -r one; do all="$all $one"; done; printf "%s\n" $all | /proc/self/fd/3 "$@"`
+// Schedulers warn every process of a job with these signals. In bash, an exported TMOUT would end the read.
+const dormancy = `trap '' TERM INT QUIT HUP USR1 USR2 ALRM XCPU; unset TMOUT IFS; all=; ` +
+	`while read -r one; do all="$all $one"; done; printf "%s\n" $all | /proc/self/fd/3 "$@"`
 
 // dormantJanitor waits as a shell, which starts in a third of the time that this program takes.
 func dormantJanitor(args []string) (*exec.Cmd, error) {

@@ -3,10 +3,13 @@ package launch
 import (
 	"context"
 	"errors"
+	"io"
 	"os"
 	"os/exec"
+	"strings"
 	"syscall"
 	"testing"
+	"time"
 )
 
 func TestEitherJanitorEndsOnlyTheGroupsThatItGuards(t *testing.T) {
@@ -36,6 +39,40 @@ func TestEitherJanitorEndsOnlyTheGroupsThatItGuards(t *testing.T) {
 			}
 			if _, err := os.Stat(j.dir); !errors.Is(err, os.ErrNotExist) {
 				t.Errorf("the job's directory is still there: %v", err)
+			}
+		})
+	}
+}
+
+// Where /bin/sh is bash, a TMOUT in the environment ends its read, and schedulers warn with signals that end a shell.
+func TestDormantJanitorWaitsForTheLauncherAlone(t *testing.T) {
+	t.Setenv("TMOUT", "0.000001")
+	for _, shell := range []string{"sh", "bash"} {
+		t.Run(shell, func(t *testing.T) {
+			path, err := exec.LookPath(shell)
+			if err != nil {
+				t.Skip(err)
+			}
+			j := &janitor{dir: t.TempDir(), mark: markVariable + "=" + t.TempDir()}
+			must(t, j.start(func(args []string) (*exec.Cmd, error) {
+				command, err := dormantJanitor(args)
+				if err == nil {
+					command.Path = path
+				}
+				return command, err
+			}))
+			defer time.AfterFunc(patience, func() { _ = j.process.Process.Kill() }).Stop()
+			// This is more than a pipe holds, so the write ends only if the shell is reading.
+			fill := func() error {
+				_, err := io.WriteString(j.orders, strings.Repeat(strings.Repeat("0", 1<<10)+"\n", 80))
+				return err
+			}
+			err = fill()
+			for _, sig := range []syscall.Signal{syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGXCPU} {
+				err = errors.Join(err, j.process.Process.Signal(sig))
+			}
+			if err = errors.Join(err, fill(), j.orders.Close(), j.process.Wait()); err != nil {
+				t.Errorf("the janitor did not wait for the end of its orders: %v", err)
 			}
 		})
 	}
