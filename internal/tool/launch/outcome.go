@@ -60,25 +60,27 @@ func (s *supervisor) outcome() (exitCode int, err error) {
 }
 
 func (s *supervisor) judgeRanks() (exitCode int, err error) {
-	var lastSuccess, lastLoss *rank
+	var lastSuccess *rank
+	var losses []*rank
 	var firstSignal syscall.Signal
 	cutShort := false
 	for _, r := range s.ranks {
 		switch sig := r.fatalSignal(); {
 		case r.unused():
 		case r.fenced():
-			lastLoss = later(lastLoss, r)
+			losses = append(losses, r)
 		case sig != 0:
 			cutShort = cutShort || r.interrupted
-			firstSignal, lastLoss = cmp.Or(firstSignal, sig), later(lastLoss, r)
+			firstSignal, losses = cmp.Or(firstSignal, sig), append(losses, r)
 		case r.status.ExitStatus() != 0:
 			return r.status.ExitStatus(), nil
 		case r.wrapped() && r.verdict == fault.Exited: // the 0 may be that of a tee, after a crash
-			cutShort, lastLoss = cutShort || r.interrupted, later(lastLoss, r)
+			cutShort, losses = cutShort || r.interrupted, append(losses, r)
 		default:
 			lastSuccess = later(lastSuccess, r)
 		}
 	}
+	lastLoss := lastAfter(lastSuccess, losses)
 	switch {
 	case cutShort:
 		return exitSignalBase + int(s.interruption), nil
@@ -103,7 +105,18 @@ func (s *supervisor) judgeRanks() (exitCode int, err error) {
 // after it had gone. Of a program that never joins we know nothing but the exit codes.
 func (s *supervisor) vouches(success, loss *rank) bool {
 	finished := s.ended && !success.verdict.Valid()
-	return finished || !s.anyJoined() || later(loss, success) == success
+	return finished || !s.anyJoined() || loss == nil
+}
+
+// lastAfter returns the last of the losses that came after a success, or nil. Each is compared with the success
+// itself, because the order of deaths and that of verdicts may disagree.
+func lastAfter(success *rank, losses []*rank) (last *rank) {
+	for _, loss := range losses {
+		if success != nil && later(loss, success) == loss {
+			last = later(last, loss)
+		}
+	}
+	return last
 }
 
 // later returns the rank that was in the job for longer. The first may be nil. Verdicts give the order,
