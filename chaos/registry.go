@@ -101,6 +101,8 @@ func (m *membership) Member() int     { return m.member }
 // Reached has nothing to do: links in memory break only when a rank ends.
 func (m *membership) Reached(int, fault.Reach) {}
 
+func (m *membership) WithdrawNotice() {}
+
 func (m *membership) Report(v fault.Verdict, _ bool) { m.convict(m.member, v) }
 
 func (m *membership) Form(context.Context) ([][]byte, error) {

@@ -65,9 +65,13 @@ func (d *Detector) Stop() {
 	})
 }
 
+// WithdrawNotice keeps the other members on this host from taking this process's exit for a death. Call it
+// before the program can learn that the job has ended, since it may exit at once. Stop and the rest do it too.
+func (d *Detector) WithdrawNotice() { d.withdrawOnce.Do(d.withdrawNotice) }
+
 func (d *Detector) depart(ctx context.Context, what string, finalWrites func(context.Context) error) (err error) {
 	d.stopOnce.Do(func() {
-		d.withdrawNotice() // an exit from here on is no death
+		d.WithdrawNotice() // an exit from here on is no death
 		d.mu.Lock()
 		d.halt()
 		d.mu.Unlock()

@@ -70,6 +70,7 @@ type Detector struct {
 	stopOnce   sync.Once
 	// withdrawNotice takes back the notice that the kernel would give of this process's death.
 	withdrawNotice func()
+	withdrawOnce   sync.Once
 	lease          clientv3.LeaseID // belongs to the renewal loop until the workers have ended
 
 	formed                           chan struct{}

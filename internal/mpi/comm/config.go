@@ -48,6 +48,7 @@ type Membership interface {
 	Report(v fault.Verdict, firsthand bool)
 	Claim(ctx context.Context, c roster.Claim, known int) error
 	Reached(member int, reach fault.Reach)
+	WithdrawNotice()
 	Finish(context.Context) error
 	Leave(context.Context) error
 	Abort(ctx context.Context, reason string) error

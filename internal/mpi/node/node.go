@@ -153,6 +153,9 @@ func (n owner) Finished() {
 }
 
 func (n owner) Ended(cause error) {
+	if n.detector != nil {
+		n.detector.WithdrawNotice() // the program may exit before release runs
+	}
 	n.comms.Ended(cause)
 	// A recruitment can outlive a dropped communicator, and so be unknown to the table.
 	for _, r := range n.recruiting {

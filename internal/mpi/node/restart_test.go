@@ -22,6 +22,7 @@ type finishedJob struct {
 
 func (finishedJob) Run() roster.Run                        { return roster.Run{} }
 func (finishedJob) Member() int                            { return 2 }
+func (finishedJob) WithdrawNotice()                        {}
 func (finishedJob) Form(context.Context) ([][]byte, error) { return nil, roster.ErrFinished }
 func (finishedJob) Leave(context.Context) error            { return nil }
 
