@@ -77,9 +77,10 @@ func TestP7_NoMessageIsDeliveredAfterALostOne(t *testing.T) {
 	})
 }
 
-// offersGaps begins a send that needs its sender to the end, since no peer can read a layout by itself.
+// offersGaps begins a send that needs its sender to the end, since no peer can read a layout by itself, and a
+// synchronous message is not pushed.
 func offersGaps(c *ft.Comm) ft.Request {
-	return c.Isend(ft.Strided(ramp(0, 2*bulkInts), bulkInts, 1, 2), 0, 0)
+	return c.Issend(ft.Strided(ramp(0, 2*bulkInts), bulkInts, 1, 2), 0, 0)
 }
 
 func TestP8_P12_AMatchedMessageFailsWithItsSender(t *testing.T) {

@@ -137,25 +137,6 @@ func (c *Context) Send(ctx context.Context, b datatype.Buffer, op *p2p.Op) error
 	return err
 }
 
-// TrySend sends a message of the library's own, and reports true, if it can leave at once by a lossless link.
-// Otherwise it does nothing, and the caller uses Isend.
-func (c *Context) TrySend(data []byte, op *p2p.Op) bool {
-	e := c.e
-	p := e.known(c.members[op.Rank])
-	if p == nil || !p.isExpress() || len(data) > wire.MaxPayload || !p.hasCredit(len(data)) ||
-		!c.isOpen() || len(c.failures) > 0 || e.cfg.Trace != nil {
-		return false
-	}
-	envelope := wire.Envelope{Context: c.id, Source: uint32(c.rank), Tag: uint32(op.Tag), Meta: op.Meta, Space: uint8(op.Space)}
-	envelope.Encode(&e.envelopeHead, wire.KindEager)
-	if !p.sendExpress(e.envelopeHead[:], data) {
-		return false
-	}
-	p.stream.Credit.Spend(len(data))
-	e.counters.sent[eagerProtocol(len(data))].count(len(data))
-	return true
-}
-
 // Isend begins a send. Every error, of its arguments too, is the request's result.
 func (c *Context) Isend(b datatype.Buffer, op *p2p.Op) Request {
 	p, err := c.destination(b, op)

@@ -20,11 +20,12 @@ type Communicator interface {
 
 // Group runs the collectives of one communicator. Its caller holds the engine's lock.
 type Group struct {
-	context *pml.Context
-	owner   Communicator
-	work    wiring.Work
-	pool    *Pool
-	next    uint64
+	context  *pml.Context
+	owner    Communicator
+	work     wiring.Work
+	shortcut wiring.Shortcut
+	pool     *Pool
+	next     uint64
 	// oldest and newest are the ends of a list of the unfinished runs.
 	oldest, newest *run
 	recent         []cached // the latest first
@@ -41,7 +42,7 @@ const maxCached = 16
 // NewGroup returns the Group of a context.
 func NewGroup(c *pml.Context, owner Communicator, pool *Pool) *Group {
 	g := &Group{context: c, owner: owner, work: owner.Engine().Control().(wiring.Work), pool: pool}
-	g.work.Observe(c.ID(), g)
+	g.shortcut = g.work.Observe(c.ID(), g)
 	return g
 }
 

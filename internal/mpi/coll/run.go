@@ -107,11 +107,11 @@ func (r *run) advance() {
 				return
 			}
 		case send, receive:
-			listener := &r.rounds[s.round]
-			op := p2p.Op{Rank: s.peer, Tag: r.tag, Meta: r.meta, Space: p2p.Collective, Attended: true, Prefer: s.prefer, Listener: listener}
-			if s.action == send && c.TrySend(r.bytes(s.at), &op) {
+			if s.action == send && r.group.shortcut.TrySend(r.bytes(s.at), s.peer, r.tag, r.meta) {
 				continue
 			}
+			listener := &r.rounds[s.round]
+			op := p2p.Op{Rank: s.peer, Tag: r.tag, Meta: r.meta, Space: p2p.Collective, Attended: true, Prefer: s.prefer, Listener: listener}
 			listener.left++
 			r.outstanding++
 			if b := datatype.Bytes(r.bytes(s.at)); s.action == send {

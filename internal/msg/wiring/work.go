@@ -9,7 +9,14 @@ type Work interface {
 	// is called even if work ends its goroutine or the engine has ended. Nobody waits for either.
 	Aside(work, then func())
 	// Observe tells o what concerns the collectives of an open context.
-	Observe(id uint64, o Collectives)
+	Observe(id uint64, o Collectives) Shortcut
+}
+
+// Shortcut moves the messages of one context's collectives without requests.
+type Shortcut interface {
+	// TrySend sends a message, and reports true, if it can leave at once by a lossless link. Otherwise it does
+	// nothing, and the caller uses Isend.
+	TrySend(data []byte, rank, tag int, signature uint32) bool
 }
 
 // Collectives are those of one context. They are called with the lock held, outside any poll.

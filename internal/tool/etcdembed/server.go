@@ -18,6 +18,7 @@ import (
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/embed"
+	"go.etcd.io/etcd/server/v3/etcdserver"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3rpc"
 	"go.etcd.io/etcd/server/v3/storage/backend"
@@ -62,7 +63,7 @@ type Server struct {
 	closeOnce sync.Once
 }
 
-// Start is Listen, Boot and Serve, with all of etcd's services.
+// Start is Listen, Boot and Serve, with etcd's metrics.
 func Start(dir string) (*Server, error) {
 	s, err := Listen(dir)
 	if err != nil {
@@ -107,15 +108,28 @@ func (s *Server) Boot() error {
 // Client returns a client that calls the booted server directly. Close it before the server.
 func (s *Server) Client() *clientv3.Client { return v3client.New(s.etcd.Server) }
 
-// Serve lets in the clients of the socket, to the services that a job uses: keys, watches and leases. To set up
-// the others, with the metrics of every method, would hold up the ranks.
+// Serve lets in the clients of the socket. It leaves out etcd's metrics of every method, which would hold up the
+// ranks while they were set up.
 func (s *Server) Serve() {
 	etcd := s.etcd.Server
 	rpc := grpc.NewServer(allowPings, grpc.MaxRecvMsgSize(int(etcd.Cfg.MaxRequestBytesWithOverhead())))
 	etcdserverpb.RegisterKVServer(rpc, v3rpc.NewQuotaKVServer(etcd))
 	etcdserverpb.RegisterWatchServer(rpc, v3rpc.NewWatchServer(etcd))
 	etcdserverpb.RegisterLeaseServer(rpc, v3rpc.NewQuotaLeaseServer(etcd))
+	etcdserverpb.RegisterClusterServer(rpc, v3rpc.NewClusterServer(etcd))
+	etcdserverpb.RegisterAuthServer(rpc, v3rpc.NewAuthServer(etcd))
+	etcdserverpb.RegisterMaintenanceServer(rpc, maintenance{v3rpc.NewMaintenanceServer(etcd, nil), etcd})
 	s.serve(rpc)
+}
+
+// maintenance replaces etcd's Defragment, which needs a health notifier that only etcd can make.
+type maintenance struct {
+	etcdserverpb.MaintenanceServer
+	etcd *etcdserver.EtcdServer
+}
+
+func (m maintenance) Defragment(context.Context, *etcdserverpb.DefragmentRequest) (*etcdserverpb.DefragmentResponse, error) {
+	return &etcdserverpb.DefragmentResponse{}, m.etcd.Defragment()
 }
 
 func (s *Server) serve(rpc *grpc.Server) {

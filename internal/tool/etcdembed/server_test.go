@@ -63,3 +63,25 @@ func TestStartNamesAMissingDirectory(t *testing.T) {
 		t.Fatalf("got %v", err)
 	}
 }
+
+func TestALaunchersServerAnswersEtcdctl(t *testing.T) {
+	server, err := Listen(t.TempDir())
+	must(t, err)
+	defer server.Close()
+	must(t, server.Boot())
+	server.Serve()
+	client, err := clientv3.NewFromURL(server.Endpoint())
+	must(t, err)
+	defer func() { must(t, client.Close()) }()
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	defer cancel()
+
+	_, err = client.Status(ctx, server.Endpoint())
+	must(t, err)
+	_, err = client.Defragment(ctx, server.Endpoint())
+	must(t, err)
+	_, err = client.MemberList(ctx)
+	must(t, err)
+	_, err = client.AuthStatus(ctx)
+	must(t, err)
+}

@@ -1,9 +1,9 @@
 package migrate
 
 import (
-	"fmt"
-	"os"
+	"bytes"
 	"runtime"
+	"strconv"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -34,10 +34,17 @@ func moveWithin(allowed *unix.CPUSet) {
 }
 
 // runsAtMost reports that no more than so many threads are running or ready to, on the whole machine.
+// It allocates nothing, since it is called in the middle of an exchange.
 func runsAtMost(threads int) bool {
-	text, _ := os.ReadFile("/proc/loadavg") // without it nothing is scanned
-	var average float64
-	var running int
-	_, err := fmt.Sscanf(string(text), "%f %f %f %d/", &average, &average, &average, &running)
+	path := []byte("/proc/loadavg\x00")
+	fd, _, errno := unix.Syscall(unix.SYS_OPENAT, 0, uintptr(unsafe.Pointer(&path[0])), unix.O_RDONLY|unix.O_CLOEXEC)
+	if errno != 0 {
+		return false
+	}
+	var line [96]byte // as in "0.07 0.08 0.03 2/143 1740"
+	n, _ := unix.Read(int(fd), line[:])
+	_ = unix.Close(int(fd))
+	upToCount, _, _ := bytes.Cut(line[:max(n, 0)], []byte("/"))
+	running, err := strconv.Atoi(string(upToCount[bytes.LastIndexByte(upToCount, ' ')+1:]))
 	return err == nil && running <= threads
 }

@@ -26,3 +26,9 @@ func TestRunningThreadsAreCounted(t *testing.T) {
 		t.Error("the count is not between this thread alone and any number")
 	}
 }
+
+func TestLeavingACoreAllocatesNothing(t *testing.T) {
+	if n := testing.AllocsPerRun(20, LeaveSharedCore); n > 0 {
+		t.Errorf("it allocates %v times", n)
+	}
+}
