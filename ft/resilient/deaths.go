@@ -23,6 +23,8 @@ type deathLog struct {
 	// unfinished has the attempts that ranks of the last round are known to have begun and not to have ended.
 	unfinished map[int]attempt
 	round      *comm.Comm
+	// forgetful is set once a round has lost both its dispatcher and its backup, and so what they knew.
+	forgetful bool
 }
 
 func newDeathLog(tasks int) *deathLog { return &deathLog{tasks: tasks, deaths: map[int]int{}} }
@@ -61,12 +63,31 @@ func (t *deathLog) beginRound(c *comm.Comm) {
 	last, unfinished := t.round, t.unfinished
 	t.round, t.unfinished = c, map[int]attempt{}
 	t.mu.Unlock()
+	if last == nil {
+		return
+	}
+	died := func(rank int) (dead bool) {
+		locked(last, func() { dead = rank < last.Size() && last.Failed(rank) })
+		return dead
+	}
 	for rank, a := range unfinished {
-		var died bool
-		if locked(last, func() { died = last.Failed(rank) }); died {
+		if died(rank) {
 			t.raise(a.task, a.deaths+1)
 		}
 	}
+	if died(dispatcherRank) && died(backupRank) {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.forgetful = true
+	}
+}
+
+// sparesBackup reports that the backup must run no task. Two deadly tasks could otherwise take it together with
+// the dispatcher in every round, and never be counted.
+func (t *deathLog) sparesBackup() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.forgetful
 }
 
 // deathLogs carries a deathLog from epoch to epoch, because in a Run every death ends Map and the body begins it afresh.

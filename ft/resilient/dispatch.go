@@ -15,7 +15,7 @@ import (
 // the last result. Its own results go to its backup, the next live rank, so that a finished task outlives its rank.
 // The backup also hears which task it begins, in case that kills it. Its first is the round's first.
 const (
-	dispatcherRank = 0
+	dispatcherRank, backupRank = 0, 1
 
 	onRequest, onBackup, onBegin = 0, 1, 2 // handlers
 	taskTag, keptTag             = 0, 1
@@ -66,7 +66,7 @@ func tell(ctx context.Context, c *ft.Comm, rank, handler int, a attempt, result 
 
 // tellBackup returns once a backup has the news, or there is none, or the round is over.
 func tellBackup(ctx context.Context, c *ft.Comm, handler int, a attempt, result []byte) {
-	for backup := dispatcherRank + 1; backup < c.Size(); backup++ {
+	for backup := backupRank; backup < c.Size(); backup++ {
 		if !errors.Is(tell(ctx, c, backup, handler, a, result), ft.ErrProcFailed) {
 			return
 		}
@@ -184,13 +184,18 @@ func (d *dispatcher) stop() {
 
 // assign keeps ranks waiting while any task runs, since that one may have to run again.
 func (d *dispatcher) assign() {
-	for ; len(d.idle) > 0 && (len(d.queue) > 0 || len(d.running) == 0); d.idle = d.idle[1:] {
-		rank, next := d.idle[0], attempt{task: noTask}
-		if len(d.queue) > 0 {
+	waiting := d.idle[:0]
+	for _, rank := range d.idle {
+		next := attempt{task: noTask}
+		if len(d.queue) > 0 && (rank != backupRank || !d.deathLog.sparesBackup()) {
 			next, d.queue = d.deathLog.attemptAt(d.queue[0]), d.queue[1:]
 			d.running[rank] = &assignment{attempt: next, begun: next.deaths == 0}
+		} else if len(d.queue)+len(d.running) > 0 {
+			waiting = append(waiting, rank)
+			continue
 		}
 		// Send returns at once: the rank has no other message from this one. If it is dead, lost follows.
 		_ = d.comm.Send(context.Background(), ft.Value(&next), rank, taskTag)
 	}
+	d.idle = waiting
 }

@@ -110,7 +110,7 @@ func (m *mapping) pool(ctx context.Context) (left []int, pooled bool, err error)
 	}
 	if note != "" {
 		locked(m.comm, m.comm.Revoke)
-	} else if first := slices.Index(known, false); first >= 0 && m.comm.Rank() == dispatcherRank+1 {
+	} else if first := slices.Index(known, false); first >= 0 && m.comm.Rank() == backupRank {
 		// The dispatcher may begin it, and die of it, before this rank is out of the agreement.
 		m.deathLog.begins(dispatcherRank, m.deathLog.attemptAt(first))
 	}

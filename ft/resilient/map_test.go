@@ -174,6 +174,29 @@ func TestMapNamesATaskThatKillsItsRanks(t *testing.T) {
 	}
 }
 
+func TestMapSparesTheBackupOnceOneHasDiedWithItsDispatcher(t *testing.T) {
+	const ranks = 5
+	ranktest.Run(t, ranktest.Spec{Ranks: ranks, Lost: []int{0, 1}}, func(r *ranktest.Rank) {
+		tasks, ran := make([]int, 200), 0
+		got, err := resilient.Map(r.Ctx, r.World, tasks, func(context.Context, int) (int, error) {
+			if ran++; ran == 1 {
+				r.Note(fmt.Sprint("began ", r.Rank), "")
+				for rank := range ranks {
+					r.AwaitNote(fmt.Sprint("began ", rank))
+				}
+				if r.Rank < 2 {
+					r.Die()
+				}
+				r.AwaitFailed(0, 1)
+			}
+			return 1, nil
+		})
+		if r.Must(err); len(got) != len(tasks) || slices.Contains(got, 0) || r.Rank == 3 && ran != 1 {
+			r.Fatalf("this rank ran %d tasks, and the results are %v", ran, got)
+		}
+	})
+}
+
 // The one task is offered in turn to ranks that have died but are not yet known to have.
 func TestRanksThatDieTogetherCountOnceAgainstATask(t *testing.T) {
 	ranktest.Run(t, ranktest.Spec{Ranks: 6, Lost: []int{1, 2, 3, 4, 5}}, func(r *ranktest.Rank) {
