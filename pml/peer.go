@@ -88,7 +88,7 @@ func (e *Engine) known(member int) *peer {
 func (e *Engine) newPeer(member int) *peer {
 	first := e.cfg.FirstSequence
 	p := &peer{
-		e: e, id: member, stream: stream.New(first, e.window), ids: rndv.IDs{Next: first},
+		e: e, id: member, stream: stream.New(first, e.window, &e.pools.blocks), ids: rndv.IDs{Next: first},
 		rails: railset.Set[*rail]{Lower: e.cfg.Member < member},
 		sends: map[uint64]*outgoing{}, offers: map[uint64]*Message{},
 	}

@@ -1,6 +1,10 @@
 package pml
 
-import "math/bits"
+import (
+	"math/bits"
+
+	"github.com/muster-ft/muster/pml/internal/stream"
+)
 
 // pools keep what the fast path would otherwise allocate. Each has a bound.
 type pools struct {
@@ -10,6 +14,7 @@ type pools struct {
 	outgoings freeList[outgoing]
 	waiters   freeList[waiter]
 	buffers   [21][][]byte // by the logarithm of their capacity
+	blocks    stream.Spares
 	scratch   []byte
 	spilled   int // bytes in use of spillBudget
 }

@@ -132,14 +132,15 @@ func TestRecvEndsWithItsContextAndTheMessageKeepsItsPlace(t *testing.T) {
 
 func TestEveryKindOfReceiveEndsWhileTheSenderIsFrozen(t *testing.T) {
 	patiently(t, []path{{"shm", "copy"}, {"tcp", "copy"}}, func(r *ranktest.Rank, _ path) {
-		const many = 300
+		// None of these may be pushed, or it would need no sender: each is synchronous, or too long.
+		const many, long = 300, 2 * mib
 		words := ranktest.WordsIn(256 << 10)
 		if r.Rank == 0 {
 			sends := make([]ft.Request, many+1)
 			for i := range sends {
-				sends[i] = r.World.Isend(ft.Slice(ranktest.Fill(ranktest.WordsIn(256<<10), i)), 1, 0)
+				sends[i] = r.World.Issend(ft.Slice(ranktest.Fill(ranktest.WordsIn(256<<10), i)), 1, 0)
 			}
-			r.Must(ft.SendValue(r.Ctx, r.World, ranktest.Fill(words, 7), 1, 1))
+			r.Must(ft.SendValue(r.Ctx, r.World, ranktest.Fill(ranktest.WordsIn(long), 7), 1, 1))
 			r.Must(ft.WaitAll(r.Ctx, sends...))
 			return
 		}
@@ -154,7 +155,7 @@ func TestEveryKindOfReceiveEndsWhileTheSenderIsFrozen(t *testing.T) {
 		r.Must(err)
 		_, err = m.Recv(ended, ft.Slice(words))
 		r.Want(err, context.Canceled)
-		_, err = r.World.Sendrecv(ended, ft.Slice(ranktest.WordsIn(mib)), 0, 9, ft.Slice(words), 0, 0)
+		_, err = r.World.Sendrecv(ended, ft.Slice(ranktest.WordsIn(long)), 0, 9, ft.Slice(words), 0, 0)
 		r.Want(err, context.Canceled)
 		receives := make([]ft.Request, many)
 		for i := range receives {
@@ -170,7 +171,7 @@ func TestEveryKindOfReceiveEndsWhileTheSenderIsFrozen(t *testing.T) {
 			receive(r, words, 0, i+1)
 		}
 		value, _, err := ft.RecvValue[[]uint64](r.Ctx, r.World, 0, 1)
-		if r.Must(err); len(value) != len(words) {
+		if r.Must(err); len(value) != long/8 {
 			r.Fatalf("the value has %d words", len(value))
 		}
 		r.Verify(value, 7)

@@ -96,7 +96,7 @@ func TestOpeningCallsEndWhileTheTargetIsFrozen(t *testing.T) {
 			r.Want(err, context.DeadlineExceeded)
 			_, err = parent.Agree(briefly(r), 0)
 			r.Want(err, context.DeadlineExceeded)
-			r.Want(r.World.SendActive(briefly(r), 1, 0, nil, ft.Slice(make([]byte, 1<<20))), context.DeadlineExceeded)
+			r.Want(r.World.SendActive(briefly(r), 1, 0, nil, ft.Slice(make([]byte, 2<<20))), context.DeadlineExceeded)
 			thaw()
 			// None of them has left a lock or a revoke.
 			r.Must(errors.Join(x.Unlock(r.Ctx, 1), x.Lock(r.Ctx, 1, ft.Exclusive), x.Unlock(r.Ctx, 1)))

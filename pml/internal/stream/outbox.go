@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/muster-ft/muster/internal/base/wire"
 )
@@ -15,7 +14,8 @@ type outbox struct {
 	// blocks hold whole records, each a 32-bit pair of lengths, a head and a payload. None is empty.
 	blocks [][]byte
 	small  []byte // this outbox's own block, unless that is in use
-	start  int    // where in the first block the first unacknowledged record is
+	spares *Spares
+	start  int // where in the first block the first unacknowledged record is
 	cursor position
 	// The numbers of the first frame that is not acknowledged, not sent, and not yet posted.
 	acked, sent, posted uint64
@@ -31,8 +31,27 @@ const (
 	largeBlock   = 2 * (recordPrefix + wire.MaxHead + wire.MaxPayload)
 )
 
-// largeBlocks are shared by all peers, so that an idle one holds none and the next is likely to be in the cache.
-var largeBlocks = sync.Pool{New: func() any { return new([largeBlock]byte) }}
+// Spares are the free large blocks of an engine's streams. They are shared, so that an idle peer holds none and the
+// next is likely to be in the cache. A sync.Pool would allocate again after each collection.
+type Spares struct{ blocks [][]byte }
+
+const maxSpares = 64
+
+func (s *Spares) get() (block []byte) {
+	last := len(s.blocks) - 1
+	if last < 0 {
+		return make([]byte, 0, largeBlock)
+	}
+	block = s.blocks[last]
+	s.blocks = slices.Delete(s.blocks, last, last+1)
+	return block
+}
+
+func (s *Spares) put(block []byte) {
+	if len(s.blocks) < maxSpares {
+		s.blocks = append(s.blocks, block[:0])
+	}
+}
 
 func (o *outbox) push(head, payload []byte) {
 	size, last := recordPrefix+len(head)+len(payload), len(o.blocks)-1
@@ -49,7 +68,7 @@ func (o *outbox) push(head, payload []byte) {
 func (o *outbox) newBlock(size int) (block []byte) {
 	switch {
 	case len(o.blocks) > 0 || size > smallBlock:
-		return largeBlocks.Get().(*[largeBlock]byte)[:0]
+		return o.spares.get()
 	case o.small == nil:
 		return make([]byte, 0, smallBlock)
 	}
@@ -59,7 +78,7 @@ func (o *outbox) newBlock(size int) (block []byte) {
 
 func (o *outbox) freeBlock(block []byte) {
 	if cap(block) == largeBlock {
-		largeBlocks.Put((*[largeBlock]byte)(block[:largeBlock]))
+		o.spares.put(block)
 	} else {
 		o.small = block[:0]
 	}

@@ -58,9 +58,9 @@ type Stream struct {
 }
 
 // New returns a stream whose frames are numbered from first, with window bytes of credit. Both ends use the same.
-func New(first uint64, window int) Stream {
+func New(first uint64, window int, spares *Spares) Stream {
 	return Stream{
-		out: outbox{acked: first, sent: first, posted: first}, received: first,
+		out: outbox{spares: spares, acked: first, sent: first, posted: first}, received: first,
 		Credit: Credit{window: window, available: window},
 	}
 }

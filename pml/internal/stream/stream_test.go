@@ -124,7 +124,7 @@ func (p *pair) check() {
 func TestFramesArriveOnceAndInOrderAcrossLinks(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		first := rapid.SampledFrom([]uint64{0, 1<<32 - 3}).Draw(t, "first")
-		p := &pair{t: t, from: New(first, window), to: New(first, window), delivered: first, cables: []*cable{{}}}
+		p := &pair{t: t, from: New(first, window, new(Spares)), to: New(first, window, new(Spares)), delivered: first, cables: []*cable{{}}}
 		p.from.Attach()
 		for range 200 {
 			switch action, n := rapid.IntRange(0, 9).Draw(t, "action"), rapid.IntRange(0, len(zeros)).Draw(t, "n"); {
@@ -163,7 +163,7 @@ func TestFramesArriveOnceAndInOrderAcrossLinks(t *testing.T) {
 }
 
 func TestOnlyTheResumeAfterALossIsAFailover(t *testing.T) {
-	s := New(0, window)
+	s := New(0, window, new(Spares))
 	for i, step := range []struct {
 		do   func()
 		want State
@@ -183,7 +183,7 @@ func TestOnlyTheResumeAfterALossIsAFailover(t *testing.T) {
 }
 
 func TestAPeerThatBreaksTheRulesIsRefused(t *testing.T) {
-	s := New(5, window)
+	s := New(5, window, new(Spares))
 	var r, next Reader
 	if r.IsResumed() || s.Expects(&r) {
 		t.Error("a frame before the resume would be accepted")
