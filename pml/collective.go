@@ -34,27 +34,6 @@ func (e control) Observe(id uint64, o wiring.Collectives) wiring.Shortcut {
 	return shortcut{c}
 }
 
-// shortcut is a Context as a wiring.Shortcut.
-type shortcut struct{ *Context }
-
-// TrySend implements wiring.Shortcut.
-func (c shortcut) TrySend(data []byte, rank, tag int, signature uint32) bool {
-	e := c.e
-	p := e.known(c.members[rank])
-	if p == nil || !p.isExpress() || len(data) > wire.MaxPayload || !p.hasCredit(len(data)) ||
-		!c.isOpen() || len(c.failures) > 0 || e.cfg.Trace != nil {
-		return false
-	}
-	envelope := wire.Envelope{Context: c.id, Source: uint32(c.rank), Tag: uint32(tag), Meta: signature, Space: uint8(p2p.Collective)}
-	envelope.Encode(&e.envelopeHead, wire.KindEager)
-	if !p.sendExpress(e.envelopeHead[:], data) {
-		return false
-	}
-	p.stream.Credit.Spend(len(data))
-	e.counters.sent[eagerProtocol(len(data))].count(len(data))
-	return true
-}
-
 // interruptCollectives tells the observer of a failure. A collective that is computing has no request to fail, and
 // would not hear of it otherwise.
 func (c *Context) interruptCollectives(cause error) {

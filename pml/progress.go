@@ -28,6 +28,7 @@ var loneYield = sync.OnceValue(func() time.Duration { return time.Microsecond + 
 // progress is the state of polling and parking.
 type progress struct {
 	idle      idle.Policy
+	awaited   awaited
 	wakes     uint64 // signals that have fired with somebody waiting
 	rounds    uint
 	idlePolls int

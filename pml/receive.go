@@ -106,6 +106,9 @@ func (p *peer) onEager(head, payload []byte, pooled bool) error {
 	if err := envelope.Decode(head); err != nil {
 		return err
 	}
+	if a := &p.e.awaited; a.from == p && !pooled && a.take(&envelope, payload) {
+		return nil
+	}
 	c, r, err := p.takeReceive(&envelope)
 	if err != nil {
 		return err

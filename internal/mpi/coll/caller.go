@@ -19,11 +19,11 @@ type caller struct {
 func (g *Group) Run(ctx context.Context, call *Call) error {
 	op := call.Op.Custom
 	if op == nil || !op.Pace.Brief(1) {
-		_, err := g.start(call, nil).Finish(ctx)
+		_, err := g.start(call, nil, op == nil).Finish(ctx)
 		return err
 	}
 	c := &caller{}
-	request := g.start(call, c)
+	request := g.start(call, c, false)
 	for request.AwaitCondition(ctx, func() bool { return c.offload != nil }) {
 		if g.applyHere(c, op); ctx.Err() != nil {
 			op.Pace.Forget() // it may be why

@@ -52,9 +52,10 @@ func (g *Group) Next() uint64 { return g.next }
 func tagOf(sequence uint64) int { return int(sequence & p2p.MaxTag) }
 
 // Start begins a collective. Every error, of its arguments too, is the request's result.
-func (g *Group) Start(call *Call) pml.Request { return g.start(call, nil) }
+func (g *Group) Start(call *Call) pml.Request { return g.start(call, nil, false) }
 
-func (g *Group) start(call *Call, waiting *caller) pml.Request {
+// start returns the zero Request for a collective that has succeeded by express.
+func (g *Group) start(call *Call, waiting *caller, express bool) pml.Request {
 	c := g.context
 	op := p2p.Op{Name: call.Name, Rank: p2p.ProcNull, Space: p2p.Collective}
 	if err := c.Usable(); err != nil {
@@ -77,10 +78,18 @@ func (g *Group) start(call *Call, waiting *caller) pml.Request {
 		g.pool.put(r)
 		return c.Refuse(&op, err)
 	}
+	r.group, r.tag, r.caller = g, tagOf(g.next), waiting
+	g.next++
+	r.prepare(g.scheduleFor(&r.plan))
+	if express && g.oldest == nil && r.needs < negligible && r.express() {
+		c.CollectivesDone(uint32(tagOf(g.next)))
+		g.pool.put(r)
+		g.owner.Engine().Flush()
+		return pml.Request{}
+	}
 	op.OnCancel = r.cancel
 	request := c.Orchestrate(&op)
-	r.group, r.request, r.tag, r.caller = g, request, tagOf(g.next), waiting
-	g.next++
+	r.request = request
 	if r.prev = g.newest; r.prev != nil {
 		r.prev.next = r
 	} else {
@@ -88,9 +97,10 @@ func (g *Group) start(call *Call, waiting *caller) pml.Request {
 		c.ExpectCollective(r.meta)
 	}
 	g.newest = r
-	if r.prepare(g.scheduleFor(&r.plan)); r.needs >= negligible {
+	if r.needs >= negligible {
 		g.reserve(r)
 	}
+	r.postHeld()
 	r.advance()
 	return request
 }

@@ -24,6 +24,7 @@ type run struct {
 	deferred   bool // until there is room for them
 
 	position    int
+	received    int // of the held receives
 	outstanding int // sends and receives, in all rounds
 	err         error
 
@@ -37,7 +38,8 @@ type run struct {
 // reusable is what a run keeps in the pool.
 type reusable struct {
 	rounds        []round
-	scratchMemory []byte // holds the scratch area
+	held          []*step // receives that express has passed and not posted
+	scratchMemory []byte  // holds the scratch area
 	cancel        func()
 	resume        func() bool
 	// queued is set while resume is among the engine's tasks, which can outlast the collective.
@@ -99,7 +101,7 @@ func (r *run) advance() {
 		}
 		r.stopComputing()
 	}
-	c, budget := r.group.context, datatype.PieceBytes
+	budget := datatype.PieceBytes
 	for ; r.position < len(r.steps) && r.err == nil; r.position++ {
 		switch s := &r.steps[r.position]; s.action {
 		case wait:
@@ -107,17 +109,8 @@ func (r *run) advance() {
 				return
 			}
 		case send, receive:
-			if s.action == send && r.group.shortcut.TrySend(r.bytes(s.at), s.peer, r.tag, r.meta) {
-				continue
-			}
-			listener := &r.rounds[s.round]
-			op := p2p.Op{Rank: s.peer, Tag: r.tag, Meta: r.meta, Space: p2p.Collective, Attended: true, Prefer: s.prefer, Listener: listener}
-			listener.left++
-			r.outstanding++
-			if b := datatype.Bytes(r.bytes(s.at)); s.action == send {
-				c.Isend(b, &op)
-			} else {
-				c.Irecv(b, &op)
+			if s.action == receive || !r.group.shortcut.TrySend(r.bytes(s.at), s.peer, r.tag, r.meta) {
+				r.post(s)
 			}
 		default:
 			if !r.compute(s, &budget) {
@@ -127,6 +120,19 @@ func (r *run) advance() {
 	}
 	if r.outstanding == 0 {
 		r.group.finished(r)
+	}
+}
+
+// post begins a send or a receive.
+func (r *run) post(s *step) {
+	listener := &r.rounds[s.round]
+	op := p2p.Op{Rank: s.peer, Tag: r.tag, Meta: r.meta, Space: p2p.Collective, Attended: true, Prefer: s.prefer, Listener: listener}
+	listener.left++
+	r.outstanding++
+	if b := datatype.Bytes(r.bytes(s.at)); s.action == send {
+		r.group.context.Isend(b, &op)
+	} else {
+		r.group.context.Irecv(b, &op)
 	}
 }
 
@@ -181,7 +187,7 @@ func (p *Pool) get() *run {
 
 func (p *Pool) put(r *run) {
 	if len(p.idle) < maxIdleRuns && len(r.scratchMemory) <= maxIdleScratch {
-		r.rounds = r.rounds[:0]
+		r.rounds, r.held = r.rounds[:0], r.held[:0]
 		*r = run{reusable: r.reusable}
 		p.idle = append(p.idle, r)
 	}

@@ -17,6 +17,9 @@ type Shortcut interface {
 	// TrySend sends a message, and reports true, if it can leave at once by a lossless link. Otherwise it does
 	// nothing, and the caller uses Isend.
 	TrySend(data []byte, rank, tag int, signature uint32) bool
+	// TryReceive polls for a moment, without releasing the lock, for a message of exactly this signature and size.
+	// If it reports false the caller uses Irecv. No receive of a collective may be posted on the context.
+	TryReceive(buffer []byte, rank, tag int, signature uint32) bool
 }
 
 // Collectives are those of one context. They are called with the lock held, outside any poll.
