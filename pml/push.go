@@ -21,6 +21,15 @@ func (t *outgoing) mayPush() bool {
 		t.Size > 0 && t.Size <= maxPush && p.pushed+t.Size <= p.e.window && t.Size <= spillBudget-p.e.pools.spilled
 }
 
+// readBeforePushing is for a rank that has waited for its core. The other rank's message of the same collective is
+// often there by then, and its FIN can share the system call of the push.
+func (c *Context) readBeforePushing(rank int) {
+	if p := c.e.known(c.members[rank]); p != nil && p.rails.Inbound != nil && p.rails.Inbound.Cost.Distant {
+		c.e.notePolling()
+		p.rails.Inbound.link.Poll()
+	}
+}
+
 // push follows the RTS, which has just been posted.
 func (t *outgoing) push() {
 	p, whole := t.p, span.Span{End: t.Size}

@@ -139,6 +139,9 @@ func (c *Context) Send(ctx context.Context, b datatype.Buffer, op *p2p.Op) error
 
 // Isend begins a send. Every error, of its arguments too, is the request's result.
 func (c *Context) Isend(b datatype.Buffer, op *p2p.Op) Request {
+	if op.Space == p2p.Collective && b.Size() > wire.MaxPayload && c.e.idle.Oversubscribed() {
+		c.readBeforePushing(op.Rank)
+	}
 	p, err := c.destination(b, op)
 	return c.beginSend(p, err, b, op)
 }

@@ -37,21 +37,29 @@ type chunk struct {
 }
 
 func (l *link) Poll() bool {
+	progressed, filledUp := l.read()
+	if filledUp && l.chunk.left > 0 {
+		l.read() // the start of a chunk was all that fitted, and the rest is likely to be there
+	}
+	return progressed
+}
+
+func (l *link) read() (progressed, filledUp bool) {
 	if l.broken {
-		return false
+		return false, false
 	}
 	space, inPlace := l.space()
 	n, err := sys.Receive(l.fd, space)
 	switch {
 	case err != nil && retryable(err):
 		l.returnInput()
-		return false
+		return false, false
 	case n == 0:
 		l.fail(errors.Join(io.EOF, err))
 	default:
 		l.filled(space[:n], inPlace)
 	}
-	return true
+	return true, n == len(space)
 }
 
 // space returns where to read to: the place of the chunk that is arriving, or else the input buffer.

@@ -102,3 +102,14 @@ func TestDirectAllreduceInOneSlabAndInSeveral(t *testing.T) {
 		}
 	}
 }
+
+func TestCrowdedAllreduceBetweenHostsInSeveralSlabs(t *testing.T) {
+	for _, ranks := range []int{3, 4} {
+		site := coll.Site{Hosts: []int{0, 1, 2, 3}[:ranks], Oversubscribed: true}
+		for c := range colltest.Variants(ranks) {
+			if c.Count = 300007; c.Kind == coll.Allreduce && !c.Strided {
+				check(t, c, site)
+			}
+		}
+	}
+}

@@ -9,8 +9,21 @@ func (b *builder) allreduce(site Site) {
 		b.allreduceByStar()
 	case b.ranks > 1 && !b.ordered && b.size >= b.ranks*max(largePiece, b.element) && site.isLocal():
 		b.allreduceDirectly()
+	case site.isCrowded() && !site.isLocal():
+		b.allreduceBySlabs()
 	default:
 		b.allreduceByButterfly(site.Hosts)
+	}
+}
+
+// allreduceBySlabs is the butterfly, on one slab after another. Ranks that share cores share a cache too, and it
+// then holds all their slabs. The operands are grouped as without slabs.
+func (b *builder) allreduceBySlabs() {
+	const slab, maxSlabs = 1 << 20, 64
+	count := max(1, min(maxSlabs, b.size/max(slab, b.element)))
+	slabs := divide(place{input, 0, b.size}, b.element, count)
+	for i := range count {
+		b.butterfly(slabs.of(i), slabs.of(i).in(output))
 	}
 }
 
