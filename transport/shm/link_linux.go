@@ -35,6 +35,7 @@ type link struct {
 
 	written, freed position // freed is the peer's last report
 	read, reported position
+	expected       int // the length of the last frame's payload, if that was short and in the data ring
 	readAtClaim    uint64
 	// full is set from a refusal until the sink has been told of room, whoever found it first.
 	full      bool
@@ -144,6 +145,10 @@ func (l *link) sendSplit(mark int, head, payload []byte) bool {
 	s := l.mine.slot(l.written.slots)
 	copy(s.body[:], head)
 	l.publish(s, mark, len(payload))
+	// Take a coming line from the reader's cache now, so that the next fence need not wait for it.
+	if len(payload) <= payloadAhead && l.hasRoom(next+payloadAhead+lineSize) {
+		l.mine.data[int(next+payloadAhead)&(len(l.mine.data)-1)] = 0
+	}
 	return true
 }
 
@@ -205,6 +210,11 @@ func (l *link) next() (*slot, uint64) {
 }
 
 func (l *link) Poll() bool {
+	// A short payload tends to follow another. Its line can then travel with the slot's, and not after it.
+	if l.expected > 0 {
+		start, _ := place(l.theirs.data, l.read.bytes, l.expected)
+		prefetch(&l.theirs.data[start])
+	}
 	s, word := l.next()
 	if s == nil {
 		return (l.full || l.theirs.farewell.Load() != 0) && l.pollState()
@@ -254,6 +264,7 @@ func (l *link) deliver(s *slot, word uint64) {
 		l.fail(transport.ErrCorrupt)
 		return
 	}
+	l.expected = 0
 	if mark+n <= wire.MaxHead {
 		l.sink.Frame(s.body[:mark], s.body[mark:mark+n])
 		l.read.slots++
@@ -261,6 +272,9 @@ func (l *link) deliver(s *slot, word uint64) {
 	}
 	start, next := place(l.theirs.data, l.read.bytes, n)
 	payload := l.theirs.data[start : start+n]
+	if n <= payloadAhead {
+		l.expected = n
+	}
 	// Its first lines travel together, and while the head is matched.
 	for i := 0; i < min(n, payloadAhead); i += lineSize {
 		prefetch(&payload[i])

@@ -57,9 +57,8 @@ func (g *Group) Start(call *Call) pml.Request { return g.start(call, nil, false)
 // start returns the zero Request for a collective that has succeeded by express.
 func (g *Group) start(call *Call, waiting *caller, express bool) pml.Request {
 	c := g.context
-	op := p2p.Op{Name: call.Name, Rank: p2p.ProcNull, Space: p2p.Collective}
 	if err := c.Usable(); err != nil {
-		return c.Refuse(&op, err)
+		return c.Refuse(call.op(nil), err)
 	}
 	r := g.pool.get()
 	r.rank, r.ranks = c.Rank(), c.Size()
@@ -76,7 +75,7 @@ func (g *Group) start(call *Call, waiting *caller, express bool) pml.Request {
 	}
 	if err != nil {
 		g.pool.put(r)
-		return c.Refuse(&op, err)
+		return c.Refuse(call.op(nil), err)
 	}
 	r.group, r.tag, r.caller = g, tagOf(g.next), waiting
 	g.next++
@@ -87,8 +86,7 @@ func (g *Group) start(call *Call, waiting *caller, express bool) pml.Request {
 		g.owner.Engine().Flush()
 		return pml.Request{}
 	}
-	op.OnCancel = r.cancel
-	request := c.Orchestrate(&op)
+	request := c.Orchestrate(call.op(r.cancel))
 	r.request = request
 	if r.prev = g.newest; r.prev != nil {
 		r.prev.next = r
@@ -103,6 +101,10 @@ func (g *Group) start(call *Call, waiting *caller, express bool) pml.Request {
 	r.postHeld()
 	r.advance()
 	return request
+}
+
+func (c *Call) op(cancel func()) *p2p.Op {
+	return &p2p.Op{Name: c.Name, Rank: p2p.ProcNull, Space: p2p.Collective, OnCancel: cancel}
 }
 
 // checkUnlocked is for buffers that may have to be compared block by block.
