@@ -85,20 +85,20 @@ func (t *incoming) choose() cost.Protocol {
 	if t.r.Prefer != 0 {
 		return cost.Copy
 	}
-	// A time says something about its protocol only if both ends have a core, and at most an exchange is under way.
-	timed := e.transfers <= 2 && !e.idle.Oversubscribed()
+	// A time says something about its protocol only if at most an exchange is under way.
+	timed := e.transfers <= 2
 	if timed {
 		t.timedFrom = e.now()
 	}
 	return m.from.trial.Choose(t.Size, chosen, timed)
 }
 
-// suitsRing reports a transfer for which two copies may beat one: its sender is there to make the first, and
-// nobody has asked for a protocol.
+// suitsRing reports a transfer for which two copies may beat one: its sender is there to make the first, with a
+// core of its own, and nobody has asked for a protocol.
 func (t *incoming) suitsRing(r *rail) bool {
 	m, e := t.m, t.r.e
 	return m.from.trial.Covers(t.Size) && r.Lossless && m.senderWaits && !wire.IsMapped(&m.region) &&
-		e.cfg.Protocols == nil && (t.r.Prefer == 0 || !e.idle.Oversubscribed())
+		e.cfg.Protocols == nil && !e.idle.Oversubscribed()
 }
 
 // expose describes the buffer for the sender to write to, if that is possible and safe.
