@@ -76,10 +76,14 @@ func (t *deathLog) beginRound(c *comm.Comm) {
 		}
 	}
 	if died(dispatcherRank) && died(backupRank) {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		t.forgetful = true
+		t.spareBackup()
 	}
+}
+
+func (t *deathLog) spareBackup() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.forgetful = true
 }
 
 // sparesBackup reports that the backup must run no task. Two deadly tasks could otherwise take it together with

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/muster-ft/muster/chaos"
 	"github.com/muster-ft/muster/ft"
@@ -194,6 +195,38 @@ func TestMapSparesTheBackupOnceOneHasDiedWithItsDispatcher(t *testing.T) {
 		if r.Must(err); len(got) != len(tasks) || slices.Contains(got, 0) || r.Rank == 3 && ran != 1 {
 			r.Fatalf("this rank ran %d tasks, and the results are %v", ran, got)
 		}
+	})
+}
+
+// Spares take the numbers of the dispatcher and the backup, and have not seen them die.
+func TestSparesLearnThatMapSparesTheBackup(t *testing.T) {
+	const ranks = 4
+	ranktest.Run(t, ranktest.Spec{Ranks: ranks, Spares: 2, Lost: []int{0, 1}}, func(r *ranktest.Rank) {
+		_, err := resilient.Run(r.Ctx, r.World, resilient.Config{}, func(ctx context.Context, e *resilient.Epoch) error {
+			spared := r.Rank >= ranks && e.Comm().Rank() == 1
+			_, err := resilient.Map(ctx, e.Comm(), make([]int, 200), func(context.Context, int) (int, error) {
+				switch {
+				case spared:
+					return 0, errors.New("the new backup was given a task")
+				case r.HasNote("dying"):
+					time.Sleep(time.Millisecond)
+					return 1, nil
+				}
+				r.Note(fmt.Sprint("began ", r.Rank), "")
+				if r.Rank == 0 {
+					for rank := range ranks {
+						r.AwaitNote(fmt.Sprint("began ", rank))
+					}
+					r.Signal(1, syscall.SIGKILL)
+					r.Note("dying", "")
+					r.Die()
+				}
+				r.AwaitFailed(0, 1)
+				return 1, nil
+			})
+			return err
+		})
+		r.Must(err)
 	})
 }
 
