@@ -9,6 +9,10 @@ const maxExpress = 4 << 10
 // express reports whether it has carried out all the steps. If not, the held receives must be posted before
 // advance takes over.
 func (r *run) express() bool {
+	// A trace needs the request, and closes the shortcut. A collective with no message would not notice.
+	if len(r.rounds) == 0 {
+		return false
+	}
 	for shortcut := r.group.shortcut; r.position < len(r.steps); r.position++ {
 		s := &r.steps[r.position]
 		if s.at.size() > maxExpress {
