@@ -4,7 +4,7 @@
 //	sudo bench/setup.sh
 //	go run ./bench/compare
 //	go run ./bench/compare -rows shm-latency -rounds 3
-//	go run ./bench/compare -sets all -peers ob1,ucx,mpich,netconn -plots docs/plots
+//	go run ./bench/compare -sets all -peers ob1,ucx,mpich,netconn -plots plots
 //
 // With no flags it runs the rows that have a target against Open MPI with ob1.
 // The report goes to standard output as Markdown, and progress to standard error. The exit status
