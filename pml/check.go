@@ -190,14 +190,14 @@ func (e control) CheckQuiet() error {
 		left["unacknowledged frames"] += int(p.stream.Posted() - p.stream.Acked())
 		left["sends that wait for a link"] += len(p.unconnected) + p.unflushed.Len()
 		left["pushed bytes"] += p.pushed + p.stashed
-		left["ranges to send"] += p.rails.Pending.Len()
+		left["ranges to send"] += p.rails.Pending.Len() + p.rdma.waiting.Len()
 		left["bytes of partial messages"] += p.partial.arrived + len(p.partialService)
 		if !p.gone() {
 			left["offers"] += len(p.offers)
 		}
 		for _, r := range p.rails.All {
 			left["unacknowledged chunks"] += r.UnackedChunks()
-			left["gets and puts"] += len(r.rdmaQueue)
+			left["gets and puts"] += len(r.flights)
 		}
 	}
 	for _, c := range e.contexts {

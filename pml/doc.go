@@ -32,10 +32,11 @@
 //
 // Any other message, and a synchronous one, makes a rendezvous. Its RTS (request to send) is also called its offer.
 // Once that has matched, the receiver picks how the data moves. What a get fails to bring falls back to a put, and
-// then to chunks, which are striped over the rails.
+// then to chunks. Those are striped over the rails, and so are the gets and puts that devices do.
 //
 //	sender            receiver
 //	RTS       ->                the envelope; with the data if that is small, or else perhaps its address
+//	Region    ->                the address, if the RTS could only promise it, or word that there is none
 //	                            get:  the receiver reads the sender's memory
 //	          <-      Put       put:  the sender writes to the receiver's,
 //	PutDone   ->                      and says how far it got
@@ -70,7 +71,7 @@
 //
 //	stream    the numbered stream and its credit
 //	          Unlinked -> Resuming -> Open <-> Express; Lost -> FailingOver -> Open; Closed
-//	railset   which links to keep, dial and stripe over
+//	railset   which links to keep, dial and stripe over, and how much each may have in flight
 //	          a rail: Up <-> Stalled, Broken, Removed
 //	          the set: Unconnected -> Connected <-> Disconnected or Severed; Finished
 //	rndv      the ends of a rendezvous

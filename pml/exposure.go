@@ -1,81 +1,106 @@
 package pml
 
 import (
-	"slices"
-
 	"github.com/muster-ft/muster/internal/base/wire"
 	"github.com/muster-ft/muster/internal/msg/cost"
 	"github.com/muster-ft/muster/pml/internal/span"
-	"github.com/muster-ft/muster/transport"
 )
 
 // This file gives a peer direct access to a transfer's buffer, and takes it back. On a rail with a
 // transport.Lender that means registering the memory with a device.
 
-// A device must not hold on to the bounce buffer, which the next message reuses.
-const _ = uint(wire.MaxStaged - scratchSize)
-
-// loans are the memory registrations through which a peer reaches the buffer of one transfer.
-type loans []transport.Loan
-
-// grant registers a buffer on each rail that has a device, so that the peer can move on from one that fails.
-func (l *loans) grant(p *peer, first *rail, memory []byte, writable bool, region *wire.Region) bool {
-	before := len(*l)
-	lend := func(r *rail) {
-		var loan transport.Loan
-		*region, loan = r.Lender.Lend(memory, writable, *region)
-		if loan != nil {
-			*l = append(*l, loan)
-		}
-	}
-	lend(first)
-	for _, r := range p.rails.All {
-		if r != first && r.Lender != nil && !r.IsBroken() {
-			lend(r)
-		}
-	}
-	return len(*l) > before
-}
-
-func (l loans) end() {
-	for _, loan := range l {
-		loan.End()
-	}
-}
-
 // expose describes the buffer for the receiver to read. It registers the buffer only if the cost model expects a
-// get.
-func (t *outgoing) expose(r *rail, memory []byte) (wire.Region, bool) {
+// get. If that has to be tried again, the RTS cannot wait, since later messages would wait with it: it promises
+// the region instead.
+func (t *outgoing) expose(r *rail, memory []byte) (wire.Region, wire.Carries) {
 	region, ok := r.direct.Expose(memory, false)
-	if !ok || r.Lender == nil {
-		return region, ok
+	switch {
+	case !ok:
+		return region, wire.CarriesNothing
+	case r.Lender == nil:
+		return region, wire.CarriesRegion
 	}
 	message := cost.Message{Size: len(memory), Mapped: r.Lender.Registered(memory), CanGet: true}
-	if expected := t.p.e.cfg.Protocols.Rendezvous(r.Cost, message); expected != cost.Get && expected != cost.Split {
-		return region, false
+	expected := t.p.e.cfg.Protocols.Rendezvous(r.costs(), message)
+	if expected != cost.Get && expected != cost.Split {
+		return region, wire.CarriesNothing
 	}
 	if message.Mapped {
 		wire.MarkMapped(&region)
 	}
-	ok = t.loans.grant(t.p, r, memory, false, &region)
-	return region, ok
+	err := t.loans.grant(t.p, r, memory, false, &region)
+	switch {
+	case err == nil:
+		return region, wire.CarriesRegion
+	case t.loans.retry(t, t.p, cost.Get, err, t.exposeAgain):
+		return region, wire.CarriesPromise
+	}
+	return region, wire.CarriesNothing
+}
+
+func (t *outgoing) exposeAgain() {
+	region, carries := wire.Region{}, wire.CarriesNothing
+	if r := t.p.guardedRail(t.Guard); r != nil {
+		memory, _ := t.r.buffer.Contiguous()
+		region, carries = t.expose(r, memory)
+	}
+	if carries == wire.CarriesRegion {
+		t.endPromise(wire.AppendRegion(t.p.e.regionBody[:0], &region))
+	} else if carries == wire.CarriesNothing {
+		t.endPromise(nil)
+	}
+}
+
+// endPromise sends the region that the RTS promised, if it did, or says that there will be none.
+func (t *outgoing) endPromise(region []byte) {
+	if t.EndPromise(region != nil) {
+		t.loans.again.stop()
+		t.p.control(wire.Control{Kind: wire.KindRegion, ID: t.ID}, region)
+	}
+}
+
+func (p *peer) onRegion(id uint64, payload []byte) error {
+	var region wire.Region
+	if len(payload) > 0 && wire.DecodeRegion(&region, payload) != nil {
+		return wire.ErrMalformed
+	}
+	m := p.offers[id]
+	if m == nil {
+		return nil
+	}
+	if err := m.offer.OnRegion(len(payload) > 0); err != nil {
+		return err
+	}
+	m.region = region
+	m.advance()
+	return nil
 }
 
 // lend gives the sender the access that a region from expose describes.
-func (t *incoming) lend(region *wire.Region) bool {
+func (t *incoming) lend(region *wire.Region) error {
 	p := t.m.from
 	r := p.directRail()
 	if r.Lender == nil {
-		return true
+		return nil
 	}
 	memory, _ := t.r.buffer.Contiguous()
 	return t.loans.grant(p, r, memory[:t.Size], true, region)
+}
+
+// retryPut reports whether the registration for a put will be tried again.
+func (t *incoming) retryPut(part span.Span, err error) bool {
+	return t.loans.retry(t, t.m.from, cost.Put, err, func() {
+		if t.m.offer.Serves() {
+			t.askForPutOrCopy(part)
+		}
+	})
 }
 
 // askForPutOrCopy falls back to a copy if the buffer cannot be registered.
 func (t *incoming) askForPutOrCopy(part span.Span) {
 	if !t.askForPut(part) {
 		t.r.e.counters.fallbacks[cost.Put][cost.Copy]++
+		t.r.traceStep("fallback", cost.Copy, nil)
 		t.askForCopy(part)
 	}
 }
@@ -94,6 +119,7 @@ func (p *peer) guardedRail(guard wire.Guard) *rail {
 func (t *incoming) reclaim() bool {
 	p := t.m.from
 	t.get.stop()
+	t.loans.again.stop()
 	if !t.Lent() || p.sealed {
 		return true
 	}
@@ -101,7 +127,7 @@ func (t *incoming) reclaim() bool {
 	if send {
 		p.control(wire.Control{Kind: wire.KindHalt, ID: t.m.offer.ID}, nil)
 	}
-	if len(t.loans) > 0 {
+	if t.loans.held() {
 		// Ending a registration during a write breaks the link, so give the sender time to stop first.
 		return waited > cancelGrace
 	}
@@ -123,42 +149,4 @@ func (p *peer) railTo(region wire.Region) *rail {
 		}
 	}
 	return nil
-}
-
-// joinQueue queues the operation for a rail's device, and reports whether it is the first.
-func (a *rdmaOp) joinQueue(r *rail) bool {
-	if a.queuedAt == nil {
-		a.queuedAt, r.rdmaQueue = r, append(r.rdmaQueue, a)
-	}
-	return r.rdmaQueue[0] == a
-}
-
-// leaveQueue ends the device's use of the operation's buffer, and lets the next one run.
-func (a *rdmaOp) leaveQueue() {
-	r := a.queuedAt
-	i := slices.Index(r.rdmaQueue, a)
-	a.queuedAt, r.rdmaQueue = nil, slices.Delete(r.rdmaQueue, i, i+1)
-	if i == 0 {
-		r.Lender.Abandon()
-		r.resumeRDMA()
-	}
-}
-
-func (r *rail) resumeRDMA() {
-	if len(r.rdmaQueue) > 0 {
-		r.rdmaQueue[0].resume()
-	}
-}
-
-// requeueRDMA resumes the operations of a rail that is closing. Each finds another rail, or falls back to the next
-// protocol.
-func (r *rail) requeueRDMA() {
-	for i, a := range r.rdmaQueue {
-		if i == 0 {
-			r.p.e.counters.retries[a.side.protocol()]++
-		}
-		a.queuedAt = nil
-		a.resume()
-	}
-	r.rdmaQueue = nil
 }

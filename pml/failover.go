@@ -35,6 +35,7 @@ func (e *Engine) addLink(conn mesh.Conn) {
 	r.Rail = railset.NewRail(railset.Path(conn.Path), r.Lossless, conn.Dialed, r.Cost.Copy.Bandwidth)
 	r.parker, _ = conn.Link.(transport.Parker)
 	r.direct, _ = conn.Link.(transport.Direct)
+	r.openQueue()
 	r.traffic = e.counters.trafficOf(conn.Path)
 	if p.rails.Redundant(r) {
 		conn.Link.Close(farewellDuplicate)
@@ -63,6 +64,9 @@ func (e *Engine) addLink(conn mesh.Conn) {
 		p.closeLink(old, farewell)
 	}
 	p.choosePrimary()
+	if p.rails.Nearer(r) {
+		p.setPrimary(r)
+	}
 	if e.idle.IsArmed() && r.parker != nil {
 		r.parker.Park()
 		e.wakeNow()
@@ -113,7 +117,7 @@ func (p *peer) removeRail(r *rail, severed bool) {
 		p.stream.Lose()
 	}
 	p.rails.Remove(r, severed)
-	r.requeueRDMA()
+	r.loseFlights()
 }
 
 // onRailBroken handles the failure of a link. Losing a rail, even the last, does not by itself mean that the peer

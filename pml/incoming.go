@@ -46,6 +46,10 @@ func (t *incoming) spills() bool { return t.m.spilled }
 
 func (r *request) startRendezvous(m *Message) {
 	t := m.startTransfer(r)
+	if m.offer.GetFailed() && t.Size > 0 {
+		t.fallBack(span.Span{End: t.Size})
+		return
+	}
 	t.Protocol = t.choose()
 	r.traceStep("protocol", t.Protocol, nil)
 	get, put, chunks := t.Plan()
@@ -71,9 +75,9 @@ func (t *incoming) choose() cost.Protocol {
 	}
 	_, canPut := t.expose()
 	_, contiguous := t.r.buffer.Contiguous()
-	canGet := m.offer.Exposed && rail.direct.Reaches(m.region)
+	canGet := m.offer.Exposed && (rail.direct.Reaches(m.region) || rail.Lender != nil && m.from.railTo(m.region) != nil)
 	// Layouts are packed piece by piece by every protocol, so a direct copy saves them nothing.
-	preferred := e.cfg.Protocols.Rendezvous(rail.Cost, cost.Message{
+	preferred := e.cfg.Protocols.Rendezvous(rail.costs(), cost.Message{
 		Size: t.Size, Mapped: wire.IsMapped(&m.region), Alone: e.idle.Oversubscribed(), Prefer: t.r.Prefer,
 		CanGet: canGet && contiguous, CanPut: canPut && canGet && rail.Lender == nil, // a network is no faster for a split
 	})
@@ -113,8 +117,11 @@ func (t *incoming) expose() (wire.Region, bool) {
 // askForPut reports false if the sender may not write here, or already is.
 func (t *incoming) askForPut(part span.Span) bool {
 	region, ok := t.expose()
-	if !ok || t.Lent() || !t.lend(&region) {
+	if !ok || t.Lent() || t.loans.again.waiting() {
 		return false
+	}
+	if err := t.lend(&region); err != nil {
+		return t.retryPut(part, err)
 	}
 	e := t.r.e
 	t.AskForPut(part)

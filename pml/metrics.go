@@ -2,6 +2,7 @@ package pml
 
 import (
 	"slices"
+	"time"
 
 	"github.com/muster-ft/muster/internal/msg/cost"
 	"github.com/muster-ft/muster/internal/msg/mesh"
@@ -20,6 +21,9 @@ type traffic struct {
 	transport, rail string
 	sent, received  tally
 	failovers       int
+	// What the link that last ended a get or a put has learnt, or zero.
+	latency   time.Duration
+	bandwidth float64
 }
 
 func (t *traffic) countSent(bytes int)     { t.sent.count(bytes) }
@@ -52,7 +56,11 @@ type samples []wiring.Metric
 
 // add takes labels as pairs of name and value.
 func (s *samples) add(name string, counter bool, value int, labels ...string) {
-	m := wiring.Metric{Name: "muster_" + name, Labels: map[string]string{}, Value: float64(value), Counter: counter}
+	s.addFloat(name, counter, float64(value), labels...)
+}
+
+func (s *samples) addFloat(name string, counter bool, value float64, labels ...string) {
+	m := wiring.Metric{Name: "muster_" + name, Labels: map[string]string{}, Value: value, Counter: counter}
 	for pair := range slices.Chunk(labels, 2) {
 		m.Labels[pair[0]] = pair[1]
 	}
@@ -94,6 +102,12 @@ func (e *Engine) addRail(s *samples, t *traffic) {
 	}
 	s.add("rail_links", false, e.linksOn(t), labels...)
 	s.add("failovers_total", true, t.failovers, labels...)
+	if t.bandwidth > 0 {
+		s.addFloat("rail_bandwidth_bytes_per_second", false, t.bandwidth, labels...)
+	}
+	if t.latency > 0 {
+		s.addFloat("rail_latency_seconds", false, t.latency.Seconds(), labels...)
+	}
 }
 
 func (e *Engine) linksOn(t *traffic) (links int) {

@@ -46,9 +46,9 @@ func (r *request) sendRTS(p *peer) {
 	} else if t.mayPush() {
 		offer.Carries = wire.CarriesChunks
 	} else if rail := p.guardedRail(t.Guard); rail != nil && contiguous && offer.Size > 0 {
-		region, exposed := t.expose(rail, memory)
-		if exposed {
-			offer.Carries, payload = wire.CarriesRegion, wire.AppendRegion(e.regionBody[:0], &region)
+		var region wire.Region
+		if region, offer.Carries = t.expose(rail, memory); offer.Carries == wire.CarriesRegion {
+			payload = wire.AppendRegion(e.regionBody[:0], &region)
 		}
 	}
 	t.Carries = offer.Carries
@@ -183,6 +183,7 @@ func (t *outgoing) count(protocol cost.Protocol, got int) {
 
 // cancel asks for the offer back. The receiver decides, unless forceCancel comes first.
 func (t *outgoing) cancel() {
+	t.endPromise(nil) // a region must not cross the answer, which may say that the buffer will not be read
 	send := t.Cancel()
 	if send {
 		t.p.control(wire.Control{Kind: wire.KindCancel, ID: t.ID}, nil)
@@ -193,7 +194,7 @@ func (t *outgoing) cancel() {
 func (t *outgoing) abort(err error) {
 	p, id := t.p, t.ID
 	t.stopPutting()
-	action := t.Abort(err, p.gone(), len(t.loans) > 0)
+	action := t.Abort(err, p.gone(), t.loans.held())
 	switch action {
 	case rndv.Fail:
 		t.end(t.Err())

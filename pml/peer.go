@@ -59,6 +59,7 @@ type peer struct {
 
 	striping bool // it is among the engine's tasks, to send chunks
 	fetching int  // incoming transfers that wait for its chunks
+	rdma     rdmaArray
 }
 
 // unflushedSend is an eager send that is complete once the frames before end have left the process.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/host/nic"
 	"github.com/muster-ft/muster/pml/internal/railset"
 	"github.com/muster-ft/muster/pml/internal/stream"
 	"github.com/muster-ft/muster/transport"
@@ -16,11 +17,12 @@ type rail struct {
 	link transport.Link
 	railset.Rail
 	transport.Traits
-	parker    transport.Parker // nil unless the link is polled in memory
-	direct    transport.Direct // nil unless it can get and put
-	traffic   *traffic
-	rdmaQueue []*rdmaOp // those that want its Lender, which serves one at a time
-	isReady   bool      // it is in the engine's ready queue
+	parker  transport.Parker // nil unless the link is polled in memory
+	direct  transport.Direct // nil unless it can get and put
+	traffic *traffic
+	queue   nic.Queue // nil unless it has a Lender
+	flights []flight  // in the queue, the oldest first
+	isReady bool      // it is in the engine's ready queue
 
 	reader     stream.Reader
 	chunkBytes int // received in all
@@ -69,7 +71,9 @@ func (r *rail) onReady() {
 	r.NoteReady()
 	r.p.markDirty()
 	r.p.resumeStriping()
-	r.resumeRDMA()
+	if len(r.flights) > 0 {
+		r.collect()
+	}
 }
 
 // Broken implements transport.Sink.
@@ -151,6 +155,8 @@ func (p *peer) dispatch(kind wire.Kind, head, payload []byte) error {
 		return p.onFragment(payload)
 	case wire.KindRenew:
 		return p.onRenew(&c)
+	case wire.KindRegion:
+		return p.onRegion(c.ID, payload)
 	case wire.KindRetract:
 		p.onRetract(c.ID)
 	case wire.KindAsk:

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/cenkalti/backoff/v4"
 	"go.uber.org/zap"
 
 	"github.com/muster-ft/muster/internal/base/wire"
@@ -13,10 +12,7 @@ import (
 	"github.com/muster-ft/muster/transport"
 )
 
-// directRetries is how often a get or a put is tried again before the transfer falls back to the next protocol.
-const directRetries = 4
-
-// sealedRetries is that number for ErrSealed. They are a millisecond apart, so the link has a second or more to break.
+// sealedRetries is directRetries for ErrSealed. They are a millisecond apart, so the link has a second or more to break.
 const sealedRetries = 1000
 
 // rdmaSide is the end of a transfer that does a get or a put.
@@ -29,7 +25,8 @@ type rdmaSide interface {
 	fallBack(left span.Span)
 }
 
-// rdmaOp is the get or put of one range, with its retries.
+// rdmaOp is the get or put of one range, with its retries. Where the processor copies, it is a task. Where devices
+// do, it hands the range to its peer's rdmaArray.
 type rdmaOp struct {
 	p      *peer
 	side   rdmaSide // nil unless running
@@ -37,11 +34,9 @@ type rdmaOp struct {
 	left   span.Span
 	// queued is set while it is among the engine's tasks, which can outlast the transfer.
 	queued  bool
-	retries backoff.BackOff
+	retry   retry
 	sealed  int // how often it has had ErrSealed
-	timer   *time.Timer
-	// queuedAt is the rail whose device it is using or waiting for.
-	queuedAt *rail
+	striped *stripedOp
 }
 
 func (a *rdmaOp) begin(p *peer, m rdmaSide, region wire.Region, left span.Span) {
@@ -50,99 +45,93 @@ func (a *rdmaOp) begin(p *peer, m rdmaSide, region wire.Region, left span.Span) 
 }
 
 func (a *rdmaOp) resume() {
-	if !a.queued {
+	if a.striped != nil {
+		a.striped.enqueue()
+	} else if !a.queued {
 		a.queued = true
 		a.p.e.schedule(a)
 	}
 }
 
+// stop returns when no device of this process uses the buffer.
 func (a *rdmaOp) stop() {
-	if a.timer != nil {
-		a.timer.Stop()
+	a.retry.stop()
+	if a.striped != nil {
+		a.striped.stop()
 	}
-	if a.queuedAt != nil {
-		a.leaveQueue()
-	}
-	a.side, a.retries, a.sealed, a.timer = nil, nil, 0, nil
+	a.side, a.sealed, a.striped = nil, 0, nil
 }
 
 func (a *rdmaOp) reusable() rdmaOp { return rdmaOp{queued: a.queued} }
 
+func (a *rdmaOp) runnable() bool { return a.side != nil && a.striped == nil && !a.retry.waiting() }
+
 func (a *rdmaOp) step() bool {
-	if a.side != nil {
+	if a.runnable() {
 		a.advance()
 	}
-	a.queued = a.side != nil && a.timer == nil && a.queuedAt == nil
+	a.queued = a.runnable()
 	return a.queued
 }
 
 func (a *rdmaOp) advance() {
-	m, e := a.side, a.p.e
-	asked, n, err := 0, 0, transport.ErrRefused
-	rail := a.queuedAt
+	rail := a.p.railTo(a.region)
 	if rail == nil {
-		rail = a.p.railTo(a.region)
-	}
-	if rail != nil {
-		if rail.Lender != nil && !a.joinQueue(rail) {
-			return
-		}
-		asked, n, err = m.move(rail.direct, a.region, span.Span{Start: a.left.Start, End: min(a.left.End, a.left.Start+stepBytes)})
-		rail.traffic.countDirect(m.protocol(), n)
-	}
-	if a.queuedAt != nil {
-		if errors.Is(err, transport.ErrPending) {
-			return
-		}
-		// The path works. But a device answers for a frozen process too, so this does not count as hearing from
-		// the peer.
-		if n > 0 {
-			rail.NoteReceived()
-		}
-		a.leaveQueue()
-	}
-	if n > 0 {
-		if n < asked {
-			e.counters.retries[m.protocol()]++
-			m.request().traceStep("retry", m.protocol(), err)
-		}
-		a.left.Start += n
-		a.retries = nil
-		m.moved(span.Span{Start: a.left.Start - n, End: a.left.Start})
+		a.failed(transport.ErrRefused)
 		return
 	}
-	if a.retries == nil {
-		a.retries = backoff.WithMaxRetries(newBackoff(200*time.Microsecond, 10*time.Millisecond), directRetries)
+	if rail.queue != nil {
+		a.stripe()
+		return
 	}
-	delay := a.retries.NextBackOff()
-	switch {
-	case errors.Is(err, transport.ErrSealed) && a.sealed < sealedRetries:
-		// The peer is dead or has dropped the rail, and we are about to learn which. Falling back
-		// now could be towards a dead peer.
-		a.retries = nil
-		a.sealed++
-		a.retryIn(time.Millisecond)
-	case delay == backoff.Stop || errors.Is(err, transport.ErrRefused):
-		e.cfg.Logger.Info("direct copy failed", zap.Int("peer", a.p.id), zap.Stringer("protocol", m.protocol()), zap.Error(err))
-		a.stop()
-		m.fallBack(a.left)
-	default:
-		e.counters.retries[m.protocol()]++
-		m.request().traceStep("retry", m.protocol(), err)
-		a.retryIn(delay)
+	asked, n, err := a.side.move(rail.direct, a.region, span.Span{Start: a.left.Start, End: min(a.left.End, a.left.Start+stepBytes)})
+	rail.traffic.countDirect(a.side.protocol(), n)
+	if n == 0 {
+		a.failed(err)
+		return
+	}
+	if n < asked {
+		countRetry(a.side, a.side.protocol(), err)
+	}
+	a.reached(a.left.Start + n)
+}
+
+// reached follows any progress. Everything before offset has been moved.
+func (a *rdmaOp) reached(offset int) {
+	a.retry.renew()
+	if moved := (span.Span{Start: a.left.Start, End: offset}); moved.Len() > 0 {
+		a.left.Start = offset
+		a.side.moved(moved)
 	}
 }
 
-func (a *rdmaOp) retryIn(delay time.Duration) {
-	e := a.p.e
-	var timer *time.Timer
-	timer = time.AfterFunc(delay, func() {
-		e.Lock()
-		defer e.Unlock()
-		if a.timer == timer {
-			a.timer = nil
-			a.resume()
-		}
-	})
-	a.timer = timer
+// failed follows an attempt that has moved nothing.
+func (a *rdmaOp) failed(err error) {
+	m, e := a.side, a.p.e
+	switch refused := errors.Is(err, transport.ErrRefused); {
+	case !refused && a.retry.waiting():
+		// Pieces that were in flight together fail together, and that is one attempt.
+	case errors.Is(err, transport.ErrSealed) && a.sealed < sealedRetries:
+		// The peer is dead or has dropped the rail, and we are about to learn which. Falling back
+		// now could be towards a dead peer.
+		a.sealed++
+		a.retry.renew()
+		a.retry.after(e, time.Millisecond, a.resume)
+	case !refused && a.retry.again(e, a.resume):
+		countRetry(m, m.protocol(), err)
+	default:
+		a.p.logFallback(m.protocol(), err)
+		a.stop()
+		m.fallBack(a.left)
+	}
+}
+
+func countRetry(m rdmaSide, protocol cost.Protocol, cause error) {
+	r := m.request()
+	r.e.counters.retries[protocol]++
+	r.traceStep("retry", protocol, cause)
+}
+
+func (p *peer) logFallback(protocol cost.Protocol, cause error) {
+	p.e.cfg.Logger.Info("direct copy failed", zap.Int("peer", p.id), zap.Stringer("protocol", protocol), zap.Error(cause))
 }

@@ -159,6 +159,8 @@ func (p *peer) onRTS(head, payload []byte) error {
 		m.offer.Exposed, m.region = true, region
 	case wire.CarriesChunks:
 		m.pushing = stashing
+	case wire.CarriesPromise:
+		m.offer.AwaitRegion()
 	case wire.CarriesNothing:
 	}
 	switch {

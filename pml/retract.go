@@ -37,8 +37,8 @@ func (t *outgoing) unregister() {
 // leaveBuffer ends every use of the send's buffer by a link, a device or the peer.
 func (t *outgoing) leaveBuffer() {
 	t.stopPutting()
+	t.endPromise(nil)
 	t.loans.end()
-	t.loans = nil
 	t.Unexpose()
 	for _, rail := range t.p.rails.All {
 		rail.link.Release(t.ID)

@@ -159,6 +159,9 @@ func (p *peer) closeLink(r *rail, farewell transport.Farewell) {
 		r.link.Close(farewell)
 		return
 	}
+	if n := r.Lane.InFlight(); n > 0 {
+		r.queue.Settle(n) // its own device would otherwise go on until Close
+	}
 	timeout := liveSealTimeout
 	if p.cause != 0 {
 		timeout = failedSealTimeout

@@ -1,11 +1,13 @@
 package btl
 
 import (
+	"cmp"
 	"errors"
 	"sync/atomic"
 	"time"
 
 	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/host/nic"
 	"github.com/muster-ft/muster/internal/host/poll"
 	"github.com/muster-ft/muster/transport"
 )
@@ -53,7 +55,7 @@ func (f *Faults) wrapLink(inner transport.Link, rail string) (transport.Link, er
 			*link
 			transport.Parker
 			direct
-		}{l, parker, direct{reach, f}}, nil
+		}{l, parker, direct{reach, l}}, nil
 	case parks:
 		return struct {
 			*link
@@ -63,7 +65,7 @@ func (f *Faults) wrapLink(inner transport.Link, rail string) (transport.Link, er
 		return struct {
 			*link
 			direct
-		}{l, direct{reach, f}}, nil
+		}{l, direct{reach, l}}, nil
 	}
 	return l, nil
 }
@@ -203,23 +205,62 @@ func (w *mutableWatcher) mute() {
 	w.fds = nil
 }
 
+// watchPending keeps the owner asking after a get or a put, on a link whose own wake-ups have been muted.
+func (l *link) watchPending(n int, err error) (int, error) {
+	if l.fate() == swallowing && errors.Is(err, transport.ErrPending) {
+		l.alarm.ringIn(time.Millisecond)
+	}
+	return n, err
+}
+
 type direct struct {
 	transport.Direct
-	faults *Faults
+	of *link
 }
 
 func (d direct) Get(dst []byte, from wire.Region, offset int) (int, error) {
-	n, err := d.faults.allow(Access{Offset: offset, Length: len(dst)})
+	n, err := d.of.faults.allow(Access{Offset: offset, Length: len(dst)})
 	if n <= 0 || err != nil {
 		return 0, err
 	}
-	return d.Direct.Get(dst[:n], from, offset)
+	return d.of.watchPending(d.Direct.Get(dst[:n], from, offset))
 }
 
 func (d direct) Put(src []byte, to wire.Region, offset int) (int, error) {
-	n, err := d.faults.allow(Access{Put: true, Offset: offset, Length: len(src)})
+	n, err := d.of.faults.allow(Access{Put: true, Offset: offset, Length: len(src)})
 	if n <= 0 || err != nil {
 		return 0, err
 	}
-	return d.Direct.Put(src[:n], to, offset)
+	return d.of.watchPending(d.Direct.Put(src[:n], to, offset))
 }
+
+// Traits has the faults see what is posted to a device's queue too.
+func (l *link) Traits() transport.Traits {
+	traits := l.Link.Traits()
+	if inner, ok := traits.Lender.(nic.Queue); ok {
+		traits.Lender = queue{traits.Lender, inner, l}
+	}
+	return traits
+}
+
+type queue struct {
+	transport.Lender
+	nic.Queue
+	of *link
+}
+
+var errNothingAllowed = errors.New("no bytes may move (injected)")
+
+func (q queue) Post(w nic.Work) error {
+	if q.of.fate() != healthy {
+		return errCut
+	}
+	n, err := q.of.faults.allow(Access{Put: w.Put, Offset: w.Offset, Length: len(w.Local)})
+	if n <= 0 || err != nil {
+		return cmp.Or(err, errNothingAllowed)
+	}
+	w.Local = w.Local[:n]
+	return q.Queue.Post(w)
+}
+
+func (q queue) Collect() (int, error) { return q.of.watchPending(q.Queue.Collect()) }

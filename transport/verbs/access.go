@@ -5,26 +5,38 @@ package verbs
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/host/nic"
 	"github.com/muster-ft/muster/transport"
 	"github.com/muster-ft/muster/transport/verbs/internal/ibv"
 )
 
 const (
+	// depth is how many gets and puts a link has in flight.
+	depth = 4
 	// maxAccess is the most that one get or put moves, and so the most that it has to register.
 	maxAccess = 1 << 20
-	// Up to stagingSize goes through the link's own buffer, which is cheaper than a registration.
+	// minAccess takes about as long on the wire as its registration does.
+	minAccess = 128 << 10
+	// Up to stagingSize goes through the link's own buffer if that is free, which is cheaper than a registration.
 	stagingSize = wire.MaxStaged
-	// abandonPatience is how long an access that is no longer wanted may take to end by itself.
+	// abandonPatience is how long accesses that are no longer wanted may take to end by themselves.
 	abandonPatience = 100 * time.Millisecond
 )
 
-// access is the get or put that is under way, or whose result has not been collected.
+// The send queue holds all that can be posted at once. A put is two requests.
+const _ = uint(ibv.Depth - sendSlots - maxNotes - 2*depth)
+
+// access is a get or put that is under way, or whose result has not been collected.
 type access struct {
-	size    int // 0 if there is none
+	size    int
 	pending int // requests that have not completed
+	staged  bool
+	// unstageTo is where the data of a staged get has yet to be copied.
+	unstageTo []byte
 	// own is a registration that was made for it.
 	own *ibv.Region
 }
@@ -36,101 +48,122 @@ func (l *link) Reaches(region transport.Region) bool {
 	return ok
 }
 
-func (l *link) Get(dst []byte, from transport.Region, offset int) (int, error) {
-	if l.access.size == 0 {
-		return 0, l.begin(dst, from, offset, ibv.LocalWrite, l.read)
-	}
-	n, err := l.collect()
-	if n <= stagingSize {
-		copy(dst, l.staging()[:n])
-	}
-	return min(n, len(dst)), err
+func (l *link) Shape() nic.Shape {
+	return nic.Shape{Depth: depth, MinPiece: minAccess, MaxPiece: maxAccess, Distance: l.port.distance}
 }
 
-func (l *link) Put(src []byte, to transport.Region, offset int) (int, error) {
-	if l.access.size == 0 {
-		if len(src) <= stagingSize {
-			copy(l.staging(), src)
-		}
-		return 0, l.begin(src, to, offset, 0, l.writeAndConfirm)
+func (l *link) Post(w nic.Work) error {
+	remote, ok := remoteOf(w.Region, l.peerRail)
+	switch {
+	case l.err != nil:
+		return l.err
+	case !ok || len(w.Local) == 0 || len(l.accesses) == depth:
+		return transport.ErrRefused
 	}
-	n, err := l.collect()
-	return min(n, len(src)), err
-}
-
-func (l *link) read(to ibv.Local, from ibv.Remote) error {
-	l.access.pending++
-	return l.queue.Read(accessID, to, from)
+	remote.Address += uint64(w.Offset)
+	w.Local = w.Local[:min(len(w.Local), maxAccess)]
+	a, local, err := l.reach(w)
+	if err != nil {
+		return err
+	}
+	if w.Put {
+		a.pending, err = 2, l.writeAndConfirm(local, remote)
+	} else {
+		a.pending, err = 1, l.queue.Read(accessID, local, remote)
+	}
+	l.accesses = append(l.accesses, a)
+	l.must(err) // which Collect reports
+	return nil
 }
 
 // writeAndConfirm reads the last byte back. A write completes when the peer's adapter has the data,
 // which the news of it could still overtake on another rail; a read completes only after it is in memory.
 func (l *link) writeAndConfirm(from ibv.Local, to ibv.Remote) error {
-	l.access.pending++
 	if err := l.queue.Write(accessID, from, to); err != nil {
 		return err
 	}
 	to.Address += uint64(len(from.Bytes) - 1)
-	return l.read(l.local(l.buffers[bufferSize-1:]), to)
-}
-
-// begin posts an access, and returns ErrPending if all is well.
-func (l *link) begin(buffer []byte, region transport.Region, offset int, rights ibv.Access, post func(ibv.Local, ibv.Remote) error) error {
-	remote, ok := remoteOf(region, l.peerRail)
-	switch {
-	case l.err != nil:
-		return l.err
-	case !ok || len(buffer) == 0:
-		return transport.ErrRefused
-	}
-	remote.Address += uint64(offset)
-	local, err := l.reach(buffer[:min(len(buffer), maxAccess)], rights)
-	if err != nil {
-		return fmt.Errorf("%w: %w", transport.ErrRefused, err)
-	}
-	l.access.size = len(local.Bytes)
-	if l.must(post(local, remote)); l.err != nil {
-		return l.err
-	}
-	return transport.ErrPending
+	return l.queue.Read(accessID, l.local(l.buffers[bufferSize-1:]), to)
 }
 
 // reach returns the memory that the device is to use for a buffer of this process.
-func (l *link) reach(buffer []byte, rights ibv.Access) (local ibv.Local, err error) {
-	if len(buffer) <= stagingSize {
-		return l.local(l.staging()[:len(buffer)]), nil
+func (l *link) reach(w nic.Work) (a access, local ibv.Local, err error) {
+	a.size = len(w.Local)
+	a.staged = a.size <= stagingSize && !slices.ContainsFunc(l.accesses, func(other access) bool { return other.staged })
+	if a.staged {
+		if w.Put {
+			copy(l.staging(), w.Local)
+		} else {
+			a.unstageTo = w.Local
+		}
+		return a, l.local(l.staging()[:a.size]), nil
 	}
-	region := l.port.keptRegion(buffer)
-	if region == nil {
-		region, err = l.port.register(buffer, rights)
-		l.access.own = region
+	if region := l.port.keptRegion(w.Local); region != nil {
+		return a, ibv.Local{Bytes: w.Local, Region: region}, nil
 	}
-	return ibv.Local{Bytes: buffer, Region: region}, err
+	rights := ibv.LocalWrite
+	if w.Put {
+		rights = 0
+	}
+	if a.own, err = l.port.register(w.Local, rights); err != nil && !errors.Is(err, nic.ErrShortage) {
+		err = fmt.Errorf("%w: %w", transport.ErrRefused, err)
+	}
+	return a, ibv.Local{Bytes: w.Local, Region: a.own}, err
 }
 
-func (l *link) collect() (int, error) {
+// accessCompleted takes a completion. A queue pair gives them in the order of its requests.
+func (l *link) accessCompleted() {
+	i := slices.IndexFunc(l.accesses, func(a access) bool { return a.pending > 0 })
+	if i < 0 {
+		return // the link has failed meanwhile
+	}
+	a := &l.accesses[i]
+	if a.pending--; a.pending == 0 {
+		l.unregister(a)
+		l.readyDue = true
+	}
+}
+
+// unregister follows the completion of an access, or the end of the queue pair.
+func (l *link) unregister(a *access) {
+	if a.own != nil {
+		l.port.check(a.own.Close())
+		a.own = nil
+	}
+}
+
+// dropAccesses follows the end of the queue pair.
+func (l *link) dropAccesses() {
+	for i := range l.accesses {
+		l.unregister(&l.accesses[i])
+	}
+	l.accesses = nil
+}
+
+func (l *link) unstage(a *access) {
+	copy(a.unstageTo, l.staging()[:min(a.size, len(a.unstageTo))])
+	a.unstageTo = nil
+}
+
+func (l *link) Collect() (int, error) {
 	switch l.reap(); {
 	case l.err != nil:
 		return 0, l.err
-	case l.access.pending > 0:
+	case l.accesses[0].pending > 0:
 		return 0, transport.ErrPending
 	}
-	defer l.endAccess()
-	return l.access.size, nil
+	size := l.accesses[0].size
+	l.unstage(&l.accesses[0])
+	l.accesses = slices.Delete(l.accesses, 0, 1)
+	return size, nil
 }
 
-// endAccess follows the completion of an access, or the end of the queue pair.
-func (l *link) endAccess() {
-	if l.access.own != nil {
-		l.port.check(l.access.own.Close())
-	}
-	l.access = access{}
-}
-
-// Abandon gives up the link if need be, since verbs cannot take a request back.
-func (l *link) Abandon() {
-	if l.access.pending > 0 && !l.await(abandonPatience, func() bool { return l.access.pending == 0 }) {
+// Settle gives up the link if need be, since verbs cannot take a request back.
+func (l *link) Settle(n int) {
+	if !l.await(abandonPatience, func() bool { return l.err != nil || l.accesses[n-1].pending == 0 }) {
 		l.fail(errors.New("an abandoned get or put did not end"))
 	}
-	l.endAccess()
+	for i := range min(n, len(l.accesses)) {
+		l.unstage(&l.accesses[i])
+	}
 }

@@ -118,17 +118,18 @@ func (d *device) dismiss(l *link) {
 	delete(d.links, l)
 }
 
-// register warns of the first refusal for want of lockable memory.
+// register marks a refusal for want of lockable memory as a shortage, and warns of the first.
 func (d *device) register(memory []byte, access ibv.Access) (*ibv.Region, error) {
 	region, err := d.Register(memory, access)
 	// A limit of zero gives EPERM.
-	if errors.Is(err, unix.ENOMEM) || errors.Is(err, unix.EPERM) {
+	if errors.Is(err, unix.ENOMEM) || errors.Is(err, unix.EPERM) || errors.Is(err, unix.EAGAIN) {
 		d.warned.Do(func() {
 			var limit unix.Rlimit
 			_ = unix.Getrlimit(unix.RLIMIT_MEMLOCK, &limit) // cannot fail for a known resource
-			d.log.Warn("memory could not be registered for RDMA, so messages will be copied; raise RLIMIT_MEMLOCK (ulimit -l)",
+			d.log.Warn("memory could not be registered for RDMA, so messages may be copied; raise RLIMIT_MEMLOCK (ulimit -l)",
 				zap.Uint64("limit", limit.Cur), zap.Int("bytes", len(memory)), zap.String("device", d.Name), zap.Error(err))
 		})
+		return nil, fmt.Errorf("%w: %w", nic.ErrShortage, err)
 	}
 	return region, err
 }

@@ -56,9 +56,9 @@ type link struct {
 	// refused is set from a refusal until the sink has been told of room, whoever found it first.
 	refused, readyDue bool
 
-	greeted bool
-	arrived fifo.Queue[arrival]
-	access  access
+	greeted  bool
+	arrived  fifo.Queue[arrival]
+	accesses []access // the oldest first
 
 	interrupted atomic.Pointer[error]
 	err         error // once set, the queue pair is gone
@@ -193,8 +193,7 @@ func (l *link) reap() bool {
 		case c.ID == noteID:
 			l.notes--
 		case c.ID == accessID:
-			l.access.pending--
-			l.readyDue = l.readyDue || l.access.pending == 0
+			l.accessCompleted()
 		default:
 			l.received(c)
 		}

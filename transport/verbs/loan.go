@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/muster-ft/muster/internal/base/datatype"
+	"github.com/muster-ft/muster/internal/host/nic"
 	"github.com/muster-ft/muster/internal/host/sys"
 	"github.com/muster-ft/muster/transport"
 	"github.com/muster-ft/muster/transport/verbs/internal/ibv"
@@ -38,10 +39,10 @@ func (l *link) Registered(buffer []byte) bool { return l.port.Windows && l.port.
 
 func (l *link) Forget(uint64) {}
 
-func (l *link) Lend(buffer []byte, writable bool, region transport.Region) (transport.Region, transport.Loan) {
+func (l *link) Register(buffer []byte, writable bool, region transport.Region) (transport.Region, nic.Loan, error) {
 	p := l.port
 	if l.err != nil || !wantsKey(region, p.index) {
-		return region, nil
+		return region, nil, nil
 	}
 	// A put ends with a read, so the right to write includes the right to read.
 	rights, own := ibv.RemoteRead, ibv.Access(0)
@@ -54,15 +55,15 @@ func (l *link) Lend(buffer []byte, writable bool, region transport.Region) (tran
 	} else if registered, err := p.register(buffer, rights|own); err == nil {
 		granted = registered
 	} else {
-		return region, nil
+		return region, nil, err
 	}
 	region, fits := withKey(region, p.index, ibv.Remote{Address: uint64(datatype.Address(buffer)), Key: granted.Key()})
 	if !fits {
 		p.check(granted.Close())
-		return region, nil
+		return region, nil, nil
 	}
 	p.hold()
-	return region, loan{p.device, granted}
+	return region, loan{p.device, granted}, nil
 }
 
 // window opens a part of an allocation to peers. It returns nil for other memory, and if the device cannot.

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/netip"
+	"os"
 	"slices"
 
 	"go.uber.org/zap"
@@ -27,6 +28,8 @@ type port struct {
 	index int
 	// place is where discovery found it.
 	place place
+	// distance is from the CPUs that the process had then.
+	distance int
 }
 
 // place says which other ports one is likely to reach.
@@ -73,7 +76,20 @@ func discover(cfg Config) (ports []*port, rails []nic.Rail, err error) {
 	case rails == nil:
 		return nil, nil, errors.New("verbs: this host has no RDMA device")
 	}
+	nearestFirst(ports, nic.ReadTopology(os.DirFS("/")))
 	return ports, rails, nil
+}
+
+// nearestFirst orders the rails. Where ports could face each other in any way, the nearest of two ranks then
+// form a rail, and a peer with fewer ports is reached from our nearest.
+func nearestFirst(ports []*port, topology nic.Topology) {
+	for _, p := range ports {
+		p.distance = topology.Distance(p.Name)
+	}
+	slices.SortStableFunc(ports, func(a, b *port) int { return cmp.Compare(a.distance, b.distance) })
+	for i, p := range ports {
+		p.index = i
+	}
 }
 
 // qualify finds the port's place, or says why it is not used.
@@ -81,7 +97,7 @@ func (p *port) qualify(selectors []string) error {
 	switch {
 	case !nic.Selected(selectors, func(s string) bool { return nic.Matches(s, p.Name) || nic.Matches(s, p.name) }):
 		return errors.New(nic.Unselected(selectors))
-	case !p.Reads:
+	case p.Reads == 0:
 		return errors.New("it has no RDMA read")
 	case p.index >= maxRails:
 		return fmt.Errorf("%d ports are in use already", maxRails)
@@ -153,6 +169,7 @@ func (p *port) endpoint(queue *ibv.QueuePair) (ibv.Endpoint, error) {
 		GID: gid.Value, GIDIndex: gid.Index, LID: state.LID, MTU: state.MTU, Global: state.Ethernet || state.Global,
 		// A random start keeps the packets of an earlier connection out of this one.
 		Number: queue.Number(), Sequence: rand.Uint32N(1 << 24),
+		Reads: uint8(min(p.Reads, depth)),
 	}, nil
 }
 

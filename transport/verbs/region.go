@@ -10,15 +10,15 @@ import (
 	"github.com/muster-ft/muster/transport/verbs/internal/ibv"
 )
 
-// Each device has its own key to a buffer, and a get or a put must be able to move to another rail. So this
+// Each device has its own key to a buffer, and a get or a put uses several rails. So this
 // transport's key in a region is a list, with an entry for each of the owner's rails that has lent the buffer.
 const (
 	keyLabel = "verbs"
 	// An entry is the rail's index in one byte, the address in eight and the device's key in four.
 	entrySize = 1 + 8 + 4
 	maxRails  = 32
-	// maxEntries bounds the registrations that one transfer pays for.
-	maxEntries = 3
+	// maxEntries fit the 255 bytes of a key.
+	maxEntries = 255 / entrySize
 )
 
 // remoteOf returns the start of a region as one of its owner's rails knows it.

@@ -149,7 +149,7 @@ func (l *link) fail(err error) {
 	if l.queue != nil {
 		l.port.check(l.queue.Stop())
 	}
-	l.endAccess()
+	l.dropAccesses()
 	l.wake()
 }
 

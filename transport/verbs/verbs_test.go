@@ -4,12 +4,15 @@ package verbs
 
 import (
 	"errors"
+	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/host/nic"
 	"github.com/muster-ft/muster/transport"
 	"github.com/muster-ft/muster/transport/internal/linktest"
 	"github.com/muster-ft/muster/transport/verbs/internal/ibv"
@@ -66,9 +69,35 @@ func TestARailFacesThePortThatCanReachIt(t *testing.T) {
 	}
 }
 
-func TestARegionHoldsTheKeysOfThreeRails(t *testing.T) {
+func TestAPeerWithOnePortFacesOurNearest(t *testing.T) {
+	for cpu, want := range []string{"mlx5_0", "mlx5_1"} {
+		tree := fstest.MapFS{
+			"proc/self/status":               {Data: fmt.Appendln(nil, "Cpus_allowed_list:", cpu)},
+			"sys/devices/system/node/online": {Data: []byte("0-1")},
+		}
+		var ports []*port
+		for node, distances := range []string{"10 21", "21 10"} {
+			name, number := fmt.Sprint("mlx5_", node), &fstest.MapFile{Data: fmt.Append(nil, node)}
+			tree[fmt.Sprintf("sys/devices/system/node/node%d/distance", node)] = &fstest.MapFile{Data: []byte(distances)}
+			tree[fmt.Sprintf("sys/devices/system/node/node%d/cpulist", node)] = number
+			tree["sys/class/infiniband/"+name+"/device/numa_node"] = number
+			gid := netip.MustParsePrefix(fmt.Sprintf("fe80::%d/64", node+1))
+			ports = append(ports, &port{device: &device{Device: &ibv.Device{Name: name}}, index: node, place: place{GID: gid}})
+		}
+		nearestFirst(ports, nic.ReadTopology(tree))
+		got := facing(ports, place{GID: netip.MustParsePrefix("fe80::9/64")}, 0)
+		if far := (&link{port: ports[1]}).Shape().Distance; got.Name != want || got.index != 0 || far != 11 {
+			t.Errorf("CPU %d uses %s as rail %d, and the other is %d away", cpu, got.Name, got.index, far)
+		}
+	}
+}
+
+func TestARegionHoldsTheKeysOfManyRails(t *testing.T) {
 	var region wire.Region
 	rails := []int{31, 0, 7}
+	for len(rails) < maxEntries {
+		rails = append(rails, 8+len(rails))
+	}
 	for _, rail := range rails {
 		if !wantsKey(region, rail) {
 			t.Fatalf("%+v has no room for rail %d", region, rail)

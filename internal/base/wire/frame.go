@@ -9,7 +9,7 @@ import (
 )
 
 // Version changes with any change to the frames, the handshake or a transport's framing.
-const Version = 4
+const Version = 5
 
 // The limits of a frame, the same on every transport so that a frame can move to any link.
 const (
@@ -45,6 +45,7 @@ const (
 	KindConsent                  // it will not be retracted
 	KindRewind                   // all that the transfer has moved is dropped; answer KindRenew
 	KindRenew                    // it is offered again, with the id in Offset and the Guard in Code
+	KindRegion                   // the Region that an offer promised is the payload, or there will be none
 	KindCredit                   // Length more bytes may be sent eagerly
 	KindForget                   // shared segment ID has been freed
 	KindAnnounce                 // an Offer's envelope and size; otherwise the first KindFragment of that message
@@ -139,7 +140,8 @@ const (
 	CarriesNothing Carries = iota
 	CarriesRegion
 	CarriesData
-	CarriesChunks // they follow, unasked
+	CarriesChunks  // they follow, unasked
+	CarriesPromise // a KindRegion follows
 )
 
 // Guard is what keeps a receiver from delivering a message that its sender has retracted.
@@ -184,6 +186,7 @@ func (o *Offer) Decode(head []byte, payload int) error {
 	switch {
 	case o.Size < 0, o.Guard > ByConsent:
 	case o.Carries == CarriesNothing && payload == 0,
+		o.Carries == CarriesPromise && payload == 0,
 		o.Carries == CarriesChunks && payload == 0 && o.Size > 0,
 		o.Carries == CarriesRegion && isRegionSize(payload),
 		o.Carries == CarriesData && payload == o.Size:

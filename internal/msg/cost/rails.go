@@ -13,7 +13,7 @@ func SharedMemory() Rail {
 	}
 }
 
-// Verbs returns what a rail of 100 Gbit/s is assumed to cost. Nothing here has been measured.
+// Verbs returns what a rail of 100 Gbit/s is assumed to cost, until a Meter corrects it.
 func Verbs() Rail {
 	// Ordinary memory is registered at both ends for each message. An allocation needs only a window.
 	const registration, window = 25 * time.Microsecond, 10 * time.Microsecond

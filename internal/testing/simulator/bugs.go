@@ -24,6 +24,13 @@ var bugs = []bug{
 	{"write-not-awaited", "messages", "pml/verdict.go", "r.direct.Seal(farewell)", "RIGHT || BUG"},
 	{"put-not-barred", "messages", "pml/exposure.go", "r.Referee.Bar(t.m.offer.ID)", "BUG || RIGHT"},
 	{"retraction-unrefereed", "messages", "pml/retract.go", "t.refereeRail.Referee.Retract(t.ID)", "RIGHT || BUG"},
+	// Striped gets and puts.
+	{"flights-not-settled", "messages", "pml/array.go", "r.queue.Settle(n)", skipped},
+	{"one-flight-settled", "messages", "pml/array.go", "r.flights[n-1].of != s", "RIGHT || BUG && n > 1 && r.flights[n-2].of == s"},
+	{"one-rail-settled", "messages", "pml/array.go", "\t\t\tr.Ready()", "RIGHT; if BUG { break }"},
+	{"lost-piece-skipped", "messages", "pml/array.go", "if s := f.of; s.op != nil {", "if s := f.of; s.op != nil && !BUG {"},
+	{"gap-ignored", "messages", "pml/internal/rndv/pieces.go", "if len(p.open) > 0 {", "if len(p.open) > 0 && !BUG {"},
+	{"promise-not-kept", "messages", "pml/exposure.go", "carries == wire.CarriesNothing", "RIGHT && !BUG"},
 	// Agreement and creation.
 	{"verdicts-not-applied", "spares", commDir + "notice.go", "t.ApplyVerdicts(m.Verdicts)", skipped},
 	{"absence-withheld", "creation", commDir + "held.go", "t.underWay[id] > 0 ||", "RIGHT BUG && len(t.underWay) > 0 ||"},

@@ -46,6 +46,8 @@ type Path struct {
 // Rail is the state of one link to a peer. The owner of the link embeds it.
 type Rail struct {
 	Path
+	Lane Lane
+
 	state    RailState
 	lossless bool
 	dialed   bool // by this end

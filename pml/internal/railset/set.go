@@ -1,6 +1,6 @@
 // Package railset decides how the links to one peer are used: which to keep, which carries the numbered stream,
-// which to dial, and how the chunks of large messages are striped over them. The caller owns the links, and
-// passes the time in.
+// which to dial, and how the chunks, gets and puts of large messages are striped over them. The caller owns the links,
+// and passes the time in.
 package railset
 
 import (
@@ -137,12 +137,16 @@ func (s *Set[L]) Remove(l L, severed bool) {
 func (s *Set[L]) Clear() { s.routes, s.Pending = nil, fifo.Queue[Range]{} }
 
 // Elect returns the rail that should be Primary. The stream moves only to a better tier, and never off a
-// lossless link, whose frames could not be sent again.
+// lossless link, whose frames could not be sent again. A stream that has no rail takes the nearest of the best.
 func (s *Set[L]) Elect() L {
 	var none L
 	best := s.Primary
 	for _, l := range s.All {
-		if best == none || l.rail().Tier < best.rail().Tier && !best.rail().lossless {
+		if best == none {
+			best = l
+		}
+		r, b := l.rail(), best.rail()
+		if r.Tier < b.Tier && !b.lossless || best != s.Primary && r.Tier == b.Tier && r.Lane.Distance < b.Lane.Distance {
 			best = l
 		}
 	}
@@ -211,6 +215,8 @@ func (s *Set[L]) Check() error {
 		switch r := l.rail(); {
 		case r.IsRemoved() || r.IsStalled() && len(s.All) > 1:
 			return fmt.Errorf("rail %s is one of %d in state %d", r.Local, len(s.All), r.state)
+		case r.Lane.InFlight() > r.Lane.Depth:
+			return fmt.Errorf("rail %s has %d gets and puts in flight, and room for %d", r.Local, r.Lane.InFlight(), r.Lane.Depth)
 		case r.acked > r.sent || (r.acked == r.sent) != (r.unacked.Len() == 0):
 			return fmt.Errorf("rail %s has %d chunks for %d unacknowledged bytes", r.Local, r.unacked.Len(), r.sent-r.acked)
 		}

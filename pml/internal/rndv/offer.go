@@ -26,6 +26,15 @@ const (
 	rewound          // for a new id, after which the transfer starts afresh
 )
 
+// promise is the fate of a region that was not ready to go with the RTS.
+type promise uint8
+
+const (
+	unpromised promise = iota // or it has come
+	awaited
+	broken // the sender could not register its buffer
+)
+
 type offerEvent uint8
 
 const (
@@ -35,6 +44,15 @@ const (
 	consent
 	askRewind
 	renew
+)
+
+type promiseEvent uint8
+
+const (
+	await promiseEvent = iota
+	regionCame
+	noRegionCame
+	startAfresh
 )
 
 var standings = fsm.New([]fsm.Rule[standing, offerEvent]{
@@ -49,6 +67,13 @@ var dialogs = fsm.New([]fsm.Rule[dialog, offerEvent]{
 	{From: []dialog{rewound}, On: renew, To: unasked},
 })
 
+var promises = fsm.New([]fsm.Rule[promise, promiseEvent]{
+	{From: []promise{unpromised}, On: await, To: awaited},
+	{From: []promise{awaited}, On: regionCame, To: unpromised},
+	{From: []promise{awaited}, On: noRegionCame, To: broken},
+	{From: []promise{broken}, On: startAfresh, To: unpromised},
+})
+
 // Offer is the receiver's record of an RTS. It outlives any one attempt to receive the message.
 type Offer struct {
 	ID    uint64
@@ -58,11 +83,33 @@ type Offer struct {
 
 	standing standing
 	dialog   dialog
+	promise  promise
 }
 
 func (o *Offer) step(e offerEvent) {
 	o.standing, o.dialog = standings[o.standing][e], dialogs[o.dialog][e]
 }
+
+func (o *Offer) stepPromise(e promiseEvent) { o.promise = promises[o.promise][e] }
+
+// AwaitRegion takes an RTS with CarriesPromise.
+func (o *Offer) AwaitRegion() { o.stepPromise(await) }
+
+// OnRegion takes a KindRegion, which may be empty.
+func (o *Offer) OnRegion(came bool) error {
+	if o.promise != awaited {
+		return wire.ErrMalformed
+	}
+	if o.Exposed = came; came {
+		o.stepPromise(regionCame)
+	} else {
+		o.stepPromise(noRegionCame)
+	}
+	return nil
+}
+
+// GetFailed reports that the sender meant the message for a get, and could not register its buffer.
+func (o *Offer) GetFailed() bool { return o.promise == broken }
 
 // OnWithdraw takes a KindWithdraw.
 func (o *Offer) OnWithdraw() { o.step(withdraw) }
@@ -76,8 +123,10 @@ func (o *Offer) OnConsent() { o.step(consent) }
 // Retracted reports that the message is void.
 func (o *Offer) Retracted() bool { return o.standing == retracted }
 
-// Serves reports that the sender would answer a request for data.
-func (o *Offer) Serves() bool { return o.standing == valid && o.dialog != rewound }
+// Serves reports that the sender would answer a request for data, and has said all that the choice of one needs.
+func (o *Offer) Serves() bool {
+	return o.standing == valid && o.dialog != rewound && o.promise != awaited
+}
 
 // MayDeliver is for a message without a ticket, all of whose data is here. unaided means that the data came
 // without the sender's help, so that the sender could still believe that it can retract. The receiver then needs
@@ -97,6 +146,7 @@ func (o *Offer) Rewind() (send bool) {
 		return false
 	}
 	o.step(askRewind)
+	o.stepPromise(startAfresh)
 	o.Exposed = false
 	return true
 }

@@ -111,6 +111,17 @@ func (s *Sender) Unexpose() {
 	}
 }
 
+// EndPromise reports whether the RTS promised a region that is still owed. The caller then sends a KindRegion.
+func (s *Sender) EndPromise(exposed bool) (send bool) {
+	if s.Carries != wire.CarriesPromise {
+		return false
+	}
+	if s.Carries = wire.CarriesNothing; exposed {
+		s.Carries = wire.CarriesRegion
+	}
+	return true
+}
+
 func (s *Sender) onRequest(part span.Span) (serve bool, err error) {
 	switch {
 	case s.intent == aborted:

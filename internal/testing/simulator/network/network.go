@@ -20,7 +20,10 @@ type Config struct {
 	Slowest time.Duration
 	// Window is how many bytes a link holds, and Chunk how many it takes at once.
 	Window, Chunk int
-	// Flakiness is the chance that a get or a put fails or stops short.
+	// Depth is how many gets and puts a verbs link has in flight, and Piece its least size for one. With no Depth it
+	// is a plain transport.Lender.
+	Depth, Piece int
+	// Flakiness is the chance that a get or a put fails or stops short. Registrations fail with it too.
 	Flakiness float64
 	// Stumbles is the chance that a process is held up in the middle of one.
 	Stumbles float64
@@ -39,6 +42,8 @@ type Network struct {
 	clogs     map[*sched.Process]int
 	ends      []*memoryEnd
 	exposed   [][]byte
+	// Until shortUntil no device registers memory.
+	shortUntil time.Duration
 }
 
 var network *Network

@@ -2,21 +2,28 @@ package network
 
 import (
 	"bytes"
+	"slices"
 	"time"
 
 	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/host/nic"
 	"github.com/muster-ft/muster/internal/host/poll"
 	"github.com/muster-ft/muster/internal/msg/cost"
 	"github.com/muster-ft/muster/internal/testing/simulator/sched"
 	"github.com/muster-ft/muster/transport"
 )
 
-// verbsLink is like a verbs link: a device does its gets and puts, even while either process is frozen.
+// verbsLink is like a verbs link: a device does its gets and puts, in order, even while either process is frozen.
 type verbsLink struct {
 	*streamLink
-	loans   map[uint64]*loan // by address
-	sealed  bool
-	pending *operation
+	loans    map[uint64]*loan // by address
+	sealed   bool
+	distance int
+
+	posted []*operation
+	done   int          // how many of those have ended
+	next   *sched.Event // the end of the next
+	news   bool         // one has ended since the sink was told
 }
 
 type loan struct{ ended bool }
@@ -25,17 +32,16 @@ func (l *loan) End() { l.ended = true }
 
 // operation is a get or a put that the device has been given.
 type operation struct {
-	local           []byte // the caller's buffer, or a stage
-	event           *sched.Event
-	done, signalled bool
-	err             error
+	nic.Work
+	lent *loan
+	err  error
 }
 
 func openVerbsLink(c *conn) (transport.Link, error) {
 	if err := exchange(c); err != nil {
 		return nil, err
 	}
-	c.device = &verbsLink{streamLink: newStreamLink(c), loans: map[uint64]*loan{}}
+	c.device = &verbsLink{streamLink: newStreamLink(c), loans: map[uint64]*loan{}, distance: sched.Pick(0, 0, 11)}
 	return c.device, nil
 }
 
@@ -43,14 +49,22 @@ func (l *verbsLink) Traits() transport.Traits {
 	// Registration is free here, or small messages would never use the device.
 	rail := cost.Verbs()
 	rail.Direct.Overhead, rail.Mapped.Overhead = 0, 0
-	return transport.Traits{Cost: rail, Chunk: network.Chunk, Lender: l}
+	traits := transport.Traits{Cost: rail, Chunk: network.Chunk, Lender: l}
+	if network.Depth == 0 {
+		traits.Lender = struct{ transport.Lender }{l}
+	}
+	return traits
+}
+
+func (l *verbsLink) Shape() nic.Shape {
+	return nic.Shape{Depth: network.Depth, MinPiece: network.Piece, MaxPiece: 8 * network.Piece, Distance: l.distance}
 }
 
 func (l *verbsLink) Start(watcher poll.Watcher, sink transport.Sink) error {
 	err := l.streamLink.Start(watcher, sink)
 	unwatchStream := l.unwatch
-	unwatchDevice := watcher.(*Poller).add(func() bool { return l.pending != nil && l.pending.done && !l.pending.signalled }, func() {
-		l.pending.signalled = true
+	unwatchDevice := watcher.(*Poller).add(func() bool { return l.news }, func() {
+		l.news = false
 		sink.Ready()
 	})
 	l.unwatch = func() {
@@ -64,12 +78,23 @@ func (l *verbsLink) Expose(buffer []byte, _ bool) (wire.Region, bool) {
 	return expose(buffer, false), true
 }
 
-func (l *verbsLink) Lend(_ []byte, _ bool, region wire.Region) (wire.Region, transport.Loan) {
-	if _, err := flake(0); err != nil {
-		return region, nil
+func (l *verbsLink) Register(_ []byte, _ bool, region wire.Region) (wire.Region, nic.Loan, error) {
+	if err := shortage(); err != nil {
+		return region, nil, err
 	}
 	l.loans[addressOf(region)] = &loan{}
-	return region, l.loans[addressOf(region)]
+	return region, l.loans[addressOf(region)], nil
+}
+
+// shortage is the result of a registration. Shortages come in spells, some of which outlast the retries.
+func shortage() error {
+	if sched.Elapsed() >= network.shortUntil && sched.Float64() < network.Flakiness/4 {
+		network.shortUntil = sched.Elapsed() + sched.Between(10*time.Microsecond, 5*time.Millisecond)
+	}
+	if sched.Elapsed() < network.shortUntil {
+		return nic.ErrShortage
+	}
+	return nil
 }
 
 func (l *verbsLink) Reaches(region wire.Region) bool {
@@ -79,66 +104,98 @@ func (l *verbsLink) Reaches(region wire.Region) bool {
 func (l *verbsLink) Registered([]byte) bool { return network.Mapped }
 func (l *verbsLink) Forget(uint64)          {}
 
-func (l *verbsLink) Get(dst []byte, from wire.Region, offset int) (int, error) {
-	local, err := l.operate(dst, from, func(local []byte) { copy(local, exposed(from)[offset:]) })
-	return copy(dst, local), err
-}
-
-func (l *verbsLink) Put(src []byte, to wire.Region, offset int) (int, error) {
-	local, err := l.operate(src, to, func(local []byte) { copy(exposed(to)[offset:], local) })
-	return len(local), err
-}
-
-// operate begins an operation, or returns the memory of the one that has succeeded.
-func (l *verbsLink) operate(buffer []byte, region wire.Region, move func(local []byte)) ([]byte, error) {
-	op := l.pending
-	switch {
-	case op == nil && !l.Reaches(region):
-		return nil, transport.ErrRefused
-	case op == nil:
-		sending(false)
-		l.begin(buffer, l.peer.device.loans[addressOf(region)], move)
-		return nil, transport.ErrPending
-	case !op.done:
-		return nil, transport.ErrPending
+func (l *verbsLink) Post(w nic.Work) error {
+	if len(l.posted) >= max(network.Depth, 1) {
+		sched.Fail("a device was given more than %d work requests", len(l.posted))
 	}
-	l.pending = nil
-	return op.local, op.err
+	if !l.Reaches(w.Region) {
+		return transport.ErrRefused
+	}
+	if err := shortage(); err != nil {
+		return err
+	}
+	if n, _ := flake(len(w.Local)); n > 0 {
+		w.Local = w.Local[:n]
+	}
+	sending(false)
+	l.posted = append(l.posted, &operation{Work: w, lent: l.peer.device.loans[addressOf(w.Region)]})
+	if l.next == nil {
+		l.work(2 * l.path.delay())
+	}
+	return nil
 }
 
-func (l *verbsLink) begin(buffer []byte, lent *loan, move func(local []byte)) {
-	op := &operation{local: buffer}
-	if len(buffer) <= wire.MaxStaged {
-		op.local = bytes.Clone(buffer)
-	}
-	// A device gives up on a silent path by itself, and any error ends its connection.
+// work schedules the end of the next operation. One that has waited behind another has had its round trip.
+func (l *verbsLink) work(delay time.Duration) {
+	// A device gives up on a silent path by itself.
 	const retryTime = 500 * time.Millisecond
-	delay, worked := 2*l.path.delay(), l.path.works()
-	if !worked {
+	if l.next = nil; l.done == len(l.posted) {
+		return
+	}
+	delay += l.path.perKiB * time.Duration(len(l.posted[l.done].Local)>>10)
+	if !l.path.works() && !l.wasReset {
 		delay = retryTime
 	}
-	l.pending, op.event = op, sched.Schedule(delay, func() {
-		if l.path.works() && !lent.ended && !l.wasReset && !l.peer.device.sealed && !l.peer.owner.Dead() && !l.owner.Dead() {
-			move(op.local)
-		} else {
-			op.local, op.err = nil, transport.ErrSealed
-			l.reset()
-			l.peer.reset()
-		}
-		op.done = true
-		l.owner.Stir()
+	l.next = sched.Schedule(delay, func() {
+		l.finish(!l.wasReset && !l.owner.Dead())
+		l.work(l.path.delay() - l.path.latency)
 	})
 }
 
-func (l *verbsLink) Abandon() {
-	if l.pending != nil {
-		l.pending.event.Cancel()
-		l.pending = nil
+// finish ends the next operation. Any error ends the connection.
+func (l *verbsLink) finish(may bool) {
+	if op := l.posted[l.done]; !may || !l.move(op) {
+		op.Local, op.err = nil, transport.ErrSealed
+		l.reset()
+		l.peer.reset()
 	}
+	l.done, l.news = l.done+1, true
+	l.owner.Stir()
 }
 
+func (l *verbsLink) move(op *operation) bool {
+	switch remote := exposed(op.Region)[op.Offset:]; {
+	case !l.path.works() || op.lent.ended || l.peer.device.sealed || l.peer.owner.Dead():
+		return false
+	case op.Put:
+		copy(remote, op.Local)
+	default:
+		copy(op.Local, remote)
+	}
+	return true
+}
+
+func (l *verbsLink) Collect() (int, error) {
+	if l.done == 0 {
+		return 0, transport.ErrPending
+	}
+	op := l.posted[0]
+	l.posted, l.done = slices.Delete(l.posted, 0, 1), l.done-1
+	return len(op.Local), op.err
+}
+
+// Settle takes no time. Now and then it runs out of patience, which costs the link.
+func (l *verbsLink) Settle(n int) {
+	if l.done >= n {
+		return
+	}
+	l.next.Cancel()
+	for patient := !sched.OneIn(8); l.done < n; {
+		l.finish(patient && !l.wasReset)
+	}
+	l.work(l.path.delay())
+}
+
+// Seal stops the device. A put that is on the wire still arrives, however late, unless its loan has ended.
 func (l *verbsLink) Seal(transport.Farewell) bool {
-	l.sealed = true
+	if l.next != nil {
+		l.next.Cancel()
+		if op := l.posted[l.done]; op.Put {
+			op.Local = bytes.Clone(op.Local)
+			sched.Schedule(sched.Between(time.Microsecond, 100*time.Millisecond), func() { l.move(op) })
+		}
+	}
+	l.sealed, l.next = true, nil
 	return true
 }
 
@@ -146,6 +203,5 @@ func (l *verbsLink) AwaitSealed(time.Duration) {}
 
 func (l *verbsLink) Close(farewell transport.Farewell) {
 	l.Seal(farewell)
-	l.Abandon()
 	l.streamLink.Close(farewell)
 }

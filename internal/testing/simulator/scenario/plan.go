@@ -34,9 +34,10 @@ func drawPlan(program string) *plan {
 		Protocols:  sched.Pick("", "", "", "eager:64,copy", "eager:64,get", "eager:64,put", "eager:64,split"),
 		Preemption: sched.Pick(0, 0.01, 0.1),
 		Network: network.Config{
-			Rails: 1 + sched.N(2), SharedMemory: !sched.OneIn(4), Verbs: sched.OneIn(4), Mapped: sched.OneIn(2),
+			Rails: sched.Pick(1, 1, 2, 2, 3), SharedMemory: !sched.OneIn(4), Verbs: sched.OneIn(3), Mapped: sched.OneIn(2),
 			Slowest: sched.Between(10*time.Microsecond, 10*time.Millisecond),
 			Window:  sched.Between(256, 4<<20), Chunk: sched.Between(4<<10, 256<<10),
+			Depth: sched.Pick(0, 1, 2, 4, 4, 8), Piece: sched.Between(1<<10, 32<<10),
 			Flakiness: sched.Pick(0, 0.3), Stumbles: sched.Pick(0, 0.25),
 		},
 	}

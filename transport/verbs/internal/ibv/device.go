@@ -52,8 +52,8 @@ type Device struct {
 	Ports int
 	// Windows is set if memory windows can be bound.
 	Windows bool
-	// Reads is set if a queue pair can both make and serve an RDMA read.
-	Reads bool
+	// Reads is how many RDMA reads a queue pair can both make and serve at once.
+	Reads int
 
 	context *C.struct_ibv_context
 	domain  *C.struct_ibv_pd
@@ -93,7 +93,7 @@ func open(name string, device *C.struct_ibv_device) (*Device, error) {
 	}
 	d.Ports = int(attr.phys_port_cnt)
 	d.Windows = attr.max_mw > 0 && attr.device_cap_flags&C.IBV_DEVICE_MEM_WINDOW != 0
-	d.Reads = attr.max_qp_rd_atom > 0 && attr.max_qp_init_rd_atom > 0
+	d.Reads = int(max(min(attr.max_qp_rd_atom, attr.max_qp_init_rd_atom), 0))
 	return d, nil
 }
 

@@ -117,6 +117,8 @@ type Endpoint struct {
 	LID              uint16
 	GIDIndex, MTU    uint8
 	Global           bool
+	// Reads is how many RDMA reads it makes and serves at once. Further ones wait in its send queue.
+	Reads uint8
 }
 
 // Connect makes the queue pair ready to receive and to send.
@@ -128,16 +130,17 @@ func (q *QueuePair) Connect(own, peer Endpoint) error {
 			dgid: peer.GID, sgid_index: C.uint8_t(own.GIDIndex), hop_limit: hopLimit, traffic_class: C.uint8_t(q.service.TrafficClass),
 		}
 	}
+	reads := C.uint8_t(min(own.Reads, peer.Reads))
 	const toReceive = C.IBV_QP_AV | C.IBV_QP_PATH_MTU | C.IBV_QP_DEST_QPN | C.IBV_QP_RQ_PSN | C.IBV_QP_MAX_DEST_RD_ATOMIC | C.IBV_QP_MIN_RNR_TIMER
 	if err := q.modify("RTR", toReceive, &C.struct_ibv_qp_attr{
 		qp_state: C.IBV_QPS_RTR, ah_attr: path, path_mtu: uint32(min(own.MTU, peer.MTU)), dest_qp_num: C.uint32_t(peer.Number),
-		rq_psn: C.uint32_t(peer.Sequence), max_dest_rd_atomic: 1, min_rnr_timer: notReadyPause,
+		rq_psn: C.uint32_t(peer.Sequence), max_dest_rd_atomic: reads, min_rnr_timer: notReadyPause,
 	}); err != nil {
 		return err
 	}
 	const toSend = C.IBV_QP_SQ_PSN | C.IBV_QP_MAX_QP_RD_ATOMIC | C.IBV_QP_RETRY_CNT | C.IBV_QP_RNR_RETRY | C.IBV_QP_TIMEOUT
 	return q.modify("RTS", toSend, &C.struct_ibv_qp_attr{
-		qp_state: C.IBV_QPS_RTS, sq_psn: C.uint32_t(own.Sequence), max_rd_atomic: 1,
+		qp_state: C.IBV_QPS_RTS, sq_psn: C.uint32_t(own.Sequence), max_rd_atomic: reads,
 		retry_cnt: retries, rnr_retry: retries, timeout: C.uint8_t(q.service.AckTimeout),
 	})
 }
