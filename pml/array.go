@@ -91,10 +91,11 @@ func (s *stripedOp) post() bool {
 		return false
 	}
 	f, work := s.take(size)
+	now := p.e.now() // a device may do much of the work before Post returns
 	err := r.queue.Post(work)
 	if err == nil {
 		r.flights = append(r.flights, f)
-		r.Lane.Begin(f.piece.Len(), p.e.now())
+		r.Lane.Begin(f.piece.Len(), now)
 		return true
 	}
 	f.free()

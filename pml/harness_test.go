@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -62,9 +63,16 @@ type member struct {
 	mesh   *mesh.Mesh
 	// afterDial, if it is set before the first dial, runs before the engine gets each dialed link.
 	afterDial func()
+	// onlyAccepts leaves it with no routes.
+	onlyAccepts atomic.Bool
 }
 
-func (m *member) Routes(peer int) []mesh.Route { return m.mesh.Routes(peer) }
+func (m *member) Routes(peer int) []mesh.Route {
+	if m.onlyAccepts.Load() {
+		return nil
+	}
+	return m.mesh.Routes(peer)
+}
 
 func (m *member) Dial(ctx context.Context, peer int, route mesh.Route) (mesh.Conn, error) {
 	conn, err := m.mesh.Dial(ctx, peer, route)
@@ -83,6 +91,8 @@ type setup struct {
 	FirstSequence uint64
 	// GeneralOnly closes the express paths, and Traced writes traces where MUSTER_TRACE says.
 	GeneralOnly, Traced bool
+	// Wrap, if set, stands between each member's transport and its faults.
+	Wrap func(member int, t transport.Transport) transport.Transport
 }
 
 func (s setup) start(t tester) []*member {
@@ -107,6 +117,9 @@ func (s setup) member(t tester, number int) *member {
 		base, err = tcp.New(tcp.Config{Interfaces: s.Rails})
 	}
 	check(t, err)
+	if s.Wrap != nil {
+		base = s.Wrap(number, base)
+	}
 	m := &member{}
 	var faulty comm.Config
 	check(t, m.faults.Option()(&faulty))

@@ -34,7 +34,7 @@ func softRoCE() conformance.Subject {
 			dialersMemory.Add(memory)
 			return memory
 		},
-		Has:            conformance.Parks | conformance.Lends,
+		Has:            conformance.Parks | conformance.Lends | conformance.Queues,
 		BreaksOnDenial: true,
 	}
 }

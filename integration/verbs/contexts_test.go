@@ -16,13 +16,13 @@ import (
 func TestACallEndsWithItsContextWhileItsPeerHoldsAKey(t *testing.T) {
 	for _, protocol := range []string{"get", "put"} {
 		t.Run(protocol, func(t *testing.T) {
-			spec := job(t, 2, 1, "verbs", protocol)
+			spec := job(t, 2, 2, "verbs", protocol)
 			spec.LeaseTTL = 2 * time.Minute
 			ranktest.Run(t, spec, func(r *ranktest.Rank) {
 				words, next := ranktest.WordsIn(4*mib), ranktest.WordsIn(4*mib)
 				// A send that gives up is followed by message 2, and a receive by another for message 1.
 				salt := map[string]int{"get": 2, "put": 1}[protocol]
-				if awaitRails(r, 1); r.Rank == mover[protocol] {
+				if awaitRails(r, 2); r.Rank == mover[protocol] {
 					faults.Intercept(func(a btl.Access) (int, error) {
 						if a.Offset >= mib {
 							r.Note("held", "")

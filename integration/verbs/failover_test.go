@@ -29,35 +29,33 @@ const (
 	cutAt = 6 * mib
 )
 
-// cutMidway moves a large message, and breaks the rail that carries it from within the get or put
-// that begins at cutAt. It returns that rail.
-func cutMidway(r *ranktest.Rank, f fault) int {
+// cutMidway moves a large message, and breaks the rail that has carried the most from within the first get or put
+// beyond cutAt. It returns that rail and, at the rank that moves the data, what had crossed each by then.
+func cutMidway(r *ranktest.Rank, f fault, words []uint64) (rail int, carried [2]int) {
 	before, done := [2]int{onWire(r, 0), onWire(r, 1)}, false
 	faults.Intercept(func(a btl.Access) (int, error) {
 		if a.Offset >= cutAt && !done {
-			done = true
-			rail := 0
-			if onWire(r, 1)-before[1] > onWire(r, 0)-before[0] {
-				rail = 1
-			}
-			if err := run(fmt.Sprintf(f.inflict, rail)); err != nil {
+			done, carried = true, [2]int{onWire(r, 0) - before[0], onWire(r, 1) - before[1]}
+			busiest := slices.Index(carried[:], slices.Max(carried[:]))
+			if err := run(fmt.Sprintf(f.inflict, busiest)); err != nil {
 				r.Error(err)
 			}
-			r.Note("cut", fmt.Sprint(rail))
+			r.Note("cut", fmt.Sprint(busiest))
 		}
 		return a.Length, nil
 	})
-	transfer(r, ranktest.WordsIn(large), 1)
-	return int(r.AwaitNote("cut")[0] - '0')
+	transfer(r, words, 1)
+	return int(r.AwaitNote("cut")[0] - '0'), carried
 }
 
 // mover is the rank whose device does the work of a protocol.
 var mover = map[string]int{"put": 0, "get": 1}
 
-func checkFailure(r *ranktest.Rank, protocol string, rail int) {
+func checkFailure(r *ranktest.Rank, protocol string, f fault, rail int) {
 	r.Eventually("the loss of the rail", func() bool { return r.Metric("muster_rail_links", "rail", railName(r.Rank, rail)) == 0 })
 	retries, failovers := r.Metric("muster_retries_total", "protocol", protocol), r.Metric("muster_failovers_total", "rail", railName(r.Rank, rail))
-	if r.Rank == mover[protocol] && (retries == 0 || failovers == 0) {
+	// A port event may find its rail between two pieces. A black hole is found only by losing one.
+	if r.Rank == mover[protocol] && (retries == 0 && f == blackHole || failovers == 0) {
 		r.Fatalf("%v retries and %v failovers", retries, failovers)
 	}
 	r.Note(fmt.Sprint("figures-", r.Rank), fmt.Sprintf("%s %d B, copy %d B, retries %v, fallbacks %v, failovers %v",
@@ -81,7 +79,7 @@ func runCut(t *testing.T, spec ranktest.Spec, f fault, body func(*ranktest.Rank)
 		})
 	}
 	if result := ranktest.Run(t, spec, body); result.Note("figures-0") != "" {
-		t.Logf("sender: %s; receiver: %s", result.Note("figures-0"), result.Note("figures-1"))
+		t.Logf("sender: %s; receiver: %s%s", result.Note("figures-0"), result.Note("figures-1"), result.Note("rails"))
 	}
 }
 
@@ -93,8 +91,8 @@ func TestATransferMovesToTheSecondRail(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			runCut(t, job(t, 2, 2, "verbs", c.protocol), c.fault, func(r *ranktest.Rank) {
 				awaitRails(r, 2)
-				rail := cutMidway(r, c.fault)
-				checkFailure(r, c.protocol, rail)
+				rail, _ := cutMidway(r, c.fault, ranktest.WordsIn(large))
+				checkFailure(r, c.protocol, c.fault, rail)
 				if moved := bytesBy(r, c.protocol); moved != large || r.Metric("muster_fallbacks_total") > 0 {
 					r.Fatalf("only %d bytes went by %s", moved, c.protocol)
 				}
@@ -123,11 +121,13 @@ func TestATransferFallsBackToTCP(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			runCut(t, job(t, 2, 1, "verbs,tcp", c.protocol), c.fault, func(r *ranktest.Rank) {
 				awaitRails(r, 1)
-				rail := cutMidway(r, c.fault)
-				checkFailure(r, c.protocol, rail)
+				rail, _ := cutMidway(r, c.fault, ranktest.WordsIn(large))
+				checkFailure(r, c.protocol, c.fault, rail)
 				overTCP := int(r.Metric("muster_rail_bytes_total", "transport", "tcp", "direction", direction(r)))
 				fallbacks := r.Metric("muster_fallbacks_total", "from", c.protocol, "to", "copy")
-				if r.Rank == 1 && (bytesBy(r, c.protocol) != cutAt || bytesBy(r, "copy") != large-cutAt || overTCP < large-cutAt || fallbacks != 1) {
+				// Up to four pieces of a mebibyte were in flight at the cut.
+				direct := bytesBy(r, c.protocol)
+				if r.Rank == 1 && (direct < cutAt-3*mib || direct > cutAt+mib || bytesBy(r, "copy") != large-direct || overTCP < large-direct || fallbacks != 1) {
 					r.Fatalf("%d bytes by %s and %d by copy, %d over TCP, %v fallbacks", bytesBy(r, c.protocol), c.protocol, bytesBy(r, "copy"), overTCP, fallbacks)
 				}
 				repair(r, c.fault, rail, 1)

@@ -3,6 +3,7 @@
 package verbs
 
 import (
+	"fmt"
 	"os"
 	"runtime"
 	"syscall"
@@ -38,17 +39,17 @@ func freezeBeforeAPut() {
 func wakeAndVerify(r *ranktest.Rank, words []uint64) {
 	r.Verify(words[:2*mib/8], 1)
 	ranktest.Fill(words, pattern)
-	before := onWire(r, 0)
+	before := onWire(r, 0) + onWire(r, 1)
 	r.Signal(0, syscall.SIGCONT)
 	r.AwaitNote("woke")
-	if late := onWire(r, 0) - before; late < 4096 {
+	if late := onWire(r, 0) + onWire(r, 1) - before; late < 4096 {
 		r.Fatalf("the sender wrote only %d bytes on waking, so nothing was tested", late)
 	}
 	r.Verify(words, pattern)
 }
 
 func frozenSender(t *testing.T) ranktest.Spec {
-	spec := job(t, 2, 1, "verbs", "put")
+	spec := job(t, 2, 2, "verbs", "put")
 	spec.Lost, spec.LeaseTTL = []int{0}, 3*time.Second
 	return spec
 }
@@ -56,7 +57,7 @@ func frozenSender(t *testing.T) ranktest.Spec {
 func TestAFrozenSenderThatWakesWritesNothing(t *testing.T) {
 	ranktest.Run(t, frozenSender(t), func(r *ranktest.Rank) {
 		words := ranktest.WordsIn(4 * mib)
-		if awaitRails(r, 1); r.Rank == 0 {
+		if awaitRails(r, 2); r.Rank == 0 {
 			freezeBeforeAPut()
 		}
 		_, err := begin(r, words, 1).Wait(r.Ctx)
@@ -79,7 +80,7 @@ func TestAFrozenOriginThatWakesWritesNothingToAWindow(t *testing.T) {
 		}
 		w, err := r.World.NewWindow(r.Ctx, ft.Slice(words))
 		r.Must(err)
-		if awaitRails(r, 1); r.Rank == 0 {
+		if awaitRails(r, 2); r.Rank == 0 {
 			freezeBeforeAPut()
 			r.Must(w.Lock(r.Ctx, 1, ft.Exclusive))
 			r.Must(w.Put(ft.Slice(ranktest.Fill(words, 1)), 1, 0))
@@ -98,8 +99,8 @@ func TestAFrozenOriginThatWakesWritesNothingToAWindow(t *testing.T) {
 func TestNoWriteFollowsARevoke(t *testing.T) {
 	for _, protocol := range []string{"get", "put"} {
 		t.Run(protocol, func(t *testing.T) {
-			ranktest.Run(t, job(t, 2, 1, "verbs", protocol), func(r *ranktest.Rank) {
-				awaitRails(r, 1)
+			ranktest.Run(t, job(t, 2, 2, "verbs", protocol), func(r *ranktest.Rank) {
+				awaitRails(r, 2)
 				// Short steps keep the transfer going, with one of them nearly always under way.
 				faults.Intercept(func(a btl.Access) (int, error) {
 					if a.Offset == 0 {
@@ -129,16 +130,16 @@ func TestNoWriteFollowsARevoke(t *testing.T) {
 }
 
 // The buffer stays registered and the data is held up on the wire, so only waiting for the device protects it.
-func TestAReadInFlightDoesNotOutliveARevoke(t *testing.T) {
-	if !ranktest.InRank() {
-		check(t, run("tc qdisc add dev a0 root netem delay 40ms"))
-		t.Cleanup(func() { check(t, run("tc qdisc del dev a0 root")) })
+func TestReadsInFlightDoNotOutliveARevoke(t *testing.T) {
+	for rail := 0; rail < 2 && !ranktest.InRank(); rail++ {
+		check(t, run(fmt.Sprintf("tc qdisc add dev a%d root netem delay 40ms", rail)))
+		t.Cleanup(func() { check(t, run(fmt.Sprintf("tc qdisc del dev a%d root", rail))) })
 	}
-	ranktest.Run(t, job(t, 2, 1, "verbs", "get"), func(r *ranktest.Rank) {
-		awaitRails(r, 1)
+	ranktest.Run(t, job(t, 2, 2, "verbs", "get"), func(r *ranktest.Rank) {
+		awaitRails(r, 2)
 		// These are the shortest steps that the device writes into the buffer itself.
 		faults.Intercept(func(a btl.Access) (int, error) {
-			if a.Offset > 0 {
+			if a.Offset >= mib {
 				r.Note("moving", "")
 			}
 			return wire.MaxStaged + 8, nil

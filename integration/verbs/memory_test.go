@@ -3,6 +3,7 @@
 package verbs
 
 import (
+	"fmt"
 	"runtime"
 	"strings"
 	"testing"
@@ -10,8 +11,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster-ft/muster/ft"
+	"github.com/muster-ft/muster/internal/msg/cost"
 	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
+
+const fewProbes = 8 * cost.ProbeSize
 
 func limitLockedMemory(r *ranktest.Rank, bytes uint64) {
 	r.Must(unix.Setrlimit(unix.RLIMIT_MEMLOCK, &unix.Rlimit{Cur: bytes, Max: unix.RLIM_INFINITY}))
@@ -27,7 +31,9 @@ func TestRegistrationsLastAsLongAsTheyShould(t *testing.T) {
 				base := pinned(r)
 				expect := func(what string, pinnedMore, direct int) {
 					r.Helper()
-					if more := pinned(r) - base - pinnedMore; max(more, -more) >= mib || bytesBy(r, protocol) != direct {
+					// A probe needs no registration, so a few may get through before a fallback.
+					probes := bytesBy(r, protocol) - direct
+					if more := pinned(r) - base - pinnedMore; max(more, -more) >= mib || probes < 0 || probes > fewProbes {
 						r.Fatalf("%s: %d more bytes are pinned, and %d went by %s", what, pinned(r)-base, bytesBy(r, protocol), protocol)
 					}
 				}
@@ -57,6 +63,54 @@ func TestRegistrationsLastAsLongAsTheyShould(t *testing.T) {
 				t.Errorf("want one warning from each rank, with its limit:\n%s", result.Output)
 			}
 		})
+	}
+}
+
+// ladder is a rank's retries of get and of put, and its fallbacks from get to put and from put to copy.
+type ladder [4]float64
+
+func ladderOf(r *ranktest.Rank) ladder {
+	return ladder{
+		r.Metric("muster_retries_total", "protocol", "get"), r.Metric("muster_retries_total", "protocol", "put"),
+		r.Metric("muster_fallbacks_total", "from", "get", "to", "put"), r.Metric("muster_fallbacks_total", "from", "put", "to", "copy"),
+	}
+}
+
+func TestALimitOnLockedMemoryIsRetriedBeforeTheFallback(t *testing.T) {
+	const size = 4 * mib
+	cases := []struct {
+		name          string
+		limited, room int
+		by            string
+		want          [2]ladder
+	}{
+		{"the sender has no room", 0, 0, "copy", [2]ladder{{4, 4, 0, 0}, {0, 0, 1, 1}}},
+		{"the receiver has no room", 1, 0, "copy", [2]ladder{{}, {4, 4, 1, 1}}},
+		{"the sender has room for a piece", 0, mib + 8<<10, "put", [2]ladder{{4, 0, 0, 0}, {0, 0, 1, 0}}},
+		{"the receiver has room for a piece", 1, mib + 8<<10, "get", [2]ladder{}},
+	}
+	result := ranktest.Run(t, job(t, 2, 1, "verbs", "get"), func(r *ranktest.Rank) {
+		awaitRails(r, 1)
+		for i, c := range cases {
+			before, bytes := ladderOf(r), bytesBy(r, c.by)
+			if r.Rank == c.limited {
+				limitLockedMemory(r, uint64(pinned(r)+c.room))
+			}
+			barrier(r)
+			transfer(r, ranktest.WordsIn(size), i)
+			limitLockedMemory(r, unix.RLIM_INFINITY)
+			got, bytes := ladderOf(r), bytesBy(r, c.by)-bytes
+			for i := range got {
+				got[i] -= before[i]
+			}
+			figures := fmt.Sprintf("retries of get %v and put %v, fallbacks to put %v and copy %v, %d B by %s", got[0], got[1], got[2], got[3], bytes, c.by)
+			if r.Note(fmt.Sprint(i, "-", r.Rank), figures); got != c.want[r.Rank] || bytes < size-fewProbes {
+				r.Fatalf("%s: %s", c.name, figures)
+			}
+		}
+	})
+	for i, c := range cases {
+		t.Logf("%s:\nsender: %s\nreceiver: %s", c.name, result.Note(fmt.Sprint(i, "-0")), result.Note(fmt.Sprint(i, "-1")))
 	}
 }
 

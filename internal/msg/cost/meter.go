@@ -10,10 +10,11 @@ const (
 	ProbeSize = 4 << 10
 	// The first trustedTrips probes come as soon as they can, and then one in probeEvery work requests.
 	trustedTrips, probeEvery = 3, 64
-	// A sample of bandwidth takes leastSample bytes. It ends when the rail is idle, or after sampleTime.
-	leastSample, sampleTime = 32 << 10, 8 * time.Millisecond
+	// LeastSample is the bytes that a sample of bandwidth takes. It ends when the rail is idle, or after sampleTime.
+	LeastSample = 32 << 10
+	sampleTime  = 8 * time.Millisecond
 	// What was learnt chooses protocols for this long. A rail that then gets no get is given another chance.
-	memory = time.Second
+	trustedFor = time.Second
 )
 
 // Meter learns a rail's latency and bandwidth from the times of its gets and puts, which end in the order begun.
@@ -55,7 +56,7 @@ func (m *Meter) Sample(now time.Duration) {
 	// A long time may be this rank's own pause, so one sample can add only so much.
 	const weight, mostGrowth = 0.25, 4
 	elapsed := now - m.start
-	if m.moved < leastSample || m.queued > 0 && elapsed < sampleTime {
+	if m.moved < LeastSample || m.queued > 0 && elapsed < sampleTime {
 		return
 	}
 	if m.fromIdle {
@@ -64,6 +65,10 @@ func (m *Meter) Sample(now time.Duration) {
 	sample := max(elapsed, time.Microsecond).Seconds() / float64(m.moved)
 	if m.secondsPerByte == 0 {
 		m.secondsPerByte = sample
+	}
+	// Nothing shortens a sample that began on an idle rail, so one that has recovered need not prove it many times.
+	if m.fromIdle {
+		m.secondsPerByte = min(m.secondsPerByte, 2*sample)
 	}
 	m.secondsPerByte += weight * (min(sample, mostGrowth*m.secondsPerByte) - m.secondsPerByte)
 	m.start, m.moved, m.fromIdle, m.learntAt = now, 0, false, now
@@ -98,7 +103,7 @@ func (m *Meter) Bandwidth() float64 {
 
 // Correct returns a rail's assumed costs, changed by what has been learnt lately.
 func (m *Meter) Correct(r Rail, now time.Duration) Rail {
-	if m.secondsPerByte == 0 || now-m.learntAt > memory || r.Direct.Bandwidth == 0 {
+	if m.secondsPerByte == 0 || now-m.learntAt > trustedFor || r.Direct.Bandwidth == 0 {
 		return r
 	}
 	// All paths share the wire, so they keep their proportions. But a faster wire does not speed the processor's copy.

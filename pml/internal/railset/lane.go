@@ -42,56 +42,72 @@ func (n *Lane) finish(size int) float64 {
 	return (n.RoundTrip().Seconds() + float64(n.Queued()+size)/n.weight()) * (1 + float64(n.Distance)/100)
 }
 
-// cut returns the size of the piece that the lane is given. total is the weight of all that share what is left.
-func (n *Lane) cut(left int, total float64) int {
+// measuredBy reports that a piece of what is left is worth timing. The crumbs at the ends of messages are not.
+func (n *Lane) measuredBy(left int) bool { return left >= min(cost.LeastSample, n.MinPiece) }
+
+// cut returns the size of the piece that the lane is given. With seconds of work it ends when the others do.
+func (n *Lane) cut(left int, seconds float64) int {
 	// A probe is free only if the next piece can follow it at once.
 	if n.WantsProbe() && n.Depth > 1 && left > n.MinPiece {
 		return min(cost.ProbeSize, n.MinPiece)
 	}
-	n.passedOver = 0
-	share := int(math.Ceil(float64(left) * n.weight() / total))
-	size := min(max(min(share, n.window()/n.Depth), n.MinPiece), n.MaxPiece)
-	// Whole pages keep neighbouring pieces from pinning the same one.
-	if size > cost.ProbeSize {
-		size -= size % cost.ProbeSize
+	if n.measuredBy(left) {
+		n.passedOver = 0
 	}
-	return min(size, left)
+	// Whole pages keep neighbouring pieces from pinning the same one.
+	const page = 4 << 10
+	share := int(seconds*n.weight()) - n.Queued()
+	size := (min(share, n.window()/n.Depth) + page - 1) / page * page
+	return min(max(size, n.MinPiece), n.MaxPiece, left)
 }
 
+// pool is some lanes taken as one.
+type pool struct {
+	queued int
+	weight float64
+}
+
+func (p *pool) add(n *Lane) { p.queued, p.weight = p.queued+n.Queued(), p.weight+n.weight() }
+
+// finish is infinite for an empty pool.
+func (p *pool) finish(size int) float64 { return float64(p.queued+size) / p.weight }
+
 // NextPiece returns the usable rail that would move the next piece of a get or a put soonest, and the size of that
-// piece. It returns nil if none has room, or if a full one would have moved all that is left by then.
+// piece. It returns nil if none has room, or if those without would have moved all that is left by then.
 func (s *Set[L]) NextPiece(left int, usable func(L) bool) (next L, size int) {
 	var none L
-	var array [16]L
-	lanes, total := array[:0], 0.0
+	var all, full pool
+	least, lanes := math.Inf(1), make([]*Lane, 0, 16)
 	for _, l := range s.All {
-		if r := l.rail(); r.Lane.Depth > 0 && !r.IsBroken() && usable(l) {
-			lanes, total = append(lanes, l), total+r.Lane.weight()
+		n := &l.rail().Lane
+		if n.Depth == 0 || l.rail().IsBroken() || !usable(l) {
+			continue
 		}
-	}
-	least, alone := math.Inf(1), math.Inf(1)
-	for _, l := range lanes {
-		switch n := &l.rail().Lane; {
-		case n.InFlight() == 0 && n.passedOver >= remeasureAfter:
-			return l, n.cut(left, total)
+		lanes = append(lanes, n)
+		switch all.add(n); {
+		case n.InFlight() == 0 && n.passedOver >= remeasureAfter && n.measuredBy(left):
+			return l, n.cut(left, 0)
 		case n.hasRoom():
 			if seconds := n.finish(min(left, n.MinPiece)); seconds < least {
 				next, least = l, seconds
 			}
 		case n.measured():
-			alone = min(alone, n.finish(left))
+			full.add(n)
 		}
 	}
-	if next == none || least > alone {
+	if next == none {
 		return none, 0
 	}
 	chosen := &next.rail().Lane
-	for _, l := range lanes {
-		if n := &l.rail().Lane; n != chosen && n.InFlight() == 0 {
+	if least-chosen.RoundTrip().Seconds() > full.finish(left) {
+		return none, 0
+	}
+	for _, n := range lanes {
+		if n != chosen && n.InFlight() == 0 {
 			n.passedOver += min(n.weight()/chosen.weight(), 1)
 		}
 	}
-	return next, chosen.cut(left, total)
+	return next, chosen.cut(left, all.finish(left))
 }
 
 // Nearer reports that a new rail should take the stream, because its device is nearer than the primary's.

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster-ft/muster/internal/host/nic"
 	"github.com/muster-ft/muster/transport"
 )
 
@@ -32,6 +33,7 @@ const (
 	Parks                        // it is a Parker
 	Copies                       // the processor does its gets and puts
 	Lends                        // a device does them
+	Queues                       // several at once
 )
 
 type check struct {
@@ -62,6 +64,8 @@ func (s Subject) checks() []check {
 		{"AFarewellComesAfterTheFrames", Remote, closeComesAfterTheFrames(0x21)},
 		{"ALinkMayBeClosedUnstarted", Remote, aLinkMayBeClosedUnstarted},
 		{"AnAbandonedGetWritesNoMore", Lends, anAbandonedGetWritesNoMore},
+		{"AFullQueueEndsInOrder", Queues, aFullQueueEndsInOrder},
+		{"SettledGetsWriteNoMore", Queues, settledGetsWriteNoMore},
 	}
 	all = append(all, memoryChecks("Heap", heap)...)
 	if s.Alloc != nil {
@@ -75,7 +79,7 @@ func (s Subject) Run(t *testing.T) {
 	t.Helper()
 	has := s.connect(t).abilities()
 	if s.Has&^has != 0 {
-		t.Errorf("the link has the abilities %04b, and should have %04b", has, s.Has)
+		t.Errorf("the link has the abilities %05b, and should have %05b", has, s.Has)
 	}
 	for _, c := range s.checks() {
 		if c.needs&^has == 0 {
@@ -94,6 +98,9 @@ func (p *pair) abilities() (has Abilities) {
 	switch _, direct := p.a.Link.(transport.Direct); {
 	case direct && p.a.Traits().Lender != nil:
 		has |= Lends
+		if _, ok := p.a.Traits().Lender.(nic.Queue); ok {
+			has |= Queues
+		}
 	case direct && p.a.Traits().Referee != nil:
 		has |= Copies
 	}
