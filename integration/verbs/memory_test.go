@@ -86,15 +86,16 @@ func TestALimitOnLockedMemoryIsRetriedBeforeTheFallback(t *testing.T) {
 	}{
 		{"the sender has no room", 0, 0, "copy", [2]ladder{{4, 4, 0, 0}, {0, 0, 1, 1}}},
 		{"the receiver has no room", 1, 0, "copy", [2]ladder{{}, {4, 4, 1, 1}}},
-		{"the sender has room for a piece", 0, mib + 8<<10, "put", [2]ladder{{4, 0, 0, 0}, {0, 0, 1, 0}}},
-		{"the receiver has room for a piece", 1, mib + 8<<10, "get", [2]ladder{}},
+		{"the sender has room for pieces", 0, 2 * mib, "put", [2]ladder{{4, 0, 0, 0}, {0, 0, 1, 0}}},
+		{"the receiver has room for pieces", 1, 2 * mib, "get", [2]ladder{}},
 	}
 	result := ranktest.Run(t, job(t, 2, 1, "verbs", "get"), func(r *ranktest.Rank) {
 		awaitRails(r, 1)
+		r.Eventually("the end of a link that both ranks dialed", func() bool { return pinned(r) < mib/2 })
 		for i, c := range cases {
 			before, bytes := ladderOf(r), bytesBy(r, c.by)
 			if r.Rank == c.limited {
-				limitLockedMemory(r, uint64(pinned(r)+c.room))
+				limitLockedMemory(r, uint64(64<<10+c.room))
 			}
 			barrier(r)
 			transfer(r, ranktest.WordsIn(size), i)

@@ -57,11 +57,12 @@ func rules() *translate.Rules {
 
 			module + "pml/internal/migrate.LeaveSharedCore": here + "sched.Yield",
 
-			module + "internal/host/poll.New":    here + "network.NewPoller",
-			module + "internal/host/poll.Poller": here + "network.Poller",
-			module + "transport/shm.New":         here + "network.NewSHM",
-			module + "transport/tcp.New":         here + "network.NewTCP",
-			module + "transport/verbs.New":       here + "network.NewVerbs",
+			module + "internal/host/poll.New":     here + "network.NewPoller",
+			module + "internal/host/poll.Poller":  here + "network.Poller",
+			module + "internal/host/nic.HasVerbs": here + "network.HasVerbs",
+			module + "transport/shm.New":          here + "network.NewSHM",
+			module + "transport/tcp.New":          here + "network.NewTCP",
+			module + "transport/verbs.New":        here + "network.NewVerbs",
 		},
 		Bodies: map[string]string{
 			module + "internal/host/sys.Namespace":    "return sched.Namespace()",

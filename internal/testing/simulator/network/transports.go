@@ -51,6 +51,9 @@ func NewTCP(tcp.Config) (transport.Transport, error) {
 	return newEndpoint("tcp", true, func(c *conn) (transport.Link, error) { return newStreamLink(c), nil })
 }
 
+// HasVerbs is nic.HasVerbs. Without it no rank would ask for that transport.
+const HasVerbs = true
+
 // NewVerbs is verbs.New.
 func NewVerbs(verbs.Config) (transport.Transport, error) {
 	return newEndpoint("verbs", network.Verbs, openVerbsLink)
