@@ -25,7 +25,7 @@ type Config struct {
 	Depth, Piece int
 	// Flakiness is the chance that a get or a put fails or stops short. Registrations fail with it too.
 	Flakiness float64
-	// Stumbles is the chance that a process is held up in the middle of one.
+	// Stumbles is the chance that a process or a device is held up in the middle of one.
 	Stumbles float64
 }
 

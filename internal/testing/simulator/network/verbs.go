@@ -34,6 +34,8 @@ func (l *loan) End() { l.ended = true }
 type operation struct {
 	nic.Work
 	lent *loan
+	// answer is the data of a get that has been read already, and is on the wire.
+	answer []byte
 	err  error
 }
 
@@ -132,7 +134,14 @@ func (l *verbsLink) work(delay time.Duration) {
 	if l.next = nil; l.done == len(l.posted) {
 		return
 	}
-	delay += l.path.perKiB * time.Duration(len(l.posted[l.done].Local)>>10)
+	op := l.posted[l.done]
+	delay += l.path.perKiB * time.Duration(len(op.Local)>>10)
+	if sched.Float64() < network.Stumbles/8 {
+		delay += sched.N(200 * time.Millisecond)
+	}
+	if !op.Put && l.allowed(op) && sched.OneIn(2) {
+		op.answer = bytes.Clone(exposed(op.Region)[op.Offset:][:len(op.Local)])
+	}
 	if !l.path.works() && !l.wasReset {
 		delay = retryTime
 	}
@@ -153,9 +162,15 @@ func (l *verbsLink) finish(may bool) {
 	l.owner.Stir()
 }
 
+func (l *verbsLink) allowed(op *operation) bool {
+	return l.path.works() && !op.lent.ended && !l.peer.device.sealed && !l.peer.owner.Dead()
+}
+
 func (l *verbsLink) move(op *operation) bool {
 	switch remote := exposed(op.Region)[op.Offset:]; {
-	case !l.path.works() || op.lent.ended || l.peer.device.sealed || l.peer.owner.Dead():
+	case op.answer != nil:
+		copy(op.Local, op.answer)
+	case !l.allowed(op):
 		return false
 	case op.Put:
 		copy(remote, op.Local)
