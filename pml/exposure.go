@@ -44,10 +44,12 @@ func (t *outgoing) exposeAgain() {
 		memory, _ := t.r.buffer.Contiguous()
 		region, carries = t.expose(r, memory)
 	}
-	if carries == wire.CarriesRegion {
+	switch carries {
+	case wire.CarriesRegion:
 		t.endPromise(wire.AppendRegion(t.p.e.regionBody[:0], &region))
-	} else if carries == wire.CarriesNothing {
+	case wire.CarriesNothing:
 		t.endPromise(nil)
+	default: // it will be tried once more
 	}
 }
 

@@ -30,7 +30,7 @@ var bugs = []bug{
 	{"one-rail-settled", "messages", "pml/array.go", "\t\t\tr.Ready()", "RIGHT; if BUG { break }"},
 	{"lost-piece-skipped", "messages", "pml/array.go", "if s := f.of; s.op != nil {", "if s := f.of; s.op != nil && !BUG {"},
 	{"gap-ignored", "messages", "pml/internal/rndv/pieces.go", "if len(p.open) > 0 {", "if len(p.open) > 0 && !BUG {"},
-	{"promise-not-kept", "messages", "pml/exposure.go", "carries == wire.CarriesNothing", "RIGHT && !BUG"},
+	{"promise-not-kept", "messages", "pml/exposure.go", "t.endPromise(nil)", skipped},
 	// Agreement and creation.
 	{"verdicts-not-applied", "spares", commDir + "notice.go", "t.ApplyVerdicts(m.Verdicts)", skipped},
 	{"absence-withheld", "creation", commDir + "held.go", "t.underWay[id] > 0 ||", "RIGHT BUG && len(t.underWay) > 0 ||"},

@@ -36,7 +36,7 @@ type operation struct {
 	lent *loan
 	// answer is the data of a get that has been read already, and is on the wire.
 	answer []byte
-	err  error
+	err    error
 }
 
 func openVerbsLink(c *conn) (transport.Link, error) {
