@@ -48,13 +48,16 @@ func New(seed uint64) *World {
 // ErrUnfinished is the result of a Run whose time is up, or in which nothing can happen any more.
 var ErrUnfinished = errors.New("the run has not finished")
 
-// Run goes on until done, a failure, or the end of the time.
+// Run goes on until done, a failure, or the end of the time or of the steps.
 func (w *World) Run(patience time.Duration, done func() bool) error {
+	// The longest sound runs take a thirtieth of this. Ranks that dial and fail without end would take many
+	// real minutes to use up the time.
+	const mostSteps = 1_000_000
 	for end := w.now + patience; w.failure == nil && !done(); {
 		w.fireTimers()
 		w.wakeTasks()
 		switch {
-		case w.now > end, len(w.runnable) == 0 && len(w.timers) == 0 && !done():
+		case w.now > end, w.Steps > mostSteps, len(w.runnable) == 0 && len(w.timers) == 0 && !done():
 			return ErrUnfinished
 		case len(w.runnable) > 0:
 			w.step()
