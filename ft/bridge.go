@@ -15,5 +15,6 @@ func init() {
 	}
 	bridge.Public = func(c *comm.Comm) any { return newComm(c) }
 	bridge.Buffer = func(public any) datatype.Buffer { return public.(Buffer).b }
+	bridge.PublicBuffer = func(b datatype.Buffer) any { return Buffer{b} }
 	bridge.Error, bridge.Quote = wrap, quoteAt
 }

@@ -17,7 +17,7 @@ import (
 var layers = [][]string{
 	{"cmd", "bench", "deploy", "examples", "integration", "release", "internal/testing"},
 	{"internal/tool"},
-	{"chaos", "ft/resilient", "ft/ftprom"},
+	{"chaos", "ft/resilient", "ft/ftprom", "ft/device"},
 	{"ft"},
 	{"internal/mpi"},
 	{"internal/mpi/node"},

@@ -16,14 +16,14 @@ type layout struct {
 	runs          []run
 	// overlaps is set when two runs share memory, which only a send may allow.
 	overlaps bool
+	// residence is set for device memory.
+	residence Residence
 }
 
 // run is a piece of memory that holds the packed bytes from start on.
 type run struct{ start, offset, length int }
 
-func invalid(format string, args ...any) Buffer {
-	return Buffer{typ: &Type{err: fault.Invalid(format, args...)}}
-}
+func invalid(format string, args ...any) Buffer { return Refused(fault.Invalid(format, args...)) }
 
 // Strided describes count blocks of block elements that start stride elements apart.
 func Strided[T any](s []T, count, block, stride int) Buffer {

@@ -22,6 +22,7 @@ var (
 	ErrNoSpare           = errors.New("too few spares")
 	ErrJobDone           = errors.New("the job is over, and never needed this spare")
 	ErrNoBuffer          = errors.New("no buffer space")
+	ErrDevice            = errors.New("device failed")
 )
 
 // ErrOwnerDied is the ErrProcFailed of a lock whose exclusive holder has died.
@@ -87,6 +88,12 @@ type Fenced struct{ Cause Cause }
 
 func (f Fenced) Error() string { return fmt.Sprintf("%v (%v)", ErrFenced, f.Cause) }
 func (f Fenced) Unwrap() error { return ErrFenced }
+
+// DeviceLost is the end of a member that has left because its device has failed. To its program it is a verdict too.
+type DeviceLost struct{ Err error }
+
+func (d DeviceLost) Error() string   { return fmt.Sprintf("this rank has left the job: %v", d.Err) }
+func (d DeviceLost) Unwrap() []error { return []error{d.Err, Fenced{Left}} }
 
 // Failure is a verdict as one communicator sees it.
 type Failure struct {

@@ -1,4 +1,4 @@
-// Package bridge lets ft/resilient reach what package ft does not export. Package ft sets the variables.
+// Package bridge lets ft/resilient and ft/device reach what package ft does not export. Package ft sets the variables.
 // Its types are written as any, because it imports this package.
 package bridge
 
@@ -14,6 +14,8 @@ var (
 	Public func(*comm.Comm) any
 	// Buffer looks inside an ft.Buffer.
 	Buffer func(public any) datatype.Buffer
+	// PublicBuffer makes an ft.Buffer.
+	PublicBuffer func(datatype.Buffer) any
 	// Error makes an *ft.Error. A negative rank is left out.
 	Error func(op string, rank int, cause error) error
 	// Quote gives the text of an error that other ranks will report as this rank's.

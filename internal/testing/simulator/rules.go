@@ -16,7 +16,8 @@ const (
 // untranslated are the packages of this module that are simulated whole, that are the simulation, or that never wait.
 var untranslated = []string{
 	here + "sched", here + "etcd", here + "network", here + "worker",
-	module + "transport/", module + "internal/host/poll", module + "internal/host/alloc", module + "internal/base/",
+	module + "transport/", module + "internal/host/poll", module + "internal/host/alloc", module + "internal/host/accel",
+	module + "internal/base/",
 	module + "detector/internal/notice", module + "pml/internal/migrate",
 }
 
