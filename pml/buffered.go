@@ -27,6 +27,12 @@ func (c *Context) Bsend(b datatype.Buffer, op *p2p.Op) error {
 		return fmt.Errorf("%w: %d bytes do not fit beside the %d that wait for their receives; the limit is %d",
 			fault.ErrNoBuffer, b.Size(), c.e.buffered, bufferBudget)
 	}
+	if b.OnDevice() {
+		if b, err = (control{c.e}).Download(context.Background(), b); err != nil {
+			return err
+		}
+		return c.Bsend(b, op)
+	}
 	return c.sendCopy(context.Background(), p, b, op, &copiedSend{buffered: buffered{account: &c.e.buffered}})
 }
 
@@ -55,7 +61,7 @@ func (c *Context) sendCopy(ctx context.Context, p *peer, b datatype.Buffer, op *
 		b = datatype.Bytes(*d.copied)
 	}
 	c.e.counters.sent[cost.Buffered].count(b.Size())
-	c.beginSend(p, nil, b, &send)
+	c.newRequest(&send).beginSend(p, nil, b)
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package pml
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/muster-ft/muster/internal/base/datatype"
@@ -97,7 +98,11 @@ func (m *Message) Receive(b datatype.Buffer, op *p2p.Op) Request {
 	r := c.newRequest(op)
 	r.tracePosted("receive")
 	h := r.handle()
-	err := c.spaceErr(op.Space)
+	var err error
+	if b.OnDevice() {
+		err = r.stageReceive(b)
+	}
+	err = cmp.Or(err, c.spaceErr(op.Space))
 	switch {
 	case c.e.closing:
 		err = c.Usable()

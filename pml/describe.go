@@ -42,7 +42,7 @@ func (c *Context) waits() []reply.Wait {
 			partners[r.Tag] = append(partners[r.Tag], c.members[r.Rank])
 		case r.state == posted && r.bufferless != nil:
 			waits = append(waits, c.waitFor(reply.Probe, r.Name, key(r.Rank, r.Tag), blocked))
-		case r.state == posted || r.state == receiving || r.state == filling:
+		case r.state == posted || r.state == receiving || r.state == filling || r.staging != nil && r.staging.receives:
 			waits = append(waits, c.waitFor(reply.Receive, r.Name, key(r.Rank, r.Tag), blocked))
 		default:
 			waits = append(waits, c.waitFor(reply.Send, r.Name, key(r.Rank, r.Tag), blocked))

@@ -41,6 +41,7 @@
 //	PutDone   ->                      and says how far it got
 //	          <-      CTS       copy: clear to send a range,
 //	chunks    ->                      which the links copy; on a distant rail they may be pushed, with no CTS
+//	Handle    ->                pull: answers a CTS that asks to share; the receiver's device reads the sender's
 //	          <-      FIN       the outcome: delivered, canceled, refused and so on
 //
 // The rest of the rendezvous lets either end give up, and get its buffer back, while the other may be frozen:
@@ -63,6 +64,7 @@
 //	a send      connecting -> flushing (eager) or sending (rendezvous); with a link it skips the first
 //	a receive   posted -> filling (after an Announce) or receiving (it has matched a Message)
 //	            receiving -> posted, when the match is undone
+//	on a device draining, last of all, while a copy that it has started is under way
 //	others      orchestrated: the layer above finishes it
 //
 // The protocols are state machines in packages beneath this one. They have no clock, link or goroutine, and each

@@ -58,7 +58,7 @@ func (p *peer) onAnnounce(head, payload []byte) error {
 	if err != nil {
 		return err
 	}
-	if r != nil && r.Rank != p2p.AnySource && r.bufferless == nil && offer.Size <= r.buffer.Size() && !r.mustWait(offer.Source) {
+	if r != nil && r.Rank != p2p.AnySource && r.takesAtOnce() && offer.Size <= r.buffer.Size() && !r.mustWait(offer.Source) {
 		r.entry.Remove()
 		r.setState(filling)
 		p.partial = assembly{receive: r.handle(), size: offer.Size}

@@ -66,7 +66,7 @@ func (r *request) startRendezvous(m *Message) {
 func (t *incoming) choose() cost.Protocol {
 	m, e := t.m, t.r.e
 	rail := m.from.guardedRail(m.offer.Guard)
-	if rail == nil {
+	if rail == nil || m.memory != cost.Host {
 		return cost.Copy
 	}
 	_, canPut := t.expose()
@@ -237,7 +237,7 @@ func (p *peer) onCancel(id uint64) {
 	// An offer that is not here was dropped, or has been answered already and the sender will ignore this.
 	m := p.offers[id]
 	if m != nil && m.matched {
-		if t := m.transfer; t == nil || t.Got() == 0 && t.get.side == nil {
+		if t := m.transfer; t == nil || t.Got() == 0 && t.get.side == nil && !t.pulls() {
 			m.offer.Exposed = false
 			m.sendFIN(wire.Matched, 0)
 		}
@@ -285,6 +285,9 @@ func (t *incoming) stop() {
 	m, e := t.m, t.r.e
 	t.get.stop()
 	t.loans.end()
+	if s := t.r.staging; s != nil {
+		s.stop()
+	}
 	if t.Chunked() {
 		m.from.fetching--
 	}

@@ -28,6 +28,7 @@ type Message struct {
 	senderWaits bool // in a blocking call, so it can do its share of the copying at once
 	offer       rndv.Offer
 	region      wire.Region
+	memory      cost.Memory // that holds it at the sender
 	transfer    *incoming
 	pushing     pushing
 	stash       []byte
@@ -106,7 +107,7 @@ func (m *Message) release() {
 
 // take starts to receive a message that has left the queue.
 func (r *request) take(m *Message) {
-	if m.whole && !m.offered && !m.spilled && r.bufferless == nil && (m.claimed || !r.mustWait(m.envelope.Source)) {
+	if m.whole && !m.offered && !m.spilled && r.takesAtOnce() && (m.claimed || !r.mustWait(m.envelope.Source)) {
 		r.deliver(&m.envelope, m.data)
 		m.release()
 		return
@@ -132,13 +133,16 @@ func (m *Message) advance() {
 	case m.transfer != nil:
 		m.transfer.tryComplete()
 	case r.bufferless != nil && !r.findBuffer(m.size):
+	case r.staging != nil && !r.deviceReady():
 	case m.whole:
-		if !m.checkBlocked() && m.commit(true) {
+		if !m.checkBlocked() && m.upload() && m.commit(true) {
 			m.unpack()
 		}
 	case !m.offer.Serves():
 	case m.pushing != unpushed:
 		r.takePushed(m)
+	case r.staging != nil:
+		r.startStaged(m)
 	default:
 		r.startRendezvous(m)
 	}

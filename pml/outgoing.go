@@ -40,7 +40,9 @@ func (r *request) sendRTS(p *peer) {
 	offer := wire.Offer{Envelope: r.c.envelope(r.buffer, &r.Op), ID: t.ID, Size: t.Size, Guard: t.Guard, Attended: r.Attended || e.idle.FollowsOffers()}
 	var payload []byte
 	memory, contiguous := r.buffer.Contiguous()
-	if offer.Size <= wire.MaxPayload && p.hasCredit(offer.Size) {
+	if r.staging != nil {
+		offer.Carries = t.offerStaged()
+	} else if offer.Size <= wire.MaxPayload && p.hasCredit(offer.Size) {
 		offer.Carries, payload = wire.CarriesData, e.flatten(r.buffer, 0, offer.Size)
 		p.stream.Credit.Spend(offer.Size)
 	} else if t.mayPush() {
@@ -56,6 +58,8 @@ func (r *request) sendRTS(p *peer) {
 	p.post(e.rtsHead[:], payload)
 	if offer.Carries == wire.CarriesChunks {
 		t.push()
+	} else if r.staging != nil {
+		t.resumeStaging()
 	}
 }
 
@@ -63,6 +67,10 @@ func (r *request) sendRTS(p *peer) {
 func (t *outgoing) bytes(offset, n int) (data []byte, borrowed bool) {
 	if memory, ok := t.r.buffer.Contiguous(); ok {
 		return memory[offset : offset+n], true
+	}
+	if s := t.r.staging; s != nil {
+		p := s.find(offset)
+		return p.Bytes[offset-p.Start:][:min(n, p.End-offset)], false
 	}
 	data = t.p.e.pools.bounce(n)
 	t.r.buffer.Pack(data, offset)
@@ -77,9 +85,11 @@ func (p *peer) onCTS(c *wire.Control) error {
 		return nil
 	}
 	serve, err := t.OnCTS(rangeOf(c))
-	if serve {
-		p.rails.Pending.Push(railset.Range{ID: c.ID, Span: rangeOf(c)})
-		p.resumeStriping()
+	if serve && c.Code == wire.Share {
+		t.onShare()
+	} else if serve {
+		t.ExpectMore(c.Code == wire.More)
+		t.queue(railset.Range{ID: c.ID, Span: rangeOf(c)})
 	}
 	return err
 }
@@ -91,7 +101,7 @@ func (p *peer) onPut(c *wire.Control, payload []byte) (err error) {
 		return wire.ErrMalformed
 	}
 	t, serve := p.sends[c.ID], false
-	if t != nil {
+	if t != nil && t.r.staging == nil {
 		serve, err = t.OnPut(rangeOf(c))
 	}
 	if serve {

@@ -108,7 +108,7 @@ func (m *Message) endPushing(next pushing) {
 
 // takePushed starts the transfer of a message that was pushed, or asks for it to be offered again.
 func (r *request) takePushed(m *Message) {
-	if m.pushing == spoiled || r.buffer.Size() < m.size || r.isForeign(&m.envelope, m.size) {
+	if m.pushing == spoiled || r.staging != nil || r.buffer.Size() < m.size || r.isForeign(&m.envelope, m.size) {
 		m.rewind()
 		return
 	}

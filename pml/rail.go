@@ -151,6 +151,8 @@ func (p *peer) dispatch(kind wire.Kind, head, payload []byte) error {
 		return p.onFragment(payload)
 	case wire.KindRenew:
 		return p.onRenew(&c)
+	case wire.KindHandle:
+		return p.onHandle(c.ID, payload)
 	case wire.KindRetract:
 		p.onRetract(c.ID)
 	case wire.KindAsk:

@@ -7,6 +7,7 @@ import (
 	"github.com/muster-ft/muster/internal/base/datatype"
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/msg/cost"
 	"github.com/muster-ft/muster/internal/msg/p2p"
 	"github.com/muster-ft/muster/pml/internal/match"
 	"github.com/muster-ft/muster/pml/internal/rndv"
@@ -43,6 +44,9 @@ func (c *Context) Irecv(b datatype.Buffer, op *p2p.Op) Request {
 func (r *request) post(b datatype.Buffer) Request {
 	c, op, h := r.c, &r.Op, r.handle()
 	err := c.checkReceive(b, op)
+	if err == nil && b.OnDevice() {
+		err = r.stageReceive(b)
+	}
 	if err == nil && op.Rank == p2p.ProcNull {
 		r.status = nullStatus
 		r.finish(c.Usable())
@@ -113,7 +117,7 @@ func (p *peer) onEager(head, payload []byte, pooled bool) error {
 	if err != nil {
 		return err
 	}
-	if r != nil && r.bufferless == nil && !r.mustWait(envelope.Source) {
+	if r != nil && r.takesAtOnce() && !r.mustWait(envelope.Source) {
 		r.deliver(&envelope, payload)
 		p.returnCredit(len(payload))
 		if pooled {
@@ -159,6 +163,10 @@ func (p *peer) onRTS(head, payload []byte) error {
 		m.offer.Exposed, m.region = true, region
 	case wire.CarriesChunks:
 		m.pushing = stashing
+	case wire.CarriesStaged:
+		m.memory = cost.Staged
+	case wire.CarriesShareable:
+		m.memory = cost.Shareable
 	case wire.CarriesNothing:
 	}
 	switch {
@@ -211,7 +219,9 @@ func (r *request) deliver(envelope *wire.Envelope, data []byte) { r.finish(r.fil
 func (r *request) fill(envelope *wire.Envelope, data []byte) error {
 	n, err := r.matched(envelope, len(data))
 	r.traceStep("protocol", eagerProtocol(len(data)), nil)
-	r.buffer.Unpack(data[:n], 0)
+	if r.staging == nil { // or else upload has stored it
+		r.buffer.Unpack(data[:n], 0)
+	}
 	r.e.counters.received[eagerProtocol(len(data))].count(n)
 	return err
 }

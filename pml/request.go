@@ -20,6 +20,7 @@ const (
 	posted             // a receive that has not matched
 	receiving          // has matched a Message
 	filling            // a receive that has matched an announced eager message
+	draining           // has ended, and waits for its device's last copy
 	orchestrated       // finished by the layer above
 )
 
@@ -38,6 +39,7 @@ type request struct {
 	message    *Message
 	bufferless *bufferless
 	buffer     datatype.Buffer
+	staging    *staging // nil unless the buffer is on a device
 	// A receive whose match is undone gets back its source, which may be AnySource, and its place.
 	source            int
 	postedAt          uint64
@@ -81,8 +83,11 @@ func (r *request) setState(s state) {
 	r.state = s
 }
 
-// finish ends the request. Nothing touches its buffer afterwards.
+// finish ends the request, unless its device has yet to end a copy. Nothing touches its buffer afterwards.
 func (r *request) finish(err error) {
+	if r.staging != nil && !r.drained(err) {
+		return
+	}
 	if r.span != nil {
 		r.traceDone(err)
 	}
@@ -130,7 +135,7 @@ func (r *request) abort(err error) {
 		r.out.abort(err)
 	case receiving:
 		r.message.abort(err)
-	case finished, orchestrated:
+	case finished, draining, orchestrated:
 	}
 }
 
@@ -148,7 +153,7 @@ func (r *request) cancel() {
 	case receiving:
 		// It is too late, unless the match is undone.
 		r.canceled = true
-	case finished, filling:
+	case finished, filling, draining:
 	}
 }
 

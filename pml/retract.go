@@ -6,6 +6,7 @@ import (
 	"github.com/muster-ft/muster/internal/base/datatype"
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/host/accel"
 	"github.com/muster-ft/muster/internal/msg/cost"
 	"github.com/muster-ft/muster/pml/internal/rndv"
 )
@@ -40,6 +41,9 @@ func (t *outgoing) leaveBuffer() {
 	t.loans.end()
 	t.loans = nil
 	t.Unexpose()
+	if s := t.r.staging; s != nil {
+		s.stop()
+	}
 	for _, rail := range t.p.rails.All {
 		rail.link.Release(t.ID)
 	}
@@ -51,7 +55,8 @@ func (t *outgoing) retractTicket() bool {
 }
 
 func (t *outgoing) forceCancel() {
-	switch t.ForceCancel(t.Size+messageOverhead <= spillBudget-t.p.e.pools.spilled) {
+	// A copy from a device might have to wait for the caller's kernel.
+	switch t.ForceCancel(t.r.staging == nil && t.Size+messageOverhead <= spillBudget-t.p.e.pools.spilled) {
 	case rndv.Keep:
 		t.keepCopy()
 	case rndv.Retract:
@@ -84,10 +89,17 @@ type copier struct {
 	until   time.Duration
 }
 
-func (t *outgoing) keepCopy() {
-	e, size := t.p.e, t.r.buffer.Size()
-	k := &copier{request: t.r.handle(), share: buffered{&e.pools.spilled, size + messageOverhead}, until: e.now() + cancelGrace}
+func (t *outgoing) newCopier() *copier {
+	e := t.p.e
+	k := &copier{request: t.r.handle(), share: buffered{&e.pools.spilled, t.Size + messageOverhead}, until: e.now() + cancelGrace}
 	e.pools.spilled += k.share.held
+	return k
+}
+
+func (k *copier) refund() { *k.share.account -= k.share.held }
+
+func (t *outgoing) keepCopy() {
+	e, size, k := t.p.e, t.Size, t.newCopier()
 	control{e}.Aside(func() { k.data = make([]byte, size) }, func() { control{e}.InPieces(k.step) })
 }
 
@@ -101,19 +113,29 @@ func (k *copier) step() bool {
 		return false
 	case r.e.now() > k.until && r.out.Retractable():
 		r.out.retract()
+	case r.staging != nil && !r.deviceReady():
+		r.e.after(reclaimInterval, func() { k.step() })
+		return false
+	case r.staging != nil:
+		k.copied = len(k.data)
+		r.deviceCopy(accel.Host(k.data), r.staging.extent, func() { k.step() })
+		return false
 	default:
 		piece := k.data[k.copied:min(len(k.data), k.copied+r.buffer.Piece())]
 		r.buffer.Pack(piece, k.copied)
 		k.copied += len(piece)
 		return true
 	}
-	*k.share.account -= k.share.held
+	k.refund()
 	return false
 }
 
 // takeOver moves the transfer to the copy, under a new request that nobody waits for, and completes the old one.
 func (k *copier) takeOver(r *request) {
 	t, op := r.out, r.Op
+	if r.staging != nil {
+		t.requeueStaged()
+	}
 	t.leaveBuffer()
 	op.Listener = &k.share
 	successor := r.c.newRequest(&op)

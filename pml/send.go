@@ -113,6 +113,9 @@ func (c *Context) sendEager(p *peer, b datatype.Buffer, op *p2p.Op) bool {
 // Send is Isend and Finish. A message that fits the ring needs no request. b is the caller's again
 // when it returns, and a destination that fails first gives ErrProcFailed.
 func (c *Context) Send(ctx context.Context, b datatype.Buffer, op *p2p.Op) error {
+	if b.OnDevice() {
+		return c.sendStaged(ctx, b, op)
+	}
 	p, err := c.destination(b, op)
 	if p != nil {
 		err = ctx.Err()
@@ -133,28 +136,31 @@ func (c *Context) Send(ctx context.Context, b datatype.Buffer, op *p2p.Op) error
 			return err
 		}
 	}
-	_, err = c.beginSend(p, err, b, op).Finish(ctx)
+	_, err = c.newRequest(op).beginSend(p, err, b).Finish(ctx)
 	return err
 }
 
 // Isend begins a send. Every error, of its arguments too, is the request's result.
 func (c *Context) Isend(b datatype.Buffer, op *p2p.Op) Request {
+	if b.OnDevice() {
+		s, err := c.e.stage(b)
+		return c.beginStaged(s, err, b, op)
+	}
 	if op.Space == p2p.Collective && b.Size() > wire.MaxPayload && c.e.idle.Oversubscribed() {
 		c.readBeforePushing(op.Rank)
 	}
 	p, err := c.destination(b, op)
-	return c.beginSend(p, err, b, op)
+	return c.newRequest(op).beginSend(p, err, b)
 }
 
-func (c *Context) beginSend(p *peer, err error, b datatype.Buffer, op *p2p.Op) Request {
-	r := c.newRequest(op)
+func (r *request) beginSend(p *peer, err error, b datatype.Buffer) Request {
 	r.tracePosted("send")
 	h := r.handle()
 	if p == nil || err != nil {
 		r.finish(err)
 		return h
 	}
-	r.status = p2p.Status{Source: c.rank, Tag: op.Tag, Count: elements(b.Size(), b.ElementSize()), Bytes: b.Size()}
+	r.status = p2p.Status{Source: r.c.rank, Tag: r.Tag, Count: elements(b.Size(), b.ElementSize()), Bytes: b.Size()}
 	if p.rails.EverConnected() {
 		r.startSend(p, b)
 		return h
@@ -181,7 +187,7 @@ func elements(bytes, size int) int {
 }
 
 func (r *request) startSend(p *peer, b datatype.Buffer) {
-	if r.Synchronous || !p.hasCredit(b.Size()) && !p.canStream(b.Size(), &r.Op) {
+	if r.Synchronous || r.staging != nil || !p.hasCredit(b.Size()) && !p.canStream(b.Size(), &r.Op) {
 		r.buffer = b
 		r.sendRTS(p)
 		return

@@ -34,6 +34,10 @@ func (p *peer) step() bool {
 			p.rails.Pending.Pop()
 			continue
 		}
+		if t.lacks(next.Start) {
+			t.download(p.rails.Pending.Pop())
+			continue
+		}
 		if budget <= 0 {
 			// A small message should not wait for all of a huge one.
 			if next.Len() > railset.MaxPipeline {
@@ -93,6 +97,9 @@ func (r *rail) sendChunk(t *outgoing, want span.Span) int {
 	e.counters.sent[cost.Copy].bytes += n
 	r.loopBack()
 	r.ChunkSent(t.ID, span.Span{Start: want.Start, End: want.Start + n})
+	if t.r.staging != nil {
+		t.stagedChunkSent(span.Span{Start: want.Start, End: want.Start + n})
+	}
 	if !r.Lossless {
 		e.needSweep()
 	}
@@ -118,6 +125,9 @@ func (r *rail) Target(id uint64, offset, n int) []byte {
 	if t := r.transfer(id, offset, n); t != nil {
 		if memory, ok := t.r.buffer.Contiguous(); ok {
 			return memory[offset : offset+n]
+		} else if s := t.r.staging; s != nil {
+			_, target := s.target(offset, n)
+			return target
 		}
 	} else if m := r.p.offers[id]; m != nil && !r.IsBroken() {
 		return m.stashTarget(offset, n)
@@ -140,7 +150,9 @@ func (r *rail) Chunk(id uint64, offset int, data []byte) {
 			r.ackNow()
 		}
 	}
-	if t := r.transfer(id, offset, len(data)); t != nil {
+	if t := r.transfer(id, offset, len(data)); t != nil && t.r.staging != nil {
+		t.stageChunk(offset, data)
+	} else if t != nil {
 		// Where data is the target itself, copy sees that and moves nothing.
 		t.r.buffer.Unpack(data, offset)
 		t.arrived(cost.Copy, span.Span{Start: offset, End: offset + len(data)})

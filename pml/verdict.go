@@ -120,11 +120,12 @@ func (c *Context) noteFailure(p *peer) {
 	}
 	c.failures = append(c.failures, fault.Failure{Rank: rank, Cause: p.cause, At: p.failedAt})
 	direct, collective := c.failureOf(rank), c.spaceErr(p2p.Collective)
+	firstLost := p.firstLost(c)
 	for r := range c.requests() {
 		switch {
 		case r.Space == p2p.Collective:
 			r.abort(collective)
-		case r.Rank == rank:
+		case r.Rank == rank && !r.outlives(firstLost):
 			r.abort(direct)
 		case r.pending():
 			c.e.Fire(&r.signal)
@@ -155,6 +156,7 @@ func (p *peer) disconnect() {
 // closeLink closes the link of a removed rail. If the peer is in the middle of a write to our memory, as a frozen
 // one can be, it first waits for that to end.
 func (p *peer) closeLink(r *rail, farewell transport.Farewell) {
+	p.retractShared(r)
 	if r.direct == nil || r.direct.Seal(farewell) {
 		r.link.Close(farewell)
 		return

@@ -75,7 +75,9 @@ func (h Request) Finish(ctx context.Context) (p2p.Status, error) {
 	case h.spent():
 		return p2p.Status{}, nil
 	case r.pending():
-		r.abort(r.c.unacknowledged(fault.ErrProcFailed))
+		if r.abort(r.c.unacknowledged(fault.ErrProcFailed)); r.state == draining {
+			return h.Finish(ctx)
+		}
 	case r.expired && errors.Is(r.err, fault.ErrCanceled) && !errors.Is(r.err, errRetracted):
 		r.err = cmp.Or(ended, ctx.Err(), r.err)
 	}

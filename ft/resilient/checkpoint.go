@@ -41,7 +41,9 @@ func (e *Epoch) Save(ctx context.Context, step int, pieces ...Piece) error {
 		mine, at, types := next.dataOf(e.work.Rank()), 0, map[string]*datatype.Type{}
 		for i, b := range buffers {
 			if b.Size() > 0 {
-				b.Pack(mine[at:][:b.Size()], 0)
+				if err := e.pack(ctx, b, mine[at:][:b.Size()]); err != nil {
+					return err
+				}
 				at, types[pieces[i].Name] = at+b.Size(), b.Type()
 			}
 		}
@@ -119,7 +121,7 @@ func (e *Epoch) load(ctx context.Context, s *survey, saved *catalogue, buffers [
 	}
 	for i, packed := range memories {
 		if packed != nil && err == nil {
-			buffers[i].Unpack(packed, 0)
+			err = e.unpack(ctx, buffers[i], packed)
 		}
 	}
 	return err
@@ -176,7 +178,7 @@ func describe(c call, pieces []Piece) ([]datatype.Buffer, *report) {
 	for i, p := range pieces {
 		b := bridge.Buffer(p.Data)
 		r := run{name: p.Name, kind: b.Type().String(), element: b.ElementSize(), offset: p.Offset, count: b.Size() / b.ElementSize()}
-		err := b.Err()
+		err := b.ReadErr()
 		if c == loading {
 			err = b.WriteErr()
 		}

@@ -121,6 +121,14 @@ func (b Buffer) WriteErr() error {
 	if b.layout != nil && b.layout.overlaps {
 		return fault.Invalid("Indexed: the blocks of a receive buffer overlap")
 	}
+	return b.ReadErr()
+}
+
+// ReadErr is Err, and also asks after device memory.
+func (b Buffer) ReadErr() error {
+	if b.OnDevice() {
+		return b.layout.residence.Check()
+	}
 	return b.Err()
 }
 

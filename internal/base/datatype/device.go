@@ -5,7 +5,10 @@ package datatype
 // not for such a buffer.
 
 // Residence says where on a device a buffer lies. Package accel implements it.
-type Residence interface{ Size() int }
+type Residence interface {
+	// Check says why the memory cannot be used, such as that it has been freed.
+	Check() error
+}
 
 // Resident marks a Slice or a Strided of a device's addresses as that.
 func Resident(b Buffer, r Residence) Buffer {

@@ -9,7 +9,7 @@ import (
 )
 
 // Version changes with any change to the frames, the handshake or a transport's framing.
-const Version = 4
+const Version = 5
 
 // The limits of a frame, the same on every transport so that a frame can move to any link.
 const (
@@ -33,7 +33,7 @@ type Kind uint8
 const (
 	KindEager    Kind = iota + 1 // Envelope; the payload is the message
 	KindRTS                      // Offer; the payload is nothing, a Region or the message
-	KindCTS                      // send [Offset, Offset+Length) of transfer ID in chunks
+	KindCTS                      // send [Offset, Offset+Length) of transfer ID in chunks; Code may be More or Share
 	KindPut                      // write that range to the Region in the payload
 	KindPutDone                  // Length bytes from Offset are written, and no more will be
 	KindFIN                      // the receiver has finished with transfer ID; Code is an Outcome
@@ -49,6 +49,7 @@ const (
 	KindForget                   // shared segment ID has been freed
 	KindAnnounce                 // an Offer's envelope and size; otherwise the first KindFragment of that message
 	KindFragment                 // the payload is part of the next KindEager's message, and comes before that frame's own
+	KindHandle                   // the payload tells the receiver's device where transfer ID lies; without one it cannot be pulled
 	KindService                  // a fragment for service Code, with Length bytes still to come; see ServiceSize
 
 	KindAck    // ID sequenced frames have arrived in all, and Offset bytes of chunks on this link
@@ -60,6 +61,12 @@ const FailedOver = 1
 
 // Unmatched is the Code of a KindRewind for a message that no receive or probe has matched.
 const Unmatched = 1
+
+// The Codes of a KindCTS.
+const (
+	More  = 1 // the receiver needs another KindCTS to be served before it can deliver
+	Share = 2 // it asks for no range, but for a KindHandle
+)
 
 // Sequenced reports whether frames of this kind are numbered and retransmitted.
 func (k Kind) Sequenced() bool { return k <= KindService }
@@ -139,7 +146,9 @@ const (
 	CarriesNothing Carries = iota
 	CarriesRegion
 	CarriesData
-	CarriesChunks // they follow, unasked
+	CarriesChunks    // they follow, unasked
+	CarriesStaged    // nothing, and the data is on a device
+	CarriesShareable // the same, and the receiver's device may ask to read it
 )
 
 // Guard is what keeps a receiver from delivering a message that its sender has retracted.
@@ -183,7 +192,7 @@ func (o *Offer) Decode(head []byte, payload int) error {
 	o.ID, o.Size = le.Uint64(head[24:]), int(le.Uint64(head[32:]))
 	switch {
 	case o.Size < 0, o.Guard > ByConsent:
-	case o.Carries == CarriesNothing && payload == 0,
+	case (o.Carries == CarriesNothing || o.Carries == CarriesStaged || o.Carries == CarriesShareable) && payload == 0,
 		o.Carries == CarriesChunks && payload == 0 && o.Size > 0,
 		o.Carries == CarriesRegion && isRegionSize(payload),
 		o.Carries == CarriesData && payload == o.Size:

@@ -16,7 +16,8 @@ var ErrNoMemory = errors.New("out of device memory")
 // Driver is one device. Its methods may be called from any goroutines at once, and may block.
 //
 // Copies run in order, on a stream of the driver's own that waits for no other. An error of Copy, Record or Query
-// means that the device has failed for good. So does one of Mark, unless it is a fault.ErrInvalid.
+// means that the device has failed for good. So does one of Mark or Alloc, unless it is a fault.ErrInvalid or
+// ErrNoMemory.
 type Driver interface {
 	// Name is that of the driver, a colon, and that of the device.
 	Name() string
@@ -81,7 +82,8 @@ type Place struct {
 	Pitch int
 }
 
-// Rect is a copy of Rows rows of Width bytes. Both are positive, and at least one end is on the device.
+// Rect is a copy of Rows rows of Width bytes. Both are positive, and at least one end is on the device. The ends
+// share no memory.
 type Rect struct {
 	To, From    Place
 	Width, Rows int

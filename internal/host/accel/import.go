@@ -43,7 +43,7 @@ func (d *Device) Import(encoded []byte, then func(Extent, error)) error {
 	}
 	answer := func() { then(d.open(m, g)) }
 	if m.tried {
-		go answer()
+		d.chores.Go(answer)
 	} else {
 		m.waiting = append(m.waiting, answer)
 	}
@@ -90,7 +90,7 @@ func (d *Device) keepMapped(m *mapping, name, token string) {
 	m.conn, m.memory, m.tried, m.waiting = conn, memory, true, nil
 	d.mu.Unlock()
 	for _, answer := range waiting {
-		go answer() // it takes the engine's lock, and Close waits for this goroutine
+		answer()
 	}
 	if err == nil && !closed {
 		awaitHangUp(conn)
@@ -130,7 +130,7 @@ func (d *Device) receive(conn *net.UnixConn, token string) (*Memory, error) {
 	if err != nil {
 		return nil, nil
 	}
-	return &Memory{Allocation: a, device: d}, nil
+	return &Memory{Allocation: a, device: d, imported: true}, nil
 }
 
 func (m *mapping) hangUp() {

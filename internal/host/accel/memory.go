@@ -2,6 +2,7 @@ package accel
 
 import (
 	"crypto/rand"
+	"errors"
 	"net"
 	"sync"
 
@@ -13,7 +14,9 @@ type Memory struct {
 	Allocation
 	device *Device
 	lent   bool // by the program, which frees it
-	uses   int
+	// imported memory is a peer's. A use of it is part of another, and does not keep the device from closing.
+	imported bool
+	uses     int
 	// abandoned memory is released after its last use.
 	abandoned bool
 
@@ -47,6 +50,9 @@ func (d *Device) add(lent bool, allocate func() (Allocation, error)) (Extent, er
 	d.busy++
 	d.mu.Unlock()
 	a, err := allocate()
+	if err != nil && !errors.Is(err, ErrNoMemory) && !errors.Is(err, fault.ErrInvalid) {
+		err = d.fail(err)
+	}
 	d.mu.Lock()
 	if d.busy--; err != nil {
 		return Extent{}, err

@@ -47,8 +47,7 @@ func (x Extent) Begin() (Extent, error) {
 }
 
 func (x Extent) hold() Extent {
-	x.memory.uses++
-	x.memory.device.busy++
+	x.memory.count(1)
 	x.use = &use{}
 	return x
 }
@@ -78,9 +77,14 @@ func (x Extent) End() {
 
 func (x Extent) drop() {
 	x.use.ended, x.use.then = true, nil
-	x.memory.uses--
-	x.memory.device.busy--
+	x.memory.count(-1)
 	x.memory.releaseIfAbandoned()
+}
+
+func (m *Memory) count(uses int) {
+	if m.uses += uses; !m.imported {
+		m.device.busy += uses
+	}
 }
 
 // pollMarks reports whether any use has become ready, and whether any is still waiting.

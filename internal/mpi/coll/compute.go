@@ -9,6 +9,10 @@ import "github.com/muster-ft/muster/internal/base/datatype"
 func (r *run) compute(s *step, budget *int) bool {
 	size := s.at.size()
 	switch {
+	case s.action == allocate && r.isResident(): // reside has found the area
+		return true
+	case r.onDevice != nil && r.computeOnDevice(s):
+		return false
 	case size == 0:
 		return true
 	case s.action == combine && r.custom != nil:

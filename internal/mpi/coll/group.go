@@ -63,7 +63,9 @@ func (g *Group) start(call *Call, waiting *caller, express bool) pml.Request {
 	r := g.pool.get()
 	r.rank, r.ranks = c.Rank(), c.Size()
 	var err error
-	if datatype.Entangled(call.Send, call.Recv) {
+	if call.Send.OnDevice() || call.Recv.OnDevice() {
+		err = g.checkOnDevice(r, call)
+	} else if datatype.Entangled(call.Send, call.Recv) {
 		err = g.checkUnlocked(r, call)
 	} else {
 		err = r.check(call)
@@ -80,7 +82,7 @@ func (g *Group) start(call *Call, waiting *caller, express bool) pml.Request {
 	r.group, r.tag, r.caller = g, tagOf(g.next), waiting
 	g.next++
 	r.prepare(g.scheduleFor(&r.plan))
-	if express && g.oldest == nil && r.needs < negligible && r.express() {
+	if express && g.oldest == nil && r.onDevice == nil && r.needs < negligible && r.express() {
 		c.CollectivesDone(uint32(tagOf(g.next)))
 		g.pool.put(r)
 		g.owner.Engine().Flush()

@@ -18,9 +18,10 @@ type plan struct {
 	// from and to divide them among the ranks, where the collective does.
 	from, to blocks
 	// own is where in the output the input lies, when in place.
-	own    int
-	kernel datatype.Kernel
-	custom *datatype.Custom // in place of the kernel
+	own     int
+	builtin datatype.Op
+	kernel  datatype.Kernel
+	custom  *datatype.Custom // in place of the kernel
 
 	signature signature
 	meta      uint32
@@ -116,6 +117,7 @@ func (p *plan) checkOperator(op datatype.Operator) (err error) {
 	if p.signature.add(op.Code()); p.source.Size() > 0 {
 		p.signature.add(element.Scalar(), p.element)
 	}
+	p.builtin = op.Builtin
 	p.kernel, err = op.Reduction(p.source)
 	return err
 }

@@ -32,7 +32,8 @@ type run struct {
 	paused   bool
 	computed int // bytes
 	offload  *offload
-	caller   *caller // nil unless it may apply the operator
+	caller   *caller   // nil unless it may apply the operator
+	onDevice *onDevice // nil unless it has a buffer on one
 }
 
 // reusable is what a run keeps in the pool.
@@ -57,7 +58,8 @@ func (r *run) prepare(s *schedule) {
 	in, flatIn := r.source.Contiguous()
 	out, flatOut := r.target.Contiguous()
 	r.steps, r.memory = s.steps, [areas][]byte{input: in, output: out, scratch: r.scratchMemory}
-	if r.needs = s.scratchSize; !flatIn || !flatOut || len(r.scratchMemory) < s.scratchSize {
+	r.needs = s.scratchSize
+	if (!flatIn || !flatOut || len(r.scratchMemory) < s.scratchSize) && (r.onDevice == nil || !r.prepareResident(s)) {
 		r.steps = r.addPacking(s, flatIn, flatOut)
 	}
 	for range s.rounds {
@@ -68,7 +70,7 @@ func (r *run) prepare(s *schedule) {
 // addPacking packs and unpacks layouts, because a schedule cuts its buffers at any element.
 func (r *run) addPacking(s *schedule, flatIn, flatOut bool) (steps []step) {
 	in, out := place{input, 0, r.source.Size()}, place{output, 0, r.results}
-	if len(r.scratchMemory) < s.scratchSize {
+	if len(r.scratchMemory) < s.scratchSize || r.isResident() {
 		steps = append(steps, step{action: allocate, at: place{scratch, 0, s.scratchSize}})
 	}
 	if !flatIn {
@@ -95,6 +97,9 @@ func (r *run) bytes(p place) []byte { return r.memory[p.area][p.start:p.end] }
 
 // advance carries out steps until one has to wait, or the lock has been held for long enough.
 func (r *run) advance() {
+	if r.onDevice != nil && r.isWorking() {
+		return
+	}
 	if r.paused || r.offload != nil || r.deferred {
 		if r.err == nil {
 			return
@@ -109,7 +114,7 @@ func (r *run) advance() {
 				return
 			}
 		case send, receive:
-			if s.action == receive || !r.group.shortcut.TrySend(r.bytes(s.at), s.peer, r.tag, r.meta) {
+			if s.action == receive || r.isResident() || !r.group.shortcut.TrySend(r.bytes(s.at), s.peer, r.tag, r.meta) {
 				r.post(s)
 			}
 		default:
@@ -129,7 +134,7 @@ func (r *run) post(s *step) {
 	op := p2p.Op{Rank: s.peer, Tag: r.tag, Meta: r.meta, Space: p2p.Collective, Attended: true, Prefer: s.prefer, Listener: listener}
 	listener.left++
 	r.outstanding++
-	if b := datatype.Bytes(r.bytes(s.at)); s.action == send {
+	if b := r.buffer(s.at); s.action == send {
 		r.group.context.Isend(b, &op)
 	} else {
 		r.group.context.Irecv(b, &op)
@@ -186,6 +191,9 @@ func (p *Pool) get() *run {
 }
 
 func (p *Pool) put(r *run) {
+	if r.onDevice != nil {
+		r.onDevice.end()
+	}
 	if len(p.idle) < maxIdleRuns && len(r.scratchMemory) <= maxIdleScratch {
 		r.rounds, r.held = r.rounds[:0], r.held[:0]
 		*r = run{reusable: r.reusable}

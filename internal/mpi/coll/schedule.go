@@ -41,6 +41,7 @@ const (
 	allocate
 	pack   // the source
 	unpack // into the target
+	reside // on a device: see there
 )
 
 type step struct {

@@ -46,11 +46,16 @@ func (c *Comm) SendActive(ctx context.Context, dst, id int, header []byte, data 
 	if err := checkHandlerID(id); err != nil {
 		return err
 	}
-	message := datatype.Prefixed(header, data)
-	if message.Size() > MaxAllocated {
-		return fault.Invalid("an active message holds at most %d bytes, not %d", MaxAllocated, message.Size())
+	if size := len(header) + data.Size(); size > MaxAllocated {
+		return fault.Invalid("an active message holds at most %d bytes, not %d", MaxAllocated, size)
 	}
-	return c.Context.SendActive(ctx, message, &p2p.Op{
+	if data.OnDevice() {
+		var err error
+		if data, err = c.table.engine.Control().Download(ctx, data); err != nil {
+			return err
+		}
+	}
+	return c.Context.SendActive(ctx, datatype.Prefixed(header, data), &p2p.Op{
 		Name: "SendActive", Rank: dst, Tag: id, Meta: uint32(len(header)), Space: p2p.Active, Attended: true,
 	})
 }

@@ -2,6 +2,7 @@ package wiring
 
 // Work lets the layers above do what would hold the engine's lock for too long.
 type Work interface {
+	Devices
 	// InPieces calls piece between polls, with the lock held, for as long as it reports that there is more.
 	// The lock goes to whoever wants it between any two calls.
 	InPieces(piece func() (more bool))

@@ -94,7 +94,8 @@ type Sender struct {
 	phase   phase
 	intent  intent
 	err     error
-	unsent  int // bytes that a CTS has asked for and no link has had
+	unsent  int  // bytes that a CTS has asked for and no link has had
+	more    bool // the last CTS was not the last that the receiver needs
 	putFrom int
 }
 
@@ -131,6 +132,12 @@ func (s *Sender) OnCTS(part span.Span) (serve bool, err error) {
 	return serve, err
 }
 
+// ExpectMore says whether the CTS that has just come leaves the receiver short of the whole message.
+func (s *Sender) ExpectMore(more bool) { s.more = more }
+
+// Delivering reports that the send has been neither canceled nor aborted.
+func (s *Sender) Delivering() bool { return s.intent == delivering }
+
 // ChunkSent notes that a link has taken n bytes for the first time.
 func (s *Sender) ChunkSent(n int) { s.unsent -= n }
 
@@ -165,7 +172,7 @@ func (s *Sender) OnAsk() (consent bool) {
 // Rewind forgets what the receiver has asked for. The caller has ended any put, and sets a new ID.
 func (s *Sender) Rewind() {
 	s.step(rewind)
-	s.unsent = 0
+	s.unsent, s.more = 0, false
 }
 
 // Reoffer is Rewind for a pushed message that has not matched. It reports whether to send a KindCancel again.
@@ -204,7 +211,7 @@ func (s *Sender) Cancel() (send bool) {
 // Retractable reports that the receiver cannot complete the message without this end. With a ticket the referee
 // decides, so it is always worth a try.
 func (s *Sender) Retractable() bool {
-	return s.Guard == wire.ByTicket || s.phase != requested || s.unsent > 0
+	return s.Guard == wire.ByTicket || s.phase != requested || s.unsent > 0 || s.more
 }
 
 // ForceCancel picks the outcome of a canceled send whose receiver does not answer. A receive or a probe that has
