@@ -3,11 +3,13 @@
 package release
 
 import (
+	"debug/elf"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -30,6 +32,7 @@ func TestSlowMainJobOutsideTheCheckout(t *testing.T) {
 	if got := run(t, out, nil, muster, "version"); !strings.HasPrefix(got, "muster "+version+" ") {
 		t.Errorf("the version is %q", got)
 	}
+	mustBeStatic(t, muster)
 	want := run(t, out, nil, muster, "run", "-n", "2", filepath.Join(unpacked, "examples", "heat"), steps)
 
 	t.Run("archive", func(t *testing.T) { loseARank(t, muster, unpacked, "./examples/heat", want) })
@@ -39,8 +42,19 @@ func TestSlowMainJobOutsideTheCheckout(t *testing.T) {
 			!regexp.MustCompile(`dep\s+`+module+`\s+`+version).MatchString(linked) {
 			t.Errorf("want Muster %s and no etcd server in\n%s", version, linked)
 		}
+		mustBeStatic(t, filepath.Join(dir, "heat"))
 		loseARank(t, muster, dir, "./heat", want)
 	})
+}
+
+func mustBeStatic(t *testing.T, program string) {
+	t.Helper()
+	file, err := elf.Open(program)
+	check(t, err)
+	defer func() { check(t, file.Close()) }()
+	if slices.ContainsFunc(file.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }) {
+		t.Errorf("%s is dynamically linked", program)
+	}
 }
 
 // loseARank runs the README's job with no Go on the path. It kills early, so that no machine finishes first.

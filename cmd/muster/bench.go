@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,7 +21,8 @@ import (
 
 const benchExamples = `  muster bench latency
   muster bench bandwidth -m 64K:4M --transport tcp
-  muster bench allreduce agree recovery -n 8`
+  muster bench allreduce agree recovery -n 8
+  muster bench copy bandwidth -m 64M:64M --device cuda`
 
 func benchHelp() string {
 	var help strings.Builder
@@ -30,14 +32,19 @@ func benchHelp() string {
 	for _, b := range bench.All {
 		fmt.Fprintf(&help, "  %-10s %s (%d ranks)\n", b.Name, b.Summary, b.Ranks)
 	}
-	return strings.TrimSpace(help.String())
+	help.WriteString("\nWith --device the buffers are in a device's memory, and are checked only after the timing. It then runs:\n\n ")
+	for _, b := range bench.OnDevice {
+		help.WriteString(" " + b.Name)
+	}
+	help.WriteString("\n\nOf these, copy is the baseline: a bare copy between the device and pinned host memory.")
+	return help.String()
 }
 
 type benchFlags struct {
 	bench.Options
-	ranks, iterations, warmup int
-	transport, profiles       string
-	bind                      bool
+	ranks, iterations, warmup   int
+	transport, profiles, driver string
+	bind                        bool
 }
 
 func benchCommand() *cobra.Command {
@@ -57,6 +64,7 @@ func benchCommand() *cobra.Command {
 	flags.VarP(countFlag(&f.warmup, 0), "warmup", "x", "run `N` iterations before timing")
 	flags.VarP(countFlag(&f.Decimals, 2), "decimals", "d", "print `N` decimals")
 	flags.BoolVarP(&f.Alloc, "alloc", "a", false, "take the buffers from ft.Alloc")
+	flags.StringVar(&f.driver, "device", "", "keep the buffers on the first device of `DRIVER`: opencl or cuda")
 	flags.BoolVarP(&f.OSU, "osu", "o", false, "use the OSU method: untouched buffers, and an untimed barrier before each collective")
 	flags.BoolVarP(&f.Halfway, "halfway", "H", false, "also measure at 1.5 times each size")
 	flags.VarP(countFlag(&f.Taper, 0), "taper", "t", "run fewer iterations as the size grows: half as many at `BYTES`")
@@ -73,9 +81,9 @@ func (f *benchFlags) run(cmd *cobra.Command, names []string) error {
 	if given("warmup") {
 		f.Warmup = &f.warmup
 	}
-	selected, err := bench.Select(settings.List(strings.ToLower(strings.Join(names, ","))))
+	selected, err := f.choose(settings.List(strings.ToLower(strings.Join(names, ","))), given("device"))
 	if err != nil {
-		return usageError("%v", err)
+		return err
 	}
 	var transports []string
 	if given("transport") {
@@ -114,6 +122,17 @@ func (f *benchFlags) run(cmd *cobra.Command, names []string) error {
 	return nil
 }
 
+func (f *benchFlags) choose(names []string, onDevice bool) ([]bench.Benchmark, error) {
+	if onDevice {
+		return f.selectOnDevice(names)
+	}
+	selected, err := bench.Select(names)
+	if err != nil {
+		return nil, usageError("%v", err)
+	}
+	return selected, nil
+}
+
 // arguments is the command line of a rank that runs b.
 func (f *benchFlags) arguments(b bench.Benchmark) []string {
 	args := []string{
@@ -122,6 +141,9 @@ func (f *benchFlags) arguments(b bench.Benchmark) []string {
 	}
 	if sizes := f.Sizes.String(); sizes != "" {
 		args = append(args, "--message-size="+sizes)
+	}
+	if f.driver != "" {
+		args = append(args, "--device="+f.driver)
 	}
 	if f.Iterations != nil {
 		args = append(args, fmt.Sprint("--iterations=", f.iterations))
@@ -132,7 +154,13 @@ func (f *benchFlags) arguments(b bench.Benchmark) []string {
 	return args
 }
 
-func (f *benchFlags) runAsRank(ctx context.Context, selected []bench.Benchmark, transports []string, out io.Writer) error {
+func (f *benchFlags) runAsRank(ctx context.Context, selected []bench.Benchmark, transports []string, out io.Writer) (err error) {
+	if f.driver != "" {
+		if f.Device, err = drivers[f.driver](0); err != nil {
+			return err
+		}
+		defer func() { err = cmp.Or(err, f.Device.Close()) }()
+	}
 	var options []ft.Option
 	if transports != nil {
 		options = append(options, ft.WithTransports(transports...))

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -41,6 +42,11 @@ func completeValues(root *cobra.Command) {
 	for _, b := range bench.All {
 		benchmarks = append(benchmarks, cobra.CompletionWithDesc(b.Name, b.Summary))
 	}
+	for _, b := range bench.OnDevice {
+		if choice := cobra.CompletionWithDesc(b.Name, b.Summary); !slices.Contains(benchmarks, choice) {
+			benchmarks = append(benchmarks, choice)
+		}
+	}
 	for _, s := range nemesis.Scenarios {
 		faults = append(faults, s.Name)
 	}
@@ -51,6 +57,7 @@ func completeValues(root *cobra.Command) {
 		}
 		if cmd.Name() == "bench" {
 			cmd.ValidArgsFunction = cobra.FixedCompletions(benchmarks, cobra.ShellCompDirectiveNoFileComp)
+			_ = cmd.RegisterFlagCompletionFunc("device", cobra.FixedCompletions(driverNames, cobra.ShellCompDirectiveNoFileComp))
 		}
 	}
 }

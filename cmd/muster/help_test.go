@@ -46,6 +46,8 @@ func TestVersionAndCompletion(t *testing.T) {
 		"completion Fish":                  "complete -c muster",
 		"__complete ver":                   "version\t",
 		"__complete bench lat":             "latency\t",
+		"__complete bench cop":             "copy\t",
+		"__complete bench --device c":      "cuda\n",
 		"__complete run --transport shm,t": "shm,tcp\n",
 		"__complete chaos --fault kil":     "kill\n",
 	} {

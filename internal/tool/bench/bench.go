@@ -21,6 +21,7 @@ type Benchmark struct {
 
 	title   string
 	columns []string
+	solo    bool // it sends nothing, so one rank is enough
 	// sizes is the default range. Where it is zero there is one row, labelled with the number of ranks.
 	sizes        SizeRange
 	elementBytes int
@@ -107,16 +108,29 @@ var All = []Benchmark{
 
 // Select returns the named benchmarks in the order of All, or all of them when no name is given.
 func Select(names []string) ([]Benchmark, error) {
+	return selectFrom(All, OnDevice, "runs only with --device", names)
+}
+
+func called(name string) func(Benchmark) bool {
+	return func(b Benchmark) bool { return b.Name == name }
+}
+
+// selectFrom gives the reason for a name that is only among the others.
+func selectFrom(list, others []Benchmark, reason string, names []string) ([]Benchmark, error) {
 	var known []string
 	var selected []Benchmark
-	for _, b := range All {
+	for _, b := range list {
 		known = append(known, b.Name)
 		if len(names) == 0 || slices.Contains(names, b.Name) {
 			selected = append(selected, b)
 		}
 	}
 	for _, name := range names {
-		if !slices.Contains(known, name) {
+		switch {
+		case slices.Contains(known, name):
+		case slices.ContainsFunc(others, called(name)):
+			return nil, fmt.Errorf("%s %s: choose from %s", name, reason, strings.Join(known, ", "))
+		default:
 			return nil, fmt.Errorf("unknown benchmark %q: choose from %s", name, strings.Join(known, ", "))
 		}
 	}
@@ -125,7 +139,10 @@ func Select(names []string) ([]Benchmark, error) {
 
 // Check reports why b cannot run with these options on this many ranks.
 func (b Benchmark) Check(opts Options, ranks int) error {
-	if ranks < 2 {
+	switch {
+	case b.solo && ranks < 1:
+		return fmt.Errorf("%s needs at least 1 rank, not %d", b.Name, ranks)
+	case !b.solo && ranks < 2:
 		return fmt.Errorf("%s needs at least 2 ranks, not %d", b.Name, ranks)
 	}
 	if len(b.messageSizes(opts)) == 0 {
@@ -141,7 +158,7 @@ func (b Benchmark) Run(ctx context.Context, job *ft.Job, opts Options, out io.Wr
 		return err
 	}
 	return b.tabulate(opts, world.Rank(), world.Size(), out, func(t trial) ([]float64, error) {
-		t.job, t.comm = job, world
+		t.job, t.comm, t.device = job, world, opts.Device
 		return b.measure(ctx, t)
 	})
 }

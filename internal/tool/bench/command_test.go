@@ -12,12 +12,17 @@ import (
 	"time"
 )
 
-func TestCommand(t *testing.T) {
+func buildCommand(t *testing.T, flags ...string) string {
 	muster := filepath.Join(t.TempDir(), "muster")
-	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", muster, "../../../cmd/muster")
+	build := exec.Command("go", slices.Concat([]string{"build", "-buildvcs=false", "-ldflags=-s -w", "-o", muster}, flags, []string{"../../../cmd/muster"})...)
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
+	return muster
+}
+
+func TestCommand(t *testing.T) {
+	muster := buildCommand(t)
 
 	t.Run("profiles", func(t *testing.T) {
 		t.Parallel()
@@ -43,21 +48,25 @@ func TestCommand(t *testing.T) {
 	} {
 		t.Run(line, func(t *testing.T) {
 			t.Parallel()
-			args := strings.Fields(line + " -i 3 -x 1 -d 6")
-			if i := slices.Index(args, "MUSTER"); i >= 0 {
-				args[i] = muster
-			}
-			var labels []int
-			for _, row := range runTables(t, muster, args) {
-				labels = append(labels, row.Label)
-				if row.Values[len(row.Values)-1] <= 0 {
-					t.Errorf("nothing was measured in %v", row)
-				}
-			}
-			if !slices.Equal(labels, want) {
-				t.Errorf("got rows %v, want %v", labels, want)
-			}
+			expectRows(t, muster, line, want)
 		})
+	}
+}
+
+func expectRows(t *testing.T, muster, line string, want []int) {
+	args := strings.Fields(line + " -i 3 -x 1 -d 6")
+	if i := slices.Index(args, "MUSTER"); i >= 0 {
+		args[i] = muster
+	}
+	var labels []int
+	for _, row := range runTables(t, muster, args) {
+		labels = append(labels, row.Label)
+		if row.Values[len(row.Values)-1] <= 0 {
+			t.Errorf("nothing was measured in %v", row)
+		}
+	}
+	if !slices.Equal(labels, want) {
+		t.Errorf("got rows %v, want %v", labels, want)
 	}
 }
 

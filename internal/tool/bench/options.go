@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/muster-ft/muster/ft/device"
 	"github.com/muster-ft/muster/internal/msg/cost"
 )
 
@@ -28,6 +29,8 @@ type Options struct {
 	// Taper multiplies the iterations by Taper/(Taper+size), so that every size takes about as long.
 	Taper      int
 	Goroutines int // that stream at once in each rank, for bandwidth and rate
+	// Device holds the buffers of the benchmarks in OnDevice, which need one to run.
+	Device *device.Device
 }
 
 func (o Options) check() error {

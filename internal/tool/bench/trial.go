@@ -7,13 +7,15 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/ft"
+	"github.com/muster-ft/muster/ft/device"
 )
 
 // A trial is the measurement of one row, as one rank sees it.
 type trial struct {
-	job   *ft.Job
-	comm  *ft.Comm
-	bytes int
+	job    *ft.Job
+	comm   *ft.Comm
+	device *device.Device
+	bytes  int
 	repeats
 	alloc, osu bool
 	goroutines int
