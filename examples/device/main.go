@@ -44,8 +44,8 @@ func main() {
 	p := &problem{output: os.Stdout}
 	name := flag.String("driver", "opencl", "opencl or cuda")
 	index := flag.Int("device", 0, "which of the driver's devices to use")
-	flag.IntVar(&p.steps, "steps", 300, "steps of the stencil")
-	flag.IntVar(&p.interval, "checkpoint", 25, "steps between checkpoints")
+	flag.IntVar(&p.steps, "steps", 120, "steps of the stencil")
+	flag.IntVar(&p.interval, "checkpoint", 10, "steps between checkpoints")
 	flag.DurationVar(&p.duration, "duration", 3*time.Second, "spread the steps over this long, however fast the device is")
 	flag.Parse()
 	switch {

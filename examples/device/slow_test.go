@@ -114,7 +114,7 @@ func TestSlowDeathsMidRun(t *testing.T) {
 
 func TestSlowDefaultProblemWithTimedKill(t *testing.T) {
 	began := time.Now()
-	result := finish(t, start(t, jobtest.Spec{Ranks: 4, Flags: []string{"--kill", "2@1s"}}), 300)
+	result := finish(t, start(t, jobtest.Spec{Ranks: 4, Flags: []string{"--kill", "2@1s"}}), 120)
 	if !strings.Contains(result.Stderr, "recovered from the loss of ranks [2]") {
 		t.Errorf("no recovery was reported:\n%s", result.Stderr)
 	}
