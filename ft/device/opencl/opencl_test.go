@@ -5,8 +5,10 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"os/signal"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -150,5 +152,18 @@ func TestNoPlatformIsAnError(t *testing.T) {
 	cmd.Env = append(os.Environ(), child+"=1", "OCL_ICD_VENDORS="+t.TempDir(), "OCL_ICD_FILENAMES=")
 	if output, err := cmd.CombinedOutput(); err != nil {
 		t.Errorf("%v\n%s", err, output)
+	}
+}
+
+func TestAProgramKeepsItsSignals(t *testing.T) {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGUSR1)
+	defer signal.Stop(signals)
+	open(t)
+	check(t, syscall.Kill(os.Getpid(), syscall.SIGUSR1))
+	select {
+	case <-signals:
+	case <-deadline(t).Done():
+		t.Error("the library has taken the signal")
 	}
 }

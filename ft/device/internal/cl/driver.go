@@ -29,6 +29,7 @@ var _ accel.Driver = (*Driver)(nil)
 
 // Open opens a device in a new context. Devices are counted over all platforms, GPUs first.
 func Open(index int) (*Driver, error) {
+	defer keepSignals()()
 	all, err := devices()
 	if err != nil {
 		return nil, err

@@ -112,3 +112,10 @@ func deviceNameOf(device uintptr) (string, error) {
 	name, err := info[[1024]byte](clGetDeviceInfo, device, deviceName)
 	return unix.ByteSliceToString(name[:]), err
 }
+
+// swapAction returns a signal's action, and replaces it unless next is nil.
+func swapAction(sigaction *function, signal int, next *action) (old action) {
+	// It fails only for a signal whose action nobody can change.
+	_ = sigaction.call(uintptr(signal), uintptr(unsafe.Pointer(next)), uintptr(unsafe.Pointer(&old)))
+	return old
+}
