@@ -2,6 +2,7 @@ package fakedevice
 
 import (
 	"cmp"
+	"runtime"
 	"time"
 
 	"github.com/muster-ft/muster/internal/host/accel"
@@ -14,9 +15,11 @@ type task struct {
 	due      time.Time
 }
 
+const shortDelay = 20 * time.Microsecond
+
 // delay is mostly short, so that tests are quick, and now and then long enough for much to overtake a copy.
 func (d *Driver) delay() time.Duration {
-	longest := 20 * time.Microsecond
+	longest := shortDelay
 	if d.random.IntN(32) == 0 {
 		longest = 2 * time.Millisecond
 	}
@@ -57,8 +60,12 @@ func (d *Driver) run() {
 		if wait <= 0 {
 			d.runFirst()
 		}
-		d.mu.Unlock()
-		time.Sleep(wait)
+		// A timer would stretch a short delay to a millisecond.
+		if d.mu.Unlock(); wait > shortDelay {
+			time.Sleep(wait)
+		} else if wait > 0 {
+			runtime.Gosched()
+		}
 		d.mu.Lock()
 	}
 }
