@@ -63,7 +63,7 @@ func (d *Device) open(m *mapping, g geometry) (Extent, error) {
 
 // within checks a geometry from the wire.
 func (g geometry) within(size int) bool {
-	if min(g.offset, g.skip, g.block, g.size-1) < 0 || g.offset > size || g.size > size || g.stride < g.block {
+	if min(g.offset, g.skip, g.block) < 0 || g.size <= 0 || g.offset > size || g.size > size || g.stride < g.block {
 		return false
 	}
 	if g.block == 0 {
