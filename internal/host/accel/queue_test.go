@@ -1,0 +1,127 @@
+package accel_test
+
+import (
+	"bytes"
+	"context"
+	"testing"
+	"time"
+
+	"github.com/muster-ft/muster/internal/base/datatype"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/host/accel"
+	"github.com/muster-ft/muster/internal/testing/fakedevice"
+)
+
+func TestJobsRunAndEndInOrder(t *testing.T) {
+	const jobs = 200
+	r := newRig(t, accel.Config{})
+	x, element := r.alloc(2), datatype.Bytes(nil).Type()
+	if !r.Reduces(datatype.Sum, element) || r.Reduces(datatype.Prod, element) {
+		t.Fatal("Reduces is not the driver's")
+	}
+	sum, one, seen := x.Part(0, 1), x.Part(1, 2), make([]byte, jobs)
+	r.copy(one, accel.Host([]byte{1}))
+	ended := 0
+	for i := range jobs {
+		r.Reduce(datatype.Sum, element, sum, sum, one, func(error) { ended++ })
+		r.Copy(accel.Host(seen[i:][:1]), sum, func(err error) {
+			if err != nil || ended != i+1 || int(seen[i]) != i+1 {
+				t.Errorf("copy %d ended after %d reductions, with %d and %v", i, ended, seen[i], err)
+			}
+		})
+	}
+	r.holds(sum, []byte{jobs})
+}
+
+func TestAnErrorOfTheDriverIsFinal(t *testing.T) {
+	for _, call := range []fakedevice.Call{fakedevice.Copy, fakedevice.Record, fakedevice.Mark, fakedevice.Query} {
+		t.Run(call.String(), func(t *testing.T) {
+			r := newRig(t, accel.Config{})
+			x := r.alloc(2 * accel.Depth * accel.PieceBytes)
+			r.fake.Inject(call, errInjected)
+			err := x.Write(t.Context(), make([]byte, x.Size()))
+			r.want(err, fault.ErrDevice)
+			r.want(err, errInjected)
+
+			r.fake.Inject(call, nil)
+			r.want(r.await(r.copy(x.Part(0, 1), x.Part(1, 2))), errInjected)
+			_, err = x.Begin()
+			r.want(err, fault.ErrDevice)
+			_, err = r.Alloc(1)
+			r.want(err, fault.ErrDevice)
+			r.must(x.Free())
+		})
+	}
+}
+
+func TestAFailureWaitsForTheCopiesThatHadStarted(t *testing.T) {
+	r := newRig(t, accel.Config{})
+	x, resume := r.alloc(1), r.fake.Pause()
+	first := r.copy(x, accel.Host([]byte{1}))
+	r.eventually("the copy", func() bool { return r.fake.Pending() == 1 })
+	r.fake.Inject(fakedevice.Copy, errInjected)
+	second := r.copy(x, accel.Host([]byte{2}))
+	r.eventually("the failure", func() bool { _, err := r.Alloc(1); return err != nil })
+	if len(first)+len(second) > 0 {
+		t.Fatal("a job ended while a copy was under way")
+	}
+	resume()
+	r.must(r.await(first))
+	r.want(r.await(second), errInjected)
+}
+
+const patience = 200 * time.Millisecond
+
+func TestACopyThatNeverEndsFailsTheDevice(t *testing.T) {
+	r := newRig(t, accel.Config{Patience: patience})
+	x, start := r.alloc(1), time.Now()
+	defer r.fake.Pause()()
+	r.want(r.await(r.copy(x, accel.Host([]byte{1}))), fault.ErrDevice)
+	if waited := time.Since(start); waited < patience {
+		t.Fatalf("the device was given up after %v", waited)
+	}
+}
+
+func TestALongKernelDoesNotSpendThePatience(t *testing.T) {
+	r := newRig(t, accel.Config{Patience: patience})
+	x := r.alloc(3)
+	r.fill(x)
+	time.AfterFunc(2*patience, r.block(0, x, 7))
+	r.holds(x, []byte{7, 7, 7})
+}
+
+func TestAUseWaitsForItsOwnStreamAlone(t *testing.T) {
+	r := newRig(t, accel.Config{})
+	x, other := r.alloc(100).On(1), r.alloc(100).On(2)
+	release := r.block(1, x, 9)
+	kept, dropped, ready := r.begin(x), r.begin(x), make(chan error, 1)
+	if kept.Ready(func() { ready <- nil }) || dropped.Ready(func() { t.Error("a use was called back after its End") }) {
+		t.Fatal("a use is ready before the kernel has ended")
+	}
+	dropped.End()
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	r.want(x.Write(ended, make([]byte, 100)), context.Canceled)
+	if r.holds(other, r.fill(other)); len(ready) > 0 {
+		t.Fatal("a use was called back before the kernel had ended")
+	}
+
+	release()
+	r.must(r.await(ready))
+	r.holds(kept, bytes.Repeat([]byte{9}, 100))
+	kept.End()
+}
+
+func TestABadStreamAndNoMemoryAreNoFailures(t *testing.T) {
+	r := newRig(t, accel.Config{})
+	x := r.alloc(8)
+	_, err := x.On(fakedevice.NoStream).Begin()
+	r.want(err, fault.ErrInvalid)
+	r.fake.Inject(fakedevice.Alloc, accel.ErrNoMemory)
+	_, err = r.Alloc(1)
+	r.want(err, accel.ErrNoMemory)
+	_, err = r.Scratch(1)
+	r.want(err, accel.ErrNoMemory)
+	r.holds(x, r.fill(x))
+	r.must(x.Free())
+}
