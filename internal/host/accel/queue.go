@@ -24,6 +24,10 @@ type job struct {
 // of done on the device's goroutine. An error means that the device has failed.
 func (d *Device) Copy(to, from Extent, done func(error)) {
 	d.submit(done, func() error {
+		// A collective in place may move data to where it is, which a driver need not allow.
+		if to.memory == from.memory && to.geometry == from.geometry {
+			return nil
+		}
 		for r := range rects(to, from) {
 			if err := d.driver.Copy(r); err != nil {
 				return err
