@@ -1,6 +1,7 @@
 package pml
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -274,7 +275,7 @@ func (c *Context) dropMessagesFrom(rank int) {
 
 // Sendrecv runs both halves to their ends, so that a dead destination does not fail the source.
 func (c *Context) Sendrecv(ctx context.Context, send datatype.Buffer, to *p2p.Op, recv datatype.Buffer, from *p2p.Op) (p2p.Status, error) {
-	err := c.checkSend(send, to)
+	err := cmp.Or(c.checkSend(send, to), send.ReadErr())
 	if err == nil {
 		err = c.checkReceive(recv, from)
 	}
