@@ -210,6 +210,7 @@ func (h Request) Spent() bool { return h.spent() }
 func (h Request) Cancel() {
 	if !h.spent() {
 		h.r.cancel()
+		h.r.cancelBehindStream()
 	}
 }
 

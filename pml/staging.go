@@ -102,6 +102,18 @@ func (r *request) deviceReady() bool {
 	})
 }
 
+// cancelBehindStream ends a canceled request that has matched and waits for the caller's stream. A match makes a
+// cancel too late only because the data then moves at once, and here none has moved.
+func (r *request) cancelBehindStream() {
+	switch {
+	case r.staging == nil || r.deviceReady():
+	case r.state == receiving:
+		r.message.unwind()
+	case r.state == sending && r.out.Err() == nil && r.out.Retractable():
+		r.out.retract()
+	}
+}
+
 func (r *request) resumeStaging() {
 	switch r.state {
 	case sending:
