@@ -124,6 +124,8 @@ func (t *trial) inPlace(p placement) {
 	switch t.form {
 	case broadcast, exchanged:
 		return
+	case reducedAndScattered:
+		recvAt *= t.random.IntN(2)
 	case gathered:
 		data, sendAt, recvAt = slices.Clone(t.blank), t.own, 0
 		copy(data[t.own:], t.sent)

@@ -155,7 +155,7 @@ func TestASmallMessageOutlivesItsSender(t *testing.T) {
 		sizes := []int{8, small, 16 * kib}
 		for _, size := range sizes {
 			if r.me == 1 {
-				r.Must(r.World.Send(r.Ctx, r.flat(onDevice, 1, size).buffer(), 0, 0))
+				r.Must(r.World.Send(r.Ctx, ft.Slice(message(1, size)), 0, 0))
 			}
 		}
 		r.barrier()
@@ -181,7 +181,9 @@ func TestAStagedTransferSurvivesAFailover(t *testing.T) {
 		// A cut rail swallows chunks, which must be sent again when later pieces have long been copied.
 		for i, fail := range []func(){func() { faults.Cut(railA) }, func() { faults.Reset("") }} {
 			r.barrier()
-			r.Eventually("both rails", func() bool { return r.Metric("muster_rail_links") == 2 })
+			r.Eventually("both rails", func() bool {
+				return r.Metric("muster_rail_links", "rail", railA) > 0 && r.Metric("muster_rail_links", "rail", railB) > 0
+			})
 			failovers := r.Metric("muster_failovers_total")
 			if r.me == 0 {
 				m.write(message(1+i, size))
