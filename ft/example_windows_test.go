@@ -40,6 +40,39 @@ func ExampleWindow_Fence() {
 	// Output: [1 2 3]
 }
 
+// Each rank writes a column of the next one's 3 by 3 matrix, in one operation.
+func ExampleWindow_PutLayout() {
+	inJob(func(ctx context.Context, _ *ft.Job, world *ft.Comm) {
+		matrix, column := make([]int, 9), ft.StridedLayout(3, 1, 3)
+		window, err := world.NewWindow(ctx, ft.Slice(matrix))
+		check(err)
+		_, next := neighbours(world)
+		check(window.Fence(ctx))
+		check(window.PutLayout(ft.Slice([]int{1, 2, 3}), next, 1, column))
+		check(window.Fence(ctx))
+		fmt.Println(matrix)
+		check(window.Free(ctx))
+	})
+	// Output: [0 1 0 0 2 0 0 3 0]
+}
+
+// Each rank adds to some bins of a histogram at rank 0, atomically, and reads them back.
+func ExampleIndexedLayout() {
+	inJob(func(ctx context.Context, _ *ft.Job, world *ft.Comm) {
+		histogram, totals := []int{10, 20, 30, 40, 50}, make([]int, 3)
+		bins := ft.IndexedLayout([]int{4, 0}, []int{1, 2})
+		window, err := world.NewWindow(ctx, ft.Slice(histogram))
+		check(err)
+		check(window.Lock(ctx, 0, ft.Shared))
+		check(window.AccumulateLayout(ft.Slice([]int{1, 2, 3}), 0, 0, bins, ft.Sum))
+		check(window.GetLayout(ft.Slice(totals), 0, 0, bins))
+		check(window.Unlock(ctx, 0))
+		check(window.Free(ctx))
+		fmt.Println(totals, histogram)
+	})
+	// Output: [51 12 23] [12 23 30 40 51]
+}
+
 // Only the neighbours take part in these epochs.
 func ExampleWindow_Post() {
 	inJob(func(ctx context.Context, _ *ft.Job, world *ft.Comm) {

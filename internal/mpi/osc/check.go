@@ -24,7 +24,7 @@ func (w *Window) Check(spent map[*Account]int) error {
 	case requests != w.backlogged || copied != w.copied:
 		return fmt.Errorf("the backlogs hold %d requests and %d bytes, and are counted as %d and %d", requests, copied, w.backlogged, w.copied)
 	case w.staged != nil && !w.staged.p.busy:
-		return fmt.Errorf("rank %d's later requests could overtake its staged accumulate", w.staged.p.rank)
+		return fmt.Errorf("rank %d's later requests could overtake its staged one", w.staged.p.rank)
 	}
 	return w.locks.check()
 }

@@ -12,7 +12,7 @@ func TestCheckFindsEachBrokenInvariant(t *testing.T) {
 		"a transfer has":      func(_ *Window, p *peer) { p.lent = true },
 		"it is settled":       func(w *Window, p *peer) { w.settled = make([]atomic.Pointer[peer], 1); w.settled[0].Store(p) },
 		"would not suspend":   func(w *Window, p *peer) { w.admissions, p.admitted = &Admissions{}, true },
-		"staged accumulate":   func(w *Window, p *peer) { w.staged = &staged{p: p} },
+		"its staged one":      func(w *Window, p *peer) { w.staged = &staged{p: p} },
 		"will come back":      func(_ *Window, p *peer) { p.spent++ },
 		"the limit is":        func(_ *Window, p *peer) { p.spent += 1 << 30; p.unrequested += 1 << 30 },
 		"none has been asked": func(_ *Window, p *peer) { p.unrequested = p.returns.Pop() },

@@ -7,9 +7,10 @@ import "github.com/muster-ft/muster/internal/base/fifo"
 // returns the credit for all that was sent before it, and a target that drops requests owes nothing.
 
 const (
-	// requestCost and transferCost are about what the two ends keep for a request, apart from its data.
+	// These are about what the two ends keep for a request, apart from its data and its list.
 	requestCost  = 128
 	transferCost = 1 << 10
+	shapeCost    = 64
 	// ownCredit is a window's whatever the others have spent, so that none waits for another.
 	ownCredit = 16 << 10
 )
@@ -33,13 +34,19 @@ type credit struct {
 }
 
 func (m *message) cost() int {
-	switch {
-	case m.hasTransfer():
-		return transferCost
-	case m.fetches():
-		return requestCost + len(m.data) + m.size
+	carried := len(m.data)
+	if m.shape != nil {
+		carried += shapeCost + len(m.shape.carried())
 	}
-	return requestCost + len(m.data)
+	switch {
+	case m.shape.listFollows():
+		return 2*transferCost + carried
+	case m.hasTransfer():
+		return transferCost + carried
+	case m.fetches():
+		return requestCost + carried + m.size
+	}
+	return requestCost + carried
 }
 
 // hasCredit reports whether one more request may go, of any cost.

@@ -36,14 +36,16 @@ type message struct {
 	acks         bool
 	id, code     uint64
 	offset, size int
-	data         []byte
+	// shape is nil for a contiguous range. Otherwise size leaves out the gaps.
+	shape *shape
+	data  []byte
 }
 
 // maxInline is the most data that travels with a put's, get's or accumulate's header.
 const maxInline = 8 << 10
 
 func (m *message) hasTransfer() bool {
-	return m.size > maxInline && (m.kind == put || m.kind == accumulate || m.kind == get)
+	return (m.size > maxInline || m.shape.listFollows()) && (m.kind == put || m.kind == accumulate || m.kind == get)
 }
 
 // carriesBuffer reports a put or an accumulate whose data travels in it.
@@ -61,18 +63,28 @@ func (m *message) isAtomic() bool {
 	return m.kind == accumulate || m.kind == fetchAndOp || m.kind == compareAndSwap
 }
 
-// tag matches a request's transfer. A get's data flows the other way, among its target's own puts.
+// isStaged reports a request for which its target keeps a copy of something large: the operand, or the list.
+func (m *message) isStaged() bool {
+	return m.kind == accumulate && m.hasTransfer() || m.shape.listFollows()
+}
+
+// outwardTag matches the transfers from a request's origin, which arrive in order.
+func (m *message) outwardTag() int { return int(m.id % (1 << 30) * 2) }
+
+// tag matches the transfer of a request's data. A get's flows the other way, among its target's own puts.
 func (m *message) tag() int {
-	tag := int(m.id % (1 << 30) * 2)
 	if m.kind == get {
-		tag++
+		return m.outwardTag() + 1
 	}
-	return tag
+	return m.outwardTag()
 }
 
 // headSize is that of a message without its data: its kind with acks, its operator, id, offset or code, and size.
 // Two words of data then fit the cache line that carries it in shared memory.
 const headSize = 2 + 3*8
+
+// shaped is added to the operator of a request that has a shape between its head and its data.
+const shaped = 1 << 7
 
 var le = binary.LittleEndian
 
@@ -87,7 +99,13 @@ func (m *message) appendTo(b []byte) []byte {
 	if m.hasRange() {
 		operator, where = byte(m.code), uint64(m.offset)
 	}
+	if m.shape != nil {
+		operator += shaped
+	}
 	b = le.AppendUint64(le.AppendUint64(le.AppendUint64(append(b, first, operator), m.id), where), uint64(m.size))
+	if m.shape != nil {
+		b = m.shape.appendTo(b)
+	}
 	return append(b, m.data...)
 }
 
@@ -97,9 +115,16 @@ func (m *message) decode(body []byte, bytes, element int) error {
 		return wire.ErrMalformed
 	}
 	m.kind, m.acks, m.id, m.code = kind(body[0]>>1), body[0]&1 != 0, le.Uint64(body[2:]), le.Uint64(body[10:])
-	m.offset, m.size, m.data = 0, int(le.Uint64(body[18:])), body[headSize:]
+	m.offset, m.size, m.shape, m.data = 0, int(le.Uint64(body[18:])), nil, body[headSize:]
 	if m.hasRange() {
-		m.offset, m.code = int(m.code), uint64(body[1])
+		m.offset, m.code = int(m.code), uint64(body[1]&^shaped)
+	}
+	if body[1]&shaped != 0 {
+		if err := m.decodeShape(bytes, element); err != nil {
+			return err
+		}
+	} else if m.offset|m.size < 0 || m.size > bytes-m.offset {
+		return wire.ErrMalformed
 	}
 	carried := 0
 	switch {
@@ -110,7 +135,7 @@ func (m *message) decode(body []byte, bytes, element int) error {
 	case m.kind == fetchAndOp, m.carriesBuffer():
 		carried = m.size
 	}
-	if m.kind >= kinds || m.offset|m.size < 0 || m.size > bytes-m.offset || len(m.data) != carried || m.offset%element != 0 || m.size%element != 0 {
+	if m.kind >= kinds || len(m.data) != carried || m.offset%element != 0 || m.size%element != 0 {
 		return wire.ErrMalformed
 	}
 	return nil

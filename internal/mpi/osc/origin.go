@@ -31,7 +31,9 @@ func (w *Window) checkOp(m *message, b *datatype.Buffer, target, offset int) (*p
 	switch e, length := p.extent, p.length; {
 	case b.Size() > 0 && e.Bytes > 0 && !w.sameType(b, e):
 		return nil, fault.Invalid("the window of rank %d does not hold elements of type %v", target, b.Type())
-	case offset < 0 || offset > length || b.Size() > e.Bytes-offset*e.Element:
+	case m.shape != nil && (offset < 0 || m.shape.span > length-offset):
+		return nil, fault.Invalid("a layout that spans %d elements from offset %d is outside the %d of rank %d's window", m.shape.span, offset, length, target)
+	case m.shape == nil && (offset < 0 || offset > length || b.Size() > e.Bytes-offset*e.Element):
 		return nil, fault.Invalid("%d elements at offset %d are outside the %d of rank %d's window", b.Size()/b.ElementSize(), offset, length, target)
 	case w.context.Revoked():
 		return nil, nil

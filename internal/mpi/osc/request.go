@@ -62,8 +62,12 @@ func (w *Window) send(p *peer, m *message, b datatype.Buffer, operands []datatyp
 	}
 	w.sendMessage(p.rank, m)
 	if m.hasTransfer() {
-		p.transfers[m.id] = struct{}{}
+		p.transfers[m.id]++
 		op := p2p.Op{Rank: p.rank, Tag: m.tag(), Attended: true, Listener: transfer{w, p, m.id}}
+		if m.shape.listFollows() {
+			p.transfers[m.id]++
+			w.context.Isend(datatype.Bytes(m.shape.list), &p2p.Op{Rank: p.rank, Tag: m.outwardTag(), Attended: true, Listener: op.Listener})
+		}
 		if m.kind == get {
 			w.context.Irecv(b, &op)
 		} else {
@@ -148,7 +152,9 @@ type transfer struct {
 
 // Completed need not keep an error: each that can occur shows in the context too.
 func (t transfer) Completed(p2p.Op, p2p.Status, uint32, error) {
-	delete(t.p.transfers, t.id)
+	if t.p.transfers[t.id]--; t.p.transfers[t.id] == 0 {
+		delete(t.p.transfers, t.id)
+	}
 	t.w.e.Fire(&t.w.changed)
 }
 

@@ -7,42 +7,82 @@ import (
 	"github.com/muster-ft/muster/internal/msg/p2p"
 )
 
-// staged is a large accumulate at its target. It arrives whole before any of it is applied, so that its
-// origin's death leaves no part of it.
+// staged is a request for which its target keeps a large copy. An accumulate's operand arrives whole before any of it
+// is applied, so that its origin's death leaves no part of it. A long list arrives whole, and is checked, before any
+// data moves.
 type staged struct {
 	w       *Window
 	p       *peer
-	request message // what has yet to be applied
-	arrived bool
-	paused  bool // until Window.retry
+	request message
+	memory  datatype.Buffer // that it is about
+	then    func()          // follows the transfer that is under way, if that succeeds
+	arrived bool            // an accumulate's operand
+	applied int             // bytes of that
+	paused  bool            // until Window.retry
 }
 
-// delays reports whether a request has to wait for this one, which is atomic although it goes in pieces.
-func (s *staged) delays(m *message) bool { return m.isAtomic() && (s.arrived || m.hasTransfer()) }
+// delays reports whether a request has to wait for this one, which as an accumulate is atomic although it goes in pieces.
+func (s *staged) delays(m *message) bool { return m.isAtomic() && s.arrived || m.isStaged() }
 
 func (w *Window) stage(p *peer, m message) {
-	// Clearing more than this would hold the engine's lock for too long.
-	const allocatedLocked = 4 << 20
-	s := &staged{w: w, p: p, request: m}
+	s, memory := &staged{w: w, p: p, request: m}, w.memory
 	p.busy, w.staged = true, s
-	if m.size > allocatedLocked {
-		w.e.Control().Aside(s.allocate, s.receive)
+	var sound bool
+	place := func() { s.memory, sound = s.request.place(memory, w.elementSize) }
+	if !m.shape.listFollows() {
+		place()
+		s.moveData(sound)
 		return
 	}
-	s.allocate()
-	s.receive()
+	s.receive(&s.request.shape.list, m.shape.listSize, func() {
+		// The check may have to sort the list.
+		w.e.Control().Aside(place, func() { s.moveData(sound) })
+	})
 }
 
-func (s *staged) allocate() { s.request.data = make([]byte, s.request.size) }
+// receive makes a buffer, and fills it with the origin's next transfer.
+func (s *staged) receive(buffer *[]byte, size int, then func()) {
+	// Clearing more than this would hold the engine's lock for too long.
+	const allocatedLocked = 4 << 20
+	s.then = then
+	allocate := func() { *buffer = make([]byte, size) }
+	post := func() {
+		s.w.context.Irecv(datatype.Bytes(*buffer), &p2p.Op{Rank: s.p.rank, Tag: s.request.outwardTag(), Attended: true, Listener: s})
+	}
+	if size > allocatedLocked {
+		s.w.e.Control().Aside(allocate, post)
+		return
+	}
+	allocate()
+	post()
+}
 
-func (s *staged) receive() {
-	s.w.context.Irecv(datatype.Bytes(s.request.data), &p2p.Op{Rank: s.p.rank, Tag: s.request.tag(), Attended: true, Listener: s})
+// moveData follows the check of the layout, during which the window may have ended.
+func (s *staged) moveData(sound bool) {
+	switch w, m := s.w, &s.request; {
+	case w.syncErr() != nil:
+		s.end()
+	case !sound:
+		w.host.Revoke()
+		s.end()
+	case m.kind == accumulate:
+		s.receive(&m.data, m.size, func() {
+			s.arrived = true
+			s.apply()
+		})
+	default:
+		s.then = s.end
+		w.beginTransfer(s.p, m, s.memory, s)
+	}
 }
 
 // Completed need not keep an error: after any that can occur, nothing more is served for that origin.
 func (s *staged) Completed(_ p2p.Op, _ p2p.Status, _ uint32, err error) {
-	s.arrived = err == nil
-	s.apply()
+	if err != nil {
+		s.end()
+		return
+	}
+	s.then()
 }
 
 func (s *staged) apply() {
@@ -52,17 +92,22 @@ func (s *staged) apply() {
 }
 
 func (s *staged) applyPiece() (more bool) {
-	w, m := s.w, &s.request
-	if s.arrived && !w.freed && w.e.Err() == nil {
-		if s.paused = !w.excludeOrigins(w.memory[m.offset:][:len(m.data)]); s.paused {
+	if w, m := s.w, &s.request; !w.freed && w.e.Err() == nil {
+		if s.paused = !w.excludeOrigins(m.reach(w.memory, w.elementSize)); s.paused {
 			return false
 		}
-		n := min(len(m.data), max(1, datatype.PieceBytes/w.elementSize)*w.elementSize)
-		w.apply(m.code, w.memory[m.offset:][:n], m.data[:n])
-		if m.offset, m.data = m.offset+n, m.data[n:]; len(m.data) > 0 {
+		n := min(m.size-s.applied, w.wholeElements(s.memory.Piece()))
+		w.applyPlaced(m.code, s.memory, s.applied, m.data[s.applied:][:n])
+		if s.applied += n; s.applied < m.size {
 			return true
 		}
 	}
+	s.end()
+	return false
+}
+
+func (s *staged) end() {
+	w := s.w
 	w.staged = nil
 	// The others go first, or one origin could keep the turn.
 	for _, other := range w.peers {
@@ -71,7 +116,6 @@ func (s *staged) applyPiece() (more bool) {
 		}
 	}
 	w.resume(s.p)
-	return false
 }
 
 // awaitApplied keeps a target that leaves an epoch with an error from seeing part of an accumulate.

@@ -13,12 +13,12 @@ import (
 func (w *Window) serve(p *peer) {
 	for p.requests.Len() > 0 && w.context.Gate(p2p.User) == nil && !w.delays(p, p.requests.Front()) {
 		switch m := p.requests.Pop(); {
-		case !m.hasTransfer():
+		case m.shape == nil && !m.hasTransfer():
 			w.execute(p, &m)
-		case m.kind == accumulate:
+		case m.isStaged():
 			w.stage(p, m)
 		default:
-			w.beginTransfer(p, &m)
+			w.executePlaced(p, &m)
 		}
 	}
 	// A dead rank's lock is dealt with only when the last of its writes is over.
@@ -35,12 +35,15 @@ func (w *Window) delays(p *peer, next *message) bool {
 	case !next.isAtomic() || next.hasTransfer():
 		return false
 	}
-	memory := w.memory[next.offset:][:next.size]
-	return !datatype.IsWord(memory) && !w.excludeOrigins(memory)
+	memory := next.reach(w.memory, w.elementSize)
+	return (next.shape != nil || !datatype.IsWord(memory)) && !w.excludeOrigins(memory)
 }
 
 // isPlain reports a request that neither waits nor fails, and that does nothing but touch the memory and answer.
 func (w *Window) isPlain(m *message) bool {
+	if m.shape != nil {
+		return false
+	}
 	if !m.isAtomic() {
 		return m.kind == flush || m.hasRange() && !m.hasTransfer()
 	}
@@ -82,6 +85,32 @@ func (w *Window) execute(p *peer, m *message) {
 		w.reply(p, m, nil)
 	case answer, kinds:
 	}
+}
+
+// executePlaced carries out a request that has a layout, or begins one that has a transfer.
+func (w *Window) executePlaced(p *peer, m *message) {
+	switch memory, sound := m.place(w.memory, w.elementSize); {
+	case !sound:
+		w.host.Revoke()
+	case m.hasTransfer():
+		w.beginTransfer(p, m, memory, service{w, p})
+	case m.kind == put:
+		memory.Unpack(m.data, 0)
+		w.reply(p, m, nil)
+	case m.kind == get:
+		w.reply(p, m, w.gather(memory, 0, m.size))
+	case w.applyPlaced(m.code, memory, 0, m.data):
+		w.reply(p, m, nil)
+	}
+}
+
+// gather returns a copy of n bytes of a buffer's data, which lasts until the next request.
+func (w *Window) gather(b datatype.Buffer, offset, n int) []byte {
+	found := slices.Grow(w.found[:0], n)[:n]
+	if b.Pack(found, offset); n <= maxInline {
+		w.found = found
+	}
+	return found
 }
 
 // reply answers a request that has been carried out, if its origin wants what it found or an ack.
@@ -142,6 +171,26 @@ func (w *Window) apply(operator uint64, memory, operand []byte) (applied bool) {
 	return true
 }
 
+// applyPlaced is apply for a buffer's data from an offset on. Short blocks are gathered, so that the kernel is not
+// called for each.
+func (w *Window) applyPlaced(operator uint64, b datatype.Buffer, offset int, operand []byte) (applied bool) {
+	if memory, flat := b.Contiguous(); flat {
+		return w.apply(operator, memory[offset:][:len(operand)], operand)
+	}
+	for part := range slices.Chunk(operand, w.wholeElements(maxInline)) {
+		found := w.gather(b, offset, len(part))
+		if !w.apply(operator, found, part) {
+			return false
+		}
+		b.Unpack(found, offset)
+		offset += len(part)
+	}
+	return true
+}
+
+// wholeElements rounds bytes down to elements, but to no less than one.
+func (w *Window) wholeElements(bytes int) int { return max(1, bytes/w.elementSize) * w.elementSize }
+
 func (w *Window) share(p *peer) (code uint64, encoded []byte) {
 	region, mapped, mayWrite := w.e.Control().Share(w.context.Member(p.rank), w.memory)
 	if !mapped {
@@ -162,10 +211,9 @@ type service struct {
 	p *peer
 }
 
-func (w *Window) beginTransfer(p *peer, m *message) {
+func (w *Window) beginTransfer(p *peer, m *message, memory datatype.Buffer, listener p2p.Listener) {
 	p.busy, p.lent = true, true
-	memory := datatype.Bytes(w.memory[m.offset:][:m.size])
-	op := p2p.Op{Rank: p.rank, Tag: m.tag(), Attended: true, Listener: service{w, p}}
+	op := p2p.Op{Rank: p.rank, Tag: m.tag(), Attended: true, Listener: listener}
 	if m.kind == get {
 		w.context.Isend(memory, &op)
 	} else {

@@ -84,10 +84,10 @@ type Window struct {
 
 	// As a target.
 	locks lockTable
-	// staged is the large accumulate that has its copy. They take turns, to bound that memory.
+	// staged is the request that has a large copy here. They take turns, to bound that memory.
 	staged *staged
 	update datatype.Update
-	found  []byte // by an atomic
+	found  []byte // by an atomic, or in the blocks of a layout
 
 	admissions     *Admissions
 	admitted       []*peer // the origins that may be updating words
@@ -106,7 +106,7 @@ type peer struct {
 	acking          uint64 // the id of the last request that was sent and acks
 	flushesOften    bool   // its operations were last completed by Flush
 	fetches         fifo.Queue[fetch]
-	transfers       map[uint64]struct{}
+	transfers       map[uint64]int // how many are under way, by the id of their request
 	asking          map[uint64]*lockRequest
 	holds           []uint64 // the ids of this rank's granted locks
 	posts           int      // exposure epochs that it has opened, and this rank has not started
@@ -146,7 +146,7 @@ func (w *Window) peer(rank int) *peer {
 	}
 	p := w.peers[rank]
 	if p == nil {
-		p = &peer{rank: rank, transfers: map[uint64]struct{}{}, asking: map[uint64]*lockRequest{}}
+		p = &peer{rank: rank, transfers: map[uint64]int{}, asking: map[uint64]*lockRequest{}}
 		p.account, p.extent = w.host.Account(rank), w.extents[rank]
 		p.length = p.extent.Bytes / p.extent.Element
 		w.peers[rank] = p
@@ -157,7 +157,7 @@ func (w *Window) peer(rank int) *peer {
 
 func (w *Window) sendMessage(rank int, m *message) {
 	encoded := m.appendTo(append(w.scratch[:0], w.host.Header()...))
-	if w.host.SendControl(rank, encoded); cap(encoded) <= 2*maxInline {
+	if w.host.SendControl(rank, encoded); cap(encoded) <= 3*maxInline {
 		w.scratch = encoded
 	}
 }
@@ -249,6 +249,9 @@ func (w *Window) Receive(rank int, body []byte) error {
 	default:
 		if p.requests.Len() > 0 || w.delays(p, &m) {
 			m.data = slices.Clone(m.data)
+			if m.shape != nil {
+				m.shape.list = slices.Clone(m.shape.list)
+			}
 		}
 		p.requests.Push(m)
 		w.serve(p)
