@@ -150,6 +150,11 @@ func hammer(r *ranktest.Rank, x exposed) (count int64, err error) {
 // freezeInAnUpdate stops rank 1 again and again, until that holds up a wide atomic of rank 0's on itself. It
 // returns how many it has begun.
 func freezeInAnUpdate(r *ranktest.Rank, x exposed) (begun int64, thaw func()) {
+	return freezeBefore(r, x, func(units ft.Buffer) error { return x.Accumulate(units, 0, 0, ft.Sum) })
+}
+
+// freezeBefore is freezeInAnUpdate with any wide atomic that adds two numbers.
+func freezeBefore(r *ranktest.Rank, x exposed, add func(units ft.Buffer) error) (begun int64, thaw func()) {
 	r.AwaitNote("hammering")
 	r.Must(x.Lock(r.Ctx, 0, ft.Shared))
 	for units := ft.Slice([]int64{wideUnit, wideUnit}); ; thaw() {
@@ -161,7 +166,7 @@ func freezeInAnUpdate(r *ranktest.Rank, x exposed) (begun int64, thaw func()) {
 			now = old[0]
 		}
 		thaw = r.Freeze(1)
-		r.Must(x.Accumulate(units, 0, 0, ft.Sum))
+		r.Must(add(units))
 		begun++
 		if err := x.Flush(briefly(r), 0); err != nil {
 			r.Want(err, context.DeadlineExceeded)
