@@ -126,6 +126,11 @@ func (w *window) atomics() error {
 			}
 			err = steps(
 				func() error {
+					if len(ones) == part && sched.N(2) == 0 {
+						// These blocks span the word, and are not one.
+						ends := ft.IndexedLayout([]int{counters - wordAt - 1, 0}, []int{1, part})
+						return w.w.AccumulateLayout(ft.Slice(w.lend(append([]byte{0}, ones...))), target, wordAt, ends, ft.Sum)
+					}
 					return w.w.FetchAndOp(ft.Slice(w.lend(ones)), ft.Slice(w.lend(ones)), target, wordAt, ft.Sum)
 				},
 				func() error { return w.w.Flush(w.ctx, target) },
@@ -141,22 +146,63 @@ func (w *window) atomics() error {
 	return err
 }
 
-// access reads and writes at the next rank, in one piece or in many, and has end complete that.
+// access reads and writes at the next rank, and has end complete that.
 func (w *window) access(end func() error) error {
 	in, out := w.lend(make([]byte, w.part)), w.lend(w.written(w.me))
-	piece := 1 + w.part/sched.Pick(1, 1, 3, 20)
-	for from := 0; from < w.part; from += piece {
+	from, err := 0, error(nil)
+	if sched.N(2) == 0 {
+		from, err = w.byLayouts(in, out)
+	}
+	if err = worse(err, w.inPieces(in, out, from)); err != nil {
+		return err
+	}
+	if err = end(); err == nil {
+		w.expect(in, w.readable(w.next), "Get")
+	}
+	w.giveBack(in, out)
+	return err
+}
+
+// inPieces moves the buffers from an offset on, in one operation each or in many.
+func (w *window) inPieces(in, out []byte, from int) error {
+	for piece := 1 + w.part/sched.Pick(1, 1, 3, 20); from < w.part; from += piece {
 		to := min(from+piece, w.part)
 		if err := worse(w.w.Put(ft.Slice(out[from:to]), w.next, counters+w.part+from), w.w.Get(ft.Slice(in[from:to]), w.next, counters+from)); err != nil {
 			return err
 		}
 	}
-	err := end()
-	if err == nil {
-		w.expect(in, w.readable(w.next), "Get")
+	return nil
+}
+
+// byLayouts moves the even blocks and then the odd ones, so that a write to a gap shows. The shortest blocks make
+// lists that are too long for a request. The memory starts as zeros, so a sum that is applied twice shows too.
+// It returns how far whole pairs of blocks reach.
+func (w *window) byLayouts(in, out []byte) (end int, err error) {
+	block := max(sched.Pick(1, 1, 3, 8, 100, 5000), w.part>>14)
+	count := w.part / (2 * block)
+	for at := 0; at <= block && count > 0 && err == nil; at += block {
+		layout, buffer := alternateBlocks(count, block)
+		write := w.w.PutLayout
+		if sched.N(3) == 0 {
+			write = func(b ft.Buffer, target, offset int, l ft.Layout) error {
+				return w.w.AccumulateLayout(b, target, offset, l, ft.Sum)
+			}
+		}
+		err = worse(write(buffer(out[at:]), w.next, counters+w.part+at, layout), w.w.GetLayout(buffer(in[at:]), w.next, counters+at, layout))
 	}
-	w.giveBack(in, out)
-	return err
+	return 2 * count * block, err
+}
+
+// alternateBlocks describes every other block, of a window and of a buffer: by a stride, or listed from the last.
+func alternateBlocks(count, block int) (ft.Layout, func([]byte) ft.Buffer) {
+	if sched.N(2) == 0 {
+		return ft.StridedLayout(count, block, 2*block), func(b []byte) ft.Buffer { return ft.Strided(b, count, block, 2*block) }
+	}
+	offsets, lengths := make([]int, count), make([]int, count)
+	for i := range count {
+		offsets[i], lengths[i] = (count-1-i)*2*block, block
+	}
+	return ft.IndexedLayout(offsets, lengths), func(b []byte) ft.Buffer { return ft.Indexed(b, offsets, lengths) }
 }
 
 func (w *window) checkWritten() error {
