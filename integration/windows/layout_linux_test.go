@@ -13,7 +13,7 @@ import (
 
 // Rank 1 counts in the first and the last word by its own instructions, while rank 2 accumulates into a layout that
 // has both. That travels with its request, or is staged in pieces, with and without a long list.
-func TestAccumulateWithALayoutIsAtomic(t *testing.T) {
+func TestAccumulateWithALayoutLosesNoUpdateOfAMappedOrigin(t *testing.T) {
 	const rounds = 12
 	for name, l := range map[string]placed{"inline": strided(1000, 1, 2), "staged": strided(30000, 1, 2), "listed": backwards(30000)} {
 		t.Run(name, func(t *testing.T) {

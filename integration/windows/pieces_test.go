@@ -67,3 +67,28 @@ func TestOtherCallsRunDuringADirectCopy(t *testing.T) {
 		x.close(r)
 	})
 }
+
+// Rank 2 reads all the blocks of rank 1's accumulates, which take 15 pieces each.
+func TestAccumulateWithALayoutInPiecesIsAtomic(t *testing.T) {
+	const n, rounds = 60000, 40
+	t.Parallel()
+	ranktest.OnEachTransport(t, ranktest.Spec{Ranks: 3}, func(r *ranktest.Rank) {
+		x, l := expose(r, 2*n, false), strided(n, 1, 2)
+		r.Must(x.Fence(r.Ctx))
+		switch r.Rank {
+		case 1:
+			ones := ft.Slice(slices.Repeat([]int64{1}, n))
+			for range rounds {
+				r.Must(x.AccumulateLayout(ones, 0, 0, l.Layout, ft.Sum))
+			}
+		case 2:
+			for zeros, found := make([]int64, 2*n), make([]int64, 2*n); found[0] < rounds; {
+				r.Must(errors.Join(x.FetchAndOp(ft.Slice(zeros), ft.Slice(found), 0, 0, ft.Sum), x.Flush(r.Ctx, 0)))
+				if first, last := found[0], found[2*n-2]; first != last {
+					r.Fatalf("read %d and %d in the middle of an accumulate", first, last)
+				}
+			}
+		}
+		x.close(r)
+	})
+}

@@ -202,6 +202,16 @@ func TestUnsoundShapesAreRefused(t *testing.T) {
 	}
 }
 
+func TestBlocksThatSpanAWordAreAWideAtomic(t *testing.T) {
+	for _, s := range []*shape{nil, &Indexed([]int{1, 0}, []int{1, 1}).shape} {
+		w := &Window{memory: datatype.Slice(make([]uint64, 1)).Extent(), elementSize: 4, admissions: &Admissions{}}
+		w.delays(&peer{}, &message{kind: accumulate, size: 8, shape: s})
+		if excluded := w.untilAdmission > 0; excluded != (s != nil) {
+			t.Errorf("shape %+v: the origins were excluded: %v", s, excluded)
+		}
+	}
+}
+
 func TestListCountsAgainstCredit(t *testing.T) {
 	l := Indexed(make([]int, 1000), slices.Repeat([]int{1}, 1000))
 	for _, size := range []int{1000, 1 << 20} {
