@@ -18,10 +18,18 @@ func (w *Window) sameType(b *datatype.Buffer, e Extent) bool {
 	return w.checkedID == e.Type && b.ElementSize() == e.Element
 }
 
+// hostErr says why a buffer cannot serve a window.
+func hostErr(b datatype.Buffer) error {
+	if b.OnDevice() {
+		return fault.Invalid("a window takes no buffer in device memory")
+	}
+	return b.Err()
+}
+
 // checkOp checks an operation, and fills in its range. It returns no peer if there is nothing to do. A
 // failure or a revoke is for the call that ends the epoch to report.
 func (w *Window) checkOp(m *message, b *datatype.Buffer, target, offset int) (*peer, error) {
-	if err := cmp.Or(w.beginErr(), b.Err()); err != nil || target == p2p.ProcNull {
+	if err := cmp.Or(w.beginErr(), hostErr(*b)); err != nil || target == p2p.ProcNull {
 		return nil, err
 	}
 	if err := w.checkRank("target", target); err != nil {
@@ -152,7 +160,7 @@ const maxFetch = 1 << 20
 
 func (w *Window) fetch(m *message, result datatype.Buffer, target, offset int, operands ...datatype.Buffer) error {
 	for _, b := range operands {
-		switch err := cmp.Or(b.Err(), result.WriteErr()); {
+		switch err := cmp.Or(hostErr(b), result.WriteErr()); {
 		case err != nil:
 			return err
 		case b.Type() != result.Type() || b.Size() != result.Size():

@@ -43,8 +43,8 @@ type Extent struct {
 
 // ExtentOf describes a window's memory, or says why it cannot be one.
 func ExtentOf(memory datatype.Buffer) (Extent, error) {
-	err := memory.Err()
-	if _, flat := memory.Contiguous(); !flat {
+	err := hostErr(memory)
+	if _, flat := memory.Contiguous(); !flat && err == nil {
 		err = fault.Invalid("a window's memory must be contiguous")
 	}
 	name := fnv.New64a()
