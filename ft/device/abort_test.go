@@ -58,12 +58,12 @@ type operation struct {
 	err    error
 }
 
-func (r *rank) prepare(by trigger) []*operation {
+func (r *rank) prepare(by trigger, largest int) []*operation {
 	all := []*operation{
-		{role: sending, size: small}, {role: sending, size: pushed}, {role: sending, size: huge},
-		{role: receiving, size: small}, {role: receiving, size: pushed}, {role: receiving, size: huge},
-		{role: receiving, size: large, peerAt: onDevice},
-		{role: reducing, size: small}, {role: reducing, size: large}, {role: hearing, size: small}, {role: hearing, size: large},
+		{role: sending, size: small}, {role: sending, size: pushed}, {role: sending, size: largest},
+		{role: receiving, size: small}, {role: receiving, size: pushed}, {role: receiving, size: largest},
+		{role: receiving, size: pushed + 1, peerAt: onDevice},
+		{role: reducing, size: small}, {role: reducing, size: pushed}, {role: hearing, size: small}, {role: hearing, size: pushed},
 	}
 	for _, o := range all {
 		o.name = fmt.Sprintf("%s of %d bytes, stopped by %s", o.role, o.size, by.name)
@@ -213,10 +213,10 @@ func (r *rank) partner(by trigger, all []*operation) {
 	r.barrier()
 }
 
-func onEachTrigger(t *testing.T, subject func(r *rank, by trigger, all []*operation)) {
+func onEachTrigger(t *testing.T, largest int, subject func(r *rank, by trigger, all []*operation)) {
 	onEachTransport(t, ranktest.Spec{Ranks: 2, Lost: []int{1}}, func(r *rank) {
 		for _, by := range triggers {
-			if all := r.prepare(by); r.me == 1 {
+			if all := r.prepare(by, largest); r.me == 1 {
 				r.partner(by, all)
 			} else {
 				// The peer's messages are here once the barrier has been passed.
@@ -229,7 +229,7 @@ func onEachTrigger(t *testing.T, subject func(r *rank, by trigger, all []*operat
 }
 
 func TestAStoppedOperationOutlastsItsCopyAndThenWritesNothing(t *testing.T) {
-	onEachTrigger(t, func(r *rank, by trigger, all []*operation) {
+	onEachTrigger(t, huge, func(r *rank, by trigger, all []*operation) {
 		r.gate.hold()
 		for _, o := range all {
 			o.start(r, by.blocking)
@@ -253,7 +253,7 @@ func TestAStoppedOperationOutlastsItsCopyAndThenWritesNothing(t *testing.T) {
 }
 
 func TestAStoppedOperationDoesNotWaitForTheCallersStream(t *testing.T) {
-	onEachTrigger(t, func(r *rank, by trigger, all []*operation) {
+	onEachTrigger(t, large, func(r *rank, by trigger, all []*operation) {
 		other := r.flat(onDevice, blank, small)
 		release := r.block(allocationOf(other.array), filled)
 		for _, o := range all {

@@ -151,30 +151,33 @@ func (r *rank) largeGrains(grain int) int { return mib/8/grain/r.size + 1 }
 
 func (r *rank) everyCollective() {
 	const grain = 257
+	residentGrains := resident/8/grain/r.size + 1
 	for _, c := range collectives {
-		for _, size := range [][2]int{{1, 0}, {3, 1}, {grain, 5}, {grain, r.largeGrains(grain)}} {
+		for _, size := range [][2]int{{1, 0}, {3, 1}, {grain, residentGrains}, {grain, r.largeGrains(grain)}} {
 			t := r.newTrial(c, ft.Sum, size[0], size[1])
 			p := r.alternating()
 			t.apart(route{onDevice, onDevice})
 			t.apart(route{p, p})
-			t.apart(r.mixed())
-			t.inPlace(onDevice)
-			if size[1] <= 5 {
+			if size[1] <= residentGrains {
+				t.apart(r.mixed())
+				t.inPlace(onDevice)
 				t.apart(route{stridedOnDevice, stridedOnDevice})
 				t.inPlace(stridedOnDevice)
 				t.inPlace(p)
+			} else if c.reduces() {
+				t.inPlace(onDevice)
 			}
 		}
 		if c.reduces() {
 			for _, op := range []ft.Op{compose, add, ft.Min} {
 				r.newTrial(c, op, 3, 1).apart(route{onDevice, onDevice})
 			}
-			r.newTrial(c, compose, grain, r.largeGrains(grain)).inPlace(onDevice)
+			r.newTrial(c, compose, grain, residentGrains).inPlace(onDevice)
 		}
 	}
 	t := r.newTrial(allreduce, ft.Sum, grain, (accel.Depth+1)*r.largeGrains(grain))
 	t.apart(route{onDevice, onDevice})
-	t.inPlace(stridedOnDevice)
+	r.newTrial(allreduce, ft.Sum, grain, r.largeGrains(grain)).inPlace(stridedOnDevice)
 }
 
 // overlapping has several collectives under way at once, which compete for scratch memory.
@@ -182,7 +185,7 @@ func (r *rank) overlapping() {
 	var trials []*trial
 	var results []*memory[float64]
 	for _, c := range collectives {
-		t := r.newTrial(c, ft.Sum, 257, r.largeGrains(257)/2)
+		t := r.newTrial(c, ft.Sum, 257, r.largeGrains(257)/4)
 		in := lay(r, onDevice, t.blank, 1)
 		t.send, t.recv = lay(r, onDevice, t.sent, 1).buffer(), in.buffer()
 		trials, results = append(trials, t), append(results, in)

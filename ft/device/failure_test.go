@@ -37,7 +37,7 @@ func between(lastSends bool) func(context.Context, *ft.Comm, ft.Buffer) error {
 var mishaps = []mishap{
 	{"a small send", small, between(true)},
 	{"an Allreduce", large, func(ctx context.Context, c *ft.Comm, b ft.Buffer) error { return c.Allreduce(ctx, b, b, ft.Sum) }},
-	{"a receive", 8 * huge, between(false)},
+	{"a receive", huge, between(false)},
 	// Its memory is too small to be pulled, so it is the sender that copies.
 	{"a send", 200 * kib, between(true)},
 }

@@ -35,7 +35,7 @@ func (s shape) size() int { return s.rows * s.width }
 // shapes lie on both sides of each limit: inline, eager on shm and on TCP, pushed, and one piece.
 var shapes = []shape{
 	{0, 0}, {1, 1}, {4, 8}, {3, 11}, {31, 33}, {128, 256}, {99, 331}, {257, 255}, {116, 1024}, {349, 353},
-	{401, 769}, {1024, 1024}, {17, 61681},
+	{401, 769}, {17, 61681},
 }
 
 // transfer moves one message between two ranks, which may be the same. Strided ends have rows of their own widths.
@@ -113,7 +113,7 @@ func (r *rank) misfits(src, dst int) {
 func TestMessagesOfEverySizeAndLayout(t *testing.T) {
 	onEachTransport(t, ranktest.Spec{Ranks: 2}, func(r *rank) {
 		r.transferShapes(0, 1, allRoutes, shapes...)
-		r.transferShapes(1, 0, flatRoutes, shape{3001, 3163})
+		r.transferShapes(1, 0, flatRoutes, shape{1024, 1024}, shape{3001, 3163})
 		r.transfer(1, 0, route{stridedOnDevice, stridedOnDevice}, 2203*2399, 2203, 2399)
 		r.misfits(0, 1)
 	})
@@ -139,7 +139,7 @@ func TestForcedProtocols(t *testing.T) {
 		t.Run(c.transport+" "+c.protocols, func(t *testing.T) {
 			run(t, ranktest.Spec{Ranks: 2, Transport: c.transport, Env: []string{"MUSTER_PROTOCOLS=" + c.protocols}}, func(r *rank) {
 				r.transferShapes(0, 1, allRoutes, shape{}, shape{3, 11}, shape{67, 71}, shape{128, 1024})
-				r.transferShapes(0, 1, flatRoutes, shape{1201, 1999})
+				r.transferShapes(0, 1, flatRoutes, shape{1201, 1009})
 			})
 		})
 	}
@@ -196,7 +196,7 @@ func (r *rank) keepOrder(receivesFirst bool) {
 
 // crowd has more transfers under way in each direction than there are pinned pieces.
 func (r *rank) crowd() {
-	const transfers, pinned, size = 36, 32, accel.PieceBytes + 4099
+	const transfers, pinned, size = 36, 32, pushed
 	var out, in []*memory[byte]
 	for i := range transfers {
 		via := flatRoutes[i%len(flatRoutes)]

@@ -57,7 +57,7 @@ func integers[T integer]() []T {
 func everyOperator[T any](r *rank, special []T) {
 	element, n := datatype.Slice(special).Type(), len(special)
 	width := len(bytesOf(special[:1]))
-	for _, size := range []int{37, max(reducedOnDevice/width, 2*n*n) + 3} {
+	for _, size := range []int{37, max(resident/width, 2*n*n) + 3} {
 		data := datatype.Cast[T](message(1+r.me, size*width))
 		for i := range min(n*n, size) {
 			// Each rank may reduce a part, so the pairs are at both ends.
@@ -74,7 +74,7 @@ func everyOperator[T any](r *rank, special []T) {
 			r.check(what, r.World.Allreduce(r.Ctx, out.buffer(), in.buffer(), op.public))
 			in.verify(what, want)
 			reducer, ok := r.gate.driver.(accel.Reducer)
-			if ok && size*width >= reducedOnDevice && reducer.Reduces(op.code, reflect.Kind(element.Scalar())) &&
+			if ok && size*width >= resident && reducer.Reduces(op.code, reflect.Kind(element.Scalar())) &&
 				r.gate.count().reductions == before {
 				r.Fatalf("%s: the device reduced nothing", what)
 			}
@@ -83,9 +83,6 @@ func everyOperator[T any](r *rank, special []T) {
 		out.finish("what was sent", data)
 	}
 }
-
-// reducedOnDevice is a size in bytes at which a device that can reduce does.
-const reducedOnDevice = 256 * kib
 
 func TestEveryOperatorAndTypeGivesTheHostsBits(t *testing.T) {
 	run(t, ranktest.Spec{Ranks: 2}, func(r *rank) {

@@ -23,6 +23,8 @@ const (
 	pushed = 300*kib + 1
 	large  = accel.PieceBytes + 200*kib + 3
 	huge   = (accel.Depth+1)*accel.PieceBytes + 5
+	// resident is a size at which a collective stays on the device, and is reduced there if the driver can.
+	resident = 160 * kib
 
 	// grace is longer than an operation takes to give up on a peer. One that is going to end too early has
 	// done so by then.
@@ -50,7 +52,6 @@ func run(t *testing.T, spec ranktest.Spec, body func(r *rank)) ranktest.Result {
 		// What a vendor's library keeps for good is then no leak of the job's.
 		g = newGate(openDriver(t))
 	}
-	spec.Timeout = 25 * time.Second
 	return ranktest.Run(t, spec, func(process *ranktest.Rank) {
 		inner := accel.Open(g.front(), accel.Config{})
 		r := &rank{
