@@ -28,7 +28,7 @@ func (c *Context) Bsend(b datatype.Buffer, op *p2p.Op) error {
 			fault.ErrNoBuffer, b.Size(), c.e.buffered, bufferBudget)
 	}
 	if b.OnDevice() {
-		if b, err = (control{c.e}).Download(context.Background(), b); err != nil {
+		if b, err = (control{c.e}).Download(context.Background(), c.id, b, op); err != nil {
 			return err
 		}
 		return c.Bsend(b, op)

@@ -14,7 +14,7 @@ type state uint8
 
 const (
 	finished     state = iota
-	connecting         // a send that waits for the first link
+	connecting         // a send that waits for the first link, or to be copied from a device
 	flushing           // an eager send that waits to leave the process
 	sending            // has an outgoing transfer
 	posted             // a receive that has not matched

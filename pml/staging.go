@@ -1,6 +1,7 @@
 package pml
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/muster-ft/muster/internal/base/fifo"
 	"github.com/muster-ft/muster/internal/host/accel"
 	"github.com/muster-ft/muster/internal/msg/cost"
+	"github.com/muster-ft/muster/internal/msg/p2p"
 	"github.com/muster-ft/muster/pml/internal/railset"
 	"github.com/muster-ft/muster/pml/internal/span"
 )
@@ -77,9 +79,40 @@ func (e control) LeaveIfLost(err error) error {
 	return e.err
 }
 
-// Download returns a copy on the host of a buffer that is OnDevice. It releases the lock meanwhile.
-func (e control) Download(ctx context.Context, b datatype.Buffer) (datatype.Buffer, error) {
-	return e.download(ctx, b, accel.Of(b))
+// Download returns a copy on the host of the buffer of a send, which is OnDevice. It releases the lock meanwhile.
+func (e control) Download(ctx context.Context, id uint64, b datatype.Buffer, op *p2p.Op) (datatype.Buffer, error) {
+	c := e.contexts[id]
+	if c == nil {
+		return b, cmp.Or(e.err, errFreed)
+	}
+	s, err := e.stage(b)
+	if err != nil {
+		return b, err
+	}
+	defer s.extent.End()
+	if err := c.awaitStream(ctx, s.extent, b, op); err != nil {
+		return b, err
+	}
+	return e.download(ctx, b, s.extent)
+}
+
+// awaitStream waits as a request, so that whatever would end the send ends the wait.
+func (c *Context) awaitStream(ctx context.Context, extent accel.Extent, b datatype.Buffer, op *p2p.Op) error {
+	_, err := c.destination(b, op)
+	e, r := c.e, c.newRequest(op)
+	h := r.handle()
+	r.setState(connecting)
+	if err != nil || extent.Ready(func() {
+		e.Lock()
+		defer e.Unlock()
+		if !h.spent() && r.state == connecting {
+			r.finish(nil)
+		}
+	}) {
+		r.finish(err)
+	}
+	_, err = h.Finish(ctx)
+	return err
 }
 
 func (e control) download(ctx context.Context, b datatype.Buffer, extent accel.Extent) (datatype.Buffer, error) {

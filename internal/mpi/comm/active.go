@@ -49,15 +49,14 @@ func (c *Comm) SendActive(ctx context.Context, dst, id int, header []byte, data 
 	if size := len(header) + data.Size(); size > MaxAllocated {
 		return fault.Invalid("an active message holds at most %d bytes, not %d", MaxAllocated, size)
 	}
+	op := &p2p.Op{Name: "SendActive", Rank: dst, Tag: id, Meta: uint32(len(header)), Space: p2p.Active, Attended: true}
 	if data.OnDevice() {
 		var err error
-		if data, err = c.table.engine.Control().Download(ctx, data); err != nil {
+		if data, err = c.table.engine.Control().Download(ctx, c.ID(), data, op); err != nil {
 			return err
 		}
 	}
-	return c.Context.SendActive(ctx, datatype.Prefixed(header, data), &p2p.Op{
-		Name: "SendActive", Rank: dst, Tag: id, Meta: uint32(len(header)), Space: p2p.Active, Attended: true,
-	})
+	return c.Context.SendActive(ctx, datatype.Prefixed(header, data), op)
 }
 
 // serveActive runs the handlers until the communicator is revoked, freed or closed.

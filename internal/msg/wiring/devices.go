@@ -4,10 +4,11 @@ import (
 	"context"
 
 	"github.com/muster-ft/muster/internal/base/datatype"
+	"github.com/muster-ft/muster/internal/msg/p2p"
 )
 
 // Devices serves the layers above where they use device memory by themselves.
 type Devices interface {
-	Download(ctx context.Context, b datatype.Buffer) (datatype.Buffer, error)
+	Download(ctx context.Context, id uint64, b datatype.Buffer, op *p2p.Op) (datatype.Buffer, error)
 	LeaveIfLost(err error) error
 }
