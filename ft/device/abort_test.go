@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -25,6 +26,7 @@ var (
 	byCancel  = trigger{"Cancel", ft.ErrCanceled, false}
 	byContext = trigger{"its context", context.Canceled, true}
 	byVerdict = trigger{"a verdict", ft.ErrProcFailed, true}
+	byLeave   = trigger{"Leave", ft.ErrClosed, true}
 
 	triggers = []trigger{byRevoke, byCancel, byContext, byVerdict}
 )
@@ -228,22 +230,43 @@ func onEachTrigger(t *testing.T, largest int, subject func(r *rank, by trigger, 
 	})
 }
 
+// startHeld returns once each operation has a copy that is held back.
+func (r *rank) startHeld(by trigger, all []*operation) {
+	r.gate.hold()
+	for _, o := range all {
+		o.start(r, by.blocking)
+		o.m.awaitHeld(o.name)
+	}
+}
+
+// releaseHeld first checks that none has ended.
+func (r *rank) releaseHeld(all []*operation) {
+	time.Sleep(grace)
+	for _, o := range all {
+		if len(o.result) > 0 {
+			r.Fatalf("%s: it ended before its copy, with %v", o.name, <-o.result)
+		}
+		r.expect(o.name+": Free", o.m.array.Free(), ft.ErrInvalid)
+	}
+	r.Must(r.gate.release())
+}
+
+// startBlocked begins the operations behind a kernel that fills other memory.
+func (r *rank) startBlocked(by trigger, all []*operation, other *memory[byte]) (release func()) {
+	release = r.block(allocationOf(other.array), filled)
+	for _, o := range all {
+		marks := r.gate.count().marks
+		o.start(r, by.blocking)
+		r.Eventually(o.name+" to begin", func() bool { return r.gate.count().marks > marks })
+	}
+	return release
+}
+
 func TestAStoppedOperationOutlastsItsCopyAndThenWritesNothing(t *testing.T) {
 	onEachTrigger(t, huge, func(r *rank, by trigger, all []*operation) {
-		r.gate.hold()
-		for _, o := range all {
-			o.start(r, by.blocking)
-			o.m.awaitHeld(o.name)
-		}
+		r.startHeld(by, all)
 		r.pull(by, all)
-		time.Sleep(grace)
-		for _, o := range all {
-			if len(o.result) > 0 {
-				r.Fatalf("%s: it ended before its copy, with %v", o.name, <-o.result)
-			}
-			r.expect(o.name+": Free", o.m.array.Free(), ft.ErrInvalid)
-		}
-		r.Must(r.gate.release())
+		r.releaseHeld(all)
 		for _, o := range all {
 			if r.judge(by, o); o.err == nil && o.size == huge && !by.withdraws() {
 				r.Fatalf("%s: it succeeded", o.name)
@@ -252,16 +275,29 @@ func TestAStoppedOperationOutlastsItsCopyAndThenWritesNothing(t *testing.T) {
 	})
 }
 
+// copyAside begins the sends that take a copy first, unless the trigger is one that only a request has.
+func (r *rank) copyAside(by trigger, c *ft.Comm, b ft.Buffer) map[string]<-chan error {
+	if by.withdraws() {
+		return nil
+	}
+	marks := r.gate.count().marks
+	results := map[string]<-chan error{
+		"Bsend":      aside(func() error { return c.Bsend(b, 1, 1) }),
+		"SendActive": aside(func() error { return c.SendActive(r.Ctx, 1, 0, nil, b) }),
+	}
+	r.Eventually("the sends to begin", func() bool { return r.gate.count().marks >= marks+len(results) })
+	return results
+}
+
 func TestAStoppedOperationDoesNotWaitForTheCallersStream(t *testing.T) {
 	onEachTrigger(t, large, func(r *rank, by trigger, all []*operation) {
 		other := r.flat(onDevice, blank, small)
-		release := r.block(allocationOf(other.array), filled)
-		for _, o := range all {
-			marks := r.gate.count().marks
-			o.start(r, by.blocking)
-			r.Eventually(o.name+" to begin", func() bool { return r.gate.count().marks > marks })
-		}
+		release := r.startBlocked(by, all, other)
+		copiers := r.copyAside(by, all[0].c, other.buffer())
 		r.pull(by, all)
+		for name, result := range copiers {
+			r.expect(name+", stopped by "+by.name, r.await(name+" to end", result), by.class)
+		}
 		for _, o := range all {
 			if by != byVerdict || !o.arrivedWhole() {
 				r.Eventually(o.name+" to end", func() bool { return len(o.result) > 0 })
@@ -278,4 +314,45 @@ func TestAStoppedOperationDoesNotWaitForTheCallersStream(t *testing.T) {
 			}
 		}
 	})
+}
+
+// The job ends with some operations' copies held back, and with others behind a kernel.
+func TestLeaveWaitsForCopiesAndNotForKernels(t *testing.T) {
+	result := run(t, ranktest.Spec{Ranks: 2, Lost: []int{0}}, func(r *rank) {
+		held, blocked := r.prepare(byLeave, large), r.prepare(byLeave, large)
+		if r.me == 1 {
+			for _, o := range slices.Concat(held, blocked) {
+				o.start(r, false)
+			}
+			r.barrier()
+			r.AwaitFailed(0)
+			for _, o := range slices.Concat(held, blocked) {
+				if err := r.await(o.name, o.result); err == nil {
+					o.m.verify(o.name, o.answer())
+				} else {
+					r.expect(o.name, err, ft.ErrProcFailed)
+				}
+			}
+			return
+		}
+		other := r.flat(onDevice, blank, small)
+		r.barrier()
+		r.startHeld(byLeave, held)
+		release := r.startBlocked(byLeave, blocked, other)
+		left := aside(func() error { return r.Job.Leave(r.Ctx) })
+		for _, o := range blocked {
+			r.expect(o.name, r.await(o.name+" to end", o.result), ft.ErrClosed)
+		}
+		r.releaseHeld(held)
+		release()
+		for _, o := range held {
+			r.judge(byLeave, o)
+		}
+		r.Must(r.await("Leave", left))
+		for i := range held {
+			held[i].m.finish(held[i].name+" and overwritten", message(blank, held[i].size))
+			blocked[i].m.finish(blocked[i].name, message(ours, blocked[i].size))
+		}
+	})
+	requireClosed(t, result, 0)
 }
