@@ -10,8 +10,8 @@ import (
 
 // NVIDIA's driver compiles PTX for the GPU at hand, so no toolkit is needed.
 const ptxSource = `
-.version 6.3
-.target sm_75
+.version 6.0
+.target sm_50
 .address_size 64
 
 .visible .entry stir(.param .u64 next, .param .u64 cells, .param .u32 first, .param .u32 width)

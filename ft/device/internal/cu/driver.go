@@ -21,7 +21,6 @@ type Driver struct {
 	context         uintptr
 	// Neither stream waits for the default one. New memory is zeroed on its own, so that no copy waits for that.
 	copies, zeroing accel.Stream
-	maxPitch        int
 	granularity     int // of shareable memory, or zero if there is none
 	module          uintptr
 	kernels         map[reduction]uintptr
@@ -64,7 +63,7 @@ func (d *Driver) start() error {
 		api.StreamCreate(&d.zeroing, nonBlockingStream).of("cuStreamCreate"),
 		d.loadKernels(),
 	)
-	d.name, d.maxPitch = "cuda: "+unix.ByteSliceToString(name[:]), d.attribute(attributeMaxPitch)
+	d.name = "cuda: " + unix.ByteSliceToString(name[:])
 	return err
 }
 
@@ -111,8 +110,10 @@ func endOf(p accel.Place) copyEnd {
 
 func (d *Driver) Copy(r accel.Rect) error {
 	return d.do(func() (err error) {
-		if r.Rows > 1 && max(r.To.Pitch, r.From.Pitch) <= d.maxPitch {
-			return api.Memcpy2DAsync(&copy2D{endOf(r.From), endOf(r.To), r.Width, r.Rows}, d.copies).of("cuMemcpy2DAsync")
+		// CUDA refuses a pitch above its limit, and within device memory it may refuse any that it did not choose itself.
+		// If it is the device that has failed, the first row says so.
+		if r.Rows > 1 && api.Memcpy2DAsync(&copy2D{endOf(r.From), endOf(r.To), r.Width, r.Rows}, d.copies) == 0 {
+			return nil
 		}
 		for row := 0; row < r.Rows && err == nil; row++ {
 			to, from := address(r.To)+uintptr(row*r.To.Pitch), address(r.From)+uintptr(row*r.From.Pitch)
@@ -150,7 +151,7 @@ func record(e *accel.Event, s accel.Stream) error {
 	return err
 }
 
-// Query needs no current context, and neither does Release: an event has its own.
+// Query needs no current context: an event has its own.
 func (d *Driver) Query(e accel.Event) (bool, error) {
 	r := api.EventQuery(e)
 	if r == notReady {
@@ -159,7 +160,7 @@ func (d *Driver) Query(e accel.Event) (bool, error) {
 	return r == 0, r.of("cuEventQuery")
 }
 
-func (d *Driver) Release(e accel.Event) { api.EventDestroy(e) }
+func (d *Driver) Release(e accel.Event) { d.cleanUp(func() { api.EventDestroy(e) }) }
 
 func (d *Driver) Close() error {
 	d.cleanUp(func() {

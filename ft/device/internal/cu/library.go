@@ -62,7 +62,6 @@ const (
 	nonBlockingStream = 1
 	untimedEvent      = 2
 
-	attributeMaxPitch      = 11
 	attributeVirtualMemory = 102
 	attributeDescriptors   = 103
 

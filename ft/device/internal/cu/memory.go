@@ -49,7 +49,7 @@ func (d *Driver) Alloc(size int) (accel.Allocation, error) {
 // mapHandle gives an allocation its address, or else releases its handle.
 func (d *Driver) mapHandle(a *accel.Allocation, access int32) error {
 	size := d.rounded(a.Size)
-	err := api.MemAddressReserve(&a.Address, size, 0, 0, 0).of("cuMemAddressReserve")
+	err := api.MemAddressReserve(&a.Address, size, d.granularity, 0, 0).of("cuMemAddressReserve")
 	if err == nil {
 		if err = api.MemMap(a.Address, size, 0, a.Handle, 0).of("cuMemMap"); err == nil {
 			err = api.MemSetAccess(a.Address, size, &accessDescriptor{location{onDevice, d.ordinal}, access}, 1).of("cuMemSetAccess")
