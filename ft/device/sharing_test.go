@@ -2,11 +2,10 @@ package device_test
 
 import (
 	"errors"
-	"fmt"
 	"syscall"
 	"testing"
-	"time"
 
+	"github.com/muster-ft/muster/chaos/btl"
 	"github.com/muster-ft/muster/ft"
 	"github.com/muster-ft/muster/internal/testing/fakedevice"
 	"github.com/muster-ft/muster/internal/testing/ranktest"
@@ -67,51 +66,57 @@ func (r *rank) holdPull(c *ft.Comm, in *memory[byte]) ft.Request {
 	return receive
 }
 
-func (r *rank) withdrawDuringPull(by trigger) {
-	what := "a pull whose send is stopped by " + by.name
-	o := operation{role: sending, c: r.dup(), m: r.flat(onDevice, ours*(1-r.me), large)}
-	if r.me == 1 {
-		receive := r.holdPull(o.c, o.m)
-		// Only Cancel may wait for the receiver's answer, and so for its copy.
-		if r.meet(2); by == byCancel {
-			time.Sleep(grace)
-		} else {
-			r.AwaitNote(what)
-		}
-		r.Must(r.gate.release())
-		if err := r.wait(receive); by == byRevoke {
-			r.expect(what, err, ft.ErrRevoked)
-		} else if r.check(what, err); r.AwaitNote(what) == "true" {
-			o.m.verify(what, message(ours, large))
-		} else {
-			o.m.verify(what, message(substitute, large))
-		}
+// withdraw is the sender's side. Its link stalls for a third of a second, so that no frame warns the receiver.
+func (r *rank) withdraw(by trigger, o *operation, faults *btl.Faults) {
+	o.start(r, by.blocking)
+	r.meet(2)
+	faults.Throttle("", 3*small)
+	r.Must(r.World.Send(r.Ctx, ft.Slice(make([]byte, small)), 1, 0))
+	faults.Throttle("", 0)
+	if by == byRevoke {
+		r.Must(o.c.Revoke())
 	} else {
-		o.start(r, by.blocking)
-		if r.meet(2); by == byRevoke {
-			r.Must(o.c.Revoke())
-		} else {
-			o.cancel()
-		}
-		err := r.await(what, o.result)
-		if err != nil || by != byCancel {
-			r.expect(what, err, by.class)
-		}
-		o.m.write(message(blank, large))
-		if r.Note(what, fmt.Sprint(err == nil)); err != nil && by != byRevoke {
-			r.Must(o.c.Send(r.Ctx, ft.Slice(message(substitute, large)), 1, 0))
-		}
+		o.cancel()
 	}
-	r.barrier()
-	o.m.free()
-	r.awaitUnmapped()
+	r.expect(o.name, r.await(o.name, o.result), by.class)
+	o.m.write(message(blank, o.size))
+	r.meet(2)
+	if by != byRevoke {
+		r.Must(o.c.Send(r.Ctx, ft.Slice(message(substitute, o.size)), 1, 0))
+	}
 }
 
+// pullWithdrawn is the receiver's side.
+func (r *rank) pullWithdrawn(by trigger, o *operation) {
+	receive := r.holdPull(o.c, o.m)
+	r.meet(2)
+	r.meet(2)
+	r.Must(r.gate.release())
+	if err := r.wait(receive); by == byRevoke {
+		r.expect(o.name, err, ft.ErrRevoked)
+	} else {
+		r.check(o.name, err)
+		o.m.verify(o.name, message(substitute, o.size))
+	}
+	r.Must(errorOf(r.World.Recv(r.Ctx, ft.Slice(make([]byte, small)), 0, 0)))
+}
+
+// Cancel is no trigger here, since it leaves the buffer with the send until the receiver has answered.
 func TestAnOverwrittenBufferIsNeverDeliveredByAPull(t *testing.T) {
 	needSharer(t)
-	run(t, ranktest.Spec{Ranks: 2, Transport: "shm"}, func(r *rank) {
-		for _, by := range []trigger{byContext, byCancel, byRevoke} {
-			r.withdrawDuringPull(by)
+	var faults btl.Faults
+	options := func(int) []ft.Option { return []ft.Option{faults.Option()} }
+	run(t, ranktest.Spec{Ranks: 2, Transport: "shm", Options: options}, func(r *rank) {
+		for _, by := range []trigger{byContext, byRevoke} {
+			o := &operation{name: "a pull whose send is stopped by " + by.name, role: sending, size: large}
+			if o.c, o.m = r.dup(), r.flat(onDevice, []int{ours, theirs}[r.me], large); r.me == 0 {
+				r.withdraw(by, o, &faults)
+			} else {
+				r.pullWithdrawn(by, o)
+			}
+			r.barrier()
+			o.m.free()
+			r.awaitUnmapped()
 		}
 	})
 }
