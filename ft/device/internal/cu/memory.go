@@ -74,8 +74,10 @@ func (d *Driver) Free(a accel.Allocation) {
 		if a.Shareable {
 			api.CtxSynchronize()
 		}
-		api.MemUnmap(a.Address, d.rounded(a.Size))
-		api.MemAddressFree(a.Address, d.rounded(a.Size))
+		// A device that has failed may refuse to unmap, and addresses that are mapped must not be freed.
+		if api.MemUnmap(a.Address, d.rounded(a.Size)) == 0 {
+			api.MemAddressFree(a.Address, d.rounded(a.Size))
+		}
 		api.MemRelease(a.Handle)
 	})
 }
