@@ -5,22 +5,40 @@
 package cuda
 
 import (
+	"cmp"
 	"reflect"
 
 	"github.com/muster-ft/muster/ft/device"
 	"github.com/muster-ft/muster/ft/device/internal/cu"
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/host/accel"
+	"github.com/muster-ft/muster/internal/host/env"
 	"github.com/muster-ft/muster/internal/mpi/bridge"
 )
 
-// Open opens the GPU with an ordinal, counted among those that the process sees.
+// Open opens the GPU with an ordinal, counted among those that the process sees. With MUSTER_CUDA_SHARING=1, the
+// ranks of a host copy straight from each other's GPU memory.
 func Open(ordinal int) (*device.Device, error) {
-	driver, err := cu.Open(ordinal)
+	var driver *cu.Driver
+	shares, err := sharing()
+	if err == nil {
+		driver, err = cu.Open(ordinal)
+	}
 	if err != nil {
 		return nil, bridge.Error("cuda.Open", -1, err)
 	}
-	return (*device.Device)(accel.Open(driver, accel.Config{})), nil
+	return (*device.Device)(accel.Open(driver, accel.Config{Private: !shares})), nil
+}
+
+const sharingVariable = "MUSTER_CUDA_SHARING"
+
+// sharing is off by default until a real GPU has shown that memory outlives an owner that is killed.
+func sharing() (bool, error) {
+	on, err := env.ParseSwitch(cmp.Or(env.Get(sharingVariable), "0"))
+	if err != nil {
+		return false, fault.Invalid("%s: %v", sharingVariable, err)
+	}
+	return on, nil
 }
 
 func driverOf(d *accel.Device) (driver *cu.Driver) {
