@@ -35,11 +35,12 @@ func TestAMappingOutlivesItsOwnerUntilItsLastUse(t *testing.T) {
 			whole := owner.alloc(shareable)
 			x := whole.Part(5, shareable).Strided(100, 7, 11).Part(3, 650)
 			data, handle := owner.fill(x), x.Handle()
+			target := reader.begin(reader.alloc(len(data)))
 			first, err := reader.imported(handle)
 			reader.must(err)
 			second, err := reader.imported(handle)
 			reader.must(err)
-			if second.End(); reader.fake.Allocations() != 1 {
+			if second.End(); reader.fake.Allocations() != 2 {
 				t.Fatal("the allocation was mapped twice")
 			}
 
@@ -52,9 +53,11 @@ func TestAMappingOutlivesItsOwnerUntilItsLastUse(t *testing.T) {
 				return err != nil
 			})
 			reader.want(reader.Close(), fault.ErrInvalid)
-			reader.holds(first, data)
+			reader.must(reader.await(reader.copy(target, first)))
+			reader.holds(target, data)
 			first.End()
-			reader.awaitAllocations(0)
+			target.End()
+			reader.awaitAllocations(1)
 		})
 	}
 }
