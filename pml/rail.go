@@ -157,6 +157,8 @@ func (p *peer) dispatch(kind wire.Kind, head, payload []byte) error {
 		return p.onRenew(&c)
 	case wire.KindRegion:
 		return p.onRegion(c.ID, payload)
+	case wire.KindHandle:
+		return p.onHandle(c.ID, payload)
 	case wire.KindRetract:
 		p.onRetract(c.ID)
 	case wire.KindAsk:

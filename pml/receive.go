@@ -1,12 +1,14 @@
 package pml
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
 	"github.com/muster-ft/muster/internal/base/datatype"
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/msg/cost"
 	"github.com/muster-ft/muster/internal/msg/p2p"
 	"github.com/muster-ft/muster/pml/internal/match"
 	"github.com/muster-ft/muster/pml/internal/rndv"
@@ -43,6 +45,9 @@ func (c *Context) Irecv(b datatype.Buffer, op *p2p.Op) Request {
 func (r *request) post(b datatype.Buffer) Request {
 	c, op, h := r.c, &r.Op, r.handle()
 	err := c.checkReceive(b, op)
+	if err == nil && b.OnDevice() {
+		err = r.stageReceive(b)
+	}
 	if err == nil && op.Rank == p2p.ProcNull {
 		r.status = nullStatus
 		r.finish(c.Usable())
@@ -113,7 +118,7 @@ func (p *peer) onEager(head, payload []byte, pooled bool) error {
 	if err != nil {
 		return err
 	}
-	if r != nil && r.bufferless == nil && !r.mustWait(envelope.Source) {
+	if r != nil && r.takesAtOnce() && !r.mustWait(envelope.Source) {
 		r.deliver(&envelope, payload)
 		p.returnCredit(len(payload))
 		if pooled {
@@ -161,6 +166,10 @@ func (p *peer) onRTS(head, payload []byte) error {
 		m.pushing = stashing
 	case wire.CarriesPromise:
 		m.offer.AwaitRegion()
+	case wire.CarriesStaged:
+		m.memory = cost.Staged
+	case wire.CarriesShareable:
+		m.memory = cost.Shareable
 	case wire.CarriesNothing:
 	}
 	switch {
@@ -213,7 +222,9 @@ func (r *request) deliver(envelope *wire.Envelope, data []byte) { r.finish(r.fil
 func (r *request) fill(envelope *wire.Envelope, data []byte) error {
 	n, err := r.matched(envelope, len(data))
 	r.traceStep("protocol", eagerProtocol(len(data)), nil)
-	r.buffer.Unpack(data[:n], 0)
+	if r.staging == nil { // or else upload has stored it
+		r.buffer.Unpack(data[:n], 0)
+	}
 	r.e.counters.received[eagerProtocol(len(data))].count(n)
 	return err
 }
@@ -266,7 +277,7 @@ func (c *Context) dropMessagesFrom(rank int) {
 
 // Sendrecv runs both halves to their ends, so that a dead destination does not fail the source.
 func (c *Context) Sendrecv(ctx context.Context, send datatype.Buffer, to *p2p.Op, recv datatype.Buffer, from *p2p.Op) (p2p.Status, error) {
-	err := c.checkSend(send, to)
+	err := cmp.Or(c.checkSend(send, to), send.ReadErr())
 	if err == nil {
 		err = c.checkReceive(recv, from)
 	}

@@ -16,14 +16,14 @@ type layout struct {
 	runs          []run
 	// overlaps is set when two runs share memory, which only a send may allow.
 	overlaps bool
+	// residence is set for device memory.
+	residence Residence
 }
 
 // run is a piece of memory that holds the packed bytes from start on.
 type run struct{ start, offset, length int }
 
-func invalid(format string, args ...any) Buffer {
-	return Buffer{typ: &Type{err: fault.Invalid(format, args...)}}
-}
+func invalid(format string, args ...any) Buffer { return Refused(fault.Invalid(format, args...)) }
 
 // Strided describes count blocks of block elements that start stride elements apart.
 func Strided[T any](s []T, count, block, stride int) Buffer {
@@ -120,6 +120,14 @@ func (b Buffer) Err() error {
 func (b Buffer) WriteErr() error {
 	if b.layout != nil && b.layout.overlaps {
 		return fault.Invalid("Indexed: the blocks of a receive buffer overlap")
+	}
+	return b.ReadErr()
+}
+
+// ReadErr is Err, and also asks after device memory.
+func (b Buffer) ReadErr() error {
+	if b.OnDevice() {
+		return b.layout.residence.Check()
 	}
 	return b.Err()
 }

@@ -18,10 +18,18 @@ func (w *Window) sameType(b *datatype.Buffer, e Extent) bool {
 	return w.checkedID == e.Type && b.ElementSize() == e.Element
 }
 
+// hostErr says why a buffer cannot serve a window.
+func hostErr(b datatype.Buffer) error {
+	if b.OnDevice() {
+		return fault.Invalid("a window takes no buffer in device memory")
+	}
+	return b.Err()
+}
+
 // checkOp checks an operation, and fills in its range. It returns no peer if there is nothing to do. A
 // failure or a revoke is for the call that ends the epoch to report.
 func (w *Window) checkOp(m *message, b *datatype.Buffer, target, offset int) (*peer, error) {
-	if err := cmp.Or(w.beginErr(), b.Err()); err != nil || target == p2p.ProcNull {
+	if err := cmp.Or(w.beginErr(), hostErr(*b)); err != nil || target == p2p.ProcNull {
 		return nil, err
 	}
 	if err := w.checkRank("target", target); err != nil {
@@ -31,7 +39,9 @@ func (w *Window) checkOp(m *message, b *datatype.Buffer, target, offset int) (*p
 	switch e, length := p.extent, p.length; {
 	case b.Size() > 0 && e.Bytes > 0 && !w.sameType(b, e):
 		return nil, fault.Invalid("the window of rank %d does not hold elements of type %v", target, b.Type())
-	case offset < 0 || offset > length || b.Size() > e.Bytes-offset*e.Element:
+	case m.shape != nil && (offset < 0 || m.shape.span > length-offset):
+		return nil, fault.Invalid("a layout that spans %d elements from offset %d is outside the %d of rank %d's window", m.shape.span, offset, length, target)
+	case m.shape == nil && (offset < 0 || offset > length || b.Size() > e.Bytes-offset*e.Element):
 		return nil, fault.Invalid("%d elements at offset %d are outside the %d of rank %d's window", b.Size()/b.ElementSize(), offset, length, target)
 	case w.context.Revoked():
 		return nil, nil
@@ -150,7 +160,7 @@ const maxFetch = 1 << 20
 
 func (w *Window) fetch(m *message, result datatype.Buffer, target, offset int, operands ...datatype.Buffer) error {
 	for _, b := range operands {
-		switch err := cmp.Or(b.Err(), result.WriteErr()); {
+		switch err := cmp.Or(hostErr(b), result.WriteErr()); {
 		case err != nil:
 			return err
 		case b.Type() != result.Type() || b.Size() != result.Size():
