@@ -102,12 +102,9 @@ func (e *Engine) addRail(s *samples, t *traffic) {
 	}
 	s.add("rail_links", false, e.linksOn(t), labels...)
 	s.add("failovers_total", true, t.failovers, labels...)
-	if t.bandwidth > 0 {
-		s.addFloat("rail_bandwidth_bytes_per_second", false, t.bandwidth, labels...)
-	}
-	if t.latency > 0 {
-		s.addFloat("rail_latency_seconds", false, t.latency.Seconds(), labels...)
-	}
+	// These too are there from the start, since a collector learns the names from its first scrape.
+	s.addFloat("rail_bandwidth_bytes_per_second", false, t.bandwidth, labels...)
+	s.addFloat("rail_latency_seconds", false, t.latency.Seconds(), labels...)
 }
 
 func (e *Engine) linksOn(t *traffic) (links int) {
