@@ -1,6 +1,7 @@
 package ft
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -72,8 +73,9 @@ func (m *Message) Recv(ctx context.Context, b Buffer) (Status, error) {
 	if err := m.c.enter(ctx, op); err != nil {
 		return Status{}, err
 	}
-	err := b.b.WriteErr()
-	if m.received {
+	held, release, err := m.c.e.Control().Hold(b.b)
+	defer release()
+	if err = cmp.Or(err, held.WriteErr()); m.received {
 		err = fault.Invalid("the message has been received")
 	}
 	if err != nil {
@@ -82,7 +84,7 @@ func (m *Message) Recv(ctx context.Context, b Buffer) (Status, error) {
 	if m.received = true; m.m == nil {
 		return m.status, m.c.leave(op, nil)
 	}
-	status, err := m.m.Receive(b.b, &p2p.Op{Name: op}).Finish(ctx)
+	status, err := m.m.Receive(held, &p2p.Op{Name: op}).Finish(ctx)
 	if err != nil && errors.Is(err, ctx.Err()) {
 		m.received = false
 	}

@@ -90,7 +90,7 @@ func (m *Message) Claim() {
 	m.matched, m.claimed = true, true
 }
 
-// Receive begins the receive of a claimed message. The buffer has been checked. The message must not be
+// Receive begins the receive of a claimed message. The buffer has been checked and held. The message must not be
 // used again, unless Finish has given its context's error. It is ErrCanceled if the sender has taken it back.
 func (m *Message) Receive(b datatype.Buffer, op *p2p.Op) Request {
 	c := m.c

@@ -1,7 +1,6 @@
 package pml
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -275,12 +274,22 @@ func (c *Context) dropMessagesFrom(rank int) {
 
 // Sendrecv runs both halves to their ends, so that a dead destination does not fail the source.
 func (c *Context) Sendrecv(ctx context.Context, send datatype.Buffer, to *p2p.Op, recv datatype.Buffer, from *p2p.Op) (p2p.Status, error) {
-	err := cmp.Or(c.checkSend(send, to), send.ReadErr())
+	err := c.checkSend(send, to)
 	if err == nil {
 		err = c.checkReceive(recv, from)
 	}
 	if err == nil && to.Rank != p2p.ProcNull && from.Rank != p2p.ProcNull && datatype.Collide(send, recv) {
 		err = fault.Invalid("the send and receive buffers overlap")
+	}
+	// A half that its device refused later would leave the other waiting.
+	if err == nil && (send.OnDevice() || recv.OnDevice()) {
+		var release func()
+		send, release, err = control{c.e}.Hold(send)
+		defer release()
+		if err == nil {
+			recv, release, err = control{c.e}.Hold(recv)
+			defer release()
+		}
 	}
 	if err != nil {
 		return c.Refuse(from, err).Finish(ctx)

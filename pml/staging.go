@@ -55,7 +55,7 @@ type piece struct {
 }
 
 // stage begins a request's use of a buffer that is OnDevice. It releases the lock to call the driver, unless the
-// buffer is a part of a collective's, whose use has begun.
+// buffer is held, or is a part of a collective's.
 func (e *Engine) stage(b datatype.Buffer) (*staging, error) {
 	extent := accel.Of(b)
 	if extent.Begun() {
@@ -67,6 +67,18 @@ func (e *Engine) stage(b datatype.Buffer) (*staging, error) {
 		return nil, control{e}.LeaveIfLost(err)
 	}
 	return &staging{extent: extent, began: true}, nil
+}
+
+// Hold begins the use of a buffer ahead of its operation, for a caller that must hear of a refusal before it does
+// what cannot be undone. It releases the lock if the buffer is OnDevice. release follows the operation, or an error.
+func (e control) Hold(b datatype.Buffer) (held datatype.Buffer, release func(), err error) {
+	if b.OnDevice() {
+		var s *staging
+		if s, err = e.stage(b); err == nil && s.began {
+			return datatype.Resident(b, s.extent), s.extent.End, nil
+		}
+	}
+	return b, func() {}, err
 }
 
 // LeaveIfLost takes this member out of the job if err says that its device has failed, since nothing can be said of

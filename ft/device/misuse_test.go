@@ -8,6 +8,8 @@ import (
 	"github.com/muster-ft/muster/ft"
 	"github.com/muster-ft/muster/ft/device"
 	"github.com/muster-ft/muster/ft/resilient"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/testing/fakedevice"
 	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
@@ -150,6 +152,29 @@ func TestMisuseIsInvalid(t *testing.T) {
 		r.Must(r.device.Close())
 		r.refusedArray("an array of a closed device", a)
 		r.invalid("Alloc on a closed device", errorOf(device.Alloc[int32](r.device, 1)))
+	})
+}
+
+// Only the driver can tell, so this is found later than any other bad buffer.
+func TestABadStreamIsRefusedBeforeAnythingIsDone(t *testing.T) {
+	run(t, ranktest.Spec{Ranks: 2}, func(r *rank) {
+		a := r.alloc(8)
+		r.gate.inject(fakedevice.Mark, fault.Invalid("no such stream"))
+		r.refused("a bad stream", a.Buffer())
+
+		piece := resilient.Piece{Name: "array", Offset: 8 * r.me, Data: ft.Slice(make([]int32, 8))}
+		badAtOne := piece
+		if r.me == 0 {
+			badAtOne.Data = a.Buffer()
+		}
+		r.Must(errorOf(resilient.Run(r.Ctx, r.World, resilient.Config{}, func(ctx context.Context, e *resilient.Epoch) error {
+			r.invalid("Save", e.Save(ctx, 1, badAtOne))
+			r.Must(e.Save(ctx, 1, piece))
+			_, _, err := e.Load(ctx, badAtOne)
+			r.invalid("Load", err)
+			return nil
+		})))
+		r.Must(a.Free())
 	})
 }
 

@@ -23,7 +23,9 @@ type Piece struct {
 // Save, Load and Len are collective. A bad argument at one rank is [ft.ErrInvalid] at all.
 func (e *Epoch) Save(ctx context.Context, step int, pieces ...Piece) error {
 	return e.call(ctx, "Save", func() error {
-		buffers, own := describe(saving, pieces)
+		var held holds
+		defer held.release()
+		buffers, own := e.describe(saving, pieces, &held)
 		own.step = step
 		s, err := e.survey(ctx, own)
 		if err != nil {
@@ -72,7 +74,9 @@ func (e *Epoch) Save(ctx context.Context, step int, pieces ...Piece) error {
 // error is [ErrDataLost].
 func (e *Epoch) Load(ctx context.Context, pieces ...Piece) (step int, ok bool, err error) {
 	err = e.call(ctx, "Load", func() error {
-		buffers, own := describe(loading, pieces)
+		var held holds
+		defer held.release()
+		buffers, own := e.describe(loading, pieces, &held)
 		s, err := e.survey(ctx, own)
 		if err != nil {
 			return err
@@ -173,7 +177,7 @@ func (e *Epoch) Len(ctx context.Context, name string) (n int, ok bool, err error
 	return n, ok, err
 }
 
-func describe(c call, pieces []Piece) ([]datatype.Buffer, *report) {
+func (e *Epoch) describe(c call, pieces []Piece, held *holds) ([]datatype.Buffer, *report) {
 	buffers, own := make([]datatype.Buffer, len(pieces)), &report{call: c}
 	for i, p := range pieces {
 		b := bridge.Buffer(p.Data)
@@ -184,6 +188,9 @@ func describe(c call, pieces []Piece) ([]datatype.Buffer, *report) {
 		}
 		if err == nil && (r.offset < 0 || r.end() < 0) {
 			err = fault.Invalid("the offset %d is out of range", p.Offset)
+		}
+		if err == nil && b.OnDevice() {
+			b, err = e.hold(b, held)
 		}
 		if err != nil {
 			return nil, &report{call: c, badArgument: badPiece(p.Name, err)}

@@ -10,6 +10,23 @@ import (
 
 // A checkpoint is on the host, wherever its pieces were, so it outlives a device.
 
+// holds end the uses of a call's pieces that are on a device.
+type holds []func()
+
+func (h *holds) release() {
+	for _, release := range *h {
+		release()
+	}
+}
+
+// hold comes before the survey, so that all ranks hear of a piece that its device refuses.
+func (e *Epoch) hold(b datatype.Buffer, held *holds) (_ datatype.Buffer, err error) {
+	var release func()
+	locked(e.inner, func() { b, release, err = node.Of(e.inner).Engine.Control().Hold(b) })
+	*held = append(*held, release)
+	return b, err
+}
+
 func (e *Epoch) pack(ctx context.Context, b datatype.Buffer, packed []byte) error {
 	if b.OnDevice() {
 		return e.afterDevice(accel.Of(b).Read(ctx, packed))
