@@ -2,6 +2,7 @@ package device
 
 import (
 	"context"
+	"reflect"
 
 	"github.com/muster-ft/muster/ft"
 	"github.com/muster-ft/muster/internal/base/datatype"
@@ -24,7 +25,22 @@ func Alloc[T any](d *Device, n int) (Array[T], error) {
 	return Array[T](a), wrap("device.Alloc", err)
 }
 
-func (a Array[T]) extent() (accel.Extent, error) { return accel.Array(a).Extent() }
+// extent checks the elements each time, because Go lets a program convert one Array type to any other.
+func (a Array[T]) extent() (accel.Extent, error) {
+	x, err := accel.Array(a).Extent()
+	if x.Size() == 0 {
+		return x, err
+	}
+	none, t, start := datatype.Slice([]T(nil)), reflect.TypeFor[T](), x.Place()
+	switch err = none.Err(); {
+	case err != nil:
+	case t.Size() == 0 || x.Size()%none.ElementSize() != 0 || (start.Address+uintptr(start.Offset))%uintptr(t.Align()) != 0:
+		err = fault.Invalid("the array's %d bytes are not whole, aligned elements of %v", x.Size(), t)
+	default:
+		return x, nil
+	}
+	return accel.Extent{}, err
+}
 
 func elementSize[T any]() int { return datatype.Slice([]T(nil)).ElementSize() }
 

@@ -96,6 +96,14 @@ func (r *rank) badArrays() {
 	r.invalid("Write with no context", a.Write(nil, make([]int32, 16))) //nolint:staticcheck // that is the misuse
 	r.Must(a.Free())
 
+	bytes, err := device.Alloc[byte](r.device, 33)
+	r.Must(err)
+	r.refusedArray("a conversion that leaves a byte over", device.Array[int32](bytes))
+	r.refusedArray("a conversion that is not aligned", device.Array[int32](bytes.Slice(1, 33)))
+	r.invalid("a conversion to pointers", device.Array[*int](bytes.Slice(0, 8)).Read(r.Ctx, make([]*int, 8)))
+	r.Must(device.Array[int32](bytes.Slice(0, 32)).Read(r.Ctx, make([]int32, 8)))
+	r.Must(bytes.Free())
+
 	var zero device.Array[int32]
 	r.refusedArray("a Slice of the zero Array", zero.Slice(0, 8))
 	r.refused("a Strided of the zero Array", zero.Strided(4, 2, 3))
