@@ -2,6 +2,7 @@ package accel
 
 import (
 	"cmp"
+	"container/list"
 	"errors"
 	"fmt"
 	"sync"
@@ -25,7 +26,7 @@ type Device struct {
 	busy     int // uses, and allocations under way
 	memories map[*Memory]bool
 	queued   []job
-	marks    []*use   // whose events have not been seen to fire
+	marks    marks
 	pinned   [][]byte // the idle pieces
 	spare    *Memory  // the idle scratch
 	sharing
@@ -45,7 +46,7 @@ var errClosed = fault.Invalid("the device has been closed")
 func Open(driver Driver, cfg Config) *Device {
 	d := &Device{
 		driver: driver, patience: cmp.Or(cfg.Patience, time.Minute), memories: map[*Memory]bool{},
-		wake: make(chan struct{}, 1), stopped: make(chan struct{}),
+		wake: make(chan struct{}, 1), stopped: make(chan struct{}), marks: marks{waiting: map[Stream]*list.List{}},
 	}
 	d.pin()
 	if sharer, ok := driver.(Sharer); ok && !cfg.Private {

@@ -3,6 +3,8 @@ package accel_test
 import (
 	"bytes"
 	"context"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -110,6 +112,54 @@ func TestAUseWaitsForItsOwnStreamAlone(t *testing.T) {
 	r.must(r.await(ready))
 	r.holds(kept, bytes.Repeat([]byte{9}, 100))
 	kept.End()
+}
+
+// watched notes which events a device asks about.
+type watched struct {
+	*fakedevice.Driver
+	mu                sync.Mutex
+	asked             map[accel.Event]bool
+	queries, released atomic.Int64
+}
+
+func (w *watched) Query(e accel.Event) (bool, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.asked[e] = true
+	w.queries.Add(1)
+	return w.Driver.Query(e)
+}
+
+func (w *watched) Release(e accel.Event) {
+	w.Driver.Release(e)
+	w.released.Add(1)
+}
+
+func TestManyUsesBehindAKernelCostOneQueryAPoll(t *testing.T) {
+	const uses = 100
+	w := &watched{Driver: fakedevice.Open(accel.Seed(t)), asked: map[accel.Event]bool{}}
+	r := &rig{T: t, Device: accel.Open(w, accel.Config{}), fake: w.Driver}
+	x := r.alloc(1)
+	release := r.block(0, x, 1)
+	var kept []accel.Extent
+	for range uses {
+		kept = append(kept, r.begin(x))
+		r.begin(x).End()
+	}
+	r.eventually("the events of the uses that have ended", func() bool { return w.released.Load() == uses })
+	before := w.queries.Load()
+	r.eventually("more polls", func() bool { return w.queries.Load() > before+3 })
+	w.mu.Lock()
+	if len(w.asked) != 1 {
+		t.Errorf("the device asks about %d events of one stream", len(w.asked))
+	}
+	w.mu.Unlock()
+	release()
+	for _, x := range kept {
+		r.must(x.Await(t.Context()))
+		x.End()
+	}
+	r.must(r.Close())
 }
 
 func TestABadStreamAndNoMemoryAreNoFailures(t *testing.T) {

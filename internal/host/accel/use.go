@@ -1,6 +1,7 @@
 package accel
 
 import (
+	"container/list"
 	"errors"
 
 	"github.com/muster-ft/muster/internal/base/fault"
@@ -11,7 +12,9 @@ import (
 type use struct {
 	event Event // zero once it is ready
 	then  func()
-	ended bool
+	// It has a place among its stream's marks until it is ready or has ended.
+	stream Stream
+	place  *list.Element
 }
 
 // Begin holds the memory for an operation until End, and marks the present end of the extent's stream. It calls
@@ -39,7 +42,8 @@ func (x Extent) Begin() (Extent, error) {
 	}
 	if event != 0 {
 		d.mu.Lock()
-		x.use.event, d.marks = event, append(d.marks, x.use)
+		x.use.event = event
+		d.marks.add(x.stream, x.use)
 		d.mu.Unlock()
 		d.poke()
 	}
@@ -76,7 +80,10 @@ func (x Extent) End() {
 }
 
 func (x Extent) drop() {
-	x.use.ended, x.use.then = true, nil
+	if m, u := &x.memory.device.marks, x.use; u.place != nil {
+		m.remove(u)
+		m.dropped, u.then = append(m.dropped, u.event), nil
+	}
 	x.memory.count(-1)
 	x.memory.releaseIfAbandoned()
 }
@@ -87,33 +94,65 @@ func (m *Memory) count(uses int) {
 	}
 }
 
-// pollMarks reports whether any use has become ready, and whether any is still waiting.
+// marks are the uses that wait for their callers' streams. The device's lock guards them.
+type marks struct {
+	waiting map[Stream]*list.List // of *use, oldest first; none is empty
+	dropped []Event               // of those that ended first
+}
+
+func (m *marks) add(s Stream, u *use) {
+	if m.waiting[s] == nil {
+		m.waiting[s] = list.New()
+	}
+	u.stream, u.place = s, m.waiting[s].PushBack(u)
+}
+
+func (m *marks) remove(u *use) {
+	queue := m.waiting[u.stream]
+	if queue.Remove(u.place); queue.Len() == 0 {
+		delete(m.waiting, u.stream)
+	}
+	u.place = nil
+}
+
+// pollMarks reports whether any use has become ready, and whether any is still waiting. A stream's events fire in
+// order, so it asks only about the oldest, however many operations wait behind a kernel.
 func (d *Device) pollMarks() (progressed, waiting bool) {
+	oldest := make([]*use, 0, 8)
 	d.mu.Lock()
-	marks := d.marks
-	d.marks = nil
+	dropped := d.marks.dropped
+	d.marks.dropped = nil
+	for _, queue := range d.marks.waiting {
+		oldest = append(oldest, queue.Front().Value.(*use))
+	}
 	d.mu.Unlock()
-	left := marks[:0]
-	for _, u := range marks {
-		fired, err := d.driver.Query(u.event)
-		if err != nil {
-			_ = d.fail(err) // the operation hears of it from its first copy
-		}
-		d.mu.Lock()
-		if !fired && !u.ended && d.err == nil {
-			d.mu.Unlock()
-			left = append(left, u)
-			continue
-		}
-		event, then := u.event, u.then
-		u.event, u.then, progressed = 0, nil, true
-		d.mu.Unlock()
-		if d.driver.Release(event); then != nil {
-			then()
-		}
+	for _, event := range dropped {
+		d.driver.Release(event)
+	}
+	for _, u := range oldest {
+		progressed = d.pollMark(u) || progressed
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.marks = append(left, d.marks...)
-	return progressed, len(d.marks) > 0
+	return progressed, len(d.marks.waiting)+len(d.marks.dropped) > 0
+}
+
+func (d *Device) pollMark(u *use) (ready bool) {
+	fired, err := d.driver.Query(u.event)
+	if err != nil {
+		_ = d.fail(err) // the operation hears of it from its first copy
+	}
+	d.mu.Lock()
+	if u.place == nil || !fired && d.err == nil {
+		d.mu.Unlock()
+		return false
+	}
+	d.marks.remove(u)
+	event, then := u.event, u.then
+	u.event, u.then = 0, nil
+	d.mu.Unlock()
+	if d.driver.Release(event); then != nil {
+		then()
+	}
+	return true
 }
