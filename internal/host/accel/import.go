@@ -21,6 +21,10 @@ type mapping struct {
 	memory  *Memory // nil unless it is mapped
 }
 
+// MaxMappings bounds the allocations of peers that a device maps at once, since each costs both ends a descriptor and
+// a goroutine. None is dropped to make room, because to map one may wait for the program's kernels.
+const MaxMappings = 256
+
 // Imports reports whether Import is worth trying.
 func (d *Device) Imports() bool { return d.listener != nil }
 
@@ -36,6 +40,10 @@ func (d *Device) Import(encoded []byte, then func(Extent, error)) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	m := d.imports[token]
+	if m == nil && len(d.imports) == MaxMappings {
+		d.chores.Go(func() { then(Extent{}, errUnmapped) })
+		return nil
+	}
 	if m == nil {
 		m = &mapping{}
 		d.imports[token] = m

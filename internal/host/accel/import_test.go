@@ -72,6 +72,28 @@ func TestAReaderClosesWithoutItsOwner(t *testing.T) {
 	owner.holds(x, owner.fill(x))
 }
 
+func TestADeviceMapsOnlySoManyAllocations(t *testing.T) {
+	owner, reader := newRig(t, accel.Config{}), newRig(t, accel.Config{})
+	maps := func(x accel.Extent) bool {
+		mapped, err := reader.imported(x.Handle())
+		if err == nil {
+			mapped.End()
+		}
+		return err == nil
+	}
+	var all []accel.Extent
+	for i := range accel.MaxMappings + 1 {
+		if all = append(all, owner.alloc(shareable)); maps(all[i]) != (i < accel.MaxMappings) {
+			t.Fatalf("allocation %d is on the wrong side of the limit", i)
+		}
+	}
+	if !maps(all[0]) {
+		t.Fatal("a mapping is refused at the limit")
+	}
+	owner.must(all[0].Free())
+	reader.eventually("room for another", func() bool { return maps(all[accel.MaxMappings]) })
+}
+
 func TestOnlyLargeMemoryOfAnOpenDeviceIsShared(t *testing.T) {
 	open, private := newRig(t, accel.Config{}), newRig(t, accel.Config{Private: true})
 	if !open.alloc(shareable).Shared() || open.alloc(shareable-1).Shared() || private.alloc(shareable).Shared() {
