@@ -8,6 +8,8 @@ import (
 	"github.com/muster-ft/muster/ft"
 	"github.com/muster-ft/muster/ft/device"
 	"github.com/muster-ft/muster/ft/resilient"
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/testing/fakedevice"
 	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
@@ -94,6 +96,14 @@ func (r *rank) badArrays() {
 	r.invalid("Write with no context", a.Write(nil, make([]int32, 16))) //nolint:staticcheck // that is the misuse
 	r.Must(a.Free())
 
+	bytes, err := device.Alloc[byte](r.device, 33)
+	r.Must(err)
+	r.refusedArray("a conversion that leaves a byte over", device.Array[int32](bytes))
+	r.refusedArray("a conversion that is not aligned", device.Array[int32](bytes.Slice(1, 33)))
+	r.invalid("a conversion to pointers", device.Array[*int](bytes.Slice(0, 8)).Read(r.Ctx, make([]*int, 8)))
+	r.Must(device.Array[int32](bytes.Slice(0, 32)).Read(r.Ctx, make([]int32, 8)))
+	r.Must(bytes.Free())
+
 	var zero device.Array[int32]
 	r.refusedArray("a Slice of the zero Array", zero.Slice(0, 8))
 	r.refused("a Strided of the zero Array", zero.Strided(4, 2, 3))
@@ -150,6 +160,29 @@ func TestMisuseIsInvalid(t *testing.T) {
 		r.Must(r.device.Close())
 		r.refusedArray("an array of a closed device", a)
 		r.invalid("Alloc on a closed device", errorOf(device.Alloc[int32](r.device, 1)))
+	})
+}
+
+// Only the driver can tell, so this is found later than any other bad buffer.
+func TestABadStreamIsRefusedBeforeAnythingIsDone(t *testing.T) {
+	run(t, ranktest.Spec{Ranks: 2}, func(r *rank) {
+		a := r.alloc(8)
+		r.gate.inject(fakedevice.Mark, fault.Invalid("no such stream"))
+		r.refused("a bad stream", a.Buffer())
+
+		piece := resilient.Piece{Name: "array", Offset: 8 * r.me, Data: ft.Slice(make([]int32, 8))}
+		badAtOne := piece
+		if r.me == 0 {
+			badAtOne.Data = a.Buffer()
+		}
+		r.Must(errorOf(resilient.Run(r.Ctx, r.World, resilient.Config{}, func(ctx context.Context, e *resilient.Epoch) error {
+			r.invalid("Save", e.Save(ctx, 1, badAtOne))
+			r.Must(e.Save(ctx, 1, piece))
+			_, _, err := e.Load(ctx, badAtOne)
+			r.invalid("Load", err)
+			return nil
+		})))
+		r.Must(a.Free())
 	})
 }
 
