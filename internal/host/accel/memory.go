@@ -31,7 +31,27 @@ var errFreed = fault.Invalid("the device memory has been freed")
 
 // Alloc returns zeroed memory. It calls the driver.
 func (d *Device) Alloc(size int) (Extent, error) {
-	return d.add(false, func() (Allocation, error) { return d.driver.Alloc(size) })
+	return d.add(false, func() (Allocation, error) {
+		a, err := d.driver.Alloc(size)
+		if errors.Is(err, ErrNoMemory) && d.freeSpare() {
+			return d.driver.Alloc(size)
+		}
+		return a, err
+	})
+}
+
+// freeSpare reports whether there was idle scratch to free.
+func (d *Device) freeSpare() bool {
+	d.mu.Lock()
+	m := d.spare
+	if d.spare = nil; m == nil {
+		d.mu.Unlock()
+		return false
+	}
+	m.remove()
+	d.mu.Unlock()
+	m.release()
+	return true
 }
 
 // Wrap describes memory that the program has allocated by itself. inspect may call the driver.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/host/accel"
+	"github.com/muster-ft/muster/internal/testing/fakedevice"
 )
 
 func TestFreeAndCloseAreRefusedDuringAUse(t *testing.T) {
@@ -83,4 +84,29 @@ func TestTheLargestScratchIsKept(t *testing.T) {
 	}
 	again.Recycle()
 	second.Recycle()
+}
+
+// cramped has room for one allocation.
+type cramped struct{ *fakedevice.Driver }
+
+func (c cramped) Alloc(size int) (accel.Allocation, error) {
+	if c.Allocations() > 0 {
+		return accel.Allocation{}, accel.ErrNoMemory
+	}
+	return c.Driver.Alloc(size)
+}
+
+func TestIdleScratchMakesRoom(t *testing.T) {
+	d := accel.Open(cramped{fakedevice.Open(1)}, accel.Config{})
+	scratch, err := d.Scratch(100)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := d.Alloc(1); !errors.Is(err, accel.ErrNoMemory) {
+		t.Errorf("beside scratch that is in use, Alloc gave %v", err)
+	}
+	scratch.Recycle()
+	if _, err := d.Alloc(1); errors.Join(err, d.Close()) != nil {
+		t.Errorf("beside idle scratch, Alloc gave %v, or Close failed", err)
+	}
 }
