@@ -42,9 +42,14 @@ func copyInTwo(dst, src []byte) {
 	copy(dst[half:], src[half:])
 }
 
+// mostStumbling bounds the stumbles of a run. A layout has thousands of copies, which would add up to a false hang.
+const mostStumbling = 30 * time.Second
+
 // stumble sometimes holds a thread up, as a page fault can, for longer than its peer is willing to wait.
 func stumble() {
-	if sched.Float64() < network.Stumbles {
-		sched.Sleep(sched.N(200 * time.Millisecond))
+	if sched.Float64() < network.Stumbles && network.stumbled < mostStumbling {
+		delay := sched.N(200 * time.Millisecond)
+		network.stumbled += delay
+		sched.Sleep(delay)
 	}
 }

@@ -44,6 +44,7 @@ type Network struct {
 	exposed   [][]byte
 	// Until shortUntil no device registers memory.
 	shortUntil time.Duration
+	stumbled   time.Duration // by all processes together
 }
 
 var network *Network
