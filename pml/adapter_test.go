@@ -117,6 +117,8 @@ func (a *adapter) Registered([]byte) bool                       { return false }
 func (a *adapter) Expose([]byte, bool) (transport.Region, bool) { return transport.Region{}, true }
 func (a *adapter) Reaches(region transport.Region) bool         { return region.Key(a.rail) != nil }
 
+func (a *adapter) Queue() nic.Queue { return a }
+
 func (a *adapter) Shape() nic.Shape {
 	shape := nic.Shape{Depth: adapterDepth, MinPiece: adapterPiece, MaxPiece: adapterPiece}
 	if a.rail == a.f.far {
@@ -143,6 +145,11 @@ func (a *adapter) Register(buffer []byte, _ bool, region transport.Region) (tran
 	region, _ = region.WithKey(a.rail, binary.LittleEndian.AppendUint32(nil, uint32(len(f.lent))))
 	f.lent = append(f.lent, buffer)
 	return region, fabricLoan{f, len(f.lent) - 1}, nil
+}
+
+func (a *adapter) Lend(buffer []byte, writable bool, region transport.Region) (transport.Region, transport.Loan) {
+	region, loan, _ := a.Register(buffer, writable, region) // Lend cannot say why there is no loan
+	return region, loan
 }
 
 func (a *adapter) Post(w nic.Work) error {

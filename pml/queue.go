@@ -16,8 +16,7 @@ func (r *rail) openQueue() {
 		r.Lender = nil
 		return
 	}
-	var ok bool
-	if r.queue, ok = r.Lender.(nic.Queue); !ok {
+	if r.queue = nic.QueueOf(r.link); r.queue == nil {
 		r.queue = &singleQueue{r: r}
 	}
 	r.Lane = railset.NewLane(r.queue.Shape(), max(r.Cost.Direct.Bandwidth, r.Cost.Copy.Bandwidth))

@@ -234,17 +234,15 @@ func (d direct) Put(src []byte, to wire.Region, offset int) (int, error) {
 	return d.of.watchPending(d.Direct.Put(src[:n], to, offset))
 }
 
-// Traits has the faults see what is posted to a device's queue too.
-func (l *link) Traits() transport.Traits {
-	traits := l.Link.Traits()
-	if inner, ok := traits.Lender.(nic.Queue); ok {
-		traits.Lender = queue{traits.Lender, inner, l}
+// Queue has the faults see what is posted to a device's queue too.
+func (l *link) Queue() nic.Queue {
+	if inner := nic.QueueOf(l.Link); inner != nil {
+		return queue{inner, l}
 	}
-	return traits
+	return nil
 }
 
 type queue struct {
-	transport.Lender
 	nic.Queue
 	of *link
 }

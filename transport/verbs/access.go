@@ -48,6 +48,8 @@ func (l *link) Reaches(region transport.Region) bool {
 	return ok
 }
 
+func (l *link) Queue() nic.Queue { return l }
+
 func (l *link) Shape() nic.Shape {
 	return nic.Shape{Depth: depth, MinPiece: minAccess, MaxPiece: maxAccess, Distance: l.port.distance}
 }

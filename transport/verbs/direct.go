@@ -9,9 +9,8 @@ import (
 	"github.com/muster-ft/muster/transport"
 )
 
-// These are the released ways to get and put, one at a time. The engine uses the nic.Queue beneath them.
-
-var _ nic.Queue = (*link)(nil)
+// These are the released ways to get and put, one at a time. The engine uses the nic.Queue beneath them, unless
+// a custom link wraps this one.
 
 func (l *link) Get(dst []byte, from transport.Region, offset int) (int, error) {
 	if len(l.accesses) > 0 && l.accesses[0].staged {

@@ -6,7 +6,16 @@ import (
 	"github.com/muster-ft/muster/internal/base/wire"
 )
 
-// Queue is an optional interface of a transport.Lender, whose device can have several gets and puts in flight. They
+// QueueOf returns the queue of a link, or nil. It asks the link itself and not its Traits, which a link that wraps
+// another passes on: the inner queue would bypass the outer Get and Put.
+func QueueOf(link any) Queue {
+	if l, ok := link.(interface{ Queue() Queue }); ok {
+		return l.Queue()
+	}
+	return nil
+}
+
+// Queue is the device of a link with a transport.Lender, if it can have several gets and puts in flight. They
 // end in the order posted. A caller that uses it leaves the link's own Get, Put and Abandon alone.
 type Queue interface {
 	// Shape never changes.

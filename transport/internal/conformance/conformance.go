@@ -98,7 +98,7 @@ func (p *pair) abilities() (has Abilities) {
 	switch _, direct := p.a.Link.(transport.Direct); {
 	case direct && p.a.Traits().Lender != nil:
 		has |= Lends
-		if _, ok := p.a.Traits().Lender.(nic.Queue); ok {
+		if nic.QueueOf(p.a.Link) != nil {
 			has |= Queues
 		}
 	case direct && p.a.Traits().Referee != nil:

@@ -10,7 +10,7 @@ import (
 
 // These are the checks of a nic.Queue. End b posts to it.
 
-func (p *pair) queue() nic.Queue { return p.b.Traits().Lender.(nic.Queue) }
+func (p *pair) queue() nic.Queue { return nic.QueueOf(p.b.Link) }
 
 // fillQueue posts as many neighbouring pieces of local as the queue takes, and returns their sizes. They differ,
 // and begin with two that are small enough to be staged.

@@ -51,11 +51,14 @@ func (l *verbsLink) Traits() transport.Traits {
 	// Registration is free here, or small messages would never use the device.
 	rail := cost.Verbs()
 	rail.Direct.Overhead, rail.Mapped.Overhead = 0, 0
-	traits := transport.Traits{Cost: rail, Chunk: network.Chunk, Lender: l}
+	return transport.Traits{Cost: rail, Chunk: network.Chunk, Lender: l}
+}
+
+func (l *verbsLink) Queue() nic.Queue {
 	if network.Depth == 0 {
-		traits.Lender = struct{ transport.Lender }{l}
+		return nil
 	}
-	return traits
+	return l
 }
 
 func (l *verbsLink) Shape() nic.Shape {
