@@ -112,23 +112,29 @@ func TestSmallOperationAndFlushTakeOneMessageOrNone(t *testing.T) {
 		for each, alloc := range []bool{true, false} {
 			x := expose(r, 1, alloc)
 			if operations := smallOperations(x.Window); r.Rank == 0 {
-				r.Must(x.Lock(r.Ctx, 1, ft.Shared))
-				flushEach(r, x.Window, operations)
-				before := r.Metric("muster_rail_frames_total")
-				flushEach(r, x.Window, operations)
-				if frames := int(r.Metric("muster_rail_frames_total") - before); frames != 2*each*len(operations) {
-					r.Fatalf("alloc %v: %d frames went to and fro for %d operations", alloc, frames, len(operations))
-				}
-				if allocs := testing.AllocsPerRun(100, func() { flushEach(r, x.Window, operations) }); allocs != 0 {
-					r.Fatalf("alloc %v: %v allocations", alloc, allocs)
-				}
-				r.Must(x.Unlock(r.Ctx, 1))
+				checkCost(r, x.Window, operations, 2*each)
 				r.Note(fmt.Sprint("counted", each), "")
 			}
 			r.AwaitNote(fmt.Sprint("counted", each))
 			x.close(r)
 		}
 	})
+}
+
+// checkCost counts the frames and allocations of operations on rank 1, each with its Flush.
+func checkCost(r *ranktest.Rank, w *ft.Window, operations []func() error, framesEach int) {
+	r.Helper()
+	r.Must(w.Lock(r.Ctx, 1, ft.Shared))
+	flushEach(r, w, operations)
+	before := r.Metric("muster_rail_frames_total")
+	flushEach(r, w, operations)
+	if frames := int(r.Metric("muster_rail_frames_total") - before); frames != framesEach*len(operations) {
+		r.Fatalf("%d frames went to and fro for %d operations, want %d for each", frames, len(operations), framesEach)
+	}
+	if allocs := testing.AllocsPerRun(100, func() { flushEach(r, w, operations) }); allocs != 0 {
+		r.Fatalf("%v allocations with %d frames for each operation", allocs, framesEach)
+	}
+	r.Must(w.Unlock(r.Ctx, 1))
 }
 
 // Each step follows operations that took the express paths, and must close those.

@@ -177,17 +177,7 @@ func TestThousandBlocksTakeOneRequestOrNone(t *testing.T) {
 							func() error { return x.PutLayout(b, 1, 0, l.Layout) }, func() error { return x.GetLayout(b, 1, 0, l.Layout) })
 					}
 				}
-				r.Must(x.Lock(r.Ctx, 1, ft.Shared))
-				flushEach(r, x.Window, operations)
-				before := r.Metric("muster_rail_frames_total")
-				flushEach(r, x.Window, operations)
-				if frames := int(r.Metric("muster_rail_frames_total") - before); frames != 2*each*len(operations) {
-					r.Fatalf("alloc %v: %d frames went to and fro for %d operations", alloc, frames, len(operations))
-				}
-				if allocs := testing.AllocsPerRun(20, func() { flushEach(r, x.Window, operations) }); allocs != 0 {
-					r.Fatalf("alloc %v: %v allocations", alloc, allocs)
-				}
-				r.Must(x.Unlock(r.Ctx, 1))
+				checkCost(r, x.Window, operations, 2*each)
 				r.Note(fmt.Sprint("counted", each), "")
 			}
 			r.AwaitNote(fmt.Sprint("counted", each))
