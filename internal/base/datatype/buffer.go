@@ -1,9 +1,7 @@
 package datatype
 
 import (
-	"cmp"
 	"math/bits"
-	"slices"
 
 	"github.com/muster-ft/muster/internal/base/fault"
 )
@@ -22,6 +20,8 @@ type layout struct {
 
 // run is a piece of memory that holds the packed bytes from start on.
 type run struct{ start, offset, length int }
+
+func (r run) bounds() (start, end int) { return r.offset, r.offset + r.length }
 
 func invalid(format string, args ...any) Buffer { return Refused(fault.Invalid(format, args...)) }
 
@@ -76,22 +76,7 @@ func Indexed[T any](s []T, offsets, lengths []int) Buffer {
 		return Slice(s[:0])
 	}
 	memory, _ := whole.Contiguous()
-	return Buffer{size: total, typ: whole.typ, layout: &layout{memory: memory, runs: runs, overlaps: overlap(runs)}}
-}
-
-func overlap(runs []run) bool {
-	byOffset := func(a, b run) int { return cmp.Compare(a.offset, b.offset) }
-	if !slices.IsSortedFunc(runs, byOffset) {
-		// Growing or cloning a long list would be one long copy.
-		runs = slices.AppendSeq(make([]run, 0, len(runs)), slices.Values(runs))
-		slices.SortFunc(runs, byOffset)
-	}
-	for i := 1; i < len(runs); i++ {
-		if runs[i].offset < runs[i-1].offset+runs[i-1].length {
-			return true
-		}
-	}
-	return false
+	return Buffer{size: total, typ: whole.typ, layout: &layout{memory: memory, runs: runs, overlaps: BlocksOverlap(runs, run.bounds)}}
 }
 
 // Prefixed describes the bytes of prefix followed by those of b.

@@ -12,6 +12,29 @@ func Overlap(a, b []byte) bool {
 		Address(a) < Address(b)+uintptr(len(b)) && Address(b) < Address(a)+uintptr(len(a))
 }
 
+// BlocksOverlap reports whether any two blocks, none of which is empty, share a place. It leaves them in their order.
+func BlocksOverlap[Block any](blocks []Block, bounds func(Block) (start, end int)) bool {
+	byStart := func(a, b Block) int {
+		first, _ := bounds(a)
+		second, _ := bounds(b)
+		return cmp.Compare(first, second)
+	}
+	if !slices.IsSortedFunc(blocks, byStart) {
+		// Growing or cloning a long list would be one long copy.
+		blocks = slices.AppendSeq(make([]Block, 0, len(blocks)), slices.Values(blocks))
+		slices.SortFunc(blocks, byStart)
+	}
+	reached := 0
+	for i, b := range blocks {
+		start, end := bounds(b)
+		if i > 0 && start < reached {
+			return true
+		}
+		reached = end
+	}
+	return false
+}
+
 // Collide is a quick test for shared memory. It is exact for contiguous buffers; of a layout, which
 // may interleave with another, it looks at the first piece only.
 func Collide(a, b Buffer) bool { return Overlap(a.firstPiece(), b.firstPiece()) }

@@ -30,22 +30,19 @@ type onDevice struct {
 	cancel  context.CancelFunc
 }
 
-// checkOnDevice is checkUnlocked, and also begins the use of the buffers that are on a device.
-func (g *Group) checkOnDevice(r *run, call *Call) error {
-	e, d := g.owner.Engine(), &onDevice{}
-	e.Unlock()
-	err := r.check(call)
-	if err == nil && r.source.OnDevice() {
-		d.source, err = accel.Of(r.source).Begin()
+// beginOnDevice begins the use of the buffers that are on a device. Its caller holds no lock.
+func (r *run) beginOnDevice() (err error) {
+	var source, target accel.Extent
+	if r.source.OnDevice() {
+		source, err = accel.Of(r.source).Begin()
 	}
 	if err == nil && r.target.OnDevice() {
-		d.target, err = accel.Of(r.target).Begin()
+		target, err = accel.Of(r.target).Begin()
 	}
-	e.Lock()
-	if d.source.Begun() || d.target.Begun() {
-		r.onDevice = d
+	if source.Begun() || target.Begun() {
+		r.onDevice = &onDevice{source: source, target: target}
 	}
-	return g.work.LeaveIfLost(err)
+	return err
 }
 
 // end follows the last step.

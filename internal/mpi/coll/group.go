@@ -63,9 +63,7 @@ func (g *Group) start(call *Call, waiting *caller, express bool) pml.Request {
 	r := g.pool.get()
 	r.rank, r.ranks = c.Rank(), c.Size()
 	var err error
-	if call.Send.OnDevice() || call.Recv.OnDevice() {
-		err = g.checkOnDevice(r, call)
-	} else if datatype.Entangled(call.Send, call.Recv) {
+	if call.Send.OnDevice() || call.Recv.OnDevice() || datatype.Entangled(call.Send, call.Recv) {
 		err = g.checkUnlocked(r, call)
 	} else {
 		err = r.check(call)
@@ -109,12 +107,16 @@ func (c *Call) op(cancel func()) *p2p.Op {
 	return &p2p.Op{Name: c.Name, Rank: p2p.ProcNull, Space: p2p.Collective, OnCancel: cancel}
 }
 
-// checkUnlocked is for buffers that may have to be compared block by block.
+// checkUnlocked is for buffers that may have to be compared block by block, and for those that need a device's driver.
 func (g *Group) checkUnlocked(r *run, call *Call) error {
 	e := g.owner.Engine()
 	e.Unlock()
-	defer e.Lock()
-	return r.check(call)
+	err := r.check(call)
+	if err == nil {
+		err = r.beginOnDevice()
+	}
+	e.Lock()
+	return g.work.LeaveIfLost(err)
 }
 
 // scheduleFor writes a schedule only for a shape that it has not seen lately.

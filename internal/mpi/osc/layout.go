@@ -3,7 +3,6 @@ package osc
 import (
 	"cmp"
 	"math"
-	"slices"
 
 	"github.com/muster-ft/muster/internal/base/datatype"
 	"github.com/muster-ft/muster/internal/base/fault"
@@ -23,6 +22,8 @@ type Layout struct {
 type block struct{ offset, length int }
 
 func (b block) end() int { return b.offset + b.length }
+
+func (b block) bounds() (start, end int) { return b.offset, b.end() }
 
 // maxBlocks bounds what a list of blocks can make its target allocate.
 const maxBlocks = 1 << 22
@@ -72,24 +73,9 @@ func Indexed(offsets, lengths []int) *Layout {
 		}
 		l.elements, l.span = l.elements+b.length, max(l.span, b.end())
 	}
-	l.list, l.overlaps = encodeList(l.blocks), overlap(l.blocks)
+	l.list, l.overlaps = encodeList(l.blocks), datatype.BlocksOverlap(l.blocks, block.bounds)
 	l.count, l.listSize = len(l.blocks), len(l.list)
 	return l
-}
-
-func overlap(blocks []block) bool {
-	byOffset := func(a, b block) int { return cmp.Compare(a.offset, b.offset) }
-	if !slices.IsSortedFunc(blocks, byOffset) {
-		// Cloning a long list would be one long copy.
-		blocks = slices.AppendSeq(make([]block, 0, len(blocks)), slices.Values(blocks))
-		slices.SortFunc(blocks, byOffset)
-	}
-	for i := 1; i < len(blocks); i++ {
-		if blocks[i].offset < blocks[i-1].end() {
-			return true
-		}
-	}
-	return false
 }
 
 func (l *Layout) block(i int) block {
