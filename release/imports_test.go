@@ -19,7 +19,7 @@ var layers = [][]string{
 	{"internal/tool"},
 	{"chaos", "ft/resilient", "ft/ftprom", "ft/device"},
 	{"ft"},
-	{"internal/mpi"},
+	{"internal/mpi", "internal/checkpoint"},
 	{"internal/mpi/node"},
 	{"internal/mpi/comm"},
 	{"internal/mpi/osc"},
