@@ -1,9 +1,5 @@
 package datatype
 
-import "reflect"
-
-const scalarKinds = reflect.Complex128 + 1
-
 // A level is an instruction set. Every level gives the same bits, so ranks on different CPUs agree.
 type level uint8
 

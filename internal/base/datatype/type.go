@@ -10,8 +10,8 @@ import (
 
 // Type describes an element. There is one Type for each Go type, so pointers compare.
 type Type struct {
-	name string
-	size int
+	name, portable string
+	size           int
 	// scalar is the kind of number that the element consists of, or reflect.Invalid for a struct.
 	scalar reflect.Kind
 	goType reflect.Type
@@ -68,21 +68,11 @@ func lookUp(t reflect.Type) *Type {
 		described.err = fault.Invalid("element type %v holds a %v; only numbers, and arrays and structs of them, can be sent", t, pointer.Kind())
 	case t.Size() > maxElement:
 		described.err = fault.Invalid("element type %v is 2 GiB or larger", t)
+	default:
+		described.portable = portableName(t)
 	}
 	known, _ := types.LoadOrStore(t, described)
 	return known.(*Type)
-}
-
-func isScalar(k reflect.Kind) bool { return k >= reflect.Bool && k <= reflect.Complex128 }
-
-func scalarOf(t reflect.Type) reflect.Kind {
-	for t.Kind() == reflect.Array {
-		t = t.Elem()
-	}
-	if isScalar(t.Kind()) {
-		return t.Kind()
-	}
-	return reflect.Invalid
 }
 
 // findPointer returns the first part of t that refers to other memory, or nil.
