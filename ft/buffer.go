@@ -24,6 +24,12 @@ func Strided[T any](s []T, count, block, stride int) Buffer {
 	return Buffer{datatype.Strided(s, count, block, stride)}
 }
 
+// Subarray describes the box of the given start and size in the row-major array s of the given shape,
+// as MPI_Type_create_subarray does. It keeps none of the three lists, and the box may be empty.
+func Subarray[T any](s []T, shape, start, size []int) Buffer {
+	return Buffer{datatype.Subarray(s, shape, start, size)}
+}
+
 // Indexed describes lengths[i] elements from offsets[i], for each i in order. The blocks may overlap
 // only in a buffer that is sent.
 func Indexed[T any](s []T, offsets, lengths []int) Buffer {

@@ -211,6 +211,28 @@ func ExampleStrided() {
 	// Output: 3 [2 4 6]
 }
 
+// Each rank passes the inside of its matrix to the next one round the ring.
+func ExampleSubarray() {
+	ctx := context.Background()
+	job, err := ft.Init(ctx)
+	check(err)
+	defer job.Leave(ctx)
+
+	matrix, inside := []int{
+		0, 0, 0, 0,
+		0, 1, 2, 0,
+		0, 3, 4, 0,
+	}, make([]int, 4)
+	box := ft.Subarray(matrix, []int{3, 4}, []int{1, 1}, []int{2, 2})
+	c := job.World()
+	next, previous := (c.Rank()+1)%c.Size(), (c.Rank()+c.Size()-1)%c.Size()
+	_, err = c.Sendrecv(ctx, box, next, 0, ft.Slice(inside), previous, 0)
+	check(err)
+	fmt.Println(inside)
+	check(job.Close(ctx))
+	// Output: [1 2 3 4]
+}
+
 func ExampleRequest_Done() {
 	ctx := context.Background()
 	job, err := ft.Init(ctx)

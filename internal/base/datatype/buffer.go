@@ -11,7 +11,9 @@ type layout struct {
 	prefix        []byte
 	memory        []byte
 	block, stride int
-	runs          []run
+	// axes nests the blocks, outermost first. Their strides are multiples of stride.
+	axes []axis
+	runs []run
 	// overlaps is set when two runs share memory, which only a send may allow.
 	overlaps bool
 	// residence is set for device memory.

@@ -22,7 +22,12 @@ func drawLayout(t *rapid.T, memory []uint16) (Buffer, []int) {
 			indices = append(indices, offset+i)
 		}
 	}
-	if rapid.Bool().Draw(t, "strided") {
+	switch rapid.SampledFrom([]string{"subarray", "strided", "indexed"}).Draw(t, "kind") {
+	case "subarray":
+		shape := rapid.SampledFrom([][]int{{}, {36}, {6, 6}, {3, 3, 4}, {4, 3, 3}, {3, 1, 3, 2, 2}}).Draw(t, "shape")
+		start, size := drawBox(t, shape)
+		return Subarray(memory, shape, start, size), indicesOf(shape, start, size)
+	case "strided":
 		first, count := rapid.IntRange(0, 8).Draw(t, "first"), rapid.IntRange(0, 5).Draw(t, "count")
 		length := rapid.IntRange(0, 3).Draw(t, "block")
 		stride := length + rapid.IntRange(0, 2).Draw(t, "gap")
@@ -127,6 +132,17 @@ func TestBadBuffersSayWhy(t *testing.T) {
 		"offset -1":              Indexed(s, []int{-1}, []int{1}),
 		"length -1":              Indexed(s, []int{1}, []int{-1}),
 		"block 1 (offset 9":      Indexed(s, []int{0, 9}, []int{1, math.MaxInt}),
+		"holds a chan":           Subarray([]chan int{}, nil, nil, nil),
+		"the start 1 and":        Subarray(s, []int{2, 5}, []int{0}, []int{1, 1}),
+		"and the size 0":         Subarray(s, []int{2}, []int{0}, nil),
+		"(shape -2":              Subarray(s, []int{-2, -5}, []int{0, 0}, []int{0, 0}),
+		"start -1":               Subarray(s, []int{2}, []int{-1}, []int{1}),
+		"size -1":                Subarray(s, []int{2}, []int{1}, []int{-1}),
+		"1 (start 3, size 3)":    Subarray(s, []int{2, 5}, []int{0, 3}, []int{0, 3}),
+		"outside the shape's 2":  Subarray(s, []int{2}, []int{math.MaxInt}, []int{math.MaxInt}),
+		"shape [3 4] needs more": Subarray(s, []int{3, 4}, []int{0, 0}, []int{1, 1}),
+		"4611686018427387904] n": Subarray(s, []int{4, 1 << 62}, []int{0, 0}, []int{1, 1}),
+		"shape [] needs more":    Subarray(s[:0], nil, nil, nil),
 		"holds a func":           Prefixed([]byte{1}, Slice([]func(){})),
 	} {
 		if err := b.WriteErr(); !errors.Is(err, fault.ErrInvalid) || !strings.Contains(err.Error(), words) || b.Size() != 0 {

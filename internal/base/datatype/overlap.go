@@ -112,7 +112,8 @@ func relateQuickly(small, large Buffer, offset int) (relation Relation, known bo
 		return Within, offset == 0 && Address(a.memory) == Address(b.memory) && slices.Equal(a.runs, b.runs)
 	}
 	ahead := int(Address(a.memory) - Address(b.memory))
-	if a.block == b.block && offset%b.block == 0 && ahead == offset/b.block*b.stride {
+	if a.block == b.block && offset%b.block == 0 && ahead == b.blockAt(offset) && slices.Equal(a.axes, b.axes) &&
+		(b.axes == nil || offset%b.axes[0].size == 0) {
 		return Within, true
 	}
 	phase := (ahead%b.stride + b.stride) % b.stride
@@ -164,9 +165,8 @@ func (l *layout) pieces(offset, n int) func(yield func([]byte) bool) {
 		}
 		offset = max(0, offset-len(l.prefix))
 		if l.runs == nil {
-			at, skip := offset/l.block*l.stride, offset%l.block
-			for emit(l.memory[at+skip : at+l.block]) {
-				at, skip = at+l.stride, 0
+			for skip := offset % l.block; emit(l.memory[l.blockAt(offset):][skip:l.block]); {
+				offset, skip = offset+l.block, 0
 			}
 			return
 		}

@@ -18,8 +18,10 @@ func (l *layout) move(packed []byte, offset int, d direction) {
 	offset = max(0, offset-len(l.prefix))
 	switch {
 	case len(packed) == 0:
+	case l.axes != nil:
+		l.moveNested(l.axes, l.memory, packed, offset, d)
 	case l.runs == nil:
-		l.moveBlocks(packed, offset, d)
+		l.moveBlocks(l.memory, packed, offset, d)
 	default:
 		i := sort.Search(len(l.runs), func(i int) bool { return l.runs[i].start > offset }) - 1
 		for skip := offset - l.runs[i].start; len(packed) > 0; i, skip = i+1, 0 {
@@ -43,13 +45,26 @@ func (d direction) piece(packed, memory []byte) []byte {
 	return packed[n:]
 }
 
-func (l *layout) moveBlocks(packed []byte, offset int, d direction) {
+func (l *layout) moveNested(axes []axis, memory, packed []byte, offset int, d direction) {
+	v := axes[0]
+	for at, skip := offset/v.size*v.stride, offset%v.size; len(packed) > 0; at, skip = at+v.stride, 0 {
+		n := min(len(packed), v.size-skip)
+		if len(axes) == 1 {
+			l.moveBlocks(memory[at:], packed[:n], skip, d)
+		} else {
+			l.moveNested(axes[1:], memory[at:], packed[:n], skip, d)
+		}
+		packed = packed[n:]
+	}
+}
+
+func (l *layout) moveBlocks(memory, packed []byte, offset int, d direction) {
 	at := offset / l.block * l.stride
 	if skip := offset % l.block; skip > 0 {
-		packed, at = d.piece(packed, l.memory[at+skip:at+l.block]), at+l.stride
+		packed, at = d.piece(packed, memory[at+skip:at+l.block]), at+l.stride
 	}
 	if count := len(packed) / l.block; count > 0 && l.block < len(blockLoops) && blockLoops[l.block] != nil {
-		whole, spread := packed[:count*l.block], l.memory[at:at+(count-1)*l.stride+l.block]
+		whole, spread := packed[:count*l.block], memory[at:at+(count-1)*l.stride+l.block]
 		if d == packing {
 			blockLoops[l.block](whole, spread, count, l.block, l.stride)
 		} else {
@@ -58,7 +73,7 @@ func (l *layout) moveBlocks(packed []byte, offset int, d direction) {
 		packed, at = packed[len(whole):], at+count*l.stride
 	}
 	for ; len(packed) > 0; at += l.stride {
-		packed = d.piece(packed, l.memory[at:at+l.block])
+		packed = d.piece(packed, memory[at:at+l.block])
 	}
 }
 
