@@ -1,0 +1,68 @@
+package storage
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+)
+
+// Commit makes a version exist, atomically and durably. It may be repeated. If a part is not there with its size, the
+// error is ErrDamaged. After any other error, ErrSuperseded included, the version may exist all the same.
+func (s *Store) Commit(ctx context.Context, m *Manifest) error {
+	return s.wrapVersion(m.ID, s.commit(ctx, m))
+}
+
+func (s *Store) commit(ctx context.Context, m *Manifest) error {
+	encoded := m.Encode()
+	if len(encoded) > maxRecord {
+		return fmt.Errorf("the manifest has %d bytes, and the limit is %d", len(encoded), maxRecord)
+	}
+	// From here on it is the manifest as a later job will read it.
+	m, err := decodeManifest(encoded)
+	if err != nil {
+		return fmt.Errorf("the manifest would be read as %s", err.Error())
+	}
+	l, err := s.list(ctx)
+	if err != nil {
+		return err
+	}
+	if err := s.checkOwner(ctx, l, m.ID.Generation); err != nil {
+		return err
+	}
+	if err := l.complete(m); err != nil {
+		return err
+	}
+	if l.has(manifestOf(m.ID)) {
+		switch old, err := s.manifest(ctx, m.ID); {
+		case err == nil && !bytes.Equal(old.Encode(), encoded):
+			return errors.New("it has been committed with other contents")
+		case err != nil && !errors.Is(err, ErrDamaged):
+			return err
+		}
+	}
+	// One that is there is written again, since its writer may have stopped before the sync.
+	if err := s.put(ctx, manifestOf(m.ID), Bytes(encoded), Replace); err != nil {
+		return err
+	}
+	return s.confirm(ctx, m)
+}
+
+// confirm looks again, since this rank may have been frozen for any time since it looked.
+func (s *Store) confirm(ctx context.Context, m *Manifest) error {
+	l, err := s.list(ctx)
+	if err != nil {
+		return err
+	}
+	// A whole version is never taken back: another job may have resumed from it.
+	incomplete := l.complete(m)
+	if incomplete != nil {
+		if err := s.remove(ctx, l.where(func(f stored) bool { return f.file == manifestOf(m.ID) })); err != nil {
+			return err
+		}
+	}
+	if err := s.checkOwner(ctx, l, m.ID.Generation); err != nil {
+		return err
+	}
+	return incomplete
+}
