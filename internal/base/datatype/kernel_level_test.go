@@ -23,7 +23,8 @@ var levelNames = [...]string{portable: "portable", avx2: "AVX2", avx512: "AVX-51
 func eachKernel(visit func(name string, kind reflect.Kind, kernel, reference Kernel, grain int)) {
 	references := kernelsAt(portable)
 	for l := range bestLevel() + 1 {
-		for kind, set := range kernelsAt(l) {
+		sets := kernelsAt(l)
+		for kind, set := range sets[:exactSumKind] { // which has one kernel for all levels
 			for op, kernel := range set {
 				if kernel != nil {
 					name := fmt.Sprintf("%s/%v/%v", levelNames[l], reflect.Kind(kind), Op(op))

@@ -56,6 +56,12 @@ func TestKernelsOfEveryNumber(t *testing.T) {
 		check(t)
 	}
 	reduces(t, [2]float32{1, 5}, [2]float32{3, 2}, map[Op][2]float32{Sum: {4, 7}, Prod: {3, 10}, Min: {1, 2}, Max: {3, 5}})
+	exactly := func(terms ...float64) (s exactSum) {
+		s.Add(terms, nil)
+		return s
+	}
+	reduces(t, exactly(1e100), exactly(-1), map[Op]exactSum{Sum: exactly(1e100, -1)})
+	reduces(t, struct{ s exactSum }{}, struct{ s exactSum }{}, nil)
 	reduces(t, true, false, nil)
 	reduces(t, struct{ x int }{1}, struct{ x int }{2}, nil)
 }

@@ -48,3 +48,15 @@ func scalarOf(t reflect.Type) reflect.Kind {
 	}
 	return numberOf(t)
 }
+
+// IsGoNumber reports whether the element consists of one of Go's own kinds of number, which Scalar then is.
+func (t *Type) IsGoNumber() bool { return isScalar(t.scalar) }
+
+// WholeNumbers rounds bytes down to where a Kernel's operands may be cut.
+func (t *Type) WholeNumbers(bytes int) int {
+	number := t.goType
+	for number.Kind() == reflect.Array {
+		number = number.Elem()
+	}
+	return bytes - bytes%int(number.Size())
+}

@@ -37,10 +37,10 @@ func (d *Device) Copy(to, from Extent, done func(error)) {
 	})
 }
 
-// Reduces reports whether Reduce can apply an operator to elements of a type.
+// Reduces reports whether Reduce can apply an operator to elements of a type. Drivers know only Go's own numbers.
 func (d *Device) Reduces(op datatype.Op, t *datatype.Type) bool {
 	reducer, ok := d.driver.(Reducer)
-	return ok && reducer.Reduces(op, reflect.Kind(t.Scalar()))
+	return ok && t.IsGoNumber() && reducer.Reduces(op, reflect.Kind(t.Scalar()))
 }
 
 // Reduce is Copy for out = low op high. The extents are flat.

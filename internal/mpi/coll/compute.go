@@ -43,6 +43,9 @@ func (r *run) piece(s *step, from int) (n, cost int) {
 	n = min(s.at.size()-from, most)
 	switch s.action {
 	case combine:
+		if n == most {
+			n = r.source.Type().WholeNumbers(n)
+		}
 		r.kernel(r.bytes(s.at)[from:][:n], r.bytes(s.low)[from:][:n], r.bytes(s.high)[from:][:n])
 		return n, n
 	case move:
