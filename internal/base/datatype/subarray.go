@@ -39,9 +39,10 @@ func fits(shape []int, n int) bool {
 	if slices.Contains(shape, 0) {
 		return true
 	}
-	var high, elements uint = 0, 1
+	elements := uint(1)
 	for _, length := range shape {
-		if high, elements = bits.Mul(elements, uint(length)); high != 0 {
+		high, low := bits.Mul(elements, uint(length))
+		if elements = low; high != 0 {
 			return false
 		}
 	}
