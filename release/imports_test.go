@@ -17,7 +17,7 @@ import (
 var layers = [][]string{
 	{"cmd", "bench", "deploy", "examples", "integration", "release", "internal/testing"},
 	{"internal/tool"},
-	{"chaos", "ft/resilient", "ft/ftprom", "ft/device"},
+	{"chaos", "ft/resilient", "ft/grid", "ft/ftprom", "ft/device"},
 	{"ft"},
 	{"internal/mpi", "internal/checkpoint"},
 	{"internal/mpi/node"},

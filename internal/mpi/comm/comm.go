@@ -21,6 +21,7 @@ type Comm struct {
 	// absent are live ranks that do not have the communicator: making it failed there, or it has retired.
 	absent []int
 	presenceCheck
+	shadowing
 
 	// machines holds the program's agreements and the private ones, by the kind of their messages. Each is made on first use.
 	machines   [service.Retire + 1]*agree.Machine
@@ -98,6 +99,7 @@ func (c *Comm) revokeHere() {
 			c.window.Revoked()
 		}
 		c.checkChildren()
+		c.revokeShadows()
 		c.reportFault()
 	}
 }
@@ -201,6 +203,7 @@ func (c *Comm) retireIfDone() {
 	}
 	if c.retired {
 		c.leaveParent()
+		c.leaveShadowing()
 		delete(c.table.comms, c.ID())
 		c.table.control.Discard(c.ID())
 	}
