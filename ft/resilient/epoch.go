@@ -14,9 +14,12 @@ import (
 
 // An Epoch is one call of [Run]'s body, on one set of ranks.
 type Epoch struct {
-	number, copies int
-	store          *store
-	deathLogs      *deathLogs
+	number    int
+	config    Config
+	store     *store
+	archive   *archive
+	deathLogs *deathLogs
+	lifetime  context.Context // the body's
 	// work is the body's communicator, and private carries the checkpoints.
 	work, private       *ft.Comm
 	inner, innerPrivate *comm.Comm
@@ -27,12 +30,29 @@ type Epoch struct {
 	startedAs []int
 
 	// These belong to the store's lock.
-	versions  int
-	placement [][]int
+	versions int
+	place    *placement
+	// placed is set once the checkpoint is one of this epoch's versions.
+	placed  bool
+	plan    *plan
+	coder   *coder
+	flusher *flusher
+	ending
 }
 
-func newEpoch(number, copies int, s *store, work, private *comm.Comm) *Epoch {
-	e := &Epoch{number: number, copies: copies, store: s, work: public(work), private: public(private), inner: work, innerPrivate: private}
+// ending is what an epoch's Saves mean for the next.
+type ending struct {
+	savedNew bool
+	leaving  []int // the ranks that are to retire, in rising order
+	// regrouped is set once all ranks are known to be ready for those to leave, and for spares to join.
+	regrouped bool
+}
+
+func (l *loop) newEpoch(work, private *comm.Comm) *Epoch {
+	e := &Epoch{
+		number: l.number, config: l.Config, store: l.store, archive: l.archive, deathLogs: &l.deathLogs, lost: l.lost,
+		work: public(work), private: public(private), inner: work, innerPrivate: private,
+	}
 	locked(work, func() {
 		e.family, e.hosts, e.domains = comm.NewFamily(work, private), work.Hosts(), work.Domains()
 		for rank := range work.Size() {
@@ -72,6 +92,7 @@ func (e *Epoch) Lost() []int {
 // the whole family without a word to the others. A rank that gives up revokes the team.
 func (e *Epoch) context(parent context.Context, team *comm.Comm) (ctx context.Context, stop func()) {
 	ctx, cancel := context.WithCancelCause(parent)
+	e.lifetime = ctx
 	job := node.Of(e.inner).Lifetime
 	stopAfter := context.AfterFunc(job, func() { cancel(context.Cause(job)) })
 	watch := func(onFault func(cause error)) {
@@ -92,6 +113,16 @@ func (e *Epoch) context(parent context.Context, team *comm.Comm) (ctx context.Co
 	}
 }
 
+// outcome follows the body. If that has succeeded, it waits until the last Save is on storage.
+func (e *Epoch) outcome(bodyErr error) ending {
+	e.store.mu.Lock()
+	defer e.store.mu.Unlock()
+	if bodyErr == nil {
+		_ = e.flusher.finish(e.lifetime) // the work is done all the same, and the leader has logged a failure
+	}
+	return e.ending
+}
+
 func (e *Epoch) end() { locked(e.inner, e.family.End) }
 
 // call runs one of the checkpoint's collectives.
@@ -104,7 +135,10 @@ func (e *Epoch) call(ctx context.Context, op string, act func() error) error {
 	}
 	e.store.mu.Lock()
 	defer e.store.mu.Unlock()
-	err := act()
+	err := e.interrupt(e.flusher.admit(ctx))
+	if err == nil {
+		err = act()
+	}
 	if step, ok := errors.AsType[*ft.Error](err); ok {
 		err = step.Err // the caller made no Allgather or Irecv
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/muster-ft/muster/ft"
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/checkpoint/storage"
 	"github.com/muster-ft/muster/internal/mpi/bridge"
 )
 
@@ -16,13 +17,15 @@ import (
 // least note wins, so the most severe comes first, and then the lowest rank.
 const (
 	fatal = iota
+	regrouping
 	recoverable
 
 	noteHead = 6
 )
 
 // classes are what errors.Is still finds at another rank. A fatal error never becomes a recoverable one there.
-var classes = []error{nil, ErrDataLost, ErrTooFewRanks, ft.ErrInvalid, ft.ErrTruncated, ft.ErrRevoked, ft.ErrProcFailed}
+var classes = []error{nil, ErrDataLost, ErrTooFewRanks, ft.ErrInvalid, ft.ErrTruncated, ft.ErrRevoked, ft.ErrProcFailed,
+	storage.ErrDamaged, storage.ErrSuperseded}
 
 func noteOf(rank int, err error) string {
 	if ft.Recoverable(err) && !errors.Is(err, ErrDataLost) {
@@ -33,13 +36,15 @@ func noteOf(rank int, err error) string {
 
 func writeNote(severity byte, rank int, err error) string {
 	class := slices.IndexFunc(classes, func(class error) bool {
-		return errors.Is(err, class) && ft.Recoverable(class) == (severity == recoverable)
+		return errors.Is(err, class) && ft.Recoverable(class) == (severity != fatal)
 	})
 	head := append(binary.BigEndian.AppendUint32([]byte{severity}, uint32(rank)), byte(max(class, 0)))
 	return string(head) + fault.Clip(bridge.Quote(rank, err))
 }
 
 func isFatal(note string) bool { return note != "" && note[0] == fatal }
+
+func isRegrouping(note string) bool { return note != "" && note[0] == regrouping }
 
 // remoteError is what a note says.
 type remoteError struct {

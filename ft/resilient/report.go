@@ -1,10 +1,13 @@
 package resilient
 
 import (
+	"maps"
 	"math"
+	"slices"
 
 	"github.com/muster-ft/muster/internal/base/wire"
-	"github.com/muster-ft/muster/internal/job/roster"
+	"github.com/muster-ft/muster/internal/checkpoint/layout"
+	"github.com/muster-ft/muster/internal/host/sys"
 )
 
 type call int
@@ -13,19 +16,54 @@ const (
 	saving call = iota
 	loading
 	measuring
+	flushing
 	calls
 )
 
-func (c call) String() string { return [...]string{"Save", "Load", "Len"}[c] }
+func (c call) String() string { return [...]string{"Save", "Load", "Len", "Flush"}[c] }
 
-// report is what a rank tells the others at the start of a call: its arguments, and what it holds.
+// report is what a rank tells the others in a survey.
 type report struct {
-	call         call
-	step, copies int
-	badArgument  string
-	runs         []run
-	fresh        bool
-	versions     []*version // without their data
+	call        call
+	step        int
+	badArgument string
+	request
+	standing
+}
+
+// standing is what a rank brings to an epoch. It is reported until the checkpoint has been placed.
+type standing struct {
+	settings string // those that must be the same at all ranks
+	fresh    bool
+	holdings []holding
+	tenancy  tenancy
+	process  sys.Process
+}
+
+// A holding is what a rank has of a version.
+type holding struct {
+	id            versionID
+	known, stored bool
+	segments      [layerCount][]int
+}
+
+func (s *store) holdings() (all []holding) {
+	for _, v := range s.versions {
+		h := holding{id: v.id, known: v.known(), stored: v.stored.Load()}
+		for i, l := range v.eachLayer() {
+			h.segments[i] = slices.Sorted(maps.Keys(l.segments))
+		}
+		all = append(all, h)
+	}
+	return all
+}
+
+// holding returns nil if the rank has not kept the version.
+func (s *standing) holding(id versionID) *holding {
+	if i := slices.IndexFunc(s.holdings, func(h holding) bool { return h.id == id }); i >= 0 {
+		return &s.holdings[i]
+	}
+	return nil
 }
 
 func appendNumbers(b []byte, numbers ...int) []byte {
@@ -35,53 +73,41 @@ func appendNumbers(b []byte, numbers ...int) []byte {
 	return b
 }
 
-func appendRuns(b []byte, runs []run) []byte {
-	b = appendNumbers(b, len(runs))
-	for _, r := range runs {
-		b = appendNumbers(wire.AppendText(wire.AppendText(b, r.name), r.kind), r.element-1, r.offset, r.count)
+func bit(set bool) int {
+	if set {
+		return 1
 	}
-	return b
+	return 0
 }
 
 func (r *report) encode() []byte {
-	fresh := 0
-	if r.fresh {
-		fresh = 1
+	b := layout.AppendChunks(wire.AppendText(appendNumbers(nil, int(r.call), r.step), r.badArgument), r.chunks)
+	for _, constant := range r.constant {
+		b = appendNumbers(b, bit(constant))
 	}
-	b := appendNumbers(nil, int(r.call), r.step, r.copies, fresh)
-	b = appendNumbers(appendRuns(wire.AppendText(b, r.badArgument), r.runs), len(r.versions))
-	for _, v := range r.versions {
-		b = appendNumbers(b, v.id.epoch, v.id.sequence, v.step, v.parts, len(v.segments))
-		for part, segment := range v.segments {
-			b = appendRuns(appendNumbers(b, part), segment.runs)
-		}
+	for _, text := range [...]string{r.settings, r.tenancy.token, r.tenancy.sub, r.process.Space, r.process.Started} {
+		b = wire.AppendText(b, text)
+	}
+	b = appendNumbers(b, r.tenancy.generation, r.process.PID, bit(r.fresh), len(r.holdings))
+	for _, h := range r.holdings {
+		b = appendNumbers(b, h.id.epoch, h.id.sequence, bit(h.known), bit(h.stored))
+		b = wire.AppendInts(wire.AppendInts(b, h.segments[changing]), h.segments[constant])
 	}
 	return b
-}
-
-func readRuns(in *wire.Reader) []run {
-	runs := make([]run, in.Count())
-	for i := range runs {
-		runs[i] = run{
-			name: in.Text(), kind: in.Text(),
-			element: in.Below(math.MaxInt32) + 1, offset: in.Below(math.MaxInt), count: in.Below(math.MaxInt),
-		}
-	}
-	return runs
 }
 
 func decodeReport(b []byte) (*report, error) {
 	in := wire.NewReader(b)
-	number := func() int { return int(in.Uint()) }
-	r := &report{call: call(in.Below(int(calls))), step: number(), copies: number(), fresh: number() != 0}
-	r.badArgument, r.runs = in.Text(), readRuns(&in)
+	number, flag := func() int { return in.Below(math.MaxInt) }, func() bool { return in.Below(2) == 1 }
+	r := &report{call: call(in.Below(int(calls))), step: int(in.Uint()), badArgument: in.Text()}
+	r.chunks = layout.ReadChunks(&in)
+	for range r.chunks {
+		r.constant = append(r.constant, flag())
+	}
+	r.settings, r.tenancy.token, r.tenancy.sub, r.process.Space, r.process.Started = in.Text(), in.Text(), in.Text(), in.Text(), in.Text()
+	r.tenancy.generation, r.process.PID, r.fresh = number(), number(), flag()
 	for range in.Count() {
-		v := &version{id: versionID{number(), number()}, step: number(), parts: in.Below(roster.MaxMembers), segments: map[int]*segment{}}
-		for range in.Count() {
-			part := in.Below(v.parts)
-			v.segments[part] = &segment{runs: readRuns(&in)}
-		}
-		r.versions = append(r.versions, v)
+		r.holdings = append(r.holdings, holding{versionID{number(), number()}, flag(), flag(), [layerCount][]int{in.Ints(), in.Ints()}})
 	}
 	return r, in.Err()
 }

@@ -1,5 +1,5 @@
 // Package resilient does the recovery for a program on package ft. [Run] calls a function again after
-// each failure, on spares or on the ranks that are left, and keeps its checkpoints in the ranks' memory.
+// each failure, on spares or on the ranks that are left, and keeps its checkpoints in the ranks' memory and on storage.
 // [Map] runs a list of tasks to its end.
 package resilient
 
@@ -9,10 +9,10 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/mpi/agree"
 	"github.com/muster-ft/muster/internal/mpi/bridge"
 	"github.com/muster-ft/muster/internal/mpi/comm"
@@ -20,30 +20,24 @@ import (
 )
 
 var (
-	// ErrDataLost says that every copy of some part of the checkpoint has died with its rank.
+	// ErrDataLost says that some part of the checkpoint has died with the ranks that held it, and storage has no whole version.
 	ErrDataLost = errors.New("the checkpoint has been lost")
 	// ErrTooFewRanks says that fewer than [Config.MinRanks] are left.
 	ErrTooFewRanks = errors.New("too few ranks are left")
+	// ErrNoProgress says that [Config.MaxEpochs] epochs in a row have saved nothing new.
+	ErrNoProgress = errors.New("the job is making no progress")
+	// ErrRetired says that this rank has left Run because its [Config.Retire] was closed. It should now leave the job.
+	ErrRetired = errors.New("this rank has retired")
+	// ErrAllRetired is the [ErrRetired] of the last ranks, which have left the work unfinished.
+	ErrAllRetired = fmt.Errorf("%w, as all have", ErrRetired)
 )
-
-// Config configures [Run]. It is the same at all ranks, and a zero field has its default.
-type Config struct {
-	// Copies is how many ranks hold each part of a checkpoint, on different machines where there are several,
-	// and in different MUSTER_FAILURE_DOMAINs. The default is 2.
-	// A checkpoint outlives any Copies-1 deaths between two Loads.
-	Copies int
-	// MinRanks is the fewest ranks that are worth going on with. The default is 1.
-	MinRanks int
-	// ReplaceWait is how long to wait for a spare that is still starting. The default is 5 s, and a
-	// negative one is no wait. Under `muster run` there is none once it has started all its spares.
-	ReplaceWait time.Duration
-}
 
 // Run calls body on every rank of c. After a failure it cancels body's context, with the failure as its
 // cause, and ends every call on the epoch's communicators, agreements too, with [ft.ErrRevoked]. It then replaces
 // the dead as far as there are spares, drops the rest, and calls body again. So what body does may happen more than once.
 //
-// Once body has returned nil on every rank that began an epoch, Run returns a communicator of those ranks.
+// Once body has returned nil on every rank that began an epoch, Run writes the last checkpoint to
+// [Config.Dir], if there is one, and returns a communicator of those ranks.
 // An error from body that is neither [ft.Recoverable] nor Run's own cancellation ends Run at every rank,
 // with its text and rank. So do a revoke with no failure, and the end of any rank's ctx.
 //
@@ -54,22 +48,16 @@ func Run(ctx context.Context, c *ft.Comm, cfg Config, body func(ctx context.Cont
 	if err != nil {
 		return nil, bridge.Error("Run", c.Rank(), err)
 	}
-	base.Engine().Lock()
-	l := &loop{Config: cfg, body: body, team: team{comm: base}, store: &store{fresh: node.Of(base).Fresh()}}
-	base.Engine().Unlock()
-	l.deathLogs.kept = map[int]*deathLog{}
-	if l.store.fresh {
+	l := &loop{Config: cfg, body: body, team: team{comm: base}, store: &store{}}
+	l.deathLogs.kept, l.ReplaceWait = map[int]*deathLog{}, cmp.Or(cfg.ReplaceWait, 5*time.Second)
+	l.configErr = l.configure()
+	if locked(base, func() { l.store.fresh = node.Of(base).Fresh() }); l.store.fresh {
 		l.number = unknownEpoch
 	}
-	if cfg.Copies < 0 || cfg.MinRanks < 0 {
-		l.configErr = fault.Invalid("Copies is %d and MinRanks is %d; neither may be negative", cfg.Copies, cfg.MinRanks)
-	} else if body == nil {
-		l.configErr = fault.Invalid("the body is nil")
-	}
-	l.Copies, l.ReplaceWait = cmp.Or(cfg.Copies, 2), cmp.Or(cfg.ReplaceWait, 5*time.Second)
 
 	defer l.release()
 	defer l.store.clear()
+	defer func() { l.archive.close(l.isOver(err)) }()
 	for finished := false; !finished; {
 		if finished, err = l.runEpoch(ctx); err != nil {
 			return nil, err
@@ -79,8 +67,8 @@ func Run(ctx context.Context, c *ft.Comm, cfg Config, body func(ctx context.Cont
 	return public(l.comm), nil
 }
 
-// unknownEpoch is a replacement's number, which an AND with the others' turns into theirs.
-const unknownEpoch = math.MaxUint64
+// unknownEpoch is a replacement's number.
+const unknownEpoch = -1
 
 // loop is one rank's Run. Its team's communicator is for agreements alone.
 type loop struct {
@@ -88,27 +76,46 @@ type loop struct {
 	team
 	body      func(context.Context, *Epoch) error
 	configErr error
-	number    uint64
+	number    int
+	barren    int   // epochs in a row that have failed, and saved nothing new
 	lost      []int // since the last epoch began
 	store     *store
+	archive   *archive
 	deathLogs deathLogs
+}
+
+// isOver reports that the other ranks do not go on from the error that ends Run here.
+func (l *loop) isOver(err error) bool {
+	if errors.Is(err, ErrRetired) {
+		return errors.Is(err, ErrAllRetired)
+	}
+	ended := context.Cause(node.Of(l.comm).Lifetime)
+	return ended == nil || errors.Is(ended, ft.ErrAborted)
+}
+
+// counts packs the loop's numbers as flags. A replacement's are all ones, which an AND turns into the others'.
+func (l *loop) counts() uint64 {
+	if l.number == unknownEpoch {
+		return math.MaxUint64
+	}
+	return uint64(l.barren)<<32 | uint64(l.number)
 }
 
 // runEpoch begins where a replacement's Run does. It runs an epoch if all ranks are there, and repairs the
 // team if the epoch does not finish the work.
 func (l *loop) runEpoch(ctx context.Context) (finished bool, err error) {
-	forked, err := l.agree(ctx, "Run", func(c *comm.Comm) *comm.Agreement { return c.Fork(l.number, noteOfLosses(l.lost), 3) })
+	forked, err := l.agree(ctx, "Run", func(c *comm.Comm) *comm.Agreement { return c.Fork(l.counts(), noteOfLosses(l.lost), 3) })
 	if err != nil {
 		return false, err
 	}
 	l.adopt(forked.Made[0])
-	if l.number = forked.Flags; l.number == unknownEpoch {
-		l.number = 1
+	if l.number, l.barren = 1, 0; forked.Flags != math.MaxUint64 {
+		l.number, l.barren = int(uint32(forked.Flags)), int(forked.Flags>>32)
 	}
-	e := newEpoch(int(l.number), l.Copies, l.store, forked.Made[1], forked.Made[2])
-	defer e.end()
 	l.lost = lossesOf(forked.Decision().Note)
-	e.lost, e.deathLogs = l.lost, &l.deathLogs
+	e := l.newEpoch(forked.Made[1], forked.Made[2])
+	defer e.end()
+	var end ending
 	switch decision := forked.Decision(); {
 	case len(decision.Absent) > 0:
 		return false, l.fail("Run", errGaveUp(decision))
@@ -116,13 +123,29 @@ func (l *loop) runEpoch(ctx context.Context) (finished bool, err error) {
 	case l.comm.Size() < l.MinRanks:
 		l.concluded = true
 		return false, l.fail("Run", fmt.Errorf("%w: %d, and MinRanks is %d", ErrTooFewRanks, l.comm.Size(), l.MinRanks))
+	case l.MaxEpochs > 0 && l.barren >= l.MaxEpochs:
+		l.concluded = true
+		return false, l.fail("Run", fmt.Errorf("%w: %d epochs in a row have failed and saved nothing new", ErrNoProgress, l.barren))
 	default:
-		if finished, err = l.attempt(ctx, e); finished || err != nil {
+		if finished, end, err = l.attempt(ctx, e); finished || err != nil {
 			return finished, err
 		}
 		l.number, l.lost = l.number+1, nil
 	}
+	return false, l.repair(ctx, end)
+}
+
+// repair makes the next team. Spares take the places of ranks that have failed or retired, and otherwise
+// after a regrouping they are added.
+func (l *loop) repair(ctx context.Context, end ending) error {
 	repaired, err := l.agree(ctx, "Run", func(c *comm.Comm) *comm.Agreement {
+		switch {
+		case end.regrouped && len(end.leaving) == 0:
+			return node.Recruit(c, comm.Grow, max(0, l.MaxRanks-c.Size()), 0)
+		case end.regrouped && c.Size()-len(end.leaving) >= l.MinRanks:
+			// The ranks that stay may be about to be retired too, and have no time to lose.
+			return node.Recruit(c, comm.ReplaceOrShrink, 0, 0)
+		}
 		deadline := time.Now().Add(l.ReplaceWait)
 		bounded, cancel := context.WithDeadline(ctx, deadline)
 		defer cancel()
@@ -130,19 +153,21 @@ func (l *loop) runEpoch(ctx context.Context) (finished bool, err error) {
 		return node.Recruit(c, comm.ReplaceOrShrink, 0, time.Until(deadline))
 	})
 	if err != nil {
-		return false, err
+		return err
 	}
 	locked(l.comm, func() {
 		for _, rank := range repaired.Decision().Dead {
-			l.lost = append(l.lost, node.StartedAs(l.comm, rank))
+			if !end.leaves(rank) {
+				l.lost = append(l.lost, node.StartedAs(l.comm, rank))
+			}
 		}
 	})
 	l.adopt(repaired.Comm())
-	return false, nil
+	return nil
 }
 
-// attempt runs the body, and agrees on how it went.
-func (l *loop) attempt(ctx context.Context, e *Epoch) (finished bool, err error) {
+// attempt runs the body, and agrees on how it went. The ending is zero unless the ranks agree to regroup.
+func (l *loop) attempt(ctx context.Context, e *Epoch) (finished bool, _ ending, err error) {
 	bodyCtx, stop := e.context(ctx, l.comm)
 	defer stop()
 	own := l.configErr
@@ -156,21 +181,44 @@ func (l *loop) attempt(ctx context.Context, e *Epoch) (finished bool, err error)
 		}
 		note = noteOf(l.comm.Rank(), e.interrupt(own))
 	}
-	agreed, err := l.agree(ctx, "Run", func(c *comm.Comm) *comm.Agreement { return c.AgreeOnNote(0, note) })
+	end := e.outcome(own)
+	if end.regrouped && own != nil && !isFatal(note) {
+		note = writeNote(regrouping, l.comm.Rank(), own)
+	}
+	agreed, err := l.agree(ctx, "Run", func(c *comm.Comm) *comm.Agreement { return c.AgreeOnNote(uint64(bit(!end.savedNew)), note) })
 	if isFatal(note) && !errors.Is(err, ft.ErrFenced) {
 		// The note ends Run everywhere, even if the agreement finishes in the background.
 		l.concluded = true
-		return false, l.fail("Run", own)
+		return false, ending{}, l.fail("Run", own)
 	}
 	if err != nil {
-		return false, err
+		return false, ending{}, err
 	}
 	decision := agreed.Decision()
-	l.concluded = isFatal(decision.Note) || len(decision.Dead) == 0 || len(decision.Absent) > 0
+	if decision.Flags == 0 {
+		l.barren = 0
+	}
+	// One rank's note shows that all know who leaves. Those may have gone already, if the agreement was made twice.
+	stays := func(rank int) bool { return !end.leaves(rank) }
+	if end.regrouped = isRegrouping(decision.Note); end.regrouped && !slices.ContainsFunc(slices.Concat(decision.Dead, decision.Absent), stays) {
+		if stays(l.comm.Rank()) {
+			return false, end, nil
+		}
+		return false, end, l.fail("Run", e.retirement(end))
+	}
+	l.barren += int(decision.Flags)
+	finished, err = l.conclude(decision, end)
+	return finished, ending{}, err
+}
+
+// conclude acts on a decision that is not to regroup.
+func (l *loop) conclude(decision *agree.Value, end ending) (finished bool, err error) {
+	gaveUp := slices.ContainsFunc(decision.Absent, func(rank int) bool { return !end.regrouped || !end.leaves(rank) })
+	l.concluded = isFatal(decision.Note) || len(decision.Dead) == 0 || gaveUp
 	switch {
 	case isFatal(decision.Note):
 		return false, l.fail("Run", errorOf(decision.Note))
-	case len(decision.Absent) > 0:
+	case gaveUp:
 		return false, l.fail("Run", errGaveUp(decision))
 	case len(decision.Dead) > 0:
 		return false, nil

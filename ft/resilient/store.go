@@ -2,52 +2,71 @@ package resilient
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
-// run is a range of an array.
-type run struct {
-	name, kind    string
-	element       int // bytes in one
-	offset, count int
-}
-
-func (r run) end() int   { return r.offset + r.count }
-func (r run) bytes() int { return r.count * r.element }
-
-// segment is one part of a checkpoint: the data of some runs, end to end. It never changes once filled.
+// A segment is the data of one part, or one shard of parity. It never changes once filled.
 type segment struct {
-	runs []run
 	data []byte
+	// users counts the versions that have it, and the writes to storage.
+	users atomic.Int32
 }
 
-func sizeOf(runs []run) int {
-	size := 0
-	for _, r := range runs {
-		size += r.bytes()
-	}
-	return size
+// A layer is one rank's share of some parts that were saved together.
+type layer struct {
+	*scheme
+	segments map[int]*segment // by the scheme's numbers
 }
+
+func (l *layer) dataOf(number int) []byte {
+	if s := l.segments[number]; s != nil {
+		return s.data
+	}
+	return nil
+}
+
+// A version's layers. Storage knows them by these numbers too.
+const (
+	changing = iota
+	constant
+	layerCount
+)
 
 // versionID names the versions of a Run. The zero one stands for the time before any.
 type versionID struct{ epoch, sequence int }
 
-// version is one rank's share of a checkpoint that has so many parts.
+// version is one rank's share of a checkpoint. A replacement has heard of it before it has any layer.
 type version struct {
-	id          versionID
-	step, parts int
-	segments    map[int]*segment
-	// holders has the ranks that were given each part, and startedAs the names of those ranks. They are not reported.
-	holders   [][]int
-	startedAs []int
+	id     versionID
+	step   int
+	layers [layerCount]*layer // the constant one may be nil
+	// constantsFrom is the version that first had the same constants.
+	constantsFrom versionID
+	stored        atomic.Bool // it is known to be on storage
 }
 
-func find(versions []*version, id versionID) *version {
-	if i := slices.IndexFunc(versions, func(v *version) bool { return v.id == id }); i >= 0 {
-		return versions[i]
+func (v *version) known() bool { return v.layers[changing] != nil }
+
+func (v *version) eachLayer() iter.Seq2[int, *layer] {
+	return func(yield func(int, *layer) bool) {
+		for i, l := range v.layers {
+			if l != nil && !yield(i, l) {
+				return
+			}
+		}
 	}
-	return nil
+}
+
+func (v *version) segments() (all []*segment) {
+	for _, l := range v.eachLayer() {
+		for _, s := range l.segments {
+			all = append(all, s)
+		}
+	}
+	return all
 }
 
 // store is what one rank keeps from epoch to epoch.
@@ -56,44 +75,85 @@ type store struct {
 	// fresh is set in a replacement, until it has heard which version is current.
 	fresh    bool
 	versions []*version // at most two, the oldest first
-	// unused is the memory of the last version to go. Touching new pages would cost more than the copy.
-	unused [][]byte
+	pool
+}
+
+// current is the checkpoint, between the calls of an epoch that has had its survey.
+func (s *store) current() *version { return s.versions[0] }
+
+func (s *store) add(v *version) {
+	retain(v.segments()...)
+	s.versions = append(s.versions, v)
 }
 
 // keepOnly leaves one version, of which this rank may have nothing.
 func (s *store) keepOnly(id versionID) {
-	kept := cmp.Or(find(s.versions, id), &version{id: id})
+	var kept *version
 	for _, v := range s.versions {
-		for part, segment := range v.segments {
-			if kept.segments[part] != segment {
-				s.unused = append(s.unused, segment.data)
-			}
+		if v.id == id {
+			kept = v
+		} else {
+			s.release(v.segments()...)
 		}
 	}
-	s.fresh, s.versions = false, []*version{kept}
-}
-
-// provide gives segments their memory, and lets go of the unused memory that fits none.
-func (s *store) provide(segments []*segment) {
-	unused := s.unused
-	s.unused = nil
-	for _, segment := range segments {
-		size := sizeOf(segment.runs)
-		if i := slices.IndexFunc(unused, func(b []byte) bool { return cap(b) >= size && cap(b)-size <= size/64 }); i >= 0 {
-			segment.data = unused[i][:size]
-			unused = slices.Delete(unused, i, i+1)
-		}
-	}
-	for _, segment := range segments {
-		if segment.data == nil {
-			segment.data = make([]byte, sizeOf(segment.runs))
-		}
-	}
+	s.fresh, s.versions = false, []*version{cmp.Or(kept, &version{id: id})}
 }
 
 // clear frees the memory, even if somebody keeps an Epoch.
 func (s *store) clear() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.versions, s.unused = nil, nil
+	s.versions = nil
+	s.provide(nil)
+}
+
+// pool has the memory of the last segments to go. Touching new pages would cost more than the copy.
+type pool struct {
+	poolMu sync.Mutex
+	unused [][]byte
+}
+
+func retain(segments ...*segment) {
+	for _, s := range segments {
+		s.users.Add(1)
+	}
+}
+
+func (p *pool) release(segments ...*segment) {
+	p.poolMu.Lock()
+	defer p.poolMu.Unlock()
+	for _, s := range segments {
+		if s.users.Add(-1) == 0 {
+			p.unused = append(p.unused, s.data)
+		}
+	}
+}
+
+// provide makes segments of the given sizes. Of the memory that is left it keeps one piece that would have served,
+// to stand in for the next segment that a write to storage holds on to.
+func (p *pool) provide(sizes []int) []*segment {
+	p.poolMu.Lock()
+	unused := p.unused
+	take := func(size int) (memory []byte) {
+		if i := slices.IndexFunc(unused, func(b []byte) bool { return cap(b) >= size && cap(b)-size <= size/64 }); i >= 0 {
+			memory, unused = unused[i][:size], slices.Delete(unused, i, i+1)
+		}
+		return memory
+	}
+	segments := make([]*segment, len(sizes))
+	for i, size := range sizes {
+		segments[i] = &segment{data: take(size)}
+	}
+	if p.unused = nil; len(sizes) > 0 {
+		if spare := take(sizes[0]); spare != nil {
+			p.unused = [][]byte{spare}
+		}
+	}
+	p.poolMu.Unlock()
+	for i, s := range segments {
+		if s.data == nil {
+			s.data = make([]byte, sizes[i])
+		}
+	}
+	return segments
 }

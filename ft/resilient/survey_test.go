@@ -27,11 +27,11 @@ type model struct {
 }
 
 func (m model) currentVersion() versionID {
-	var reports []*report
+	var s survey
 	for i := range m.stores {
-		reports = append(reports, &report{fresh: m.stores[i].fresh, versions: m.stores[i].versions})
+		s = append(s, &report{standing: standing{fresh: m.stores[i].fresh, holdings: m.stores[i].holdings()}})
 	}
-	return currentVersion(reports, m.epoch)
+	return s.currentVersion(m.epoch)
 }
 
 // after runs one call as far as each rank comes, and then puts a replacement in the victim's place.
@@ -63,7 +63,7 @@ func (m model) check(t *testing.T) {
 		s := &m.stores[rank]
 		// A rank that has been through no survey has nothing, which is the zero version.
 		blank := len(s.versions) == 0 && stands == versionID{}
-		if stands.epoch < m.floor || !s.fresh && !blank && find(s.versions, stands) == nil {
+		if stands.epoch < m.floor || !s.fresh && !blank && !slices.ContainsFunc(s.versions, func(v *version) bool { return v.id == stands }) {
 			t.Fatalf("version %v stands, which is out of date or which rank %d has dropped, after\n%s", stands, rank, m.history)
 		}
 	}

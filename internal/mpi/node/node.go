@@ -47,25 +47,16 @@ type Node struct {
 	membership
 	spareState
 	closeState
+	runHistory
 
 	recruiting   map[uint64]*recruitment // by the context that each would make
 	spareWorkers sync.WaitGroup
-	// ranResilient is set once a resilient loop has begun here.
-	ranResilient bool
 
 	endLifetime context.CancelCauseFunc
 	observing   bool // the detector has been given its observer; only joining uses this
 	joined      atomic.Bool
 	released    chan struct{} // closed once the node holds nothing
 	releaseErr  error
-}
-
-// Fresh reports, the first time that it is asked, whether this member is a replacement, and so knows
-// nothing of what the job has done.
-func (n *Node) Fresh() bool {
-	fresh := n.Replacement() && !n.ranResilient
-	n.ranResilient = true
-	return fresh
 }
 
 // commHost is a Node as its communicators see it.

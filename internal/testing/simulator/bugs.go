@@ -42,8 +42,8 @@ var bugs = []bug{
 	{"exclusive-lock-shared", "windows", oscDir + "locks.go", "t.mode == Shared && c.mode == Shared", "RIGHT || BUG"},
 	{"grant-not-recalled", "windows", oscDir + "window.go", "\t\tw.recall()", skipped},
 	// Checkpoints.
-	{"old-version-dropped-early", "checkpoints", "ft/resilient/checkpoint.go", "e.store.versions = append(e.store.versions, next)", "RIGHT; if BUG { e.store.keepOnly(next.id) }"},
-	{"newest-version-stands", "checkpoints", "ft/resilient/survey.go", "!r.fresh && find(r.versions, v.id) == nil", "RIGHT && !BUG"},
+	{"old-version-dropped-early", "checkpoints", "ft/resilient/save.go", "e.store.add(next)", "RIGHT; if BUG { e.store.keepOnly(next.id) }"},
+	{"newest-version-stands", "checkpoints", "ft/resilient/survey.go", "!r.fresh && r.holding(h.id) == nil", "RIGHT && !BUG"},
 	// Disputes.
 	{"answer-ignored", "messages", "detector/internal/rules/judge.go", "!answered || graceOver", "RIGHT || BUG"},
 }
