@@ -11,7 +11,7 @@ quick=(
 	./internal/base/wire ./transport/shm ./transport/tcp
 )
 rest=(
-	./chaos ./detector/... ./ft ./ft/resilient ./pml ./transport
+	./chaos ./detector/... ./ft ./ft/grid/... ./ft/resilient ./pml ./transport
 	./internal/mpi/coll ./internal/mpi/node ./internal/mpi/service ./internal/tool/campaign/history ./internal/msg/mesh ./internal/mpi/osc ./internal/job/roster ./internal/job/etcdclient
 	./internal/job/settings
 )
