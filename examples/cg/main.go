@@ -1,0 +1,90 @@
+// Cg finds the steady temperature in a heated brick of two materials, by conjugate gradients.
+//
+//	muster run -n 4 --kill 2@1s ./examples/cg
+//	muster run -n 4 --term 1@1s --respawn 1 ./examples/cg -parity 1
+//	muster run -n 4 --checkpoints /tmp/cg --timeout 2s ./examples/cg; muster run -n 3 --checkpoints /tmp/cg ./examples/cg
+//
+// Each rank has a box of the brick. Every cell is computed alike wherever it lies, and the dot products are exact, so the
+// checksum is that of a serial run: whatever the number of ranks, whoever dies, retires or joins, and however often the
+// job is started again from its checkpoints. A rank retires on SIGTERM.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"log"
+	"math"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/muster-ft/muster/ft"
+	"github.com/muster-ft/muster/ft/resilient"
+)
+
+// unfinished is the status of a process that SIGTERM ends. 0 would say that the work was done.
+const unfinished = 128 + int(syscall.SIGTERM)
+
+func main() {
+	log.SetFlags(0)
+	log.SetPrefix("cg: ")
+	s, cfg := parseFlags()
+	warned, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	cfg.Retire = warned.Done()
+	err := join(warned, s, cfg)
+	stop()
+	switch {
+	case errors.Is(err, resilient.ErrAllRetired):
+		log.Print(err)
+		os.Exit(unfinished)
+	case err != nil && !errors.Is(err, resilient.ErrRetired):
+		log.Fatal(err)
+	}
+}
+
+func parseFlags() (*solver, resilient.Config) {
+	s, cfg := &solver{output: os.Stdout}, resilient.Config{}
+	flag.IntVar(&s.Shape[2], "width", 84, "cells in a row")
+	flag.IntVar(&s.Shape[1], "height", 84, "rows in a layer")
+	flag.IntVar(&s.Shape[0], "depth", 84, "layers in the brick")
+	flag.Float64Var(&s.Contrast, "contrast", 10, "how many times better the grains conduct than the rest")
+	flag.Float64Var(&s.Tolerance, "tolerance", 1e-10, "the relative residual at which to stop")
+	flag.IntVar(&s.Steps, "steps", 10000, "the most iterations")
+	flag.IntVar(&s.interval, "checkpoint", 50, "iterations between checkpoints")
+	flag.IntVar(&cfg.Copies, "copies", 4, "ranks that hold each part of a checkpoint")
+	flag.IntVar(&cfg.Parity, "parity", 0, "survive this many losses by erasure coding, in place of -copies")
+	flag.IntVar(&cfg.MaxRanks, "max-ranks", math.MaxInt32, "grow into waiting spares up to this size")
+	flag.Parse()
+	switch {
+	case flag.NArg() > 0:
+		log.Fatalf("unexpected argument %q", flag.Arg(0))
+	case min(s.Shape[0], s.Shape[1], s.Shape[2], s.interval) < 1 || s.Steps < 0:
+		log.Fatal("need -width, -height, -depth and -checkpoint of at least 1, and -steps of at least 0")
+	case !(s.Contrast >= 1e-12 && s.Contrast <= 1e12 && s.Tolerance >= 1e-30):
+		log.Fatal("need -contrast between 1e-12 and 1e12, and -tolerance of at least 1e-30")
+	case cfg.Parity > 0:
+		cfg.Copies = 0
+	}
+	return s, cfg
+}
+
+// join plays this process's part in the job. A spare that is not needed, or is warned while it waits, has none.
+func join(warned context.Context, s *solver, cfg resilient.Config) error {
+	// The other ranks wait for this one, so even after a warning it joins, and retires at the first checkpoint.
+	ctx := context.WithoutCancel(warned)
+	joining := ctx
+	if os.Getenv("MUSTER_SPARE") == "1" {
+		joining = warned
+	}
+	job, err := ft.Init(joining)
+	switch {
+	case err == nil:
+		return s.run(ctx, job, cfg)
+	case joining.Err() != nil:
+		log.Print("a spare stops waiting")
+	case !errors.Is(err, ft.ErrJobDone):
+		return err
+	}
+	return nil
+}
