@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/muster-ft/muster/internal/checkpoint/layout"
 )
 
 func distinct(list []int) int { return len(slices.Compact(slices.Sorted(slices.Values(list)))) }
@@ -51,4 +53,46 @@ func TestCopiesAreSpreadOnEveryLevel(t *testing.T) {
 			}
 		}
 	})
+}
+func TestAStripeHasEachRankInAnotherDomain(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		hosts := rapid.SliceOfN(rapid.IntRange(0, rapid.IntRange(0, 15).Draw(t, "last")), 1, 60).Draw(t, "hosts")
+		parity := rapid.IntRange(1, 3).Draw(t, "parity")
+		p := newPlacement([][]int{make([]int, len(hosts)), hosts}, 2, parity)
+		if p.parity == 0 && len(p.groups[0]) != min(parity+1, len(hosts)) {
+			t.Fatalf("the copies are %v", p.groups)
+		}
+		for position := 0; p.parity > 0 && position < len(p.groups[0]); position++ {
+			var ranks []int
+			for stripe, group := range p.groups {
+				var on []int
+				for _, rank := range group {
+					on = append(on, hosts[rank])
+				}
+				if ranks = append(ranks, group[position]); group[0] != stripe || distinct(on) != len(group) && distinct(hosts) > 1 {
+					t.Fatalf("stripe %d is %v, on hosts %v", stripe, group, on)
+				}
+			}
+			if distinct(ranks) != len(hosts) {
+				t.Fatalf("position %d has the ranks %v", position, ranks)
+			}
+		}
+	})
+}
+
+func TestParityOfTwoOverEightDomainsAddsAThird(t *testing.T) {
+	const size = 6000
+	for _, hosts := range [][]int{{0, 1, 2, 3, 4, 5, 6, 7}, {0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6, 6, 7, 7}} {
+		for rank := range hosts {
+			s, held := &scheme{parts: make([][]layout.Chunk, len(hosts)), sizes: slices.Repeat([]int{size}, len(hosts))}, 0
+			s.placement = newPlacement([][]int{hosts}, 2, 2)
+			s.seenBy(rank)
+			for _, number := range s.held {
+				held += s.sizeOf(number)
+			}
+			if held != size*4/3 {
+				t.Errorf("of %d ranks, %d holds %d bytes", len(hosts), rank, held)
+			}
+		}
+	}
 }
