@@ -2,9 +2,11 @@ package storage
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 )
 
 // Commit makes a version exist, atomically and durably. It may be repeated. If a part is not there with its size, the
@@ -42,10 +44,12 @@ func (s *Store) commit(ctx context.Context, m *Manifest) error {
 		}
 	}
 	// One that is there is written again, since its writer may have stopped before the sync.
-	if err := s.put(ctx, manifestOf(m.ID), Bytes(encoded), Replace); err != nil {
+	err = s.put(ctx, manifestOf(m.ID), Bytes(encoded), Replace)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return s.confirm(ctx, m)
+	// If the temporary file has been pruned, confirm says why.
+	return cmp.Or(s.confirm(ctx, m), err)
 }
 
 // confirm looks again, since this rank may have been frozen for any time since it looked.

@@ -26,7 +26,7 @@ func (d directory) Put(ctx context.Context, name string, content Content, mode M
 	if err := makeFolder(folder); err != nil {
 		return err
 	}
-	temporary := path + "." + rand.Text() + temporarySuffix
+	temporary := Temporary(path, rand.Text())
 	defer func() { _ = os.Remove(temporary) }() // what stays is pruned
 	if err := writeSynced(ctx, temporary, content); err != nil {
 		return err

@@ -65,8 +65,8 @@ func (f file) check() error {
 	return nil
 }
 
-// temporarySuffix follows a file's final name, a dot and a random text.
-const temporarySuffix = ".tmp"
+// Temporary returns the name of a temporary file that is to become name. token has 26 or more characters of base 32.
+func Temporary(name, token string) string { return name + "." + token + ".tmp" }
 
 var (
 	namePattern = regexp.MustCompile(`^(muster-(\d+)(?:\.(\d+))?(?:\.(\d+))?(?:-(\d+))?(?:-(\d+))?\.([a-z]+))(\.[A-Z2-7]{26,}\.tmp)?$`)
@@ -101,5 +101,5 @@ func parseName(name string) (s stored, ours bool) {
 		}
 		*field = n
 	}
-	return s, s.id.Generation >= 1 && s.file.String() == match[1]
+	return s, s.id.Generation >= 1 && s.String() == match[1]
 }

@@ -32,7 +32,9 @@ func (s *Store) prune(ctx context.Context, newest ID, damaged []ID) error {
 	case manifests[newest] == nil:
 		return damage(manifestOf(newest).String(), errors.New("it cannot be read back"))
 	}
-	if err := l.complete(manifests[newest]); err != nil {
+	if err := l.complete(manifests[newest]); err != nil && l.versions[0] != newest {
+		return nil // a later version's writer has taken its parts for orphans
+	} else if err != nil {
 		return err
 	}
 	kept, previous := map[file]bool{}, false
@@ -62,6 +64,8 @@ func (f file) before(id ID) bool {
 }
 
 // Discard removes the parts that were written for a version, unless it exists or another version lists them.
+// What earlier epochs left uncommitted of layer 0 goes too, or it could keep a disk full for good.
+// It is for the rank that would have committed the version, once any Commit of it has returned.
 func (s *Store) Discard(ctx context.Context, id ID) error {
 	return s.wrapVersion(id, s.discard(ctx, id))
 }
@@ -78,8 +82,11 @@ func (s *Store) discard(ctx context.Context, id ID) error {
 		return err
 	}
 	manifests, err := s.manifests(ctx, l)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil // whoever is pruning will remove them
+	if err == nil {
+		err = s.checkOwner(ctx, l, id.Generation)
+	}
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, ErrSuperseded) {
+		return nil // whoever goes on will prune them
 	} else if err != nil {
 		return err
 	}
@@ -87,8 +94,13 @@ func (s *Store) discard(ctx context.Context, id ID) error {
 	for _, version := range l.versions {
 		markParts(kept, manifests[version])
 	}
+	epoch := ID{Generation: id.Generation, Epoch: id.Epoch}
 	return s.sweep(ctx, l, func(f stored) bool {
-		return f.id == id && (f.kind == partFile || f.kind == manifestFile) && (f.temporary || !kept[f.file])
+		if f.temporary {
+			return (f.kind == partFile || f.kind == manifestFile) && (f.id == id || f.before(epoch))
+		}
+		abandoned := f.layer == 0 && f.before(epoch) && !l.has(manifestOf(f.id))
+		return f.kind == partFile && !kept[f.file] && (f.id == id || abandoned)
 	})
 }
 

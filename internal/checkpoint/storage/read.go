@@ -41,6 +41,16 @@ func (s *Store) ReadPart(ctx context.Context, p *Part, offset int, into []byte) 
 	return nil
 }
 
+// VerifyPart reads all of a part.
+func (s *Store) VerifyPart(ctx context.Context, p *Part) error {
+	r, err := s.newReader(ctx, p)
+	buffer := make([]byte, min(p.size, maxRequest))
+	for offset := 0; offset < p.size && err == nil; offset += len(buffer) {
+		err = r.readBlocks(ctx, offset, buffer[:min(len(buffer), p.size-offset)])
+	}
+	return s.wrap(err)
+}
+
 // readers are those that were used last. One that is in use is not among them.
 type readers struct {
 	mu   sync.Mutex

@@ -21,6 +21,22 @@ var (
 	ErrSuperseded  = errors.New("taken over by a later job")
 )
 
+// An Error is what a Store's methods return.
+type Error struct {
+	Place   string
+	Version ID // or zero
+	Cause   error
+}
+
+func (e *Error) Error() string {
+	if e.Version == (ID{}) {
+		return fmt.Sprintf("checkpoints in %s: %v", e.Place, e.Cause)
+	}
+	return fmt.Sprintf("checkpoints in %s: version %v: %v", e.Place, e.Version, e.Cause)
+}
+
+func (e *Error) Unwrap() error { return e.Cause }
+
 // A Store is one place for versions. Its methods are safe for concurrent use.
 type Store struct {
 	backend  Backend
@@ -39,7 +55,7 @@ func New(backend Backend, location string) *Store {
 	return &Store{backend: backend, location: location}
 }
 
-// Sub returns an independent place in the folder of this name. Any name but the empty one is good.
+// Sub returns an independent place in the folder of this name. Any name is good, and is escaped as in a URL.
 func (s *Store) Sub(name string) *Store {
 	if name = url.PathEscape(name); strings.Trim(name, ".") == "" {
 		name = "%" + name
@@ -70,7 +86,7 @@ func (s *Store) placesIn(ctx context.Context, l *listing) ([]*Store, error) {
 		sub := s.beneath(folder)
 		inner, err := sub.list(ctx)
 		switch {
-		case errors.Is(err, fs.ErrPermission) && folder == "lost+found":
+		case errors.Is(err, fs.ErrPermission): // a stranger's, such as lost+found
 		case err != nil:
 			return nil, sub.wrap(err)
 		case len(inner.files) > 0:
@@ -92,7 +108,7 @@ func (s *Store) wrap(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("checkpoints in %s: %w", s, err)
+	return &Error{Place: s.location, Cause: err}
 }
 
 // wrapVersion names the version too.
@@ -100,7 +116,7 @@ func (s *Store) wrapVersion(id ID, err error) error {
 	if err == nil {
 		return nil
 	}
-	return s.wrap(fmt.Errorf("version %v: %w", id, err))
+	return &Error{Place: s.location, Version: id, Cause: err}
 }
 
 // damage says what is wrong with a file.

@@ -129,7 +129,7 @@ func (b *Backend) Put(ctx context.Context, name string, content storage.Content,
 	data := slices.Concat(slices.Collect(content.Pieces)...)
 	torn := name
 	if mode != storage.Volatile {
-		torn += "." + strings.Repeat("A", 26) + ".tmp"
+		torn = storage.Temporary(name, strings.Repeat("A", 26))
 	}
 	b.set(torn, data[:len(data)/2], true)
 	if err := b.at(ctx, Put, During, name, content.Size); err != nil {
