@@ -39,6 +39,9 @@ var serverUsers = []string{
 	"cmd/muster", "internal/tool/launch", "internal/tool/etcdembed", "internal/testing/etcdtest", "internal/testing/ranktest",
 }
 
+// objectStoreUsers may link an object store's client. Other programs ask for it with a blank import.
+var objectStoreUsers = []string{"cmd/muster", "ft/resilient/s3"}
+
 // layerOf gives the layer of the longest entry that holds path, or -1.
 func layerOf(path string) int {
 	found, longest := -1, ""
@@ -59,6 +62,8 @@ func forbidden(from, dependency string) string {
 	switch {
 	case within(dependency, "go.etcd.io/etcd/server") && !within(from, serverUsers...):
 		return "only the command, the launcher and tests link the etcd server"
+	case within(dependency, "github.com/minio") && !within(from, objectStoreUsers...):
+		return "only the command and package s3 link an object store's client"
 	case strings.HasPrefix(dependency, "go.etcd.io/") && messaging:
 		return "the messaging layers know nothing of etcd"
 	case !ours:
@@ -86,7 +91,7 @@ func TestImportsRunOneWay(t *testing.T) {
 			}
 		}
 	}
-	for _, path := range slices.Concat(slices.Concat(layers...), serverUsers) {
+	for _, path := range slices.Concat(slices.Concat(layers...), serverUsers, objectStoreUsers) {
 		if !slices.ContainsFunc(seen, func(p string) bool { return within(p, path) }) {
 			t.Errorf("the rules name %s, which holds no package", path)
 		}
@@ -97,6 +102,8 @@ func TestImportRulesRefuse(t *testing.T) {
 	for _, bad := range [][2]string{
 		{"ft", "go.etcd.io/etcd/server/v3/embed"},
 		{"examples/heat", "go.etcd.io/etcd/server/v3/embed"},
+		{"ft", "github.com/minio/minio-go/v7"},
+		{"ft/resilient", "github.com/minio/minio-go/v7"},
 		{"pml", "go.etcd.io/etcd/client/v3"},
 		{"transport/tcp", module + "/pml"},
 		{"ft", module + "/ft/resilient"},
