@@ -30,6 +30,7 @@ const runExamples = `  muster run -n 4 ./examples/heat
   muster run -n 4 --kill 2@1s ./examples/heat -out heat.png
   muster run -n 4 --spares 1 --respawn 10 --kill 2@1s ./examples/heat
   muster run -n 4 --job heat --grace 30s --output-dir logs ./examples/heat
+  muster run -n 4 --checkpoints saved --checkpoint-every 10m ./examples/heat
   muster run -n 8 --transport tcp --tag-output -x MUSTER_LOG=info ./solver`
 
 const bindUsage = "bind each rank and spare to its own share of the cores"
@@ -39,6 +40,7 @@ type runFlags struct {
 	ranks, spares, respawns                   int
 	kills, terms, stops, exports              []string
 	job, etcd, transport, leaseTTL, outputDir string
+	checkpoints, checkpointEvery              string
 	timeout, grace                            time.Duration
 	tagOutput, bind                           bool
 }
@@ -78,6 +80,8 @@ func runCommand() *cobra.Command {
 	flags.StringVar(&f.leaseTTL, "lease-ttl", "", "suspect a rank that has been silent for `DURATION` (default 3s)")
 	flags.Var(durationFlag(&f.timeout, 0), "timeout", "end the job after `DURATION`, with exit status 110")
 	flags.Var(durationFlag(&f.grace, launch.DefaultGrace), "grace", "give ranks `DURATION` from SIGTERM, or an abort, to SIGKILL")
+	flags.StringVar(&f.checkpoints, "checkpoints", "", "keep checkpoints in `DIR`, or s3://BUCKET/PREFIX, and resume from there")
+	flags.StringVar(&f.checkpointEvery, "checkpoint-every", "", "leave at least `DURATION` between two writes of a checkpoint")
 	flags.StringVar(&f.outputDir, "output-dir", "", "append each rank's output to `DIR`/rank-N.out and rank-N.err")
 	flags.BoolVar(&f.tagOutput, "tag-output", false, "begin each line of output with its rank")
 	flags.StringArrayVarP(&f.exports, "export", "x", nil, "give the ranks a variable, as `VAR[=VALUE]`; repeatable")
@@ -134,6 +138,8 @@ func (f *runFlags) config(cmd *cobra.Command, args []string) (cfg launch.Config,
 		{"lease-ttl", func() (err error) { cfg.LeaseTTL, err = settings.ParseLeaseTTL(f.leaseTTL); return }},
 		{"job", func() (err error) { cfg.Name, err = parseJobName(f.job); return }},
 		{"output-dir", func() (err error) { cfg.OutputDir, err = nonEmpty(env.ExpandHome(f.outputDir), "directory"); return }},
+		{"checkpoints", func() error { return f.exportCheckpoints(&cfg) }},
+		{"checkpoint-every", func() error { return f.exportCheckpointEvery(&cfg) }},
 		{"term", func() (err error) { cfg.Faults, err = appendFaults(cfg.Faults, f.terms, syscall.SIGTERM); return }},
 		{"kill", func() (err error) { cfg.Faults, err = appendFaults(cfg.Faults, f.kills, syscall.SIGKILL); return }},
 		{"stop", func() (err error) { cfg.Faults, err = appendFaults(cfg.Faults, f.stops, syscall.SIGSTOP); return }},
@@ -146,6 +152,18 @@ func (f *runFlags) config(cmd *cobra.Command, args []string) (cfg launch.Config,
 		}
 	}
 	return cfg, nil
+}
+
+func (f *runFlags) exportCheckpoints(cfg *launch.Config) error {
+	place, err := nonEmpty(settings.Unquote(f.checkpoints), "directory")
+	cfg.Env = append(cfg.Env, "MUSTER_CHECKPOINTS="+place)
+	return err
+}
+
+func (f *runFlags) exportCheckpointEvery(cfg *launch.Config) error {
+	every, err := settings.ParseCheckpointEvery(f.checkpointEvery)
+	cfg.Env = append(cfg.Env, "MUSTER_CHECKPOINT_EVERY="+every.String())
+	return err
 }
 
 // appendFaults reads the values of one flag, each of which may be a list.

@@ -106,6 +106,9 @@ func Run(ctx context.Context, cfg Config) (exitCode int, err error) {
 	if err := cfg.checkDescriptors(); err != nil {
 		return ExitFailed, err
 	}
+	if cfg.Env, err = withCheckpoints(cfg.Env); err != nil {
+		return ExitUsage, err
+	}
 	cfg.Grace = cmp.Or(cfg.Grace, DefaultGrace)
 	j := &job{Config: cfg, id: "run-" + strings.ToLower(rand.Text()[:16])}
 	j.name = cmp.Or(cfg.Name, j.id)
