@@ -29,7 +29,7 @@ func TestParityOutlivesWholeHostsAndNoMore(t *testing.T) {
 	hosts := chaos.OnHosts(0, 1, 2, 3, 0, 1, 2, 3)
 	p := &program{Config: resilient.Config{Parity: 1}, steps: 2, afterSave: dieTogether(1, 0, 4)}
 	p.run(t, 8, hosts)
-	p.afterSave, p.accept = dieTogether(1, 0, 1, 4, 5), only(resilient.ErrDataLost, "ranks 0,1,4,5 failed, which is too many for a parity of 1")
+	p.afterSave, p.accept = dieTogether(1, 0, 1, 4, 5), only(resilient.ErrDataLost, "ranks 0-1,4-5 failed, which is too many for a parity of 1")
 	p.run(t, 8, hosts)
 }
 

@@ -98,6 +98,9 @@ var All = []Benchmark{
 		small: repeats{100, 1000}, measure: measureAgree,
 	},
 	saveBenchmark,
+	blockBenchmark,
+	parityBenchmark,
+	storageBenchmark,
 	replaceBenchmark,
 	{
 		Name: "recovery", Summary: "from one SIGKILL to a working shrunk communicator", Ranks: 4,

@@ -4,14 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
-	"runtime/debug"
 	"slices"
 	"time"
 
 	"github.com/muster-ft/muster/ft"
 	"github.com/muster-ft/muster/ft/resilient"
-	"github.com/muster-ft/muster/internal/host/sys"
 )
 
 const (
@@ -19,13 +16,6 @@ const (
 	// spareHeadStart lets the spare reach its wait, which no rank can see without admitting it.
 	spareHeadStart = 500 * time.Millisecond
 )
-
-var saveBenchmark = Benchmark{
-	Name: "save", Summary: "a checkpoint with two copies, beside a copy and a send of the same bytes", Ranks: 2,
-	title: "Checkpoint", columns: []string{"Size", "Memory/Size", "Save (us)", "Copy+Send (us)", "Ratio"},
-	sizes: SizeRange{64 << 20, 64 << 20}, elementBytes: 1,
-	small: repeats{10, 100}, large: repeats{8, 21}, measure: measureSave,
-}
 
 var replaceBenchmark = Benchmark{
 	Name: "replace", Summary: "from one SIGKILL to computing again, with a spare and a checkpoint", Ranks: 8, Spares: 1,
@@ -103,94 +93,4 @@ func workUntilDeath(ctx context.Context, c *ft.Comm, warmup int, start *time.Tim
 		return err
 	}
 	return errors.New("an allreduce succeeded without the killed rank")
-}
-
-func measureSave(ctx context.Context, t trial) (values []float64, err error) {
-	b, err := newBuffers[byte](t, t.bytes)
-	if err != nil {
-		return nil, err
-	}
-	last, err := resilient.Run(ctx, t.comm, resilient.Config{MinRanks: t.comm.Size()}, func(ctx context.Context, e *resilient.Epoch) (err error) {
-		values, err = timeSaves(ctx, e, b, t.repeats)
-		return err
-	})
-	if err == nil {
-		err = last.Free()
-	}
-	return values, errors.Join(err, b.free())
-}
-
-// timeSaves takes turns between a Save and the least that two copies need, so that both meet the same
-// machine. The memory is what the Saves add to the resident size, at the rank where that is most.
-func timeSaves(ctx context.Context, e *resilient.Epoch, b *buffers[byte], r repeats) ([]float64, error) {
-	c, kept := e.Comm(), make([]byte, len(b.send))
-	piece := func(data []byte) resilient.Piece {
-		return resilient.Piece{Name: "state", Offset: c.Rank() * len(data), Data: ft.Slice(data)}
-	}
-	save := func() error { return e.Save(ctx, 1, piece(b.send)) }
-	copyAndSend := func() error {
-		copy(kept, b.send)
-		_, err := c.Sendrecv(ctx, ft.Slice(kept), (c.Rank()+1)%c.Size(), 0, ft.Slice(b.recv), (c.Rank()+c.Size()-1)%c.Size(), 0)
-		return err
-	}
-	if err := copyAndSend(); err != nil {
-		return nil, err
-	}
-	before, err := residentBytes()
-	if err != nil {
-		return nil, err
-	}
-
-	var times [2][]time.Duration
-	for i := range r.warmup + r.timed {
-		for which, work := range []func() error{save, copyAndSend} {
-			took, err := timeAtAllRanks(ctx, c, work)
-			if err != nil {
-				return nil, err
-			}
-			if i >= r.warmup {
-				times[which] = append(times[which], took)
-			}
-		}
-	}
-
-	after, err := residentBytes()
-	if err != nil {
-		return nil, err
-	}
-	runtime.KeepAlive(kept)
-	memory := float64(after-before) / float64(max(len(b.send), 1))
-	if err := c.Allreduce(ctx, ft.Value(&memory), ft.Value(&memory), ft.Max); err != nil {
-		return nil, err
-	}
-	clear(b.recv)
-	if _, _, err := e.Load(ctx, piece(b.recv)); err != nil {
-		return nil, err
-	}
-	saving, plain := microseconds(medianTime(times[0])), microseconds(medianTime(times[1]))
-	return []float64{memory, saving, plain, saving / plain}, b.verify(1)
-}
-
-// medianTime stands in for the usual mean, since a virtual machine can stall one copy for as long as ten.
-func medianTime(times []time.Duration) time.Duration {
-	slices.Sort(times)
-	return times[len(times)/2]
-}
-
-func timeAtAllRanks(ctx context.Context, c *ft.Comm, work func() error) (time.Duration, error) {
-	if err := c.Barrier(ctx); err != nil {
-		return 0, err
-	}
-	start := time.Now()
-	if err := work(); err != nil {
-		return 0, err
-	}
-	err := c.Barrier(ctx)
-	return time.Since(start), err
-}
-
-// residentBytes counts mapped memory as well as the heap, and no garbage.
-func residentBytes() (int, error) {
-	debug.FreeOSMemory()
-	return sys.ResidentBytes()
 }
