@@ -26,6 +26,7 @@ type archive struct {
 	tenancy
 	holder   *storage.Holder
 	flushers sync.WaitGroup
+	priority priority
 
 	mu        sync.Mutex // flushers share the rest
 	lastWrite time.Time
@@ -46,7 +47,9 @@ func newArchive(dir, sub string, every time.Duration, log *zap.Logger) (*archive
 	if err != nil {
 		return nil, refusal(err)
 	}
-	return &archive{root: root, place: root, every: every, log: log, tenancy: tenancy{token: rand.Text(), sub: sub}}, nil
+	a := &archive{root: root, place: root, every: every, log: log, tenancy: tenancy{token: rand.Text(), sub: sub}}
+	root.Pause = a.priority.pause
+	return a, nil
 }
 
 func refusal(err error) error {
@@ -83,6 +86,7 @@ func (a *archive) adopt(s survey) {
 	}
 	if a.tenancy, a.place = s[i].tenancy, a.root; a.sub != "" {
 		a.place = a.root.Sub(a.sub)
+		a.place.Pause = a.root.Pause
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"os"
 
 	"github.com/muster-ft/muster/ft"
 	"github.com/muster-ft/muster/ft/resilient"
@@ -57,4 +58,37 @@ func ExampleMap() {
 	fmt.Println(lengths)
 	check(job.Close(ctx))
 	// Output: [2 4 2 13]
+}
+
+// Each job takes one more step, from where the last one stopped.
+func ExampleConfig_dir() {
+	ctx := context.Background()
+	dir, err := os.MkdirTemp("", "checkpoints")
+	check(err)
+	defer func() { check(os.RemoveAll(dir)) }()
+
+	for range 3 {
+		job, err := ft.Init(ctx)
+		check(err)
+		_, err = resilient.Run(ctx, job.World(), resilient.Config{Dir: dir}, func(ctx context.Context, e *resilient.Epoch) error {
+			cells, log := make([]int, 4), []string{}
+			pieces := []resilient.Piece{
+				resilient.Block("cells", []int{2, 2}, []int{0, 0}, []int{2, 2}, ft.Slice(cells)),
+				resilient.Value("log", &log),
+			}
+			step, _, err := e.Load(ctx, pieces...)
+			if err != nil {
+				return err
+			}
+			cells[step], log = 1, append(log, "ran")
+			fmt.Println(cells, log)
+			return e.Save(ctx, step+1, pieces...)
+		})
+		check(err)
+		check(job.Close(ctx))
+	}
+	// Output:
+	// [1 0 0 0] [ran]
+	// [1 1 0 0] [ran ran]
+	// [1 1 1 0] [ran ran ran]
 }

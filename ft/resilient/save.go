@@ -55,6 +55,7 @@ func (s survey) hasConstants(id versionID) bool {
 }
 
 func (e *Epoch) save(ctx context.Context, step int, operands []operand) error {
+	defer e.archive.holdWrites()()
 	last, next := e.store.current(), e.newVersion(step)
 	if e.placed {
 		next.layers[constant], next.constantsFrom = last.layers[constant], last.constantsFrom

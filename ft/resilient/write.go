@@ -81,6 +81,7 @@ func (f *flusher) write(ctx context.Context, id storage.ID, s *snapshot, reused 
 // writeParts leaves out what another rank's part has too.
 func (f *flusher) writeParts(ctx context.Context, id storage.ID, s *snapshot, reuse bool) (parts []storage.Part, err error) {
 	rank := f.comm.Rank()
+	f.priority.beginWrite()
 	for i, part := range s.parts {
 		if part == nil || i == constant && reuse {
 			continue

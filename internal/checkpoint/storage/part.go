@@ -88,6 +88,9 @@ func (s *Store) WritePart(ctx context.Context, id ID, layer, rank int, chunks []
 		sums := summer{table: make([]byte, 0, p.tableSize())}
 		for _, b := range data {
 			for piece := range slices.Chunk(b, pieceSize) {
+				if s.Pause != nil {
+					s.Pause()
+				}
 				if sums.add(piece); !yield(piece) {
 					return
 				}

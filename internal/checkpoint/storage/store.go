@@ -39,6 +39,9 @@ func (e *Error) Unwrap() error { return e.Cause }
 
 // A Store is one place for versions. Its methods are safe for concurrent use.
 type Store struct {
+	// Pause, if set before any use, is called before each piece of a part is written.
+	Pause func()
+
 	backend  Backend
 	location string
 	folder   string // within the backend
