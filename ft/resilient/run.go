@@ -198,17 +198,27 @@ func (l *loop) attempt(ctx context.Context, e *Epoch) (finished bool, _ ending, 
 	if decision.Flags == 0 {
 		l.barren = 0
 	}
-	// One rank's note shows that all know who leaves. Those may have gone already, if the agreement was made twice.
+	// One rank's note shows that all know who leaves. Those are no longer needed, and may as well have failed.
 	stays := func(rank int) bool { return !end.leaves(rank) }
 	if end.regrouped = isRegrouping(decision.Note); end.regrouped && !slices.ContainsFunc(slices.Concat(decision.Dead, decision.Absent), stays) {
-		if stays(l.comm.Rank()) {
-			return false, end, nil
-		}
-		return false, end, l.fail("Run", e.retirement(end))
+		return false, end, l.part(ctx, e, end)
 	}
 	l.barren += int(decision.Flags)
 	finished, err = l.conclude(decision, end)
 	return finished, ending{}, err
+}
+
+// part lets ranks retire once all know of the decision to regroup. If it went with them, the others would agree anew,
+// and take them for ranks that have failed or given up.
+func (l *loop) part(ctx context.Context, e *Epoch, end ending) error {
+	if len(end.leaving) == 0 {
+		return nil
+	}
+	_, err := l.agree(ctx, "Run", func(c *comm.Comm) *comm.Agreement { return c.AgreeOnNote(0, "") })
+	if err == nil && end.leaves(l.comm.Rank()) {
+		return l.fail("Run", e.retirement(end))
+	}
+	return err
 }
 
 // conclude acts on a decision that is not to regroup.
