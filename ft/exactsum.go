@@ -48,17 +48,22 @@ func (s *ExactSum) Float64() float64 {
 	return s.sum.Float64()
 }
 
+var errNilSum = fault.Invalid("the ExactSum is nil")
+
 // MarshalBinary returns the sum's bytes, as checkpoints store them. It lets a sum be part of a value that gob encodes.
-func (s ExactSum) MarshalBinary() ([]byte, error) {
-	return binary.Append(nil, binary.LittleEndian, &s.sum)
+func (s *ExactSum) MarshalBinary() ([]byte, error) {
+	if s == nil {
+		return nil, errNilSum
+	}
+	return binary.Append(nil, binary.LittleEndian, s.sum.Load())
 }
 
 // UnmarshalBinary undoes MarshalBinary.
 func (s *ExactSum) UnmarshalBinary(data []byte) error {
-	var sum exact.Sum
 	if s == nil {
-		return fault.Invalid("the ExactSum is nil")
+		return errNilSum
 	}
+	var sum exact.Sum
 	if n, err := binary.Decode(data, binary.LittleEndian, &sum); err != nil || n != len(data) {
 		return fault.Invalid("an ExactSum has %d bytes, not %d", binary.Size(&sum), len(data))
 	}

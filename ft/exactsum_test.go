@@ -23,10 +23,11 @@ func TestAMisusedExactSumIsNaN(t *testing.T) {
 		}
 	}
 	for i, err := range []error{
-		none.UnmarshalBinary(make([]byte, 280)), empty.UnmarshalBinary(make([]byte, 279)), empty.UnmarshalBinary(make([]byte, 281)),
+		errorOf(none.MarshalBinary()), none.UnmarshalBinary(make([]byte, 280)),
+		empty.UnmarshalBinary(make([]byte, 279)), empty.UnmarshalBinary(make([]byte, 281)),
 	} {
 		if !errors.Is(err, ft.ErrInvalid) {
-			t.Errorf("call %d of UnmarshalBinary gave %v", i, err)
+			t.Errorf("call %d gave %v", i, err)
 		}
 	}
 	if empty.Dot(nil, nil); empty != (ft.ExactSum{}) {
@@ -62,6 +63,7 @@ func TestAnExactSumsBytesAreFrozen(t *testing.T) {
 		if err != nil || sent != want || string(marshalled) != string(want[:]) {
 			t.Errorf("%v is sent as %x and marshalled as %x: %v", term, sent, marshalled, err)
 		}
-		travels(t, c, map[string]struct{ Norm ft.ExactSum }{"a": {s}})
+		travels(t, c, struct{ Norm ft.ExactSum }{s})
+		travels(t, c, map[string]*ft.ExactSum{"norm": &s})
 	}
 }

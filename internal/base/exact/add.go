@@ -1,12 +1,12 @@
 package exact
 
 // fewTerms is the number from which bins repay the cost of clearing and collecting them.
-const fewTerms = 64
+const fewTerms = 48
 
 // Add adds the terms x, or if y is not nil, the rounded products of x and y, which is no shorter.
 func (s *Sum) Add(x, y []float64) {
 	if len(x) >= fewTerms {
-		s.addMany(x, y, hasVectors)
+		s.addMany(x, y, best)
 		return
 	}
 	mu := s.mutex()
@@ -37,12 +37,12 @@ func after(y []float64, n int) []float64 {
 }
 
 // addMany holds the lock only to add the total.
-func (s *Sum) addMany(x, y []float64, vectors bool) {
+func (s *Sum) addMany(x, y []float64, l level) {
 	var total Sum
 	for len(x) > 0 {
 		n := min(len(x), binCapacity)
 		var b bins
-		if b.fill(x[:n], y, vectors) {
+		if b.fill(x[:n], y, l) {
 			b.addTo(&total)
 		} else {
 			total.addEach(x[:n], y)

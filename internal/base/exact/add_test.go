@@ -21,8 +21,9 @@ func BenchmarkPaths(b *testing.B) {
 		}{
 			{"Add", func() { s.Add(x, nil) }},
 			{"each", func() { s.addEach(x, nil) }},
-			{"portable", func() { s.addMany(x, nil, false) }},
-			{"best", func() { s.addMany(x, nil, hasVectors) }},
+			{"portable", func() { s.addMany(x, nil, portable) }},
+			{"AVX2", func() { s.addMany(x, nil, min(best, avx2)) }},
+			{"best", func() { s.addMany(x, nil, best) }},
 		} {
 			b.Run(fmt.Sprint(n, "/", path.name), func(b *testing.B) {
 				for b.Loop() {

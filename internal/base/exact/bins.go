@@ -14,11 +14,20 @@ const (
 	vectorTerms = 8
 )
 
+// A level is an instruction set.
+type level uint8
+
+const (
+	portable level = iota
+	avx2
+	avx512
+)
+
 // fill puts terms, as Add takes them, into empty bins. It fails if one is not finite.
-func (b *bins) fill(x, y []float64, vectors bool) (finite bool) {
-	if whole := len(x) &^ (vectorTerms - 1); vectors && whole > 0 {
+func (b *bins) fill(x, y []float64, l level) (finite bool) {
+	if whole := len(x) &^ (vectorTerms - 1); l != portable && whole > 0 {
 		rest := after(y, whole) // the assembly checks no bounds
-		if !fillVectors(b, x[:whole], y) {
+		if !fillVectors(b, x[:whole], y, l == avx512) {
 			return false
 		}
 		x, y = x[whole:], rest

@@ -2,9 +2,19 @@ package exact
 
 import "golang.org/x/sys/cpu"
 
-var hasVectors = cpu.X86.HasAVX2
+var best = bestLevel()
 
-// fillVectors is fill for a positive multiple of vectorTerms.
+func bestLevel() level {
+	switch x := &cpu.X86; {
+	case !x.HasAVX2:
+		return portable
+	case x.HasAVX512F && x.HasAVX512BW && x.HasAVX512DQ:
+		return avx512
+	}
+	return avx2
+}
+
+// fillVectors is fill for a positive multiple of vectorTerms. It uses AVX-512 if wide, and else AVX2.
 //
 //go:noescape
-func fillVectors(b *bins, x, y []float64) (finite bool)
+func fillVectors(b *bins, x, y []float64, wide bool) (finite bool)

@@ -54,8 +54,42 @@
 	DEPOSIT(X6, first+2);                \
 	DEPOSIT(X7, first+3)
 
+// EIGHT is FOUR for the terms in Z0. It can shift with a sign, and so negates the mantissas whole.
+#define EIGHT \
+	VPANDQ        Z15, Z0, Z1;    \
+	VPMAXUW       Z1, Z8, Z8;     \
+	VPSUBUSW      Z13, Z1, Z1;    \
+	VPSRLQ        $50, Z1, Z4;    \
+	VPANDQ        Z10, Z4, Z4;    \
+	VMOVDQA64     Z4, (BX);       \
+	VPMOVQ2M      Z0, K1;         \
+	VPANDQ        Z14, Z0, Z0;    \
+	VPSUBQ        Z1, Z0, Z0;     \
+	VPSUBQ        Z0, Z9, K1, Z0; \
+	VPSRLQ        $52, Z1, Z1;    \
+	VPANDQ        Z12, Z1, Z1;    \
+	VPSLLVD.Z     Z1, Z0, K2, Z3; \
+	VPSUBQ        Z1, Z11, Z1;    \
+	VPSRAVQ       Z1, Z0, Z0;     \
+	VPUNPCKLQDQ   Z0, Z3, Z4;     \
+	VPUNPCKHQDQ   Z0, Z3, Z5;     \
+	VEXTRACTI32X4 $1, Z4, X0;     \
+	VEXTRACTI32X4 $1, Z5, X1;     \
+	VEXTRACTI32X4 $2, Z4, X2;     \
+	VEXTRACTI32X4 $2, Z5, X3;     \
+	VEXTRACTI32X4 $3, Z4, X6;     \
+	VEXTRACTI32X4 $3, Z5, X7;     \
+	DEPOSIT(X4, 0);               \
+	DEPOSIT(X5, 1);               \
+	DEPOSIT(X0, 2);               \
+	DEPOSIT(X1, 3);               \
+	DEPOSIT(X2, 4);               \
+	DEPOSIT(X3, 5);               \
+	DEPOSIT(X6, 6);               \
+	DEPOSIT(X7, 7)
+
 // The frame has the table, the scratch memory, and room to align them.
-TEXT ·fillVectors(SB), 0, $8320-57
+TEXT ·fillVectors(SB), 0, $8320-65
 	MOVQ x_base+8(FP), SI
 	MOVQ x_len+16(FP), CX
 	MOVQ y_base+32(FP), DX
@@ -71,6 +105,8 @@ TEXT ·fillVectors(SB), 0, $8320-57
 	VPXOR ZERO, ZERO, ZERO
 	VPXOR GREATEST, GREATEST, GREATEST
 	MOVQ  DI, AX
+	CMPB  wide+56(FP), $0
+	JNE   clear512
 
 clear:
 	VMOVDQA ZERO, (AX)
@@ -104,6 +140,45 @@ products:
 	ADDQ    $64, DX
 	SUBQ    $8, CX
 	JNE     products
+	JMP     filled
+
+clear512:
+	VMOVDQA64    Z9, (AX)
+	VMOVDQA64    Z9, 64(AX)
+	ADDQ         $128, AX
+	CMPQ         AX, BX
+	JB           clear512
+	VPBROADCASTQ X10, Z10
+	VPBROADCASTQ X11, Z11
+	VPBROADCASTQ X12, Z12
+	VPBROADCASTQ X13, Z13
+	VPBROADCASTQ X14, Z14
+	VPBROADCASTQ X15, Z15
+	MOVL         $0x5555, AX // the low half of each term
+	KMOVW        AX, K2
+	TESTQ        DX, DX
+	JNE          products512
+
+terms512:
+	VMOVUPD (SI), Z0
+	EIGHT
+	ADDQ    $64, SI
+	SUBQ    $8, CX
+	JNE     terms512
+	JMP     filled512
+
+products512:
+	VMOVUPD (SI), Z0
+	VMULPD  (DX), Z0, Z0
+	EIGHT
+	ADDQ    $64, SI
+	ADDQ    $64, DX
+	SUBQ    $8, CX
+	JNE     products512
+
+filled512:
+	VEXTRACTI64X4 $1, Z8, Y0
+	VPMAXUW       Y0, GREATEST, GREATEST
 
 filled:
 	MOVQ b+0(FP), SI
@@ -123,6 +198,6 @@ collect:
 
 	VPCMPEQQ EXPONENT, GREATEST, Y0
 	VPTEST   Y0, Y0
-	SETEQ    finite+56(FP)
+	SETEQ    finite+64(FP)
 	VZEROUPPER
 	RET

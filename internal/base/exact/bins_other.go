@@ -2,6 +2,6 @@
 
 package exact
 
-const hasVectors = false
+const best = portable
 
-func fillVectors(*bins, []float64, []float64) (finite bool) { return false }
+func fillVectors(*bins, []float64, []float64, bool) (finite bool) { return false }

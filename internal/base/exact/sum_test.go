@@ -70,8 +70,9 @@ func checkEveryWay(t fataler, x, y []float64) {
 	for name, add := range map[string]func(*Sum){
 		"Add":           func(s *Sum) { s.Add(x, y) },
 		"one by one":    func(s *Sum) { s.addEach(x, y) },
-		"portable bins": func(s *Sum) { s.addMany(x, y, false) },
-		"the best bins": func(s *Sum) { s.addMany(x, y, hasVectors) },
+		"portable bins": func(s *Sum) { s.addMany(x, y, portable) },
+		"AVX2 bins":     func(s *Sum) { s.addMany(x, y, min(best, avx2)) },
+		"the best bins": func(s *Sum) { s.addMany(x, y, best) },
 	} {
 		var s Sum
 		add(&s)
