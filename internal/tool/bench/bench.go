@@ -97,6 +97,7 @@ var All = []Benchmark{
 		title: "Agreement Latency", columns: []string{"Ranks", "Avg Latency(us)"},
 		small: repeats{100, 1000}, measure: measureAgree,
 	},
+	exactSumBenchmark,
 	saveBenchmark,
 	blockBenchmark,
 	parityBenchmark,
