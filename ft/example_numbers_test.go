@@ -44,3 +44,32 @@ func ExampleExactSum_MarshalBinary() {
 	fmt.Println(restored.Float64())
 	// Output: 1
 }
+
+func ExampleFloat16() {
+	inJob(func(ctx context.Context, _ *ft.Job, world *ft.Comm) {
+		peak := ft.ToFloat16(0.1)
+		check(world.Allreduce(ctx, ft.Value(&peak), ft.Value(&peak), ft.Max))
+		fmt.Println(peak, 2*peak.Float32(), ft.ToFloat16(1e5))
+	})
+	// Output: 0.099975586 0.19995117 +Inf
+}
+
+// The float64 is just above a tie, and its nearest float32 is the tie itself.
+func ExampleToBFloat16() {
+	x := 257.000001
+	fmt.Println(ft.ToBFloat16(x), ft.ToBFloat16(float32(x)).Float32())
+	// Output: 258 256
+}
+
+// Gradients are summed at half their size.
+func ExampleFromFloat32s() {
+	inJob(func(ctx context.Context, _ *ft.Job, world *ft.Comm) {
+		gradient := []float32{0.5, -3.14159, 1000.1}
+		packed := make([]ft.BFloat16, len(gradient))
+		ft.FromFloat32s(packed, gradient)
+		check(world.Allreduce(ctx, ft.Slice(packed), ft.Slice(packed), ft.Sum))
+		ft.ToFloat32s(gradient, packed)
+		fmt.Println(gradient)
+	})
+	// Output: [0.5 -3.140625 1000]
+}

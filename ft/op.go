@@ -6,7 +6,8 @@ import "github.com/muster-ft/muster/internal/base/datatype"
 type Op struct{ op datatype.Operator }
 
 // The built-in reductions, which take arrays number by number. Sum and Prod take any numbers, Min and
-// Max any but complex ones, and the bitwise ones integers. Overwrite takes any type, in windows only.
+// Max any but complex ones, and the bitwise ones integers. [Float16] and [BFloat16] are floats, and Sum
+// also takes an [ExactSum]. Overwrite takes any type, in windows only.
 var (
 	Sum       = builtin(datatype.Sum)
 	Prod      = builtin(datatype.Prod)

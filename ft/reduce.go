@@ -19,7 +19,8 @@ func (c *Comm) Ireduce(send, recv Buffer, op Op, root int) Request {
 
 // Allreduce is a Reduce to every rank. It gives the same bits at each, and on every run with the same ranks on the
 // same hosts. The order in which operands are combined depends on the buffer's size, so a floating-point element
-// may round differently as part of a larger or smaller buffer.
+// may round differently as part of a larger or smaller buffer, or after a shrink. A sum of [ExactSum] values
+// depends on none of that.
 func (c *Comm) Allreduce(ctx context.Context, send, recv Buffer, op Op) error {
 	return c.run(ctx, &coll.Call{Kind: coll.Allreduce, Name: "Allreduce", Send: send.b, Recv: recv.b, Op: op.op})
 }

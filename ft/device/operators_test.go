@@ -44,6 +44,20 @@ func complexes[T complex64 | complex128, F float32 | float64](parts []F) []T {
 	return datatype.Cast[T](bytesOf(pairs))
 }
 
+func halves[H ft.Float16 | ft.BFloat16]() []H {
+	rounded := make([]H, len(singles))
+	ft.FromFloat32s(rounded, singles)
+	return rounded
+}
+
+func exactSums() []ft.ExactSum {
+	sums := make([]ft.ExactSum, len(doubles))
+	for i, x := range doubles {
+		sums[i].Add(x)
+	}
+	return sums
+}
+
 type integer interface {
 	int | int8 | int16 | int32 | int64 | uint | uint8 | uint16 | uint32 | uint64 | uintptr
 }
@@ -91,6 +105,9 @@ func TestEveryOperatorAndTypeGivesTheHostsBits(t *testing.T) {
 		everyOperator(r, complexes[complex64](singles))
 		everyOperator(r, complexes[complex128](doubles))
 		everyOperator(r, datatype.Cast[[3]float32](bytesOf(singles)))
+		everyOperator(r, halves[ft.Float16]())
+		everyOperator(r, halves[ft.BFloat16]())
+		everyOperator(r, exactSums())
 		everyOperator(r, integers[int]())
 		everyOperator(r, integers[int8]())
 		everyOperator(r, integers[int16]())

@@ -84,6 +84,8 @@ func TestMappedMemoryGivesTheSameResultsAndErrors(t *testing.T) {
 		compareMappedWithHeap(r, 0, func(i int) complex64 { return complex(float32(i), -1) })
 		compareMappedWithHeap(r, 0, func(i int) [2]int32 { return [2]int32{-int32(i), 1} })
 		compareMappedWithHeap(r, 0, func(i int) [2]int64 { return [2]int64{-int64(i), 1} })
+		compareMappedWithHeap(r, 1, func(i int) ft.Float16 { return ft.ToFloat16(float32(i) - 1.5) })
+		compareMappedWithHeap(r, 0, func(i int) [2]ft.BFloat16 { return [2]ft.BFloat16{ft.ToBFloat16(float32(i) - 1.5), 1} })
 		compareMappedWithHeap(r, 1, func(i int) pair { return pair{int16(i), -1} })
 	})
 }

@@ -18,6 +18,7 @@ func TestUpdateGivesTheBitsOfTheKernel(t *testing.T) {
 	}
 	for _, typ := range []*Type{
 		typeOf[int8](), typeOf[uint16](), typeOf[int32](), typeOf[uint32](), typeOf[int](), typeOf[int64](), typeOf[uint64](), typeOf[uintptr](),
+		typeOf[float16](), typeOf[[2]bfloat16](), typeOf[[4]float16](),
 		typeOf[float32](), typeOf[float64](), typeOf[complex64](), typeOf[[2]int32](), typeOf[bool](), typeOf[struct{ a, b int16 }](),
 	} {
 		var u Update

@@ -8,7 +8,7 @@ import (
 
 func bestLevel() level {
 	switch x := &cpu.X86; {
-	case !x.HasAVX2:
+	case !x.HasAVX2 || !x.HasF16C:
 		return portable
 	case x.HasAVX512F && x.HasAVX512BW && x.HasAVX512DQ:
 		return avx512
@@ -32,6 +32,8 @@ var vectorLoops = [scalarKinds]loopSet{
 	reflect.Float64:    {Sum: sumFloat64, Prod: productFloat64, Min: leastFloat64, Max: greatestFloat64},
 	reflect.Complex64:  {Sum: sumFloat32},
 	reflect.Complex128: {Sum: sumFloat64},
+	float16Kind:        {Sum: sumFloat16, Prod: productFloat16, Min: leastFloat16, Max: greatestFloat16},
+	bfloat16Kind:       {Sum: sumBFloat16, Prod: productBFloat16, Min: leastBFloat16, Max: greatestBFloat16},
 }
 
 func integerLoops(sum, product, least, greatest vectorLoop) loopSet {
@@ -73,3 +75,11 @@ func sumFloat64(out, low, high []byte, wide bool)
 func productFloat64(out, low, high []byte, wide bool)
 func leastFloat64(out, low, high []byte, wide bool)
 func greatestFloat64(out, low, high []byte, wide bool)
+func sumFloat16(out, low, high []byte, wide bool)
+func productFloat16(out, low, high []byte, wide bool)
+func leastFloat16(out, low, high []byte, wide bool)
+func greatestFloat16(out, low, high []byte, wide bool)
+func sumBFloat16(out, low, high []byte, wide bool)
+func productBFloat16(out, low, high []byte, wide bool)
+func leastBFloat16(out, low, high []byte, wide bool)
+func greatestBFloat16(out, low, high []byte, wide bool)

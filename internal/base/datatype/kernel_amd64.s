@@ -98,6 +98,62 @@ narrow:                           \
 #define EXTREME(pick, merge, compare, add) \
 	KERNEL(EXTREME512(pick, merge, compare, add), EXTREME256(pick, merge, compare, add))
 
+// A vector of binary16s is two of float32s, its lower and its upper part, and a float32 step is done on each.
+#define FLOAT16_STEP(step, a, b, partA, partB, upperA, upperB, lower, extract) \
+	extract   $1, a, upperA; \
+	extract   $1, b, upperB; \
+	VCVTPH2PS partA, a;      \
+	VCVTPH2PS partB, b;      \
+	step;                    \
+	VCVTPS2PH $0, a, lower;  \
+	VCVTPH2PS upperA, a;     \
+	VCVTPH2PS upperB, b;     \
+	step;                    \
+	VCVTPS2PH $0, a, partA
+
+#define FLOAT16_512(step) \
+	FLOAT16_STEP(step, Z0, Z1, Y0, Y1, Y4, Y5, Y6, VEXTRACTI64X4); \
+	VINSERTI64X4 $1, Y0, Z6, Z0
+
+#define FLOAT16_256(step) \
+	FLOAT16_STEP(step, Y0, Y1, X0, X1, X4, X5, X6, VEXTRACTI128); \
+	VINSERTI128 $1, X0, Y6, Y0
+
+#define FLOAT16(step512, step256) KERNEL(FLOAT16_512(step512), FLOAT16_256(step256))
+
+// ROUND leaves the nearest bfloat16 in the upper bits of a. A step's NaN has no lower bits, so it stays as it is.
+#define ROUND(a, scratch, belowHalf) \
+	VPSLLD $15, a, scratch;       \
+	VPSRLD $31, scratch, scratch; \
+	VPADDD belowHalf, a, a;       \
+	VPADDD scratch, a, a
+
+// A vector of bfloat16s is two of float32s too: its even numbers shifted up, and its odd ones masked.
+#define BFLOAT16_STEP(step, a, b, oddA, oddB, even, upperBits, belowHalf) \
+	VANDPS  upperBits, a, oddA; \
+	VANDPS  upperBits, b, oddB; \
+	VPSLLD  $16, a, a;          \
+	VPSLLD  $16, b, b;          \
+	step;                       \
+	ROUND(a, b, belowHalf);     \
+	VPSRLD  $16, a, even;       \
+	VMOVAPS oddA, a;            \
+	VMOVAPS oddB, b;            \
+	step;                       \
+	ROUND(a, b, belowHalf);     \
+	VANDPS  upperBits, a, a;    \
+	VORPS   even, a, a
+
+#define BFLOAT16(step512, step256) \
+	VPCMPEQD     Y7, Y7, Y7;      \
+	VPSRLD       $17, Y7, Y8;     \
+	VPSLLD       $16, Y7, Y7;     \
+	CMPB         wide+72(FP), $0; \
+	JEQ          3(PC);           \
+	VPBROADCASTD X7, Z7;          \
+	VPBROADCASTD X8, Z8;  \
+	KERNEL(BFLOAT16_STEP(step512, Z0, Z1, Z4, Z5, Z6, Z7, Z8), BFLOAT16_STEP(step256, Y0, Y1, Y4, Y5, Y6, Y7, Y8))
+
 TEXT ·sum8(SB), NOSPLIT, $0-73
 	SIMPLE(VPADDB)
 
@@ -202,3 +258,27 @@ TEXT ·leastFloat64(SB), NOSPLIT, $0-73
 
 TEXT ·greatestFloat64(SB), NOSPLIT, $0-73
 	EXTREME(VMAXPD, VANDPS, VCMPPD, VADDPD)
+
+TEXT ·sumFloat16(SB), NOSPLIT, $0-73
+	FLOAT16(ZMM(VADDPS), YMM(VADDPS))
+
+TEXT ·productFloat16(SB), NOSPLIT, $0-73
+	FLOAT16(ZMM(VMULPS), YMM(VMULPS))
+
+TEXT ·leastFloat16(SB), NOSPLIT, $0-73
+	FLOAT16(EXTREME512(VMINPS, VORPS, VCMPPS, VADDPS), EXTREME256(VMINPS, VORPS, VCMPPS, VADDPS))
+
+TEXT ·greatestFloat16(SB), NOSPLIT, $0-73
+	FLOAT16(EXTREME512(VMAXPS, VANDPS, VCMPPS, VADDPS), EXTREME256(VMAXPS, VANDPS, VCMPPS, VADDPS))
+
+TEXT ·sumBFloat16(SB), NOSPLIT, $0-73
+	BFLOAT16(ZMM(VADDPS), YMM(VADDPS))
+
+TEXT ·productBFloat16(SB), NOSPLIT, $0-73
+	BFLOAT16(ZMM(VMULPS), YMM(VMULPS))
+
+TEXT ·leastBFloat16(SB), NOSPLIT, $0-73
+	BFLOAT16(EXTREME512(VMINPS, VORPS, VCMPPS, VADDPS), EXTREME256(VMINPS, VORPS, VCMPPS, VADDPS))
+
+TEXT ·greatestBFloat16(SB), NOSPLIT, $0-73
+	BFLOAT16(EXTREME512(VMAXPS, VANDPS, VCMPPS, VADDPS), EXTREME256(VMAXPS, VANDPS, VCMPPS, VADDPS))

@@ -2,6 +2,7 @@ package datatype
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"math"
@@ -15,6 +16,7 @@ var numberBytes = map[reflect.Kind]int{
 	reflect.Int8: 1, reflect.Int16: 2, reflect.Int32: 4, reflect.Int64: 8, reflect.Int: 8,
 	reflect.Uint8: 1, reflect.Uint16: 2, reflect.Uint32: 4, reflect.Uint64: 8, reflect.Uint: 8, reflect.Uintptr: 8,
 	reflect.Float32: 4, reflect.Float64: 8, reflect.Complex64: 8, reflect.Complex128: 16,
+	float16Kind: 2, bfloat16Kind: 2,
 }
 
 var levelNames = [...]string{portable: "portable", avx2: "AVX2", avx512: "AVX-512"}
@@ -27,7 +29,7 @@ func eachKernel(visit func(name string, kind reflect.Kind, kernel, reference Ker
 		for kind, set := range sets[:exactSumKind] { // which has one kernel for all levels
 			for op, kernel := range set {
 				if kernel != nil {
-					name := fmt.Sprintf("%s/%v/%v", levelNames[l], reflect.Kind(kind), Op(op))
+					name := fmt.Sprintf("%s/%v/%v", levelNames[l], cmp.Or(portableNumbers[kind], reflect.Kind(kind).String()), Op(op))
 					visit(name, reflect.Kind(kind), kernel, references[kind][op], numberBytes[reflect.Kind(kind)])
 				}
 			}
@@ -43,6 +45,10 @@ func specialValues(kind reflect.Kind, grain int) [][]byte {
 		grain, bits = 4, []uint64{0, 1, 0x007fffff, 0x3f800000, 0x7f7fffff, 0x7f800000, 0x7f800001, 0x7fa00002, 0x7fc00000, 0x7fc00004}
 	case reflect.Float64, reflect.Complex128:
 		grain, bits = 8, []uint64{0, 1, 1<<52 - 1, 0x3ff << 52, 0x7ff<<52 - 1, 0x7ff << 52, 0x7ff<<52 | 1, 0x7ff4<<48 | 2, 0x7ff8 << 48, 0x7ff8<<48 | 4}
+	case float16Kind:
+		bits = []uint64{0, 1, 0x03ff, 0x1000, 0x3800, 0x3c00, 0x3c01, 0x7bff, 0x7c00, 0x7c01, 0x7d02, 0x7e00, 0x7fff}
+	case bfloat16Kind:
+		bits = []uint64{0, 1, 0x007f, 0x3b80, 0x3f00, 0x3f80, 0x3f81, 0x7f7f, 0x7f80, 0x7f81, 0x7fa2, 0x7fc0, 0x7fff}
 	default:
 		bits = []uint64{0, 1, 2, 1<<(4*grain) - 1, 1 << (4 * grain), 1<<(8*grain-1) - 1}
 	}

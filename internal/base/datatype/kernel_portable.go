@@ -22,6 +22,7 @@ func portableKernels() [scalarKinds]kernelSet {
 		reflect.Uintptr: integerKernels[uintptr](),
 		reflect.Float32: floatKernels[float32](), reflect.Float64: floatKernels[float64](),
 		reflect.Complex64: complexKernels[float32](), reflect.Complex128: complexKernels[float64](),
+		float16Kind: halfKernels(float16Kind), bfloat16Kind: halfKernels(bfloat16Kind),
 		exactSumKind: {Sum: addExactSums},
 	}
 }

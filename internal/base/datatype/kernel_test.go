@@ -56,6 +56,9 @@ func TestKernelsOfEveryNumber(t *testing.T) {
 		check(t)
 	}
 	reduces(t, [2]float32{1, 5}, [2]float32{3, 2}, map[Op][2]float32{Sum: {4, 7}, Prod: {3, 10}, Min: {1, 2}, Max: {3, 5}})
+	// These are 1.5 and -4.
+	reduces(t, 0x3e00, 0xc400, map[Op]float16{Sum: 0xc100, Prod: 0xc600, Min: 0xc400, Max: 0x3e00})
+	reduces(t, 0x3fc0, 0xc080, map[Op]bfloat16{Sum: 0xc020, Prod: 0xc0c0, Min: 0xc080, Max: 0x3fc0})
 	exactly := func(terms ...float64) (s exactSum) {
 		s.Add(terms, nil)
 		return s

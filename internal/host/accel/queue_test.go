@@ -3,12 +3,14 @@ package accel_test
 import (
 	"bytes"
 	"context"
+	"reflect"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/muster-ft/muster/internal/base/datatype"
+	"github.com/muster-ft/muster/internal/base/exact"
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/host/accel"
 	"github.com/muster-ft/muster/internal/testing/fakedevice"
@@ -174,4 +176,27 @@ func TestABadStreamAndNoMemoryAreNoFailures(t *testing.T) {
 	r.want(err, accel.ErrNoMemory)
 	r.holds(x, r.fill(x))
 	r.must(x.Free())
+}
+
+// eager claims every reduction.
+type eager struct{ *fakedevice.Driver }
+
+func (eager) Reduces(datatype.Op, reflect.Kind) bool { return true }
+
+func TestOnlyGosOwnNumbersAreOfferedToADriver(t *testing.T) {
+	type float16 uint16
+	type bfloat16 uint16
+	datatype.DeclareHalves[float16, bfloat16]()
+	d := accel.Open(eager{fakedevice.Open(accel.Seed(t))}, accel.Config{})
+	for b, want := range map[datatype.Buffer]bool{
+		datatype.Value(new(uint16)): true, datatype.Value(new(float16)): false, datatype.Value(new([2]bfloat16)): false,
+		datatype.Value(new(struct{ exact.Sum })): false,
+	} {
+		if got := d.Reduces(datatype.Sum, b.Type()); got != want {
+			t.Errorf("the device reduces %v: %v", b.Type(), got)
+		}
+	}
+	if err := d.Close(); err != nil {
+		t.Error(err)
+	}
 }
