@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/muster-ft/muster/ft"
@@ -55,7 +56,7 @@ func measureExactSum(ctx context.Context, t trial) ([]float64, error) {
 			}
 		}
 	}
-	return append(add, dot...), t.comm.Barrier(ctx)
+	return slices.Concat(add, dot), t.comm.Barrier(ctx)
 }
 
 // compareSums times both ways in turn. It returns their medians in nanoseconds a term, and the ratio of those.
