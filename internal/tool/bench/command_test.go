@@ -41,7 +41,7 @@ func TestCommand(t *testing.T) {
 	for line, want := range map[string][]int{
 		"bench latency recovery -m 8:16":                                     {8, 16, 4},
 		"bench bandwidth allreduce -n 3 -m 256K:256K --alloc":                {256 << 10, 256 << 10},
-		"run -n 3 --transport shm MUSTER bench -m 8:8":                       {8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 3, 3, 8, 8, 3},
+		"run -n 3 --transport shm MUSTER bench -m 8:8":                       {8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 3, 3, 8, 8, 8, 8, 8, 3},
 		"run -n 3 MUSTER bench rate ring column bcast put --osu -m 96:96":    {96, 96, 96, 96, 96},
 		"bench save replace -n 3 -m 1M:1M":                                   {1 << 20, 3},
 		"run -n 2 MUSTER bench rate agree recovery -m 64:64 --transport tcp": {64, 2, 2},
