@@ -18,6 +18,9 @@
 	VMOVQ        AX, X0;     \
 	VPBROADCASTQ X0, register
 
+// A step is too long for the CPU to look many ahead by itself. A prefetch beyond the terms does not fault.
+#define FETCH(terms) PREFETCHT0 2048(terms)
+
 // DEPOSIT adds the halves of a term to the bin whose offset is in the scratch memory.
 #define DEPOSIT(halves, term) \
 	MOVL    (8*(term))(BX), AX;                    \
@@ -120,6 +123,7 @@ clear:
 	JNE     products
 
 terms:
+	FETCH(SI)
 	VMOVUPD (SI), Y0
 	FOUR(0)
 	VMOVUPD 32(SI), Y0
@@ -130,6 +134,8 @@ terms:
 	JMP     filled
 
 products:
+	FETCH(SI)
+	FETCH(DX)
 	VMOVUPD (SI), Y0
 	VMULPD  (DX), Y0, Y0
 	FOUR(0)
@@ -160,6 +166,7 @@ clear512:
 	JNE          products512
 
 terms512:
+	FETCH(SI)
 	VMOVUPD (SI), Z0
 	EIGHT
 	ADDQ    $64, SI
@@ -168,6 +175,8 @@ terms512:
 	JMP     filled512
 
 products512:
+	FETCH(SI)
+	FETCH(DX)
 	VMOVUPD (SI), Z0
 	VMULPD  (DX), Z0, Z0
 	EIGHT
