@@ -162,3 +162,25 @@ func TestASaveSendsNeitherAnIndexNorConstantsAgain(t *testing.T) {
 		return nil
 	}, is(nil))
 }
+
+// counted counts its encodings.
+type counted struct{ encodings *int }
+
+func (c counted) GobEncode() ([]byte, error) {
+	*c.encodings++
+	return []byte{1}, nil
+}
+
+func (*counted) GobDecode([]byte) error { return nil }
+
+func TestAConstantValueIsEncodedOnce(t *testing.T) {
+	each(t, 2, resilient.Config{}, func(ctx context.Context, _ *ft.Job, e *resilient.Epoch) error {
+		encodings := 0
+		piece := resilient.Constant(resilient.Value("graph", &counted{&encodings}))
+		err := errors.Join(e.Save(ctx, 1, piece), e.Save(ctx, 2, piece), e.Save(ctx, 3, piece))
+		if _, _, loadErr := e.Load(ctx, piece); err != nil || loadErr != nil || encodings != 1 {
+			return fmt.Errorf("%d encodings: %w", encodings, errors.Join(err, loadErr))
+		}
+		return nil
+	}, is(nil))
+}

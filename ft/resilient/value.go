@@ -79,7 +79,7 @@ func (e *Epoch) describeValue(c call, p Piece) (layout.Chunk, operand, error) {
 	if v.missing {
 		return chunk, o, errors.New("the pointer is nil")
 	}
-	if c == loading {
+	if c == loading || p.constant && e.hasConstant(p.Name) {
 		return chunk, o, nil
 	}
 	encoded, items, err := v.encode()
@@ -89,6 +89,11 @@ func (e *Epoch) describeValue(c call, p Piece) (layout.Chunk, operand, error) {
 	element := newElement(encoded)
 	chunk.Element, chunk.Items, o.buffer, o.digest = len(element), items, datatype.Bytes(element), v.digest()
 	return chunk, o, nil
+}
+
+// hasConstant spares a Save the encoding of a value that it will not copy.
+func (e *Epoch) hasConstant(name string) bool {
+	return e.placed && e.store.current().layerOf(name) == e.store.current().layers[constant]
 }
 
 const lengthBytes = 8
