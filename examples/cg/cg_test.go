@@ -151,7 +151,7 @@ func TestARespawnTakesThePlaceOfTheDead(t *testing.T) {
 
 // stored is a job that keeps its checkpoints in dir.
 func stored(dir string, ranks int, args ...string) jobtest.Spec {
-	return jobtest.Spec{Ranks: ranks, Flags: []string{"-x", "MUSTER_CHECKPOINTS=" + dir, "-x", "MUSTER_CHECKPOINT_EVERY=1h"}, Args: args}
+	return jobtest.Spec{Ranks: ranks, Flags: []string{"--checkpoints", dir, "--checkpoint-every", "1h"}, Args: args}
 }
 
 func TestAllRetireAndAnotherJobGoesOn(t *testing.T) {

@@ -21,6 +21,7 @@ import (
 
 	"github.com/muster-ft/muster/ft"
 	"github.com/muster-ft/muster/ft/resilient"
+	_ "github.com/muster-ft/muster/ft/resilient/s3" // for --checkpoints s3://bucket/prefix
 )
 
 // unfinished is the status of a process that SIGTERM ends. 0 would say that the work was done.
