@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/minio/minio-go/v7"
@@ -27,7 +28,7 @@ func newTransport(bundle string, stall time.Duration) (*http.Transport, error) {
 		if err != nil {
 			return nil, err
 		}
-		return watchedConn{conn, stall}, nil
+		return &watchedConn{Conn: conn, stall: stall}, nil
 	}
 	if bundle == "" {
 		return transport, nil
@@ -45,15 +46,22 @@ func newTransport(bundle string, stall time.Duration) (*http.Transport, error) {
 // A watchedConn fails once nothing has moved either way for a time. A limit on a whole request would not suit every size and speed.
 type watchedConn struct {
 	net.Conn
-	stall time.Duration
+	stall   time.Duration
+	stalled atomic.Bool
 }
 
-func (c watchedConn) Read(b []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(c.stall)) // if it is closed, Read says so
-	return c.Conn.Read(b)
-}
+func (c *watchedConn) Read(b []byte) (int, error)  { return c.watch(c.Conn.Read, b) }
+func (c *watchedConn) Write(b []byte) (int, error) { return c.watch(c.Conn.Write, b) }
 
-func (c watchedConn) Write(b []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(c.stall))
-	return c.Conn.Write(b)
+func (c *watchedConn) watch(move func([]byte) (int, error), b []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(c.stall)) // if it is closed, move says so
+	n, err := move(b)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		c.stalled.Store(true)
+	}
+	// The direction that notices first closes the connection, and the other would report only that.
+	if err != nil && c.stalled.Load() {
+		err = fmt.Errorf("the connection carried nothing for %v: %w", c.stall, os.ErrDeadlineExceeded)
+	}
+	return n, err
 }
