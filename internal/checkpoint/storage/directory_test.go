@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"sync"
 	"syscall"
 	"testing"
@@ -51,7 +52,7 @@ func writeForever(path string) error {
 	return err
 }
 
-func namesIn(t *testing.T, path string) (names []string) {
+func namesIn(t testing.TB, path string) (names []string) {
 	t.Helper()
 	entries, err := os.ReadDir(path)
 	must(t, err)
@@ -221,27 +222,46 @@ func BenchmarkWrite(b *testing.B) {
 	for _, size := range []int{64 << 20, 512 << 20} {
 		b.Run(fmt.Sprint(size>>20, "MiB"), func(b *testing.B) {
 			path, data := b.TempDir(), noise("data", size)
-			s := openDirectory(b, filepath.Join(path, "place"))
-			var plain, stored time.Duration
+			s := openDirectory(b, path)
+			var plain, stored timings
 			for b.Loop() {
-				began := time.Now()
-				file, err := os.Create(filepath.Join(path, "plain"))
-				must(b, err)
-				_, err = file.Write(data)
-				must(b, errors.Join(err, file.Sync(), file.Close()))
-				plain += time.Since(began)
-				must(b, os.Remove(file.Name()))
-				syscall.Sync()
-
-				began = time.Now()
-				p := writeCut(b, s, data)
-				must(b, s.Commit(b.Context(), &storage.Manifest{ID: p.ID, Parts: []storage.Part{*p}}))
-				stored += time.Since(began)
-				must(b, os.RemoveAll(s.String()))
-				syscall.Sync()
+				plain.add(b, func() {
+					file, err := os.Create(filepath.Join(path, "plain"))
+					must(b, err)
+					_, err = file.Write(data)
+					must(b, errors.Join(err, file.Sync(), file.Close()))
+				})
+				must(b, os.Remove(filepath.Join(path, "plain")))
+				stored.add(b, func() {
+					p := writeCut(b, s, data)
+					must(b, s.Commit(b.Context(), &storage.Manifest{ID: p.ID, Parts: []storage.Part{*p}}))
+				})
+				for _, name := range namesIn(b, path) {
+					must(b, os.Remove(filepath.Join(path, name)))
+				}
 			}
-			b.ReportMetric(float64(b.N*size)/1e6/plain.Seconds(), "plain-MB/s")
-			b.ReportMetric(float64(b.N*size)/1e6/stored.Seconds(), "stored-MB/s")
+			plain.report(b, "plain")
+			stored.report(b, "stored")
 		})
 	}
+}
+
+// timings are in milliseconds.
+type timings struct{ wall, cpu []float64 }
+
+func (t *timings) add(b *testing.B, work func()) {
+	cpu := func() int64 {
+		var usage syscall.Rusage
+		must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+		return usage.Utime.Nano() + usage.Stime.Nano()
+	}
+	began, used := time.Now(), cpu()
+	work()
+	t.wall, t.cpu = append(t.wall, time.Since(began).Seconds()*1e3), append(t.cpu, float64(cpu()-used)/1e6)
+}
+
+// report gives the medians.
+func (t *timings) report(b *testing.B, name string) {
+	b.ReportMetric(slices.Sorted(slices.Values(t.wall))[len(t.wall)/2], name+"-ms")
+	b.ReportMetric(slices.Sorted(slices.Values(t.cpu))[len(t.cpu)/2], name+"-cpu-ms")
 }

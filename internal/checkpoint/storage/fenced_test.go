@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
+	"strings"
+	"sync"
 	"testing"
 
 	"github.com/muster-ft/muster/internal/checkpoint/storage"
@@ -118,4 +121,45 @@ func TestAFencedRanksLatePartsArePruned(t *testing.T) {
 	must(t, err)
 	must(t, j.save(t.Context()))
 	wantTidy(t, files.Names(), j, "at the end")
+}
+
+func TestAVersionCommittedUnderAPruneGoesWithItsParts(t *testing.T) {
+	files := memstore.New()
+	fenced := running(t, files.Store(), 2)
+	late, err := fenced.prepare(t.Context())
+	must(t, err)
+	var commit sync.Once
+	j := fenced.through(files, func(_ context.Context, op memstore.Op) error {
+		if op.Kind == memstore.Delete {
+			commit.Do(func() { must(t, fenced.store.Commit(t.Context(), late)) })
+		}
+		return nil
+	})
+	j.next = version(1, 1, 0)
+	must(t, j.save(t.Context()))
+	wantVersions(t, j.store, j.saved, fenced.saved)
+}
+
+// A slowLister misses the manifests in one listing, as one does that is frozen while they are replaced.
+type slowLister struct {
+	storage.Backend
+	before int
+}
+
+func (b *slowLister) List(ctx context.Context, folder string) ([]storage.Entry, error) {
+	entries, err := b.Backend.List(ctx, folder)
+	if b.before--; b.before == -1 {
+		entries = slices.DeleteFunc(entries, func(e storage.Entry) bool { return strings.HasSuffix(e.Name, ".manifest") })
+	}
+	return entries, err
+}
+
+func TestAListingThatMissesTheVersionsRemovesNothing(t *testing.T) {
+	files := memstore.New()
+	j := running(t, files.Store(), 4)
+	for before := range 2 {
+		must(t, storage.New(&slowLister{files, before}, "slow").Discard(t.Context(), j.constant[0].ID))
+		must(t, storage.New(&slowLister{files, before}, "slow").Prune(t.Context(), j.saved, nil))
+		wantTidy(t, files.Names(), j, fmt.Sprint("after listing ", before))
+	}
 }
