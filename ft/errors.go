@@ -32,7 +32,7 @@ var (
 
 	// ErrNoSpare says that [Comm.Replace] found fewer spares than failed ranks.
 	ErrNoSpare = fault.ErrNoSpare
-	// ErrJobDone is what [Init] returns in a spare that was never needed.
+	// ErrJobDone is what [Init] returns in a spare that was never needed, or that [WithDismissal] has let go.
 	ErrJobDone = fault.ErrJobDone
 
 	// ErrTruncated says that a message was longer than the buffer, which holds its start.

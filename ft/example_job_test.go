@@ -6,6 +6,8 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"os/signal"
+	"syscall"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -90,6 +92,21 @@ func ExampleWithJob() {
 	fmt.Println("replacement:", job.Replacement())
 	check(job.Close(ctx))
 	// Output: replacement: false
+}
+
+// On SIGTERM a waiting spare goes at once. A rank still joins, and can then retire in good order.
+func ExampleWithDismissal() {
+	ctx := context.Background()
+	warned, stop := signal.NotifyContext(ctx, syscall.SIGTERM)
+	defer stop()
+	job, err := ft.Init(ctx, ft.WithDismissal(warned.Done()))
+	if errors.Is(err, ft.ErrJobDone) {
+		return
+	}
+	check(err)
+	fmt.Println("ranks at the start:", job.InitialSize())
+	check(job.Close(ctx))
+	// Output: ranks at the start: 1
 }
 
 // After an abort every rank's calls fail, and each decides how to exit.

@@ -59,3 +59,23 @@ func TestReplaceDoesNotCountADeadSpare(t *testing.T) {
 		t.Fatalf("got %v", err)
 	}
 }
+
+func TestADismissalEndsOnlyASparesInit(t *testing.T) {
+	s, dismissal := newSite(t, 2), make(chan struct{})
+	close(dismissal)
+	dismissed := func(who string, rank int) {
+		if _, err := s.init(s.ctx, rank, ft.WithDismissal(dismissal)); !errors.Is(err, ft.ErrJobDone) {
+			t.Fatalf("%s got %v", who, err)
+		}
+	}
+	dismissed("a spare that came before the job", 2)
+	other := s.start(1, "wait", plain)
+	job, err := s.init(s.ctx, 0, ft.WithDismissal(dismissal))
+	must(t, err)
+	defer job.Leave(s.ctx)
+	dismissed("a spare", 2)
+	other.kill()
+	if _, err := job.World().Replace(s.ctx, 0); !errors.Is(err, ft.ErrNoSpare) {
+		t.Fatalf("got %v", err)
+	}
+}

@@ -16,7 +16,9 @@ type Config struct {
 	settings.Settings
 	// CustomTransports opens, by name, those that the program has added.
 	CustomTransports map[string]func() (transport.Transport, error)
-	Hooks            Hooks
+	// Dismissal, once closed, ends a spare's wait.
+	Dismissal <-chan struct{}
+	Hooks     Hooks
 }
 
 // Hooks let a test replace or observe parts of a node. No option of package ft sets one.

@@ -76,12 +76,17 @@ func Join(ctx context.Context, cfg comm.Config) (*Node, error) {
 
 // join does Join's work. After an error the node is released, or is being.
 func (n *Node) join(ctx context.Context, cfg *comm.Config, alone bool) error {
+	ctx, isSpare, stop := dismissible(ctx, cfg.Dismissal)
+	defer stop()
+	if cfg.Spare {
+		isSpare()
+	}
 	forming, cancel := formingContext(ctx, cfg.InitTimeout)
 	defer cancel()
 	if !alone {
 		if err := n.enrol(forming, cfg); err != nil {
 			close(n.released)
-			return blameTimeout(forming, err)
+			return blameDismissal(ctx, blameTimeout(forming, err))
 		}
 	}
 	if err := n.startEngine(cfg); err != nil {
@@ -91,13 +96,16 @@ func (n *Node) join(ctx context.Context, cfg *comm.Config, alone bool) error {
 		close(n.released)
 		return err
 	}
+	if !cfg.Spare && n.Replacement() {
+		isSpare()
+	}
 	var err error
 	if !alone {
 		if err = blameTimeout(forming, n.form(forming, cfg)); err == nil {
 			err = n.awaitSpares(ctx)
 		}
 	}
-	return n.finishJoin(n.checkRestart(cfg, err))
+	return n.finishJoin(blameDismissal(ctx, n.checkRestart(cfg, err)))
 }
 
 var errInitTimeout = errors.New("MUSTER_INIT_TIMEOUT")

@@ -68,6 +68,9 @@ func (m *membership) admitted() []int {
 // Replacement reports that this member was admitted after the job began. It needs no lock.
 func (n *Node) Replacement() bool { return n.member >= n.size }
 
+// InitialSize is the number of ranks that the job began with. It needs no lock.
+func (n *Node) InitialSize() int { return n.size }
+
 // StartedAs returns the rank that the process of a communicator's rank was started with.
 func StartedAs(c *comm.Comm, rank int) int { return Of(c).members[c.Member(rank)].startedAs }
 
