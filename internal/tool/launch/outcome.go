@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -26,12 +27,20 @@ func (r *rank) fatalSignal() syscall.Signal {
 	return 0
 }
 
+// retired says that the rank left in good order, with the status of a process that SIGTERM has ended.
+func (r *rank) retired() bool {
+	return r.verdict == fault.Left && r.status.ExitStatus() == exitSignalBase+int(syscall.SIGTERM)
+}
+
 // sumUp says what can be known only at the end.
 func (s *supervisor) sumUp() {
 	if s.interruption == 0 {
 		for _, f := range s.unfired {
 			s.notices.printf("%v had no effect: the rank had exited by then, or the job never formed", f)
 		}
+	}
+	if !s.ended && slices.ContainsFunc(s.ranks, (*rank).retired) {
+		s.notices.printf("the job is unfinished: its ranks have retired")
 	}
 	if s.outlasted > 0 && !typed(s.interruption) {
 		s.notices.printf("killed %d of the ranks at the end of the grace of %v: --grace sets it", s.outlasted, s.Grace)
@@ -63,10 +72,12 @@ func (s *supervisor) judgeRanks() (exitCode int, err error) {
 	var lastSuccess *rank
 	var losses []*rank
 	var firstSignal syscall.Signal
-	cutShort := false
+	cutShort, retired := false, false
 	for _, r := range s.ranks {
 		switch sig := r.fatalSignal(); {
 		case r.unused():
+		case r.retired():
+			retired = true
 		case r.fenced():
 			losses = append(losses, r)
 		case sig != 0:
@@ -86,6 +97,8 @@ func (s *supervisor) judgeRanks() (exitCode int, err error) {
 		return exitSignalBase + int(s.interruption), nil
 	case s.aborted:
 		return ExitFailed, ErrAborted
+	case retired && !s.ended:
+		return exitSignalBase + int(syscall.SIGTERM), nil
 	case s.interruption != 0 && s.anyJoined() && !s.ended:
 		return exitSignalBase + int(s.interruption), nil // its ranks went in good order, but none closed it
 	case lastSuccess != nil && lastSuccess.inGrace.Load() && s.anyJoined() && !s.ended:
@@ -153,6 +166,7 @@ func (s *supervisor) announceExit(r *rank) {
 	switch sig := r.fatalSignal(); {
 	case r.unused() && (r.killed.Load() && s.ended || sig == 0 && (r.verdict == 0 || r.verdict == fault.Left)):
 	case r.fenced() || s.aborted && r.killed.Load() || r.interrupted && (sig != 0 || r.status == 0):
+	case r.retired():
 	case sig != 0:
 		s.notices.printf("%v failed: killed by %s", r, signalName(sig))
 	case r.status != 0:
