@@ -27,7 +27,8 @@ spec:
         - name: rank
           image: registry.example/heat:1 # a static binary at /heat
           command: [/heat]
-          args: [-width=61, -height=47, -steps=300, -checkpoint=100, -out=/out/heat.png]
+          # A pod that retires must not exit 0, or it would speak for all.
+          args: [-width=61, -height=47, -steps=300, -checkpoint=100, -out=/out/heat.png, -retired-status=143]
           env:
             - name: NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}

@@ -5,7 +5,8 @@
 //
 // Each rank stirs a band of a grid of integers with a kernel. Halos, checkpoints and the final gather all take
 // device buffers, and none of them needs the program to wait for its kernel. The checksum depends on neither the
-// driver, the number of ranks nor who died.
+// driver, the number of ranks nor who died. On SIGTERM a rank retires at the next checkpoint, and spares bring the
+// job back to its first size.
 package main
 
 import (
@@ -16,6 +17,8 @@ import (
 	"io"
 	"log"
 	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/muster-ft/muster/ft"
@@ -56,13 +59,18 @@ func main() {
 	case p.steps < 1 || p.interval < 1:
 		log.Fatal("need -steps and -checkpoint of at least 1")
 	}
-	// ErrJobDone ends a spare that was never needed.
-	if err := p.run(context.Background(), drivers[*name], *index); err != nil && !errors.Is(err, ft.ErrJobDone) {
+	switch err := p.run(context.Background(), drivers[*name], *index); {
+	case errors.Is(err, resilient.ErrAllRetired):
+		log.Print(err)
+		os.Exit(128 + int(syscall.SIGTERM)) // 0 would say that the work was done
+	case errors.Is(err, resilient.ErrRetired), errors.Is(err, ft.ErrJobDone): // the job does without this process
+	case err != nil:
 		log.Fatal(err)
 	}
 }
 
 func (p *problem) run(ctx context.Context, open driver, index int) error {
+	warned, _ := signal.NotifyContext(ctx, syscall.SIGTERM) // for the life of the process
 	// The device comes before the job, so that a spare is ready when it is called.
 	d, stir, err := open(index)
 	if err != nil {
@@ -71,13 +79,14 @@ func (p *problem) run(ctx context.Context, open driver, index int) error {
 	if p.grid, err = newGrid(d, stir); err != nil {
 		return err
 	}
-	job, err := ft.Init(ctx)
+	job, err := ft.Init(ctx, ft.WithDismissal(warned.Done()))
 	if err != nil {
 		return err
 	}
 	defer job.Leave(ctx)
 	// There are at most as many copies as ranks. With one at each, any survivor can finish.
-	if _, err := resilient.Run(ctx, job.World(), resilient.Config{Copies: 1 << 30}, p.solve); err != nil {
+	cfg := resilient.Config{Copies: 1 << 30, MaxRanks: job.InitialSize(), Retire: warned.Done()}
+	if _, err := resilient.Run(ctx, job.World(), cfg, p.solve); err != nil {
 		return err
 	}
 	if err := job.Close(ctx); err != nil {
@@ -92,12 +101,16 @@ func (p *problem) solve(ctx context.Context, e *resilient.Epoch) error {
 	done, saved, err := e.Load(ctx, b.piece())
 	if err == nil && !saved {
 		err = b.seed(ctx)
+	} else if done > p.steps {
+		err = fmt.Errorf("the checkpoint is of step %d, which is past -steps %d", done, p.steps)
 	}
 	if err != nil {
 		return err
 	}
-	if leader && e.Number() > 0 {
+	if leader && len(e.Lost()) > 0 {
 		log.Printf("recovered from the loss of ranks %v: %d left, resuming from step %d", e.Lost(), c.Size(), done)
+	} else if leader && saved {
+		log.Printf("going on from step %d with %d ranks", done, c.Size())
 	}
 
 	for done < p.steps {

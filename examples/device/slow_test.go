@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -109,6 +110,18 @@ func TestSlowDeathsMidRun(t *testing.T) {
 			}
 			finish(t, job, steps)
 		})
+	}
+}
+
+func TestSlowRetiringToStorage(t *testing.T) {
+	steps, stored := os.Getpagesize()/14, []string{"--checkpoints", t.TempDir()}
+	args := []string{"-steps", strconv.Itoa(steps), "-checkpoint", "1", "-duration", "0"}
+	job := start(t, jobtest.Spec{Ranks: 2, Flags: stored, Args: args, Watch: jobtest.Stderr})
+	job.Await("step 3 of")
+	job.SignalLauncher(syscall.SIGTERM)
+	job.MustRetire()
+	if result := finish(t, start(t, jobtest.Spec{Ranks: 1, Flags: stored, Args: args}), steps); !strings.Contains(result.Stderr, "going on from step") {
+		t.Errorf("the checkpoint was not used:\n%s", result.Stderr)
 	}
 }
 

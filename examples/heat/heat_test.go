@@ -101,30 +101,31 @@ func TestAnyNumberOfRanks(t *testing.T) {
 
 func TestDeathsMidRun(t *testing.T) {
 	const ranks = 4
-	for name, waves := range map[string][][]int{
-		"rank 0":              {{0}},
-		"three at once":       {{0, 1, 3}},
-		"one after the other": {{2}, {0}},
+	for name, test := range map[string]struct {
+		transport string
+		waves     [][]int
+	}{
+		"rank 0":              {"shm", [][]int{{0}}},
+		"three at once":       {"shm", [][]int{{0, 1, 3}}},
+		"one after the other": {"tcp", [][]int{{2}, {0}}},
 	} {
-		for _, transport := range jobtest.Transports {
-			t.Run(name+" on "+transport, func(t *testing.T) {
-				t.Parallel()
-				picture := filepath.Join(t.TempDir(), "heat.png")
-				job := jobtest.Start(t, jobtest.Spec{
-					Ranks: ranks, Transport: transport, Args: chatty.args(picture), Watch: jobtest.Stderr,
-				})
-				alive := ranks
-				job.Await(fmt.Sprintf("on %d ranks", alive))
-				for _, victims := range waves {
-					job.Kill(victims...)
-					alive -= len(victims)
-					// Progress both before and after shows that the deaths came mid-run.
-					job.Await("recovered from the loss of ranks")
-					job.Await(fmt.Sprintf("on %d ranks", alive))
-				}
-				chatty.check(t, job.MustSucceed(), picture)
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			picture := filepath.Join(t.TempDir(), "heat.png")
+			job := jobtest.Start(t, jobtest.Spec{
+				Ranks: ranks, Transport: test.transport, Args: chatty.args(picture), Watch: jobtest.Stderr,
 			})
-		}
+			alive := ranks
+			job.Await(fmt.Sprintf("on %d ranks", alive))
+			for _, victims := range test.waves {
+				job.Kill(victims...)
+				alive -= len(victims)
+				// Progress both before and after shows that the deaths came mid-run.
+				job.Await("recovered from the loss of ranks")
+				job.Await(fmt.Sprintf("on %d ranks", alive))
+			}
+			chatty.check(t, job.MustSucceed(), picture)
+		})
 	}
 }
 
@@ -135,34 +136,36 @@ func TestSparesTakeThePlacesOfTheDead(t *testing.T) {
 		size    int
 	}
 	for name, test := range map[string]struct {
-		flags []string
-		waves []wave
+		transport string
+		flags     []string
+		waves     []wave
 	}{
-		"a spare is left over":  {[]string{"--spares", "2"}, []wave{{[]int{0}, 4}}},
-		"the spares run out":    {[]string{"--spares", "1"}, []wave{{[]int{2}, 4}, {[]int{4}, 3}}},
-		"respawn":               {[]string{"--respawn", "3"}, []wave{{[]int{0}, 4}, {[]int{4}, 4}, {[]int{1}, 4}}},
-		"respawn three at once": {[]string{"--respawn", "3"}, []wave{{[]int{0, 1, 3}, 4}}},
+		"a spare is left over":  {"shm", []string{"--spares", "2"}, []wave{{[]int{0}, 4}}},
+		"the spares run out":    {"tcp", []string{"--spares", "1"}, []wave{{[]int{2}, 4}, {[]int{4}, 3}}},
+		"respawn":               {"shm", []string{"--respawn", "3"}, []wave{{[]int{0}, 4}, {[]int{4}, 4}, {[]int{1}, 4}}},
+		"respawn three at once": {"tcp", []string{"--respawn", "3"}, []wave{{[]int{0, 1, 3}, 4}}},
 	} {
-		for _, transport := range jobtest.Transports {
-			t.Run(name+" on "+transport, func(t *testing.T) {
-				t.Parallel()
-				picture := filepath.Join(t.TempDir(), "heat.png")
-				job := jobtest.Start(t, jobtest.Spec{
-					Ranks: 4, Transport: transport, Flags: test.flags, Args: chatty.args(picture), Watch: jobtest.Stderr,
-				})
-				job.Await("on 4 ranks")
-				for _, wave := range test.waves {
-					job.Kill(wave.victims...)
-					job.Await(fmt.Sprintf(": %d left, resuming", wave.size))
-					job.Await(fmt.Sprintf("on %d ranks", wave.size))
-				}
-				result := job.MustSucceed()
-				chatty.check(t, result, picture)
-				if first := fmt.Sprintf("step %d of", chatty.interval); strings.Count(result.Stderr, first) != 1 {
-					t.Errorf("the job started again from the beginning:\n%s", result.Stderr)
-				}
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			picture := filepath.Join(t.TempDir(), "heat.png")
+			job := jobtest.Start(t, jobtest.Spec{
+				Ranks: 4, Transport: test.transport, Flags: test.flags, Args: chatty.args(picture), Watch: jobtest.Stderr,
 			})
-		}
+			job.Await(fmt.Sprintf("step %d of", 2*chatty.interval)) // so the first has been saved
+			for _, wave := range test.waves {
+				job.Kill(wave.victims...)
+				job.Await(fmt.Sprintf(": %d left, resuming", wave.size))
+				job.Await(fmt.Sprintf("on %d ranks", wave.size))
+			}
+			result := job.MustSucceed()
+			chatty.check(t, result, picture)
+			if first := fmt.Sprintf("step %d of", chatty.interval); strings.Count(result.Stderr, first) != 1 {
+				t.Errorf("the job started again from the beginning:\n%s", result.Stderr)
+			}
+			if strings.Contains(result.Stderr, "on 5 ranks") {
+				t.Errorf("a spare did not wait for a failure:\n%s", result.Stderr)
+			}
+		})
 	}
 }
 

@@ -16,9 +16,11 @@ type band struct {
 	above, below int
 	counts       []int // of every rank's cells, without halos
 
-	width, offset int // offset is the place of cells[0] in the plate
-	cells, next   []float64
-	fixed         []bool
+	shape, start, size []int // the plate's rows and columns, and the box of it that cells holds
+
+	width       int
+	cells, next []float64
+	fixed       []bool
 }
 
 func newBand(c *ft.Comm, p *plate) *band {
@@ -28,6 +30,7 @@ func newBand(c *ft.Comm, p *plate) *band {
 	firstRow := func(rank int) int { return 1 + min(rank, workers)*rows/workers }
 
 	b := &band{comm: c, above: rank - 1, below: rank + 1, width: p.width}
+	b.shape, b.start, b.size = []int{p.height, p.width}, []int{0, 0}, []int{0, p.width}
 	for rank := range c.Size() {
 		b.counts = append(b.counts, (firstRow(rank+1)-firstRow(rank))*p.width)
 	}
@@ -41,7 +44,7 @@ func newBand(c *ft.Comm, p *plate) *band {
 		b.below = ft.ProcNull
 	}
 	start, end := (firstRow(rank)-1)*p.width, (firstRow(rank+1)+1)*p.width
-	b.offset, b.fixed = start, p.fixed[start:end]
+	b.start[0], b.size[0], b.fixed = start/p.width, (end-start)/p.width, p.fixed[start:end]
 	b.cells, b.next = slices.Clone(p.cells[start:end]), slices.Clone(p.cells[start:end])
 	return b
 }

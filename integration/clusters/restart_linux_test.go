@@ -1,6 +1,7 @@
 package clusters
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"syscall"
@@ -85,4 +86,31 @@ func TestOneLiveRankKeepsItsName(t *testing.T) {
 	old[1].kill()
 	place := []string{"MUSTER_JOB=torch-kept", "MUSTER_RANK=1", "MUSTER_SIZE=3"}
 	start(t, s.variables(place...), small(os.DevNull)...).wait(1, "the job is running with size 2")
+}
+
+// An Indexed Job would take a status of 0 to mean that the work is done, so its heat is told another.
+func TestAWaitingSpareGoesOnSIGTERM(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "/muster/")
+	picture, open := newGate(t)
+	join := func(rank int, args ...string) *process {
+		variables := s.variables("MUSTER_JOB=warned", "MUSTER_SIZE=2", fmt.Sprint("MUSTER_RANK=", rank))
+		return start(t, variables, append(small(picture), args...)...)
+	}
+	first, second := join(0), join(1)
+	for i, status := range []int{0, 143} {
+		spare := join(2+i, fmt.Sprint("-retired-status=", status))
+		await(t, "the spare", func() bool {
+			for _, kv := range must(s.root.Get(t.Context(), "/muster/", clientv3.WithPrefix()))(t).Kvs {
+				if strings.HasSuffix(string(kv.Key), fmt.Sprint("/spares/", 2+i)) {
+					return true
+				}
+			}
+			return closed(spare.exited)
+		})
+		check(t, spare.cmd.Process.Signal(syscall.SIGTERM))
+		spare.wait(status)
+	}
+	open()
+	finish(first, second)
 }

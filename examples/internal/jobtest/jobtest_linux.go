@@ -6,6 +6,8 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -56,6 +58,23 @@ func Build(executable string, args ...string) error {
 		return fmt.Errorf("building %s: %w\n%s", strings.Join(args, " "), err, output)
 	}
 	return nil
+}
+
+// BuildWith builds the example with other texts for some of its files.
+func BuildWith(t *testing.T, files map[string]string) (executable string) {
+	t.Helper()
+	dir, paths := t.TempDir(), map[string]string{}
+	var err error
+	for name, text := range files {
+		paths[name] = filepath.Join(dir, name)
+		err = errors.Join(err, os.WriteFile(paths[name], []byte(text), 0o600))
+	}
+	replacements, _ := json.Marshal(map[string]any{"Replace": paths}) // strings always encode
+	overlay, executable := filepath.Join(dir, "overlay.json"), filepath.Join(dir, "program")
+	if err := errors.Join(err, os.WriteFile(overlay, replacements, 0o600), Build(executable, "-overlay", overlay, ".")); err != nil {
+		t.Fatal(err)
+	}
+	return executable
 }
 
 // A Stream is one of the example's outputs.
