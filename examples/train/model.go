@@ -15,7 +15,7 @@ const (
 	fixedPoint = 1 << 32
 )
 
-// A model is a logistic regression. It holds no pointers, so it travels as one ft.Value.
+// A model is a logistic regression.
 type model struct {
 	steps   int
 	weights [features]float64

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -66,14 +67,14 @@ func TestWorkersComeAndGo(t *testing.T) {
 				Args: s.args(), Watch: jobtest.Stderr,
 			})
 			job.Await("on 3 workers")
-			for _, victim := range []int{0, 1} {
-				job.Kill(victim)
+			for victim, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM} {
+				job.Signal(signal, victim)
 				job.Await("lost 1")
 				job.Await("on 3 workers")
 			}
 			job.Kill(2)
 			job.Await("on 2 workers")
-			job.Signal(syscall.SIGTERM, 4)
+			job.Signal(syscall.SIGINT, 4)
 			result := job.MustSucceed()
 
 			if _, err := fmt.Sscanf(result.Stdout, "%d steps", &s.steps); err != nil {
@@ -86,6 +87,33 @@ func TestWorkersComeAndGo(t *testing.T) {
 				t.Errorf("a step was undone:\n%s", result.Stderr)
 			}
 		})
+	}
+}
+
+func TestALaterJobGoesOn(t *testing.T) {
+	t.Parallel()
+	s, stored := settings{steps: math.MaxInt, batch: 50, interval: 1, maxWorkers: 3, seed: 5}, []string{"--checkpoints", t.TempDir()}
+	job := jobtest.Start(t, jobtest.Spec{Ranks: 3, Flags: stored, Args: s.args(), Watch: jobtest.Stderr})
+	job.Await("on 3 workers")
+	job.SignalLauncher(syscall.SIGTERM)
+	first := job.MustRetire()
+	last := slices.Max(reportedSteps(first.Stderr)) + 1 // they retire before they report it
+
+	run := func(args ...string) jobtest.Result {
+		return jobtest.Start(t, jobtest.Spec{Ranks: 2, Flags: stored, Args: append(s.args(), args...)}).Wait()
+	}
+	s.steps = last + 5
+	for want, result := range map[string]jobtest.Result{
+		"is of -seed 5 and -batch 50": run("-seed", "6"),
+		"which is past -steps 0":      run("-steps", "0"),
+	} {
+		if result.ExitCode != 1 || result.Stdout != "" || !strings.Contains(result.Stderr, want) {
+			t.Errorf("want a failure with %q; got %+v", want, result)
+		}
+	}
+	second, want := run(), s.serial().summary(s.seed)
+	if first.Stdout+second.Stdout != want || !strings.Contains(second.Stderr, fmt.Sprintf("resuming from step %d of", last)) {
+		t.Errorf("want %q, going on from step %d; got %+v and then %+v", want, last, first, second)
 	}
 }
 

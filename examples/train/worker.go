@@ -2,161 +2,128 @@ package main
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"io"
 	"log"
 
 	"github.com/muster-ft/muster/ft"
+	"github.com/muster-ft/muster/ft/resilient"
 )
 
-// The flags of an agreement, which ANDs them.
-const (
-	succeeded uint64 = 1 << iota
-	uninterrupted
-	unprinted
-)
-
-// errRepeat means that all survivors have agreed to drop what they were doing.
-var errRepeat = errors.New("a worker died")
-
-// A worker is one process's part in the training. All of the example's fault tolerance is in this file.
+// A worker is one process's part in the training.
 type worker struct {
 	settings
-	comm        *ft.Comm
-	model       model
+	retire      <-chan struct{}
 	interrupted func() bool
-	stopping    bool // agreed by all
+	output      io.Writer
+
+	model model
+	memory
 }
 
-// noModel is the count of steps at a newcomer.
-const noModel = -1
+// memory is what a worker knows of its own job. It is not saved, because a later job must not inherit it.
+type memory struct {
+	workers  int  // in the last epoch; zero at a newcomer
+	stopping bool // some worker has been interrupted
+	underWay bool // a checkpoint may be this job's own
+}
 
-func newWorker(job *ft.Job, s settings) *worker {
-	w := &worker{settings: s, comm: job.World(), interrupted: func() bool { return false }}
-	if job.Replacement() {
-		w.model.steps = noModel
+func (w *worker) run(ctx context.Context, job *ft.Job) error {
+	defer job.Leave(ctx)
+	if !job.Replacement() {
+		w.workers = job.InitialSize()
 	}
-	return w
+	// With a copy at each worker, any survivor can finish.
+	cfg := resilient.Config{Copies: 1 << 30, MaxRanks: w.maxWorkers, Retire: w.retire}
+	if _, err := resilient.Run(ctx, job.World(), cfg, w.train); err != nil {
+		return err
+	}
+	return job.Close(ctx)
 }
 
-// train begins each turn of its loop on a new communicator. That is where a newcomer, which starts
-// from main, falls into step with the rest.
-func (w *worker) train(ctx context.Context, output io.Writer) error {
-	for {
-		err := w.shareModel(ctx)
-		for i := 0; err == nil && i < w.interval && !w.finished(); i++ {
-			err = w.step(ctx)
+func (w *worker) train(ctx context.Context, e *resilient.Epoch) error {
+	c, recipe := e.Comm(), w.recipe()
+	state := []resilient.Piece{
+		{Name: "weights", Data: ft.Slice(w.model.weights[:])},
+		{Name: "seed and batch", Data: ft.Slice(recipe[:])},
+	}
+	w.model = model{} // if nothing has been saved, a step that failed must leave no trace
+	var err error
+	switch w.model.steps, _, err = e.Load(ctx, state...); {
+	case err != nil:
+		return err
+	case recipe != w.recipe():
+		return fmt.Errorf("the checkpoint is of -seed %d and -batch %d", recipe[0], recipe[1])
+	case w.model.steps > w.steps:
+		return fmt.Errorf("the checkpoint is of step %d, which is past -steps %d", w.model.steps, w.steps)
+	}
+	if err := w.rollCall(ctx, c); err != nil {
+		return err
+	}
+
+	for !w.finished() {
+		// Here the step has been saved, so no death can undo what is reported.
+		if w.model.steps > 0 && w.model.steps%w.interval == 0 {
+			logf(c, "step %d on %d workers", w.model.steps, c.Size())
 		}
-		if err == nil && w.finished() {
-			return w.print(ctx, output)
+		if err := w.step(ctx, c); err != nil {
+			return err
 		}
-		switch {
-		case err == nil:
-			w.logf("step %d on %d workers", w.model.steps, w.comm.Size())
-			err = w.moveTo(w.comm.Grow(ctx, max(w.maxWorkers-w.comm.Size(), 0)))
-		case errors.Is(err, errRepeat):
-			err = w.moveTo(w.comm.Shrink(ctx))
-		}
-		if err != nil {
+		if err := e.Save(ctx, w.model.steps, state...); err != nil {
 			return err
 		}
 	}
+	if c.Rank() == 0 {
+		_, err = io.WriteString(w.output, w.model.summary(w.seed))
+		w.output = io.Discard // another worker's death may yet bring this one here again
+	}
+	return err
 }
+
+// recipe has the settings on which the model depends.
+func (s settings) recipe() [2]uint64 { return [2]uint64{s.seed, uint64(s.batch)} }
 
 func (w *worker) finished() bool { return w.stopping || w.model.steps == w.steps }
 
-// shareModel relies on Shrink and Grow to keep the oldest worker at rank 0.
-func (w *worker) shareModel(ctx context.Context) error {
-	shared := w.model // a copy, since a failed broadcast may spoil it
-	if err := w.agreeOn(ctx, w.comm.Bcast(ctx, ft.Value(&shared), 0)); err != nil {
+// rollCall pools the workers' memories, and reports who has come and gone.
+func (w *worker) rollCall(ctx context.Context, c *ft.Comm) error {
+	all := make([]memory, c.Size())
+	if err := c.Allgather(ctx, ft.Value(&w.memory), ft.Slice(all)); err != nil {
 		return err
 	}
-	if shared.steps == noModel {
-		return errors.New("every worker that held the model has died")
+	before, stayed := 0, 0
+	for _, m := range all {
+		before, stayed = max(before, m.workers), stayed+min(m.workers, 1)
+		w.stopping, w.underWay = w.stopping || m.stopping, w.underWay || m.underWay
 	}
-	w.model = shared
+	if !w.underWay && w.model.steps > 0 {
+		logf(c, "resuming from step %d of an earlier job", w.model.steps)
+	}
+	if lost, gained := before-stayed, c.Size()-stayed; lost+gained > 0 {
+		logf(c, "lost %d and gained %d after step %d", lost, gained, w.model.steps)
+	}
+	w.workers, w.underWay = c.Size(), true
 	return nil
 }
 
-func (w *worker) step(ctx context.Context) error {
-	g := w.model.gradient(w.settings, w.comm.Rank(), w.comm.Size())
-	if err := w.agreeOn(ctx, w.comm.Allreduce(ctx, ft.Slice(g[:]), ft.Slice(g[:]), ft.Sum)); err != nil {
-		return err
-	}
-	w.model.descend(g, w.batch)
-	return nil
-}
-
-// agreeOn takes the outcome of a collective, which can differ between ranks, and returns nil at
-// every survivor or errRepeat at every survivor.
-func (w *worker) agreeOn(ctx context.Context, outcome error) error {
-	flags := succeeded | uninterrupted
+func (w *worker) step(ctx context.Context, c *ft.Comm) error {
+	// The count of interrupted workers travels after the gradient.
+	g := w.model.gradient(w.settings, c.Rank(), c.Size())
+	sums := append(g[:], 0)
 	if w.interrupted() {
-		flags &^= uninterrupted
+		sums[features] = 1
 	}
-	if ft.Recoverable(outcome) {
-		flags &^= succeeded
-		// Others may be waiting for this rank inside the collective.
-		outcome = w.comm.Revoke()
-	}
-	if outcome != nil {
-		return outcome
-	}
-	flags, err := w.comm.Agree(ctx, flags)
-	if err != nil && !ft.Recoverable(err) {
+	if err := c.Allreduce(ctx, ft.Slice(sums), ft.Slice(sums), ft.Sum); err != nil {
 		return err
 	}
-	if flags&succeeded == 0 {
-		return errRepeat
-	}
-	w.stopping = flags&uninterrupted == 0
+	w.model.descend(gradient(sums), w.batch)
+	w.stopping = sums[features] > 0
 	return nil
-}
-
-// print has the oldest worker write the result. It appears twice only if that worker dies just then.
-func (w *worker) print(ctx context.Context, output io.Writer) error {
-	for {
-		flags := unprinted
-		if w.comm.Rank() == 0 {
-			if _, err := io.WriteString(output, w.model.summary(w.seed)); err != nil {
-				return err
-			}
-			flags = 0
-		}
-		flags, err := w.comm.Agree(ctx, flags)
-		if err != nil && !ft.Recoverable(err) {
-			return err
-		}
-		if flags != unprinted {
-			return nil
-		}
-		if err := w.moveTo(w.comm.Shrink(ctx)); err != nil {
-			return err
-		}
-	}
-}
-
-// moveTo takes the results of Shrink or Grow.
-func (w *worker) moveTo(next *ft.Comm, err error) error {
-	if err != nil {
-		return err
-	}
-	old, stayed := w.comm, 0
-	w.comm = next
-	for rank := range old.Size() {
-		if _, ok := old.Translate(rank, next); ok {
-			stayed++
-		}
-	}
-	if lost, gained := old.Size()-stayed, next.Size()-stayed; lost+gained > 0 {
-		w.logf("lost %d and gained %d after step %d", lost, gained, w.model.steps)
-	}
-	return old.Free()
 }
 
 // logf reports once for all the workers.
-func (w *worker) logf(format string, args ...any) {
-	if w.comm.Rank() == 0 {
+func logf(c *ft.Comm, format string, args ...any) {
+	if c.Rank() == 0 {
 		log.Printf(format, args...)
 	}
 }
