@@ -72,10 +72,15 @@ func TestCommandsPrintWhatIsShown(t *testing.T) {
 		t.Errorf("only %d of %d commands can be run", len(matches), len(all))
 	}
 	matches = append(matches, find(t, readme, command)...)
+	saved := t.TempDir()
 	for _, match := range matches {
 		flags, program, args, notices, output := match[2], match[3], match[4], match[5], match[6]
 		t.Run(flags+filepath.Base(program), func(t *testing.T) {
-			t.Parallel()
+			// The jobs that share a directory run in the page's order.
+			if !strings.Contains(flags, "--checkpoints") {
+				t.Parallel()
+			}
+			flags := strings.Replace(flags, "--checkpoints saved", "--checkpoints "+saved, 1)
 			ranks, err := strconv.Atoi(match[1])
 			if err != nil {
 				t.Fatal(err)

@@ -7,6 +7,9 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/muster-ft/muster/ft"
@@ -16,21 +19,26 @@ import (
 func main() {
 	size, steps := flag.Int("size", 1000, "cells"), flag.Int("steps", 1000, "steps")
 	flag.Parse()
-	if err := run(context.Background(), *size, *steps); err != nil {
+	switch err := run(context.Background(), *size, *steps); {
+	case errors.Is(err, resilient.ErrAllRetired):
+		log.Print(err)
+		os.Exit(143) // the work is unfinished
+	case errors.Is(err, resilient.ErrRetired), errors.Is(err, ft.ErrJobDone): // the job does without this process
+	case err != nil:
 		log.Fatal(err)
 	}
 }
 
 func run(ctx context.Context, size, steps int) error {
-	job, err := ft.Init(ctx)
-	if errors.Is(err, ft.ErrJobDone) {
-		return nil // a spare that was never needed
-	} else if err != nil {
+	warned, _ := signal.NotifyContext(ctx, syscall.SIGTERM)
+	job, err := ft.Init(ctx, ft.WithDismissal(warned.Done()))
+	if err != nil {
 		return err
 	}
 	defer job.Leave(ctx)
 
-	total, survivors, err := survive(ctx, job.World(), size, steps)
+	cfg := resilient.Config{Retire: warned.Done(), MaxRanks: job.InitialSize()}
+	total, survivors, err := survive(ctx, job.World(), cfg, size, steps)
 	if err != nil {
 		return err
 	}
@@ -40,8 +48,8 @@ func run(ctx context.Context, size, steps int) error {
 	return job.Close(ctx)
 }
 
-func survive(ctx context.Context, world *ft.Comm, size, steps int) (total uint64, survivors *ft.Comm, err error) {
-	survivors, err = resilient.Run(ctx, world, resilient.Config{}, func(ctx context.Context, e *resilient.Epoch) (err error) {
+func survive(ctx context.Context, world *ft.Comm, cfg resilient.Config, size, steps int) (total uint64, survivors *ft.Comm, err error) {
+	survivors, err = resilient.Run(ctx, world, cfg, func(ctx context.Context, e *resilient.Epoch) (err error) {
 		total, err = simulate(ctx, e, size, steps)
 		return err
 	})
@@ -53,12 +61,14 @@ func simulate(ctx context.Context, e *resilient.Epoch, size, steps int) (total u
 	first, end := c.Rank()*size/c.Size(), (c.Rank()+1)*size/c.Size()
 	cells := make([]uint64, end-first)
 	state := []resilient.Piece{
-		{Name: "cells", Offset: first, Data: ft.Slice(cells)},
+		resilient.Block("cells", []int{size}, []int{first}, []int{len(cells)}, ft.Slice(cells)),
 		{Name: "total", Data: ft.Value(&total)},
 	}
 	done, _, err := e.Load(ctx, state...)
 	if err != nil {
 		return 0, err
+	} else if done > steps {
+		return 0, fmt.Errorf("the checkpoint is of step %d, past the last", done)
 	}
 	for step := done + 1; step <= steps; step++ {
 		sum := stir(cells, first, total)

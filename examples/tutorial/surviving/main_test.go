@@ -7,6 +7,7 @@ import (
 
 	"github.com/muster-ft/muster/chaos"
 	"github.com/muster-ft/muster/ft"
+	"github.com/muster-ft/muster/ft/resilient"
 )
 
 func TestEveryDeath(t *testing.T) {
@@ -17,7 +18,7 @@ func TestEveryDeath(t *testing.T) {
 	}
 
 	body := func(ctx context.Context, job *ft.Job) error {
-		total, _, err := survive(ctx, job.World(), size, steps)
+		total, _, err := survive(ctx, job.World(), resilient.Config{}, size, steps)
 		if err == nil && total != want {
 			return fmt.Errorf("the total is %d, want %d", total, want)
 		}
