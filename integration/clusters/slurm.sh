@@ -16,7 +16,7 @@ ip link set lo up
 ip address add 127.0.0.2/8 dev lo
 hostname localhost
 
-# KillOnBadExit and WaitTime are those of a strict site, which a batch script has to override.
+# KillOnBadExit, WaitTime and JobRequeue are those of a strict site, which a batch script has to override.
 export SLURM_CONF=$PWD/slurm.conf
 cat >"$SLURM_CONF" <<END
 ClusterName=lab
@@ -29,10 +29,11 @@ SlurmdLogFile=$PWD/slurmd.log
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 MailProg=/bin/true
-SchedulerParameters=batch_sched_delay=0
+SchedulerParameters=batch_sched_delay=0,sched_interval=1
 SlurmdParameters=config_overrides
 KillOnBadExit=1
 WaitTime=1
+JobRequeue=0
 NodeName=localhost NodeAddr=127.0.0.1 CPUs=8
 PartitionName=all Nodes=localhost Default=YES State=UP
 END
@@ -51,6 +52,10 @@ done
 
 cd "$OLDPWD"
 touch /run/slurm/output
-sbatch --wait --output=/run/slurm/output --open-mode=append "$@" &
+sbatch --output=/run/slurm/output "$@"
+# sbatch --wait would look only every 32 s, by the time a job has been requeued.
+while [[ $(squeue --noheader) ]]; do sleep 0.1; done &
 tail --follow --lines=+1 --sleep-interval=0.1 --pid=$! /run/slurm/output
-wait $!
+[[ $(scontrol show job 1) =~ \ ExitCode=([0-9]+):([0-9]+) ]]
+[[ ${BASH_REMATCH[0]} == *=0:0 ]] || tail /run/slurm/slurm*.log # Slurm itself may have failed the job
+exit $((BASH_REMATCH[2] ? 128 + BASH_REMATCH[2] : BASH_REMATCH[1]))
