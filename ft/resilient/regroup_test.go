@@ -75,8 +75,8 @@ func TestEveryKillPointOfARegrouping(t *testing.T) {
 		})
 	}
 	t.Run("growth", func(t *testing.T) {
-		p := &program{Config: resilient.Config{MaxRanks: 3}, steps: 1}
-		t.Log(chaos.Explore(t, 2, p.main, chaos.Spares(1)), "runs")
+		p := &program{Config: resilient.Config{MaxRanks: 4}, steps: 1}
+		t.Log(chaos.Explore(t, 2, p.main, chaos.Spares(2), chaos.Protect(3)), "runs")
 	})
 }
 

@@ -35,6 +35,7 @@ type report struct {
 type standing struct {
 	settings string // those that must be the same at all ranks
 	fresh    bool
+	since    int
 	holdings []holding
 	tenancy  tenancy
 	process  sys.Process
@@ -56,6 +57,11 @@ func (s *store) holdings() (all []holding) {
 		all = append(all, h)
 	}
 	return all
+}
+
+// excused reports that the rank could not have kept a version, which is from before its time or stands for none.
+func (s *standing) excused(id versionID) bool {
+	return s.fresh && (id.epoch < s.since || id.sequence == 0)
 }
 
 // holding returns nil if the rank has not kept the version.
@@ -88,7 +94,7 @@ func (r *report) encode() []byte {
 	for _, text := range [...]string{r.settings, r.tenancy.token, r.tenancy.sub, r.process.Space, r.process.Started} {
 		b = wire.AppendText(b, text)
 	}
-	b = appendNumbers(b, r.tenancy.generation, r.process.PID, bit(r.fresh), len(r.holdings))
+	b = appendNumbers(b, r.tenancy.generation, r.process.PID, bit(r.fresh), r.since, len(r.holdings))
 	for _, h := range r.holdings {
 		b = appendNumbers(b, h.id.epoch, h.id.sequence, bit(h.known), bit(h.stored))
 		b = wire.AppendInts(wire.AppendInts(b, h.segments[changing]), h.segments[constant])
@@ -105,7 +111,7 @@ func decodeReport(b []byte) (*report, error) {
 		r.constant = append(r.constant, flag())
 	}
 	r.settings, r.tenancy.token, r.tenancy.sub, r.process.Space, r.process.Started = in.Text(), in.Text(), in.Text(), in.Text(), in.Text()
-	r.tenancy.generation, r.process.PID, r.fresh = number(), number(), flag()
+	r.tenancy.generation, r.process.PID, r.fresh, r.since = number(), number(), flag(), number()
 	for range in.Count() {
 		r.holdings = append(r.holdings, holding{versionID{number(), number()}, flag(), flag(), [layerCount][]int{in.Ints(), in.Ints()}})
 	}

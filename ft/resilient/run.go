@@ -109,8 +109,12 @@ func (l *loop) runEpoch(ctx context.Context) (finished bool, err error) {
 		return false, err
 	}
 	l.adopt(forked.Made[0])
+	joining := l.number == unknownEpoch
 	if l.number, l.barren = 1, 0; forked.Flags != math.MaxUint64 {
 		l.number, l.barren = int(uint32(forked.Flags)), int(forked.Flags>>32)
+	}
+	if joining {
+		l.store.since = l.number
 	}
 	l.lost = lossesOf(forked.Decision().Note)
 	e := l.newEpoch(forked.Made[1], forked.Made[2])
@@ -186,6 +190,9 @@ func (l *loop) attempt(ctx context.Context, e *Epoch) (finished bool, _ ending, 
 		note = writeNote(regrouping, l.comm.Rank(), own)
 	}
 	agreed, err := l.agree(ctx, "Run", func(c *comm.Comm) *comm.Agreement { return c.AgreeOnNote(uint64(bit(!end.savedNew)), note) })
+	if isFatal(note) || err == nil && isFatal(agreed.Decision().Note) {
+		_ = l.confirm(ctx) // there is an error to return already
+	}
 	if isFatal(note) && !errors.Is(err, ft.ErrFenced) {
 		// The note ends Run everywhere, even if the agreement finishes in the background.
 		l.concluded = true
@@ -208,13 +215,19 @@ func (l *loop) attempt(ctx context.Context, e *Epoch) (finished bool, _ ending, 
 	return finished, ending{}, err
 }
 
-// part lets ranks retire once all know of the decision to regroup. If it went with them, the others would agree anew,
-// and take them for ranks that have failed or given up.
+// confirm returns once all ranks know of a decision on which some will leave. If it went with them, the others would
+// agree anew, and take them for ranks that have failed or given up.
+func (l *loop) confirm(ctx context.Context) error {
+	_, err := l.agree(ctx, "Run", func(c *comm.Comm) *comm.Agreement { return c.AgreeOnNote(0, "") })
+	return err
+}
+
+// part follows a decision to regroup, and ends Run at the ranks that retire.
 func (l *loop) part(ctx context.Context, e *Epoch, end ending) error {
 	if len(end.leaving) == 0 {
 		return nil
 	}
-	_, err := l.agree(ctx, "Run", func(c *comm.Comm) *comm.Agreement { return c.AgreeOnNote(0, "") })
+	err := l.confirm(ctx)
 	if err == nil && end.leaves(l.comm.Rank()) {
 		return l.fail("Run", e.retirement(end))
 	}

@@ -73,7 +73,9 @@ func (v *version) segments() (all []*segment) {
 type store struct {
 	mu sync.Mutex
 	// fresh is set in a replacement, until it has heard which version is current.
-	fresh    bool
+	fresh bool
+	// since is the first epoch that this rank was in.
+	since    int
 	versions []*version // at most two, the oldest first
 	pool
 }

@@ -36,7 +36,7 @@ func (e *Epoch) begin(ctx context.Context, own *report, p *poll) (survey, error)
 
 func (e *Epoch) survey(ctx context.Context, own *report) (survey, error) {
 	if !e.placed {
-		own.standing = standing{settings: e.settings(), fresh: e.store.fresh, holdings: e.store.holdings()}
+		own.standing = standing{settings: e.settings(), fresh: e.store.fresh, since: e.store.since, holdings: e.store.holdings()}
 		own.tenancy, own.process = e.archive.introduce()
 	}
 	encoded, err := allgatherBytes(ctx, e.private, own.encode())
@@ -59,8 +59,8 @@ func (e *Epoch) survey(ctx context.Context, own *report) (survey, error) {
 	return s, e.openArchive(ctx, s)
 }
 
-// currentVersion picks the newest version that every rank has kept, fresh replacements apart. A rank's newest
-// says too little: a survey that is cut short leaves some ranks with a version that others have dropped.
+// currentVersion picks the newest version that every rank has kept, apart from fresh replacements that came after it. A rank's
+// newest says too little: a survey that is cut short leaves some ranks with a version that others have dropped.
 //
 // If all ranks are fresh it gives a version of which nobody has anything, which in epoch 0 is the zero one.
 func (s survey) currentVersion(epoch int) versionID {
@@ -69,7 +69,7 @@ func (s survey) currentVersion(epoch int) versionID {
 		return versionID{epoch: epoch}
 	}
 	for _, h := range slices.Backward(s[first].holdings) {
-		if !slices.ContainsFunc(s, func(r *report) bool { return !r.fresh && r.holding(h.id) == nil }) {
+		if !slices.ContainsFunc(s, func(r *report) bool { return !r.excused(h.id) && r.holding(h.id) == nil }) {
 			return h.id
 		}
 	}

@@ -29,7 +29,7 @@ type model struct {
 func (m model) currentVersion() versionID {
 	var s survey
 	for i := range m.stores {
-		s = append(s, &report{standing: standing{fresh: m.stores[i].fresh, holdings: m.stores[i].holdings()}})
+		s = append(s, &report{standing: standing{fresh: m.stores[i].fresh, since: m.stores[i].since, holdings: m.stores[i].holdings()}})
 	}
 	return s.currentVersion(m.epoch)
 }
@@ -40,7 +40,7 @@ func (m model) after(reached []stage, victim int) model {
 	stands, drafted := m.currentVersion(), versionID{m.epoch, 1}
 	for rank, stage := range reached {
 		s := &next.stores[rank]
-		s.fresh, s.versions = m.stores[rank].fresh, m.stores[rank].versions
+		s.fresh, s.since, s.versions = m.stores[rank].fresh, m.stores[rank].since, m.stores[rank].versions
 		if stage >= surveyed {
 			s.keepOnly(stands)
 			next.floor = max(next.floor, stands.epoch)
@@ -53,7 +53,7 @@ func (m model) after(reached []stage, victim int) model {
 			next.floor = drafted.epoch
 		}
 	}
-	next.stores[victim] = store{fresh: true}
+	next.stores[victim] = store{fresh: true, since: next.epoch}
 	return next
 }
 
@@ -63,7 +63,7 @@ func (m model) check(t *testing.T) {
 		s := &m.stores[rank]
 		// A rank that has been through no survey has nothing, which is the zero version.
 		blank := len(s.versions) == 0 && stands == versionID{}
-		if stands.epoch < m.floor || !s.fresh && !blank && !slices.ContainsFunc(s.versions, func(v *version) bool { return v.id == stands }) {
+		if stands.epoch < m.floor || (!s.fresh || stands.epoch >= s.since && stands.sequence > 0) && !blank && !slices.ContainsFunc(s.versions, func(v *version) bool { return v.id == stands }) {
 			t.Fatalf("version %v stands, which is out of date or which rank %d has dropped, after\n%s", stands, rank, m.history)
 		}
 	}
@@ -75,6 +75,16 @@ func TestAVersionThatOneRankHasDroppedDoesNotStand(t *testing.T) {
 		after([]stage{committed, committed, committed, committed}, 3).
 		after([]stage{filled, surveyed, filled, filled}, 3).
 		after([]stage{entered, entered, filled, entered}, 1)
+	if got, want := m.currentVersion(), (versionID{1, 1}); got != want {
+		t.Errorf("version %v stands, want %v", got, want)
+	}
+}
+
+// The replacement of rank 2 hears no survey, and so never gets its share of the version that the others fill.
+func TestAVersionThatAReplacementHasMissedDoesNotStand(t *testing.T) {
+	m := model{stores: make([]store, 3), epoch: 1}.
+		after([]stage{committed, committed, committed}, 2).
+		after([]stage{filled, filled, entered}, 1)
 	if got, want := m.currentVersion(), (versionID{1, 1}); got != want {
 		t.Errorf("version %v stands, want %v", got, want)
 	}
@@ -101,5 +111,5 @@ func TestTheVersionThatStandsIsKeptByAllHoweverCallsAreCutShort(t *testing.T) {
 		}
 	}
 	explore(model{stores: make([]store, ranks), epoch: 1}, calls)
-	explore(model{stores: []store{{fresh: true}, {fresh: true}, {fresh: true}}, epoch: 1}, calls)
+	explore(model{stores: []store{{fresh: true, since: 1}, {fresh: true, since: 1}, {fresh: true, since: 1}}, epoch: 1}, calls)
 }

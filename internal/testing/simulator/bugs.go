@@ -43,7 +43,7 @@ var bugs = []bug{
 	{"grant-not-recalled", "windows", oscDir + "window.go", "\t\tw.recall()", skipped},
 	// Checkpoints.
 	{"old-version-dropped-early", "checkpoints", "ft/resilient/save.go", "e.store.add(next)", "RIGHT; if BUG { e.store.keepOnly(next.id) }"},
-	{"newest-version-stands", "checkpoints", "ft/resilient/survey.go", "!r.fresh && r.holding(h.id) == nil", "RIGHT && !BUG"},
+	{"newest-version-stands", "checkpoints", "ft/resilient/survey.go", "!r.excused(h.id) && r.holding(h.id) == nil", "RIGHT && !BUG"},
 	// Disputes.
 	{"answer-ignored", "messages", "detector/internal/rules/judge.go", "!answered || graceOver", "RIGHT || BUG"},
 }
