@@ -31,14 +31,20 @@ func main() {
 	log.SetFlags(0)
 	log.SetPrefix("cg: ")
 	s, cfg := parseFlags()
-	warned, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	ctx := context.Background()
+	warned, stop := signal.NotifyContext(ctx, syscall.SIGTERM)
+	defer stop()
 	cfg.Retire = warned.Done()
-	err := join(warned, s, cfg)
-	stop()
+	job, err := ft.Init(ctx, ft.WithDismissal(warned.Done()))
+	if err == nil {
+		err = s.run(ctx, job, cfg)
+	}
 	switch {
 	case errors.Is(err, resilient.ErrAllRetired):
 		log.Print(err)
 		os.Exit(unfinished)
+	case errors.Is(err, ft.ErrJobDone):
+		log.Print("a spare stops waiting")
 	case err != nil && !errors.Is(err, resilient.ErrRetired):
 		log.Fatal(err)
 	}
@@ -64,28 +70,6 @@ func parseFlags() (*solver, resilient.Config) {
 		log.Fatal("need -width, -height, -depth and -checkpoint of at least 1, and -steps of at least 0")
 	case !(s.Contrast >= 1e-12 && s.Contrast <= 1e12 && s.Tolerance >= 1e-30):
 		log.Fatal("need -contrast between 1e-12 and 1e12, and -tolerance of at least 1e-30")
-	case cfg.Parity > 0:
-		cfg.Copies = 0
 	}
 	return s, cfg
-}
-
-// join plays this process's part in the job. A spare that is not needed, or is warned while it waits, has none.
-func join(warned context.Context, s *solver, cfg resilient.Config) error {
-	// The other ranks wait for this one, so even after a warning it joins, and retires at the first checkpoint.
-	ctx := context.WithoutCancel(warned)
-	joining := ctx
-	if os.Getenv("MUSTER_SPARE") == "1" {
-		joining = warned
-	}
-	job, err := ft.Init(joining)
-	switch {
-	case err == nil:
-		return s.run(ctx, job, cfg)
-	case joining.Err() != nil:
-		log.Print("a spare stops waiting")
-	case !errors.Is(err, ft.ErrJobDone):
-		return err
-	}
-	return nil
 }
