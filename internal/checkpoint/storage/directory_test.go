@@ -260,8 +260,9 @@ func (t *timings) add(b *testing.B, work func()) {
 	t.wall, t.cpu = append(t.wall, time.Since(began).Seconds()*1e3), append(t.cpu, float64(cpu()-used)/1e6)
 }
 
-// report gives the medians.
+// report gives the medians, and the least time, which a busy machine disturbs least.
 func (t *timings) report(b *testing.B, name string) {
 	b.ReportMetric(slices.Sorted(slices.Values(t.wall))[len(t.wall)/2], name+"-ms")
+	b.ReportMetric(slices.Min(t.wall), name+"-least-ms")
 	b.ReportMetric(slices.Sorted(slices.Values(t.cpu))[len(t.cpu)/2], name+"-cpu-ms")
 }
