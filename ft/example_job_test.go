@@ -6,8 +6,6 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"os/signal"
-	"syscall"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -94,11 +92,11 @@ func ExampleWithJob() {
 	// Output: replacement: false
 }
 
-// On SIGTERM a waiting spare goes at once. A rank still joins, and can then retire in good order.
+// Once warned, a waiting spare goes at once. A rank still joins, and can then retire in good order.
 func ExampleWithDismissal() {
 	ctx := context.Background()
-	warned, stop := signal.NotifyContext(ctx, syscall.SIGTERM)
-	defer stop()
+	warned, warn := context.WithCancel(ctx) // a program uses signal.NotifyContext
+	warn()
 	job, err := ft.Init(ctx, ft.WithDismissal(warned.Done()))
 	if errors.Is(err, ft.ErrJobDone) {
 		return
