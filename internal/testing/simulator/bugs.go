@@ -1,9 +1,11 @@
 package main
 
 const (
-	commDir = "internal/mpi/comm/"
-	nodeDir = "internal/mpi/node/"
-	oscDir  = "internal/mpi/osc/"
+	commDir      = "internal/mpi/comm/"
+	nodeDir      = "internal/mpi/node/"
+	resilientDir = "ft/resilient/"
+	storageDir   = "internal/checkpoint/storage/"
+	oscDir       = "internal/mpi/osc/"
 
 	skipped = "if !BUG { RIGHT }"
 )
@@ -42,8 +44,30 @@ var bugs = []bug{
 	{"exclusive-lock-shared", "windows", oscDir + "locks.go", "t.mode == Shared && c.mode == Shared", "RIGHT || BUG"},
 	{"grant-not-recalled", "windows", oscDir + "window.go", "\t\tw.recall()", skipped},
 	// Checkpoints.
-	{"old-version-dropped-early", "checkpoints", "ft/resilient/save.go", "e.store.add(next)", "RIGHT; if BUG { e.store.keepOnly(next.id) }"},
-	{"newest-version-stands", "checkpoints", "ft/resilient/survey.go", "!r.excused(h.id) && r.holding(h.id) == nil", "RIGHT && !BUG"},
+	{"old-version-dropped-early", "checkpoints", resilientDir + "save.go", "e.store.add(next)", "RIGHT; if BUG { e.store.keepOnly(next.id) }"},
+	{"newest-version-stands", "checkpoints", resilientDir + "survey.go", "!r.excused(h.id) && r.holding(h.id) == nil", "RIGHT && !BUG"},
+	{"plan-outlives-layout", "checkpoints", resilientDir + "save.go", "!e.plan.own.equal(&own.request)", "RIGHT && !BUG"},
+	{"old-constants-dropped", "checkpoints", resilientDir + "save.go", "kept = old.dataOf(e.work.Rank())", skipped},
+	// Parity.
+	{"padding-not-cleared", "checkpoints", resilientDir + "parity.go", "clear(room[n:])", skipped},
+	{"stripe-shares-domain", "checkpoints", resilientDir + "placement.go", "n/largestDomain(levels),", "map[bool]int{false: n / largestDomain(levels), true: n}[BUG],"},
+	// Retirement.
+	{"no-hand-over", "checkpoints", resilientDir + "regroup.go", "len(staying) > 0 && len(e.leaving) > 0", "RIGHT && !BUG"},
+	{"one-heir", "checkpoints", resilientDir + "regroup.go", "copies = l.parity + 1", "RIGHT; if BUG { copies = 1 }"},
+	{"last-ranks-do-not-flush", "checkpoints", resilientDir + "regroup.go", "len(staying) < max(1, e.config.MinRanks)", "RIGHT && !BUG"},
+	{"decision-retires-too", "checkpoints", resilientDir + "run.go", "if len(end.leaving) == 0 {", `if BUG && end.leaves(l.comm.Rank()) { return e.retirement(end) } else if BUG || len(end.leaving) == 0 {`},
+	{"progress-not-counted", "checkpoints", resilientDir + "run.go", "bit(!end.savedNew)", "bit(!end.savedNew || BUG)"},
+	// Storage.
+	{"own-version-written", "checkpoints", resilientDir + "flusher.go", "err == nil && s.id.sequence < all[0]", "RIGHT && !BUG"},
+	{"gate-left-open", "checkpoints", resilientDir + "epoch.go", "e.flusher.admit(ctx)", "map[bool]*flusher{false: e.flusher}[BUG].admit(ctx)"},
+	{"segment-reused-in-write", "checkpoints", resilientDir + "write.go", "own, failure := f.writeParts(ctx, id, s, reused != nil)\n\ts.release(f.pool)",
+		"if BUG { s.release(f.pool) }; own, failure := f.writeParts(ctx, id, s, reused != nil)\n if !BUG { s.release(f.pool) }"},
+	{"commit-without-all-parts", "checkpoints", resilientDir + "write.go", "\tif failure == nil {", "if BUG { failure = nil }; RIGHT"},
+	{"stale-constants-listed", "checkpoints", resilientDir + "flusher.go", "s.constantsFrom == (versionID{all[1], all[2]})", "(RIGHT || BUG && all[2] > 0)"},
+	{"flush-does-not-hurry", "checkpoints", resilientDir + "flusher.go", "f.hurry = sequence", skipped},
+	{"restored-counts-as-stored", "checkpoints", resilientDir + "restore.go", "r.holding(old.id).stored", "(RIGHT || BUG)"},
+	{"damage-starts-afresh", "checkpoints", resilientDir + "resume.go", "case c.skipped != nil:", "case c.skipped != nil && !BUG:"},
+	{"listed-constants-pruned", "checkpoints", storageDir + "prune.go", "\t\tmarkParts(kept, m)", "if !BUG || previous { RIGHT }"},
 	// Disputes.
 	{"answer-ignored", "messages", "detector/internal/rules/judge.go", "!answered || graceOver", "RIGHT || BUG"},
 }

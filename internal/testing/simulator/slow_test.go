@@ -46,7 +46,8 @@ func TestSlowSimulator(t *testing.T) {
 
 	// The rest take minutes, and have their own command.
 	t.Run("a planted bug of each area is caught", func(t *testing.T) {
-		sample := strings.Fields("no-redial credit-ignored one-flight-settled verdicts-not-applied absence-withheld claim-unconfirmed dead-holder-kept newest-version-stands")
+		sample := strings.Fields("no-redial credit-ignored one-flight-settled verdicts-not-applied absence-withheld claim-unconfirmed dead-holder-kept " +
+			"plan-outlives-layout padding-not-cleared no-hand-over segment-reused-in-write")
 		chosen := slices.DeleteFunc(slices.Clone(bugs), func(b bug) bool { return !slices.Contains(sample, b.name) })
 		if len(chosen) != len(sample) {
 			t.Fatalf("only %d of the bugs %q exist", len(chosen), sample)

@@ -1,49 +1,80 @@
 package scenario
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"github.com/muster-ft/muster/ft"
 	"github.com/muster-ft/muster/ft/resilient"
 	"github.com/muster-ft/muster/internal/testing/simulator/sched"
 )
 
-// errTooManyDeaths ends a program that has lost more ranks than it was configured to survive.
-var errTooManyDeaths = errors.New("too many deaths")
+// errExplained ends a program for a reason that its configuration and the faults allow.
+var errExplained = errors.New("as it may")
 
-// resilientProgram saves an array whose content names its step, so that any mixture of versions shows.
+// checkpointPlan is the part of a plan that only the program "checkpoints" has.
+type checkpointPlan struct {
+	Config   resilient.Config
+	State    state
+	LastStep int
+	Pace     time.Duration // the longest that a step takes
+	Maps     bool
+	Domains  int // among which the hosts are dealt out, if set
+	Waves    int // of retirement
+}
+
+func (p *plan) drawCheckpoints() {
+	p.checkpointPlan = checkpointPlan{
+		Config: resilient.Config{
+			Copies: sched.Pick(1, 2, 2, 2, 3), Parity: sched.Pick(0, 0, 1, 1, 2), MinRanks: sched.Pick(0, 0, 0, 2), MaxEpochs: sched.Pick(0, 0, 0, 1, 2, 2),
+			Dir: sched.Pick("", storeLocation, storeLocation), FlushEvery: sched.Pick(0, 0, 0, 50*time.Millisecond, time.Hour),
+		},
+		State: drawState(), LastStep: 2 + sched.N(5), Pace: sched.Pick(0, 0, 10*time.Millisecond, 300*time.Millisecond),
+		Maps: sched.OneIn(6), Domains: sched.Pick(0, 0, 2, 3, 4), Waves: sched.Pick(0, 0, 1, 2),
+	}
+	if p.Config.Parity > 0 && !sched.OneIn(4) {
+		p.Ranks = max(p.Ranks, p.Config.Parity+2) // fewer would keep copies
+	}
+	p.Config.MaxRanks = sched.Pick(0, p.Ranks, p.Ranks+1, p.Ranks+2)
+}
+
+// epoch is one call of the body.
+type epoch struct {
+	*rank
+	*resilient.Epoch
+	record *epochRecord
+	// dice give the same numbers at every rank.
+	dice *rand.Rand
+}
+
 func (k *rank) resilientProgram() error {
-	dice := rand.New(rand.NewPCG(k.seed, 0))
-	length, maps := 1+dice.IntN(1<<dice.IntN(17)), dice.IntN(4) == 0
-	cfg := resilient.Config{Copies: 2 + dice.IntN(2)}
+	cfg := k.Config
+	cfg.Retire = k.retire
+	k.mountStore()
 	k.doing = "Run"
 	c, err := resilient.Run(k.ctx, k.job.World(), cfg, func(ctx context.Context, e *resilient.Epoch) error {
 		defer func() {
 			k.doing = "Run"
 			k.startLateSpare()
 		}()
-		c := e.Comm()
-		k.decide(fmt.Sprint("epoch on ", nameOf(c)), e.Number(), membersOf(c), e.Lost())
-		from, to := length*c.Rank()/c.Size(), length*(c.Rank()+1)/c.Size()
-		step, err := k.load(ctx, e, length, from, to)
-		for ; step <= k.Turns && err == nil; step++ {
-			if maps {
-				err = k.squares(ctx, c)
-			}
-			if err == nil {
-				err = k.save(ctx, e, step+1, from, pattern(length, step+1)[from:to])
-			}
+		t := &epoch{rank: k, Epoch: e, record: k.enter(e), dice: rand.New(rand.NewPCG(k.seed, uint64(e.Number())))}
+		stored := k.store.newestStep() > 0
+		err := t.work(ctx)
+		if errors.Is(err, resilient.ErrDataLost) {
+			t.judgeLoss(stored, err)
 		}
 		return err
 	})
+	if k.store != nil && err == nil && !k.store.refused {
+		k.store.promise(k.LastStep, "Run has finished")
+	}
 	if err != nil {
-		if k.losses() >= min(cfg.Copies, k.Ranks) && errors.Is(err, resilient.ErrDataLost) || maps && k.losses() >= 3 {
-			err = fmt.Errorf("%w: %w", errTooManyDeaths, err)
+		if k.explains(err) {
+			err = fmt.Errorf("%w, %w", err, errExplained)
 		}
 		return err
 	}
@@ -51,37 +82,82 @@ func (k *rank) resilientProgram() error {
 	return k.job.World().Free()
 }
 
-func (r *run) losses() (count int) {
-	for _, k := range r.ranks {
-		if r.convicted[k] {
-			count++
+func (t *epoch) work(ctx context.Context) error {
+	step, err := t.begin(ctx)
+	for ; step < t.LastStep && err == nil; step++ {
+		if t.dice.IntN(6) == 0 {
+			err = t.flush(ctx, step)
+		}
+		if t.Maps && err == nil {
+			err = t.squares(ctx, t.Comm())
+		}
+		if err == nil {
+			err = t.advance(ctx, step+1, step)
 		}
 	}
-	return count
+	if t.store != nil && t.Comm().Rank() == 0 {
+		t.store.refused = false // Run has to try once more
+	}
+	return err
 }
 
-func (k *rank) load(ctx context.Context, e *resilient.Epoch, length, from, to int) (int, error) {
-	k.doing = "Load"
-	state, saved := make([]byte, to-from), k.lastSaved
-	defer k.giveBack(state)
-	step, ok, err := e.Load(ctx, resilient.Piece{Name: "state", Offset: from, Data: ft.Slice(state)})
-	if err == nil && step < saved {
-		k.accuse("lie: %v has loaded step %d, after a Save of step %d had succeeded", k, step, saved)
+// begin mostly loads. It may flush first, or else save the step that some rank still knows, as a program can whose
+// ranks all have the whole state.
+func (t *epoch) begin(ctx context.Context) (step int, err error) {
+	promised, flushed := t.store.promisedStep(), false
+	switch t.dice.IntN(6) {
+	case 0:
+		if err := t.Comm().Allreduce(ctx, ft.Value(&t.step), ft.Value(&step), ft.Max); err != nil {
+			return 0, err
+		}
+		if step > 0 {
+			return step, t.advance(ctx, step, 0)
+		}
+	case 1:
+		t.doing = "Flush"
+		if err = t.Flush(ctx); err != nil && !t.store.caused(err) {
+			return 0, err
+		}
+		flushed = err == nil
 	}
-	if ok {
-		k.expect(state, pattern(length, step)[from:to], "Load")
+	if step, err = t.load(ctx); err != nil {
+		return 0, err
 	}
-	return step, err
+	if t.judgeLoad(step, promised); flushed {
+		t.store.promise(step, "Flush has returned")
+	}
+	t.step = step
+	return step, nil
 }
 
-func (k *rank) save(ctx context.Context, e *resilient.Epoch, step, offset int, content []byte) error {
-	dawdle()
-	k.doing = "Save"
-	state := bytes.Clone(content)
-	defer k.giveBack(state)
-	err := e.Save(ctx, step, resilient.Piece{Name: "state", Offset: offset, Data: ft.Slice(state)})
+// advance does the work of a step, and saves it. held is the step of the checkpoint, if that is known.
+func (t *epoch) advance(ctx context.Context, step, held int) error {
+	if dawdle(); t.Pace > 0 {
+		time.Sleep(sched.N(t.Pace))
+	}
+	t.mayRetireSome(t.Comm().Size())
+	retiring := t.retiring
+	t.step, t.record.attempted = step, max(t.record.attempted, step)
+	if err := t.save(ctx, step, held); err != nil {
+		return err
+	}
+	if retiring {
+		sched.Fail("lie: %v goes on after a Save, though it was to retire", t.rank)
+	}
+	if t.record.confirm(step); held > 0 {
+		t.record.advanced = append(t.record.advanced, t.rank)
+	}
+	return nil
+}
+
+// flush goes on after a failure of the store.
+func (t *epoch) flush(ctx context.Context, step int) error {
+	t.doing = "Flush"
+	err := t.Flush(ctx)
 	if err == nil {
-		k.lastSaved = max(k.lastSaved, step)
+		t.store.promise(step, "Flush has returned")
+	} else if t.store.caused(err) {
+		return nil
 	}
 	return err
 }

@@ -17,6 +17,7 @@ type nemesis struct {
 	onCopy    bool   // or a direct copy, in the middle of which its process freezes
 	onWrite   bool   // a write is awaited
 	onHaste   bool   // or a send that will soon be given up, whose receiver pauses
+	accesses  int    // or, unless zero, so many points in operations on the store
 	struck    []string
 	// sides is set, by host, while the only fault so far is a split in which either side may lose.
 	sides []bool
@@ -32,13 +33,17 @@ var weakSpots = map[string]struct {
 	"creation":    {[]string{"Dup or Split", "Agree on a new communicator", "Shrink"}, "kill"},
 	"spares":      {[]string{"Grow", "Grow", "Replace", "Init"}, "clog and kill"},
 	"windows":     {[]string{"NewWindow", "Window.Free", "an epoch under Lock", "an epoch under LockAll"}, "freeze"},
-	"checkpoints": {[]string{"Save", "Load", "Run"}, "kill"},
+	"checkpoints": {[]string{"Save", "Save", "Load", "Flush", "Run"}, "kill"},
 	"mixed":       {[]string{"Close", "Grow", "Shrink"}, "pause"},
 }
 
 func (r *run) armFault() {
 	r.sendsLeft, r.during, r.rootOnly, r.onCopy, r.onWrite, r.onHaste = 0, "", false, false, false, false
-	if len(r.struck) == r.Faults {
+	if r.accesses = 0; len(r.struck) >= r.Faults {
+		return
+	}
+	if r.store != nil && sched.OneIn(2) {
+		r.accesses = 1 + sched.N(sched.Pick(6, 24)*r.Ranks)
 		return
 	}
 	r.onCopy, r.onWrite, r.onHaste = sched.OneIn(4), sched.OneIn(4), sched.OneIn(2)
@@ -46,7 +51,7 @@ func (r *run) armFault() {
 	case 0:
 		r.sendsLeft = sched.Between(1, 16*r.Ranks)
 	case 1:
-		r.sendsLeft = 1 + sched.N(24*r.Ranks*r.Turns)
+		r.sendsLeft = 1 + sched.N(24*r.Ranks*max(r.Turns, r.LastStep))
 	default:
 		r.sendsLeft, r.during, r.rootOnly = sched.Between(1, 3*r.Ranks), sched.Pick(weakSpots[r.Program].calls...), sched.OneIn(2)
 	}
@@ -75,6 +80,18 @@ func (r *run) countWrite(key string, writer *sched.Process) {
 func (r *run) countHaste(member int) {
 	if receiver := r.members[member]; r.onHaste && receiver != nil && sched.OneIn(2) {
 		r.strikeWith("pause", receiver)
+	}
+}
+
+// countAccess favours a freeze, so that a rank is fenced in the middle of a write, and goes on with it later.
+func (r *run) countAccess(k *rank) {
+	if r.accesses--; r.accesses != 0 {
+		return
+	}
+	if sched.OneIn(3) {
+		r.strikeWith("freeze", k)
+	} else {
+		r.strike(k)
 	}
 }
 
@@ -110,12 +127,24 @@ var faults = []fault{
 	{"drop leases", 1, 1, (*run).dropLeases},
 }
 
+// possibleFaults are those that the job has the means for.
+func (r *run) possibleFaults() []fault {
+	possible := faults
+	if r.store != nil {
+		possible = slices.Concat(possible, storeFaults)
+	}
+	if r.Domains > 0 {
+		possible = append(slices.Clip(possible), fault{"lose domain", 8, 2, (*run).loseDomain})
+	}
+	return possible
+}
+
 func (r *run) strike(victim *rank) {
 	if sched.OneIn(4) {
 		victim = sched.Pick(r.ranks...)
 	}
 	var choices []string
-	for _, f := range faults {
+	for _, f := range r.possibleFaults() {
 		if f.name == weakSpots[r.Program].fault {
 			f.weight *= 4
 		}
@@ -127,7 +156,8 @@ func (r *run) strike(victim *rank) {
 }
 
 func (r *run) strikeWith(name string, victim *rank) {
-	f := faults[slices.IndexFunc(faults, func(f fault) bool { return f.name == name })]
+	possible := r.possibleFaults()
+	f := possible[slices.IndexFunc(possible, func(f fault) bool { return f.name == name })]
 	r.struck, r.sides = append(r.struck, f.name), nil
 	r.armFault()
 	r.logf("FAULT %s at %v", f.name, victim)
@@ -165,6 +195,15 @@ func (r *run) loseHost(victim *rank) (time.Duration, func()) {
 	for _, k := range r.ranks {
 		if k.host == victim.host {
 			k.process.Kill()
+		}
+	}
+	return 0, nil
+}
+
+func (r *run) loseDomain(victim *rank) (time.Duration, func()) {
+	for _, k := range r.ranks {
+		if k.domain() == victim.domain() {
+			r.loseHost(k)
 		}
 	}
 	return 0, nil

@@ -57,6 +57,9 @@ func (k *rank) mayCompare() bool {
 // checkReleased stays alive after the job's end, and sees that nothing of the job does.
 func (k *rank) checkReleased() {
 	time.Sleep(10 * time.Second)
+	for s := k.store; s != nil && s.Deaf && sched.Elapsed() < s.stalledUntil+time.Second; {
+		time.Sleep(time.Second) // nothing can end a call to a file system that hangs
+	}
 	if tasks, sockets := k.process.Tasks()-1, k.network.Open(k.process); tasks > 0 || sockets > 0 {
 		sched.Fail("leak: %v has %d goroutines and %d sockets left", k, tasks, sockets)
 	}

@@ -21,7 +21,8 @@ func (c logCore) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *zapc
 	return checked.AddCore(entry, c)
 }
 
-// Write takes an error for a failure: the library logs one only for what should never happen between honest members.
+// Write takes an error for a failure. Unless storage is at fault, the library logs one only for what should never
+// happen between honest members.
 func (c logCore) Write(entry zapcore.Entry, fields []zap.Field) error {
 	if c.rank.options.Log == nil && entry.Level < zapcore.ErrorLevel {
 		return nil
@@ -30,7 +31,8 @@ func (c logCore) Write(entry zapcore.Entry, fields []zap.Field) error {
 	for _, field := range fields {
 		field.AddTo(values)
 	}
-	if c.rank.logf("%v: %s %v", c.rank, entry.Message, values.Fields); entry.Level >= zapcore.ErrorLevel {
+	c.rank.logf("%v: %s %v", c.rank, entry.Message, values.Fields)
+	if s := c.rank.store; entry.Level >= zapcore.ErrorLevel && (s == nil || !s.excuses(entry.Message, values.Fields)) {
 		sched.Fail("invariant: %v logs %s %v", c.rank, entry.Message, values.Fields)
 	}
 	return nil

@@ -24,6 +24,7 @@ type plan struct {
 	Network       network.Config
 	Etcd          []time.Duration // the slowest message, by host
 	Preemption    float64
+	checkpointPlan
 }
 
 func drawPlan(program string) *plan {
@@ -47,7 +48,10 @@ func drawPlan(program string) *plan {
 	switch p.Program {
 	case "spares":
 		p.Ranks, p.Spares = min(p.Ranks, 4), 1+sched.N(2)
-	case "checkpoints", "mixed":
+	case "checkpoints":
+		p.Spares = sched.N(3)
+		p.drawCheckpoints()
+	case "mixed":
 		p.Spares = sched.N(3)
 	}
 	processes := p.Ranks + p.Spares
@@ -59,6 +63,13 @@ func drawPlan(program string) *plan {
 		p.Etcd = append(p.Etcd, sched.Between(200*time.Microsecond, 50*time.Millisecond))
 	}
 	return p
+}
+
+// sequel is a job that goes on from this one's store. It has nothing else in common with it but the state.
+func (p *plan) sequel() *plan {
+	next := drawPlan(p.Program)
+	next.Config.Dir, next.State, next.LastStep = p.Config.Dir, p.State, p.LastStep+sched.N(3)
+	return next
 }
 
 func (p *plan) String() string { return fmt.Sprintf("%+v", *p) }

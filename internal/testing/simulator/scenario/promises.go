@@ -25,14 +25,13 @@ type referee struct {
 	// The processes of these hosts may be convicted, or are dead.
 	excusedHosts, lostHosts map[int]bool
 	returned                []returnedBuffer
-	lastSaved               int // the step of the newest Save that has succeeded anywhere
 }
 
 func newReferee() referee {
 	return referee{members: map[int]*rank{}, convicted: map[*rank]bool{}, excusedHosts: map[int]bool{}, lostHosts: map[int]bool{}}
 }
 
-func (r *run) rankOf(p *sched.Process) *rank { return r.ranks[p.PID-1] }
+func (r *run) rankOf(p *sched.Process) *rank { return r.ranks[p.PID-r.ranks[0].process.PID] }
 
 func (r *run) etcdChanged(change *mvccpb.Event, writer *sched.Process) {
 	key := string(change.Kv.Key)
@@ -129,6 +128,10 @@ func (r *run) checkEnd() error {
 	}
 	if r.sides != nil && r.lostOn(true) && r.lostOn(false) {
 		return errors.New("needless death: both sides of a split have lost ranks")
+	}
+	if r.store != nil && !r.store.erred && len(r.epochs) == 1 && r.epochs[0].attempted > 0 &&
+		!slices.ContainsFunc(r.epochs[0].members, func(k *rank) bool { return !k.finished }) {
+		return cmp.Or(r.store.checkLitter(), r.checkBuffers())
 	}
 	return r.checkBuffers()
 }

@@ -28,6 +28,7 @@ type rank struct {
 	check        func() error // of its node
 	member       int
 	doing        string
+	participant
 
 	excused     bool // it may be convicted, though it lives
 	leaving     bool
@@ -42,6 +43,7 @@ func (k *rank) String() string { return fmt.Sprintf("process %d (host %d)", k.nu
 
 func (r *run) start(number int) {
 	k := &rank{run: r, number: number, host: r.Hosts[number], ctx: context.Background()}
+	k.retire = make(chan struct{})
 	k.process, r.ranks = r.world.Start(k.host, k.main), append(r.ranks, k)
 }
 
@@ -85,6 +87,9 @@ func (k *rank) main() {
 
 func (k *rank) configure(cfg *comm.Config) (err error) {
 	cfg.Hooks.Fanout, cfg.Hooks.FirstSequence, cfg.Logger = k.Fanout, k.FirstSequence, k.logger()
+	if k.Domains > 0 {
+		cfg.FailureDomain = fmt.Sprint("rack", k.domain())
+	}
 	cfg.Hooks.Started = func(e *pml.Engine) {
 		k.control = e.Control()
 		k.lock = sched.LockedBy(e.Lock)
@@ -114,7 +119,7 @@ func (k *rank) judgeEnd(err error) {
 	// A convict may wake when the job is over, and its record has gone.
 	expelled := errors.Is(err, ft.ErrFenced) || errors.Is(err, ft.ErrAborted)
 	switch {
-	case errors.Is(err, errTooManyDeaths):
+	case errors.Is(err, errExplained):
 		k.leaving = true
 	case k.leaving && (errors.Is(err, ft.ErrClosed) || errors.Is(err, context.Canceled)):
 	case !expelled:

@@ -45,19 +45,52 @@ type run struct {
 	world   *sched.World
 	network *network.Network
 	etcd    *etcd.Server
+	store   *store
 	ranks   []*rank // those that have started
 	// lateSpares start when a rank begins to make a new communicator, so that the ranks differ on whether there are any.
 	lateSpares []int
 	nemesis
 	referee
+	ledger
 }
 
-// Run plays the job of a seed.
+// Run plays the job of a seed. If that has a store, a second job may follow on the same files.
 func Run(seed uint64, options Options) Result {
-	r := &run{options: options, seed: seed, world: sched.New(seed), referee: newReferee()}
-	defer r.world.End()
-	r.plan = drawPlan(options.Program)
-	r.logf("%v", r.plan)
+	world := sched.New(seed)
+	defer world.End()
+	result := Result{Seed: seed}
+	play := func(p *plan, s *store) error {
+		r := &run{options: options, plan: p, seed: seed, world: world, store: s, referee: newReferee()}
+		err := r.play()
+		result.Verdicts, result.Faults = result.Verdicts+len(r.convicted), append(result.Faults, r.struck...)
+		return err
+	}
+	first := drawPlan(options.Program)
+	var s *store
+	if first.Config.Dir != "" {
+		s = newStore(&first.State)
+	}
+	err := play(first, s)
+	if err == nil && s != nil && (s.newestStep() < first.LastStep || sched.OneIn(4)) {
+		world.CancelEvents()
+		if s.newest != nil && sched.OneIn(4) {
+			result.Faults, err = append(result.Faults, "damage file"), s.damage()
+		}
+		if s.promised = s.newestStep(); err == nil {
+			err = play(first.sequel(), s)
+		}
+	}
+	if result.Digest, result.Steps = world.Digest(), world.Steps; err != nil {
+		result.Failure = err.Error()
+	}
+	return result
+}
+
+func (r *run) play() error {
+	if r.logf("%v", r.plan); r.store != nil {
+		r.logf("the store: %+v, step %d, damaged %v", r.store.storePlan, r.store.newestStep(), r.store.damaged)
+		r.store.serve()
+	}
 	r.network, r.etcd = network.Start(r.Network), etcd.Start()
 	r.network.Sending, r.etcd.Changed = r.countSend, r.etcdChanged
 	r.etcd.Slowest = func(host int) time.Duration { return r.Etcd[host] }
@@ -76,15 +109,11 @@ func Run(seed uint64, options Options) Result {
 
 	err := r.world.Run(patience, r.ended)
 	if errors.Is(err, sched.ErrUnfinished) {
-		err = r.hang()
-	} else if err == nil {
-		err = r.checkEnd()
+		return r.hang()
+	} else if err != nil {
+		return err
 	}
-	result := Result{Seed: seed, Digest: r.world.Digest(), Steps: r.world.Steps, Verdicts: len(r.convicted), Faults: r.struck}
-	if err != nil {
-		result.Failure = err.Error()
-	}
-	return result
+	return r.checkEnd()
 }
 
 func (r *run) ended() bool {

@@ -143,5 +143,13 @@ func Preempt() {
 	}
 }
 
+// Outside calls f as if between two steps, so that it is not preempted. It must not block.
+func Outside(f func()) {
+	running := world.current
+	defer func() { world.current = running }()
+	world.current = nil
+	f()
+}
+
 // Yield is sched_yield, on a busy machine.
 func Yield() { Sleep(Between(50*time.Microsecond, 1200*time.Microsecond)) }

@@ -53,6 +53,13 @@ func (e *Event) Cancel() bool {
 	return true
 }
 
+// CancelEvents forgets all that was to happen.
+func (w *World) CancelEvents() {
+	for len(w.timers) > 0 {
+		heap.Pop(&w.timers)
+	}
+}
+
 func (w *World) fireTimers() {
 	for len(w.timers) > 0 && w.timers[0].at <= w.now {
 		heap.Pop(&w.timers).(*Event).act()
