@@ -116,9 +116,9 @@ func (f *flusher) commit(ctx context.Context, m *storage.Manifest, gathered [][]
 		m.Parts = append(m.Parts, parts...)
 	}
 	f.mu.Lock()
-	damaged := slices.Clone(f.damaged)
-	// Whatever stops this commit, such as a file of those constants that has gone, is not to stop the next.
-	f.constants[0] = storedConstants{}
+	damaged, last := slices.Clone(f.damaged), f.constants[1]
+	// A commit that fails may take effect all the same, and nobody then knows which constants the pruning keeps.
+	f.constants = [2]storedConstants{}
 	f.mu.Unlock()
 	if reused != nil {
 		m.Parts = append(m.Parts, reused.parts...)
@@ -127,7 +127,7 @@ func (f *flusher) commit(ctx context.Context, m *storage.Manifest, gathered [][]
 		return err
 	}
 	f.mu.Lock()
-	f.constants[0], f.constants[1] = f.constants[1], storedConstants{s.constantsFrom,
+	f.constants[0], f.constants[1] = last, storedConstants{s.constantsFrom,
 		slices.DeleteFunc(slices.Clone(m.Parts), func(p storage.Part) bool { return p.Layer != constant })}
 	f.mu.Unlock()
 	f.log.Info("wrote a checkpoint", zap.Int("step", m.Step), zap.Stringer("version", m.ID))
