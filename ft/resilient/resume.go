@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 
 	"go.uber.org/zap"
@@ -67,7 +68,9 @@ func (c *candidates) next(ctx context.Context, lost error) ([]byte, error) {
 		} else if !errors.Is(err, storage.ErrDamaged) {
 			return nil, err
 		}
-		c.skip(err)
+		if !errors.Is(err, fs.ErrNotExist) || !c.pruned(ctx) {
+			c.skip(err)
+		}
 	}
 	switch {
 	case c.err != nil:
@@ -78,6 +81,16 @@ func (c *candidates) next(ctx context.Context, lost error) ([]byte, error) {
 		return nil, fmt.Errorf("%w, and %v has no version yet", lost, c.place)
 	}
 	return nil, nil
+}
+
+// pruned reports that ids[0] has gone since the listing, in favour of later versions. It then begins again with those.
+func (c *candidates) pruned(ctx context.Context) bool {
+	ids, err := c.place.Versions(ctx)
+	if slices.Contains(ids, c.ids[0]) || err == nil && len(ids) == 0 {
+		return false
+	}
+	c.ids, c.err = ids, err
+	return true
 }
 
 func (c *candidates) skip(why error) {
