@@ -21,7 +21,7 @@ type checkpointPlan struct {
 	Config   resilient.Config
 	State    state
 	LastStep int
-	Pace     time.Duration // the longest that a step takes
+	Pace     time.Duration // how long a step takes; with none, Saves race with the flusher
 	Maps     bool
 	Domains  int // among which the hosts are dealt out, if set
 	Waves    int // of retirement
@@ -33,7 +33,7 @@ func (p *plan) drawCheckpoints() {
 			Copies: sched.Pick(1, 2, 2, 2, 3), Parity: sched.Pick(0, 0, 1, 1, 2), MinRanks: sched.Pick(0, 0, 0, 2), MaxEpochs: sched.Pick(0, 0, 0, 1, 2, 2),
 			Dir: sched.Pick("", storeLocation, storeLocation), FlushEvery: sched.Pick(0, 0, 0, 50*time.Millisecond, time.Hour),
 		},
-		State: drawState(), LastStep: 2 + sched.N(5), Pace: sched.Pick(0, 0, 10*time.Millisecond, 300*time.Millisecond),
+		State: drawState(), LastStep: 2 + sched.N(5), Pace: sched.Pick(0, 0, time.Microsecond, 10*time.Millisecond, 300*time.Millisecond),
 		Maps: sched.OneIn(6), Domains: sched.Pick(0, 0, 2, 3, 4), Waves: sched.Pick(0, 0, 1, 2),
 	}
 	if p.Config.Parity > 0 && !sched.OneIn(4) {
@@ -132,7 +132,8 @@ func (t *epoch) begin(ctx context.Context) (step int, err error) {
 
 // advance does the work of a step, and saves it. held is the step of the checkpoint, if that is known.
 func (t *epoch) advance(ctx context.Context, step, held int) error {
-	if dawdle(); t.Pace > 0 {
+	if t.Pace > 0 {
+		dawdle()
 		time.Sleep(sched.N(t.Pace))
 	}
 	t.mayRetireSome(t.Comm().Size())
