@@ -18,13 +18,14 @@ var errExplained = errors.New("as it may")
 
 // checkpointPlan is the part of a plan that only the program "checkpoints" has.
 type checkpointPlan struct {
-	Config   resilient.Config
-	State    state
-	LastStep int
-	Pace     time.Duration // how long a step takes; with none, Saves race with the flusher
-	Maps     bool
-	Domains  int // among which the hosts are dealt out, if set
-	Waves    int // of retirement
+	Config    resilient.Config
+	State     state
+	LastStep  int
+	Pace      time.Duration // how long a step takes; with none, Saves race with the flusher
+	Sluggards float64       // see sched.World
+	Maps      bool
+	Domains   int // among which the hosts are dealt out, if set
+	Waves     int // of retirement
 }
 
 func (p *plan) drawCheckpoints() {
@@ -34,7 +35,7 @@ func (p *plan) drawCheckpoints() {
 			Dir: sched.Pick("", storeLocation, storeLocation), FlushEvery: sched.Pick(0, 0, 0, 50*time.Millisecond, time.Hour),
 		},
 		State: drawState(), LastStep: 2 + sched.N(5), Pace: sched.Pick(0, 0, time.Microsecond, 10*time.Millisecond, 300*time.Millisecond),
-		Maps: sched.OneIn(6), Domains: sched.Pick(0, 0, 2, 3, 4), Waves: sched.Pick(0, 0, 1, 2),
+		Sluggards: sched.Pick(0, 0.15), Maps: sched.OneIn(6), Domains: sched.Pick(0, 0, 2, 3, 4), Waves: sched.Pick(0, 0, 1, 2),
 	}
 	if p.Config.Parity > 0 && !sched.OneIn(4) {
 		p.Ranks = max(p.Ranks, p.Config.Parity+2) // fewer would keep copies

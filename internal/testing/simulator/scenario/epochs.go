@@ -47,6 +47,9 @@ func (k *rank) enter(e *resilient.Epoch) *epochRecord {
 		for _, member := range members {
 			k.epochs[i].members = append(k.epochs[i].members, k.members[member])
 		}
+		if i > 0 && sched.OneIn(3) {
+			k.aimAtRecovery(len(members))
+		}
 	}
 	if k.barren++; k.latest == nil || k.latest.attempted > 0 {
 		k.barren = 0

@@ -57,6 +57,13 @@ func (r *run) armFault() {
 	}
 }
 
+// aimAtRecovery moves the next fault to the first calls of an epoch, and allows one more than was planned.
+func (r *run) aimAtRecovery(ranks int) {
+	if len(r.struck) <= r.Faults {
+		r.sendsLeft, r.during, r.rootOnly = 1+sched.N(sched.Pick(8, 24)*ranks), "", false
+	}
+}
+
 func (r *run) countSend(sender *sched.Process, copying bool) {
 	if copying && r.onCopy && sched.OneIn(2) {
 		r.strikeWith("freeze", r.rankOf(sender))

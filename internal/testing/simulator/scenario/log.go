@@ -32,7 +32,7 @@ func (c logCore) Write(entry zapcore.Entry, fields []zap.Field) error {
 		field.AddTo(values)
 	}
 	c.rank.logf("%v: %s %v", c.rank, entry.Message, values.Fields)
-	if s := c.rank.store; entry.Level >= zapcore.ErrorLevel && (s == nil || !s.excuses(entry.Message, values.Fields)) {
+	if entry.Level >= zapcore.ErrorLevel && !c.rank.storeExplains(entry.Message, values.Fields) {
 		sched.Fail("invariant: %v logs %s %v", c.rank, entry.Message, values.Fields)
 	}
 	return nil

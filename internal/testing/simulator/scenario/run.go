@@ -94,7 +94,7 @@ func (r *run) play() error {
 	r.network, r.etcd = network.Start(r.Network), etcd.Start()
 	r.network.Sending, r.etcd.Changed = r.countSend, r.etcdChanged
 	r.etcd.Slowest = func(host int) time.Duration { return r.Etcd[host] }
-	r.world.Preemption, r.world.AfterStep = r.Preemption, r.checkLatestBuffers
+	r.world.Preemption, r.world.Sluggards, r.world.AfterStep = r.Preemption, r.Sluggards, r.checkLatestBuffers
 	r.armFault()
 	for number := range r.Ranks {
 		r.start(number)

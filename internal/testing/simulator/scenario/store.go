@@ -90,11 +90,17 @@ func (s *store) caused(err error) bool {
 	return s != nil && strings.Contains(err.Error(), errStore.Error())
 }
 
-// excuses reports that the store is the reason for an error in the log.
-func (s *store) excuses(message string, fields map[string]any) bool {
-	cause := fmt.Errorf("%v", fields["error"])
+// storeExplains reports that there is a reason in the store for an error in the rank's log.
+func (k *rank) storeExplains(message string, fields map[string]any) bool {
+	s, cause := k.store, fmt.Errorf("%v", fields["error"])
+	if s == nil {
+		return false
+	}
 	switch message {
 	case "could not write a checkpoint":
+		if k.convicted[k] && strings.Contains(cause.Error(), ".part is damaged: file does not exist") {
+			return true // it has yet to learn that it is fenced, and the others have pruned what it meant to commit
+		}
 		s.refused = true
 		return s.caused(cause)
 	case "could not remove old checkpoints":

@@ -19,6 +19,8 @@ const stepTime = 2 * time.Microsecond
 type World struct {
 	// Preemption is the chance that a task loses its core at a lock, a channel or a system call.
 	Preemption float64
+	// Sluggards is the chance that a new task is one which loses its core often and for long, so that the others overtake it.
+	Sluggards float64
 	// AfterStep, if set, is called between steps.
 	AfterStep func()
 	Steps     int

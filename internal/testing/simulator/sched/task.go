@@ -10,12 +10,13 @@ import (
 
 // task is a simulated goroutine.
 type task struct {
-	id      int
-	process *Process
-	body    func()
-	runner  *runner
-	blocked bool
-	until   func() bool // nil for a task that waits only for its process to run
+	id       int
+	process  *Process
+	body     func()
+	runner   *runner
+	sluggard bool
+	blocked  bool
+	until    func() bool // nil for a task that waits only for its process to run
 	// reporting is set while Stacks asks the task where it is.
 	reporting *strings.Builder
 }
@@ -102,6 +103,7 @@ func (p *Process) Stacks() string {
 func (p *Process) Go(body func()) {
 	world.started++
 	t := &task{id: world.started, process: p, body: body}
+	t.sluggard = world.Sluggards > 0 && Float64() < world.Sluggards
 	if !world.ended {
 		p.tasks, world.runnable = append(p.tasks, t), append(world.runnable, t)
 	}
@@ -135,6 +137,8 @@ func Preempt() {
 	case w == nil || w.current == nil || w.ended:
 	case !Self().Running():
 		Gosched()
+	case w.current.sluggard && w.Preemption > 0 && OneIn(8):
+		Sleep(Between(100*time.Microsecond, 5*time.Millisecond))
 	case w.random.Float64() >= w.Preemption:
 	case w.random.IntN(longOneIn) == 0:
 		Sleep(Between(10*time.Microsecond, 2*time.Millisecond))
