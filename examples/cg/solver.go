@@ -93,6 +93,9 @@ func (s *solver) resume(ctx context.Context, e *resilient.Epoch, b *block) (step
 			b.k[i], b.r[i], b.p[i] = s.conductivity(cell), 1, 1
 		}
 	}
+	if found && e.Number() == 0 {
+		report(b.comm, "resuming from iteration %d of an earlier job", step)
+	}
 	if lost := e.Lost(); len(lost) > 0 {
 		report(b.comm, "lost ranks %v", lost)
 	}
