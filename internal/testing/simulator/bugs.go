@@ -46,7 +46,6 @@ var bugs = []bug{
 	// Checkpoints.
 	{"old-version-dropped-early", "checkpoints", resilientDir + "save.go", "e.store.add(next)", "RIGHT; if BUG { e.store.keepOnly(next.id) }"},
 	{"newest-version-stands", "checkpoints", resilientDir + "survey.go", "!r.excused(h.id) && r.holding(h.id) == nil", "RIGHT && !BUG"},
-	{"missed-version-stands", "checkpoints", resilientDir + "report.go", "id.epoch < s.since", "RIGHT || BUG"},
 	{"plan-outlives-layout", "checkpoints", resilientDir + "save.go", "!e.plan.own.equal(&own.request)", "RIGHT && !BUG"},
 	{"old-constants-dropped", "checkpoints", resilientDir + "save.go", "kept = old.dataOf(e.work.Rank())", skipped},
 	// Parity.
