@@ -179,7 +179,7 @@ func (s *supervisor) announceExit(r *rank) {
 // announceQuietExit explains an exit status of 0 that the other ranks see as a failure.
 func (s *supervisor) announceQuietExit(r *rank) {
 	switch {
-	case r.verdict != fault.Exited || r.wrapped():
+	case r.verdict != fault.Exited || r.wrapped() || r.unused() && !r.joined():
 	case r.joined():
 		s.notices.printf("%v failed: exited without closing the job", r)
 	default:

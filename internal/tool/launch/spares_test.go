@@ -3,6 +3,8 @@ package launch
 import (
 	"testing"
 
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/host/sys"
 	"github.com/muster-ft/muster/internal/job/roster"
 )
 
@@ -19,5 +21,16 @@ func TestASpareThatReturnedIsUnusedThoughEventsRepeat(t *testing.T) {
 	const want = "muster: spare 2 joined as rank 1\nmuster: spare 2 was not taken, and waits again\n"
 	if !spare.unused() || said.String() != want {
 		t.Errorf("unused is %v, and the launcher said %q", spare.unused(), &said)
+	}
+}
+
+func TestASpareThatIsDismissedBeforeItJoinsHasNotFailed(t *testing.T) {
+	var said transcript
+	working, spare := &rank{member: sys.Process{PID: 1}}, &rank{number: 1, spare: true, verdict: fault.Exited}
+	s := &supervisor{job: &job{}, ranks: []*rank{working, spare}, notices: startNotices(newSink("", &said, nil))}
+	s.announceExit(spare)
+	s.notices.printf("the end")
+	if <-s.notices.printed; said.String() != "muster: the end\n" {
+		t.Errorf("the launcher said %q", &said)
 	}
 }
