@@ -44,6 +44,14 @@ func indirect(v reflect.Value) reflect.Value {
 	return v
 }
 
+// innermost follows a pointer to the last in its chain. gob panics on a longer chain to a type that encodes itself.
+func innermost(p reflect.Value) reflect.Value {
+	for p.Elem().Kind() == reflect.Pointer && !p.Elem().IsNil() {
+		p = p.Elem()
+	}
+	return p
+}
+
 // addressable is needed for methods on pointers, for slices of arrays, and for gob to see an interface.
 func addressable(v reflect.Value) reflect.Value {
 	if v.CanAddr() {
@@ -56,7 +64,7 @@ func addressable(v reflect.Value) reflect.Value {
 
 func (s splitter) whole(h head, v reflect.Value) {
 	must(s.Encode(h))
-	must(s.EncodeValue(addressable(v).Addr()))
+	must(s.EncodeValue(innermost(addressable(v).Addr())))
 }
 
 func (s splitter) put(v reflect.Value, depth int) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/gob"
 	"errors"
+	"math/big"
 	"reflect"
 	"strings"
 	"testing"
@@ -163,5 +164,22 @@ func TestAHeavyArrayOfPointersTravelsInAnInterface(t *testing.T) {
 	want := node{[2]*Inner{child, child}}
 	if got, err := through[any, any](want, 64); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, %v", got, err)
+	}
+}
+
+func TestPointersToTypesThatEncodeThemselves(t *testing.T) {
+	type record struct {
+		Text  string
+		Count *big.Int
+	}
+	n := big.NewInt(7)
+	if got, err := through[*big.Int](n, pieceBytes); err != nil || got.Cmp(n) != 0 {
+		t.Errorf("a pointer came back as %v, %v", got, err)
+	}
+	if got, err := through[**big.Int](&n, pieceBytes); err != nil || (*got).Cmp(n) != 0 {
+		t.Errorf("a pointer to one came back as %v, %v", got, err)
+	}
+	if got, err := through[record](record{"a text of more than one piece", n}, 20); err != nil || got.Count.Cmp(n) != 0 {
+		t.Errorf("a field of a heavy value came back as %v, %v", got, err)
 	}
 }

@@ -55,7 +55,7 @@ func encode[T any](ctx context.Context, v *T, piece int) (_ []byte, err error) {
 	}
 	if light(value, piece) {
 		out := output{ctx: context.Background()}
-		must(gob.NewEncoder(&out).Encode(v))
+		must(gob.NewEncoder(&out).EncodeValue(innermost(value)))
 		return out.join(gobValue)
 	}
 	out := output{ctx: ctx}
