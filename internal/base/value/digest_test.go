@@ -1,6 +1,10 @@
 package value
 
-import "testing"
+import (
+	"math/rand/v2"
+	"testing"
+	"time"
+)
 
 func TestDigestsDifferOnlyWhereValuesDo(t *testing.T) {
 	type state struct {
@@ -31,5 +35,33 @@ func TestDigestsDifferOnlyWhereValuesDo(t *testing.T) {
 		if change(s); Digest(s) == want {
 			t.Errorf("%s makes no difference", name)
 		}
+	}
+}
+
+// cached encodes only a part of itself.
+type cached struct{ kept, lookups byte }
+
+func (c cached) GobEncode() ([]byte, error) { return []byte{c.kept, c.lookups}, nil }
+
+func (c *cached) GobDecode(b []byte) error {
+	c.kept = b[0]
+	return nil
+}
+
+func TestDigestsSeeIntoSimpleTypesThatEncodeThemselves(t *testing.T) {
+	type state struct {
+		Source *rand.PCG
+		Caches map[int]cached
+		Began  time.Time
+	}
+	of := func(seed uint64, c cached, began int64) uint64 {
+		return Digest(&state{rand.NewPCG(seed, 0), map[int]cached{0: c}, time.Unix(began, 0)})
+	}
+	want := of(1, cached{1, 1}, 1)
+	if of(1, cached{1, 2}, 2) != want {
+		t.Error("a time, or a field that is not decoded, makes a difference")
+	}
+	if of(2, cached{1, 1}, 1) == want || of(1, cached{2, 1}, 1) == want {
+		t.Error("a field that is decoded makes no difference")
 	}
 }
