@@ -111,3 +111,27 @@ func TestRanksWithOtherSettingsAreRefused(t *testing.T) {
 		return p.main(ctx, job)
 	})
 }
+
+// After a failure such a body is called again too.
+func TestABodyThatSwallowsARegroupingHasNotFinished(t *testing.T) {
+	const steps = 3
+	chaos.Run(t, 2, func(ctx context.Context, job *ft.Job) error {
+		retire, step := make(chan struct{}), 0
+		if job.World().Rank() == 1 {
+			close(retire)
+		}
+		_, err := resilient.Run(ctx, job.World(), resilient.Config{Retire: retire}, func(ctx context.Context, e *resilient.Epoch) (err error) {
+			for step, _, err = e.Load(ctx); step < steps && err == nil; {
+				step++
+				err = e.Save(ctx, step)
+			}
+			return nil
+		})
+		if job.World().Rank() == 1 && errors.Is(err, resilient.ErrRetired) {
+			return job.Leave(ctx)
+		} else if err == nil && step != steps {
+			return fmt.Errorf("Run has succeeded at step %d of %d", step, steps)
+		}
+		return err
+	})
+}

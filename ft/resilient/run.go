@@ -186,8 +186,9 @@ func (l *loop) attempt(ctx context.Context, e *Epoch) (finished bool, _ ending, 
 		note = noteOf(l.comm.Rank(), e.interrupt(own))
 	}
 	end := e.outcome(own)
-	if end.regrouped && own != nil && !isFatal(note) {
-		note = writeNote(regrouping, l.comm.Rank(), own)
+	if end.regrouped && !isFatal(note) {
+		// Even if the body has returned nil, it may have stopped at that Save.
+		note = writeNote(regrouping, l.comm.Rank(), cmp.Or(own, errRegroup))
 	}
 	agreed, err := l.agree(ctx, "Run", func(c *comm.Comm) *comm.Agreement { return c.AgreeOnNote(uint64(bit(!end.savedNew)), note) })
 	if isFatal(note) || err == nil && isFatal(agreed.Decision().Note) {
