@@ -145,10 +145,10 @@ func (l *loop) repair(ctx context.Context, end ending) error {
 	repaired, err := l.agree(ctx, "Run", func(c *comm.Comm) *comm.Agreement {
 		switch {
 		case end.regrouped && len(end.leaving) == 0:
-			return node.Recruit(c, comm.Grow, max(0, l.MaxRanks-c.Size()), 0)
+			return node.RecruitIfHandy(c, comm.Grow, max(0, l.MaxRanks-c.Size()))
 		case end.regrouped && c.Size()-len(end.leaving) >= l.MinRanks:
 			// The ranks that stay may be about to be retired too, and have no time to lose.
-			return node.Recruit(c, comm.ReplaceOrShrink, 0, 0)
+			return node.RecruitIfHandy(c, comm.ReplaceOrShrink, 0)
 		}
 		deadline := time.Now().Add(l.ReplaceWait)
 		bounded, cancel := context.WithDeadline(ctx, deadline)

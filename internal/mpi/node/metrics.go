@@ -1,7 +1,6 @@
 package node
 
 import (
-	"github.com/muster-ft/muster/detector"
 	"github.com/muster-ft/muster/internal/host/shortage"
 	"github.com/muster-ft/muster/internal/job/roster"
 	"github.com/muster-ft/muster/internal/msg/wiring"
@@ -9,10 +8,7 @@ import (
 
 // Metrics returns a snapshot of the engine's and the detector's. The caller holds no lock.
 func (n *Node) Metrics() []wiring.Metric {
-	var health roster.Health
-	if d, ok := n.detector.(*detector.Detector); ok {
-		health = d.Health()
-	}
+	health := n.health()
 	away := 0.0
 	if health.Away {
 		away = 1
@@ -29,4 +25,12 @@ func (n *Node) Metrics() []wiring.Metric {
 		counter("muster_etcd_leases_lost_total", health.LostLeases),
 		counter("muster_etcd_writes_refused_total", health.RefusedWrites),
 		counter("muster_shortages_total", int(shortages)))
+}
+
+// health is zero where there is no etcd.
+func (n *Node) health() roster.Health {
+	if d, ok := n.detector.(interface{ Health() roster.Health }); ok {
+		return d.Health()
+	}
+	return roster.Health{}
 }

@@ -39,6 +39,15 @@ const (
 
 // Recruit begins a Replace or a ReplaceOrShrink, which wait so long for spares, or a Grow by up to most.
 func Recruit(c *comm.Comm, purpose comm.Purpose, most int, wait time.Duration) *comm.Agreement {
+	return recruit(c, purpose, most, wait, false)
+}
+
+// RecruitIfHandy is a Recruit for ranks that can do without spares. It waits for none, nor for an etcd that all know to be away.
+func RecruitIfHandy(c *comm.Comm, purpose comm.Purpose, most int) *comm.Agreement {
+	return recruit(c, purpose, most, 0, Of(c).health().Away)
+}
+
+func recruit(c *comm.Comm, purpose comm.Purpose, most int, wait time.Duration, forgo bool) *comm.Agreement {
 	n := Of(c)
 	r := &recruitment{n: n, c: c, purpose: purpose, most: most, began: time.Now()}
 	r.Recruitment = c.NewRecruitment(purpose, r)
@@ -51,7 +60,7 @@ func Recruit(c *comm.Comm, purpose comm.Purpose, most int, wait time.Duration) *
 	if most >= 0 {
 		flags |= wellFormed
 	}
-	if n.detector == nil || purpose == comm.Grow && most == 0 || len(n.waiting) == 0 && !r.mayWait() {
+	if forgo || n.detector == nil || purpose == comm.Grow && most == 0 || len(n.waiting) == 0 && !r.mayWait() {
 		flags |= nobodyToClaim
 	}
 	r.Start(flags)

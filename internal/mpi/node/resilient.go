@@ -42,8 +42,10 @@ func NameRun(c *comm.Comm) string {
 	return strings.TrimPrefix(fmt.Sprint(n.runGroup, "-run-", n.namedRuns), "-")
 }
 
-// SpareWaits reports that there is a spare to admit, which has not been found silent.
-func (n *Node) SpareWaits() bool { return len(n.waiting) > 0 && len(n.responsive()) > 0 }
+// SpareWaits reports that there is a spare to admit, which has not been found silent, and that etcd is not known to be away.
+func (n *Node) SpareWaits() bool {
+	return len(n.waiting) > 0 && len(n.responsive()) > 0 && !n.health().Away
+}
 
 // Log returns the member's logger. It needs no lock.
 func (n *Node) Log() *zap.Logger { return n.log }
