@@ -269,6 +269,22 @@ func TestWithEveryVersionDamagedNobodyStartsFromZero(t *testing.T) {
 	p.expect(t, nil, nil)
 }
 
+func TestWithEveryManifestLostNobodyStartsFromZero(t *testing.T) {
+	files := memstore.New()
+	p := &program{Config: resilient.Config{Dir: dirOf(t, files)}, steps: 2, afterSave: flush}
+	p.run(t, 2)
+	for _, name := range files.Names() {
+		if isManifest(name) {
+			files.Remove(name)
+		}
+	}
+	p.accept = only(resilient.ErrDataLost, "muster-1.0.2.manifest")
+	for range 2 {
+		p.run(t, 3)
+		p.expect(t, nil, nil)
+	}
+}
+
 func TestAStoreThatCannotBeReadIsAnError(t *testing.T) {
 	files := memstore.New()
 	p := &program{Config: resilient.Config{Dir: dirOf(t, files)}, steps: 1}

@@ -129,7 +129,10 @@ func TestAJobsLifeInABucket(t *testing.T) {
 	}
 	commit(t, s, storage.ID{Generation: 2}, noise(5))
 	must(t, s.VerifyPart(ctx, commit(t, s, storage.ID{Generation: 2, Sequence: 1})))
-	want := []string{"muster-2.0.0-0-0.part", "muster-2.0.0.manifest", "muster-2.0.1-0-0.part", "muster-2.0.1.manifest", "muster-2.claim", "second%20run"}
+	want := []string{
+		"muster-2.0.0-0-0.part", "muster-2.0.0.manifest", "muster-2.0.1-0-0.part",
+		"muster-2.0.1.committed", "muster-2.0.1.manifest", "muster-2.claim", "second%20run",
+	}
 	if got := names(t, b); !slices.Equal(got, want) {
 		t.Errorf("the bucket has %q, want %q", got, want)
 	}

@@ -48,6 +48,10 @@ func (s *Store) commit(ctx context.Context, m *Manifest) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
+	if err == nil {
+		// Parts alone may be what a kill has left. The receipt shows that they have lost their manifest.
+		_ = s.put(ctx, receiptOf(m.ID), Bytes(nil), Volatile) // the version is whole without it
+	}
 	// If the temporary file has been pruned, confirm says why.
 	return cmp.Or(s.confirm(ctx, m), err)
 }
@@ -61,7 +65,7 @@ func (s *Store) confirm(ctx context.Context, m *Manifest) error {
 	// A whole version is never taken back: another job may have resumed from it.
 	incomplete := l.complete(m)
 	if incomplete != nil {
-		if err := s.remove(ctx, l.where(func(f stored) bool { return f.file == manifestOf(m.ID) })); err != nil {
+		if err := s.withdraw(ctx, l, map[ID]bool{m.ID: true}); err != nil {
 			return err
 		}
 	}
@@ -69,4 +73,11 @@ func (s *Store) confirm(ctx context.Context, m *Manifest) error {
 		return err
 	}
 	return incomplete
+}
+
+// withdraw takes back versions that were committed too late, when their parts were being removed.
+func (s *Store) withdraw(ctx context.Context, l *listing, ids map[ID]bool) error {
+	return s.remove(ctx, l.where(func(f stored) bool {
+		return ids[f.id] && !f.temporary && (f.kind == receiptFile || f.kind == manifestFile)
+	}))
 }

@@ -143,7 +143,7 @@ func TestEveryFileTruncatedFlippedOrRemoved(t *testing.T) {
 				files.Remove(name)
 			}
 			for _, id := range []storage.ID{version(1, 0, 0), version(1, 0, 1)} {
-				needed := strings.HasPrefix(name, fmt.Sprint("muster-", id)) || name == "muster-1.0.0-1-0.part"
+				needed := len(content) > 0 && strings.HasPrefix(name, fmt.Sprint("muster-", id)) || name == "muster-1.0.0-1-0.part"
 				if err := load(t, files.Store(), id); needed {
 					wantError(t, err, storage.ErrDamaged, name, "checkpoints in memory")
 				} else {
@@ -156,6 +156,15 @@ func TestEveryFileTruncatedFlippedOrRemoved(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestOnlyTheNewestVersionIsListedWithoutItsManifest(t *testing.T) {
+	files, j := unpruned(t)
+	for _, sequence := range []int{0, 2, 3, 4} {
+		files.Remove(fmt.Sprintf("muster-1.0.%d.manifest", sequence))
+	}
+	wantVersions(t, j.store, version(1, 0, 4), version(1, 0, 1))
+	wantError(t, load(t, j.store, version(1, 0, 4)), storage.ErrDamaged, "muster-1.0.4.manifest")
 }
 
 func TestASwappedFileIsDamaged(t *testing.T) {

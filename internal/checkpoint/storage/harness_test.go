@@ -172,7 +172,7 @@ func wantWhole(t testing.TB, s *storage.Store, saved storage.ID, when string) {
 // wantTidy checks that only a job's claim and its last two versions are left.
 func wantTidy(t testing.TB, names []string, j *job, when string) {
 	t.Helper()
-	want := []string{fmt.Sprintf("muster-%d.claim", j.saved.Generation), j.constant[0].Name()}
+	want := []string{fmt.Sprintf("muster-%d.claim", j.saved.Generation), fmt.Sprintf("muster-%v.committed", j.saved), j.constant[0].Name()}
 	for _, id := range []storage.ID{j.saved, version(j.saved.Generation, j.saved.Epoch, j.saved.Sequence-1)} {
 		want = append(want, fmt.Sprintf("muster-%v.manifest", id), fmt.Sprintf("muster-%v-0-0.part", id), fmt.Sprintf("muster-%v-0-1.part", id))
 	}

@@ -78,10 +78,21 @@ func (l *listing) complete(m *Manifest) error {
 }
 
 // Versions lists those that have been committed, the newest first. A place that does not exist has none.
+// The newest is among them even if its manifest has been lost, and reading that then gives ErrDamaged.
 func (s *Store) Versions(ctx context.Context) ([]ID, error) {
 	l, err := s.list(ctx)
 	if err != nil {
 		return nil, s.wrap(err)
+	}
+	var newest ID
+	for _, f := range l.files {
+		if f.kind == receiptFile && f.id.Compare(newest) > 0 {
+			newest = f.id
+		}
+	}
+	// An older receipt may only have outlived the pruning of its version.
+	if newest != (ID{}) && (len(l.versions) == 0 || newest.Compare(l.versions[0]) > 0) {
+		return slices.Insert(l.versions, 0, newest), nil
 	}
 	return l.versions, nil
 }

@@ -30,6 +30,7 @@ const (
 	heartbeatFile
 	partFile
 	manifestFile
+	receiptFile
 )
 
 // A file is what a name says. Numbers that its kind lacks are zero.
@@ -42,6 +43,7 @@ type file struct {
 func claimOf(generation int) file   { return file{kind: claimFile, id: ID{Generation: generation}} }
 func releaseOf(generation int) file { return file{kind: releaseFile, id: ID{Generation: generation}} }
 func manifestOf(id ID) file         { return file{kind: manifestFile, id: id} }
+func receiptOf(id ID) file          { return file{kind: receiptFile, id: id} }
 
 func (f file) String() string {
 	switch f.kind {
@@ -53,6 +55,8 @@ func (f file) String() string {
 		return fmt.Sprintf("muster-%d.%d-%d.heartbeat", f.id.Generation, f.id.Epoch, f.slot)
 	case partFile:
 		return fmt.Sprintf("muster-%v-%d-%d.part", f.id, f.layer, f.rank)
+	case receiptFile:
+		return fmt.Sprintf("muster-%v.committed", f.id)
 	}
 	return fmt.Sprintf("muster-%v.manifest", f.id)
 }
@@ -72,6 +76,7 @@ var (
 	namePattern = regexp.MustCompile(`^(muster-(\d+)(?:\.(\d+))?(?:\.(\d+))?(?:-(\d+))?(?:-(\d+))?\.([a-z]+))(\.[A-Z2-7]{26,}\.tmp)?$`)
 	kinds       = map[string]kind{
 		"claim": claimFile, "released": releaseFile, "heartbeat": heartbeatFile, "part": partFile, "manifest": manifestFile,
+		"committed": receiptFile,
 	}
 )
 

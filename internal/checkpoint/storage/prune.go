@@ -138,10 +138,10 @@ func (s *Store) sweep(ctx context.Context, l *listing, unwanted func(stored) boo
 		return err
 	}
 	// A fenced rank may have committed some of those parts meanwhile. Had it done so any later, it would see that they have gone.
-	orphaned := map[file]bool{}
+	orphaned := map[ID]bool{}
 	for _, f := range rest {
-		if manifest := manifestOf(f.id); f.kind == partFile && !f.temporary && !l.has(manifest) {
-			orphaned[manifest] = true
+		if f.kind == partFile && !f.temporary && !l.has(manifestOf(f.id)) {
+			orphaned[f.id] = true
 		}
 	}
 	if len(orphaned) == 0 {
@@ -151,5 +151,5 @@ func (s *Store) sweep(ctx context.Context, l *listing, unwanted func(stored) boo
 	if err != nil {
 		return err
 	}
-	return s.remove(ctx, now.where(func(f stored) bool { return orphaned[f.file] }))
+	return s.withdraw(ctx, now, orphaned)
 }

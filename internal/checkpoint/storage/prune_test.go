@@ -41,7 +41,7 @@ func TestPruneKeepsTheLastGoodVersionBefore(t *testing.T) {
 		must(t, j.store.Prune(t.Context(), version(1, 0, 3), spoil(files)))
 		wantVersions(t, j.store, version(1, 0, 4), version(1, 0, 3), version(1, 0, 1))
 		wantWhole(t, j.store, j.saved, name)
-		if names := files.Names(); len(names) != 11 {
+		if names := files.Names(); len(names) != 13 {
 			t.Errorf("%s: the files are %q", name, names)
 		}
 	}

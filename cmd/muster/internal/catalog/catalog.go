@@ -2,6 +2,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -119,8 +120,12 @@ func (s *surveyor) version(ctx context.Context, id storage.ID) (Version, error) 
 	v := Version{Name: id.String()}
 	m, err := s.store.Manifest(ctx, id)
 	if errors.Is(err, fs.ErrNotExist) {
-		return v, err
-	} else if err != nil {
+		// Pruning would have left a newer one.
+		if now, failure := s.store.Versions(ctx); failure != nil || len(now) == 0 || now[0] != id {
+			return v, cmp.Or(failure, err)
+		}
+	}
+	if err != nil {
 		return v, v.addFault(err)
 	}
 	v.Contents = &Contents{Step: m.Step, Ranks: m.Ranks, Time: m.Time}

@@ -48,10 +48,23 @@ func TestAJobThatPrunesAtAnyStepRaisesNoAlarm(t *testing.T) {
 	}
 }
 
+func TestALostManifestIsAFault(t *testing.T) {
+	files := memstore.New()
+	saver(t, files.Store())()
+	files.Remove("muster-1.0.1.manifest")
+	places, err := Verify(t.Context(), files.Store())
+	if err != nil || Verdict(places) == nil {
+		t.Errorf("got %+v and %v", places, err)
+	}
+}
+
 func TestAFailingStoreIsNoVersionsFault(t *testing.T) {
 	files := memstore.New()
 	saver(t, files.Store())()
 	for _, name := range files.Names() {
+		if content, _ := files.Read(name); len(content) == 0 {
+			continue // there is nothing to read
+		}
 		places, err := Verify(t.Context(), files.With(func(_ context.Context, op memstore.Op) error {
 			if op.Name == name {
 				return syscall.EACCES
