@@ -106,6 +106,9 @@ func (e *Epoch) openArchive(ctx context.Context, s survey) error {
 		if err := e.claim(ctx, processes); err != nil {
 			return errors.Join(err, c.Free())
 		}
+		if c.Rank() == leader && s[leader].call == saving {
+			a.reportUnread(ctx)
+		}
 	}
 	// Two ranks hold the claim, so that it outlasts one that is frozen.
 	last := a.holder
@@ -143,6 +146,14 @@ func (e *Epoch) claim(ctx context.Context, processes []sys.Process) error {
 		_ = a.place.Release(ctx, generation) // or else the next job waits a little
 	}
 	return err
+}
+
+// reportUnread is for a job that begins with a Save, as one does that loads only after a failure.
+func (a *archive) reportUnread(ctx context.Context) {
+	if ids, err := a.place.Versions(ctx); err == nil && len(ids) > 0 {
+		a.log.Error("replacing an earlier job's checkpoint that was never loaded: to resume, call Load before the first Save",
+			zap.Stringer("place", a.place), zap.Stringer("version", ids[0]))
+	}
 }
 
 // localProcesses lists the job's if they share a kernel, which can then tell a later job that this one is over.

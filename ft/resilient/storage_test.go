@@ -14,10 +14,14 @@ import (
 	"testing"
 	"time"
 
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
+
 	"github.com/muster-ft/muster/chaos"
 	"github.com/muster-ft/muster/ft"
 	"github.com/muster-ft/muster/ft/resilient"
 	"github.com/muster-ft/muster/internal/testing/memstore"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
 func flush(ctx context.Context, _ *ft.Job, e *resilient.Epoch, _ int) error { return e.Flush(ctx) }
@@ -283,6 +287,25 @@ func TestWithEveryManifestLostNobodyStartsFromZero(t *testing.T) {
 		p.run(t, 3)
 		p.expect(t, nil, nil)
 	}
+}
+
+func TestReplacingACheckpointUnreadIsLogged(t *testing.T) {
+	core, logs := observer.New(zap.ErrorLevel)
+	options := func(int) []ft.Option { return []ft.Option{ft.WithLogger(zap.New(core))} }
+	ranktest.Run(t, ranktest.Spec{Ranks: 1, Options: options}, func(r *ranktest.Rank) {
+		cfg := resilient.Config{Dir: dirOf(t, memstore.New())}
+		for run, want := range []int{0, 0, 1} {
+			_, err := resilient.Run(r.Ctx, r.World, cfg, func(ctx context.Context, e *resilient.Epoch) (err error) {
+				if run == 1 {
+					_, _, err = e.Load(ctx)
+				}
+				return errors.Join(err, e.Save(ctx, run))
+			})
+			if r.Must(err); logs.FilterMessageSnippet("never loaded").Len() != want {
+				r.Must(fmt.Errorf("after Run %d the log has %v", run, logs.All()))
+			}
+		}
+	})
 }
 
 func TestAStoreThatCannotBeReadIsAnError(t *testing.T) {
