@@ -99,6 +99,7 @@ func TestRanksAreToldOfCheckpoints(t *testing.T) {
 		prepare(t, strings.TrimSpace("-n 1 "+c.flags), "sh", "-c", `echo "<$MUSTER_CHECKPOINTS|$MUSTER_CHECKPOINT_EVERY|$MUSTER_LOG>"`).
 			under(setup).begin().ends(0, c.want)
 	}
+	prepare(t, "-n 1 --checkpoints 0 true").begin().ends(0, "nothing is stored", "./0")
 	prepare(t, "-n 1 --checkpoints= true").begin().ends(2, "--checkpoints: no directory")
 	prepare(t, "-n 1 --checkpoint-every often true").begin().ends(2, "--checkpoint-every", "such as 3s")
 }

@@ -58,7 +58,7 @@ func runCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			for _, sentence := range overriddenVariables(cmd) {
+			for _, sentence := range append(overriddenVariables(cmd), f.doubtsOnCheckpoints()...) {
 				launch.PrintError(cmd.ErrOrStderr(), errors.New(sentence))
 			}
 			return runJob(cmd, cfg)
@@ -158,6 +158,14 @@ func (f *runFlags) exportCheckpoints(cfg *launch.Config) error {
 	place, err := nonEmpty(settings.Unquote(f.checkpoints), "directory")
 	cfg.Env = append(cfg.Env, "MUSTER_CHECKPOINTS="+place)
 	return err
+}
+
+// doubtsOnCheckpoints has a sentence for a no that may be meant as a directory, such as the number of an array's first task.
+func (f *runFlags) doubtsOnCheckpoints() []string {
+	if place := settings.Unquote(f.checkpoints); len(place) == 1 && settings.ParseCheckpoints(place) == "" {
+		return []string{fmt.Sprintf("--checkpoints %s means off, so nothing is stored: for a directory of that name, give ./%[1]s", place)}
+	}
+	return nil
 }
 
 func (f *runFlags) exportCheckpointEvery(cfg *launch.Config) error {
