@@ -5,11 +5,14 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/cenkalti/backoff/v4"
 )
 
 // A directory is the Backend of a file system, at this absolute path.
@@ -116,6 +119,10 @@ func renameExclusive(from, to string) error {
 func makeFolder(path string) error {
 	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
 		return err
+	}
+	// A file server may be away or its files purged, so the target is not ours to create.
+	if target, err := os.Readlink(path); err == nil {
+		return backoff.Permanent(fmt.Errorf("%s is a link to %s, which does not exist", path, target))
 	}
 	parent := filepath.Dir(path)
 	if err := makeFolder(parent); err != nil {

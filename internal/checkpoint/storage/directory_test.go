@@ -266,3 +266,12 @@ func (t *timings) report(b *testing.B, name string) {
 	b.ReportMetric(slices.Min(t.wall), name+"-least-ms")
 	b.ReportMetric(slices.Sorted(slices.Values(t.cpu))[len(t.cpu)/2], name+"-cpu-ms")
 }
+
+func TestALinkToNothingIsNamed(t *testing.T) {
+	link := filepath.Join(t.TempDir(), "link")
+	must(t, os.Symlink("purged", link))
+	for _, place := range []string{link, filepath.Join(link, "beneath")} {
+		_, err := openDirectory(t, place).Claim(t.Context(), "job", nil)
+		wantError(t, err, nil, link+" is a link to purged, which does not exist")
+	}
+}
