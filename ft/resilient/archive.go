@@ -196,5 +196,6 @@ func (e *Epoch) settings() string {
 	if e.archive != nil {
 		dir = "a Dir"
 	}
-	return fmt.Sprintf("Copies %d, Parity %d, MaxRanks %d and %s", e.config.Copies, e.config.Parity, e.config.MaxRanks, dir)
+	c := &e.config
+	return fmt.Sprintf("Copies %d, Parity %d, MaxRanks %d, MaxEpochs %d and %s", c.Copies, c.Parity, c.MaxRanks, c.MaxEpochs, dir)
 }

@@ -110,6 +110,10 @@ func TestRanksWithOtherSettingsAreRefused(t *testing.T) {
 		}
 		return p.main(ctx, job)
 	})
+	chaos.Run(t, 2, func(ctx context.Context, job *ft.Job) error {
+		p := &program{Config: resilient.Config{MaxEpochs: job.World().Rank()}, steps: 1, accept: only(ft.ErrInvalid, "MaxEpochs 1")}
+		return p.main(ctx, job)
+	})
 }
 
 // After a failure such a body is called again too.
