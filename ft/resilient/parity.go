@@ -13,7 +13,7 @@ import (
 // shard of its own part: the first shard if it is the first of them, and so on. Short shards count as padded with zeros.
 
 // sliceBytes is how much of each shard is coded at a time, which bounds the memory in use.
-const sliceBytes = 256 << 10
+const sliceBytes = 128 << 10
 
 func (p *placement) dataShards() int { return len(p.groups[0]) - p.parity }
 

@@ -40,10 +40,12 @@ func measureStorage(ctx context.Context, t trial) (values []float64, err error) 
 		alone, save := saveOf(ctx, memory, flatPiece(c, b.send)), saveOf(ctx, stored, flatPiece(c, b.send))
 		flush := func() error { return stored.Flush(ctx) }
 		plain := &plainWriter{prefix: filepath.Join(dir, fmt.Sprint("plain-", c.Rank())), data: b.send}
-		times, err := takeTurns(ctx, c, t.repeats, alone, save, flush, plain.write, save, save, flush)
+		// Each Save that counts follows another, so that all find the caches alike.
+		times, err := takeTurns(ctx, c, t.repeats, alone, alone, save, flush, plain.write, save, save, flush)
 		if err != nil {
 			return err
 		}
+		times = times[1:]
 		// The write begins within the Save, so whatever that took longer counts too.
 		written, writing := float64(c.Size()*t.bytes), times[2]+max(0, times[1]-times[0])
 		values = []float64{times[1] / times[0], times[5] / times[0], written / writing, written / times[3], times[3] / writing}
