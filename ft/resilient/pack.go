@@ -31,7 +31,7 @@ func (e *Epoch) pack(ctx context.Context, b datatype.Buffer, packed []byte) erro
 	if b.OnDevice() {
 		return e.afterDevice(accel.Of(b).Read(ctx, packed))
 	}
-	b.Pack(packed, 0)
+	b.PackAll(packed)
 	return nil
 }
 

@@ -20,3 +20,13 @@ func CopyBulk(dst, src []byte) int {
 	moveString(&dst[0], &src[0], n)
 	return n
 }
+
+//go:noescape
+func streamWords(dst, src *byte, count, block, stride int)
+
+// streamBlocks packs blocks of whole words into aligned memory, past the cache.
+func streamBlocks(dst, src []byte, block, stride int) {
+	count := len(dst) / block
+	_ = src[(count-1)*stride+block-1]
+	streamWords(&dst[0], &src[0], count, block, stride)
+}

@@ -83,3 +83,23 @@ var blockLoops = [...]func(to, from []byte, count, toStride, fromStride int){
 	1: copyBlocks[[1]byte], 2: copyBlocks[[2]byte], 4: copyBlocks[[4]byte], 8: copyBlocks[[8]byte], 12: copyBlocks[[12]byte],
 	16: copyBlocks[[16]byte], 24: copyBlocks[[24]byte], 32: copyBlocks[[32]byte], 48: copyBlocks[[48]byte], 64: copyBlocks[[64]byte],
 }
+
+// PackAll is Pack of the whole buffer, into memory that this core will not read soon. A large box then goes past the
+// cache, as the runtime's copy does for a large slice, and the lines of dst are not read first.
+func (b Buffer) PackAll(dst []byte) {
+	const word, least, piece = 8, 2 << 20, 1 << 20
+	l := b.layout
+	if l == nil || b.size < least || l.runs != nil || l.prefix != nil || l.block < 64 || l.block > piece || (uintptr(l.block)|Address(dst))%word != 0 {
+		b.Pack(dst[:b.size], 0)
+		return
+	}
+	plane := b.size
+	if l.axes != nil {
+		plane = l.axes[len(l.axes)-1].size
+	}
+	for at := 0; at < b.size; {
+		n := min(plane-at%plane, piece/l.block*l.block)
+		streamBlocks(dst[at:at+n], l.memory[l.blockAt(at):], l.block, l.stride)
+		at += n
+	}
+}

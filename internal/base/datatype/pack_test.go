@@ -30,3 +30,23 @@ func TestBlocksOfEverySizeMoveToTheirPlaces(t *testing.T) {
 		}
 	})
 }
+
+func TestPackAllIsPack(t *testing.T) {
+	words := make([]uint32, 1<<20)
+	for i := range words {
+		words[i] = uint32(i)
+	}
+	for i, b := range []Buffer{
+		Slice(words), Strided(words, 20000, 34, 37), Strided(words, 20000, 33, 37), Strided(words, 40000, 16, 17),
+		Subarray(words, []int{100, 100, 100}, []int{1, 2, 3}, []int{98, 97, 90}),
+		Subarray(words, []int{8, 8, 50, 300}, []int{1, 0, 1, 0}, []int{7, 7, 48, 296}),
+	} {
+		for _, skip := range []int{0, 4, 8} {
+			got, want := make([]byte, skip+b.Size()+64), make([]byte, skip+b.Size()+64)
+			b.PackAll(got[skip:])
+			if b.Pack(want[skip:][:b.Size()], 0); b.Size() < 2<<20 || !bytes.Equal(got, want) {
+				t.Errorf("buffer %d, of %d bytes, differs at an offset of %d", i, b.Size(), skip)
+			}
+		}
+	}
+}
