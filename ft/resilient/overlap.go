@@ -37,7 +37,7 @@ func (e *Epoch) compareOverlaps(ctx context.Context, p *layerPlan, part []byte, 
 	o := p.overlaps[slices.IndexFunc(differences, func(d uint64) bool { return d != 0 })]
 	kept, again := o.Sides[0], o.Sides[1]
 	if p.scheme.parts[kept.Part][kept.Number].Encoded() {
-		return fault.Invalid("the Value %q differs between rank %d and rank %d; use Own for a rank's own state", o.Name, kept.Part, again.Part)
+		return fault.Invalid("the Value %q is saved by rank %d and again by rank %d, and differs; use Own for a rank's own state", o.Name, kept.Part, again.Part)
 	}
 	return fault.Invalid("elements %v of %q are saved by rank %d and again by rank %d, with different values; "+
 		"give each rank's data its own Offset", kept.Box, o.Name, kept.Part, again.Part)
