@@ -47,11 +47,11 @@ func TestABlockIsLoadedInAnyOtherBox(t *testing.T) {
 }
 
 func TestBadPiecesAreRefusedAtEveryRank(t *testing.T) {
-	four, number := ft.Slice(make([]int, 4)), 0
-	good := resilient.Block("a", []int{2, 2}, []int{0, 0}, []int{2, 2}, four)
-	moved := good
-	moved.Offset = 1
 	each(t, 2, resilient.Config{}, func(ctx context.Context, _ *ft.Job, e *resilient.Epoch) error {
+		four, number := ft.Slice(make([]int, 4)), 0
+		good := resilient.Block("a", []int{2, 2}, []int{0, 0}, []int{2, 2}, four)
+		moved := good
+		moved.Offset = 1
 		rank := e.Comm().Rank()
 		saved := []resilient.Piece{good, resilient.Value("v", &number), resilient.Constant(ints(0, 5))}
 		saved[2].Name = "c"
