@@ -7,7 +7,8 @@ import (
 	"testing"
 )
 
-func TestSlowEveryFloat32NarrowsToTheNearestHalf(t *testing.T) {
+// A soak: its name keeps it out of .ci/run, where the test of every tie stands in for it.
+func TestEveryFloat32NarrowsToTheNearestHalf(t *testing.T) {
 	eachHalf(t, func(t *testing.T, c halfCase) {
 		singles, best := make([]float32, 1<<16), make([]uint16, 1<<16)
 		nearest, tie := uint16(0), c.magnitude(1)/2
