@@ -86,7 +86,6 @@ func (a *archive) adopt(s survey) {
 	}
 	if a.tenancy, a.place = s[i].tenancy, a.root; a.sub != "" {
 		a.place = a.root.Sub(a.sub)
-		a.place.Pause = a.root.Pause
 	}
 }
 

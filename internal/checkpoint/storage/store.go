@@ -39,7 +39,7 @@ func (e *Error) Unwrap() error { return e.Cause }
 
 // A Store is one place for versions. Its methods are safe for concurrent use.
 type Store struct {
-	// Pause, if set before any use, is called before each piece of a part is written.
+	// Pause, if set before any use, is called before each piece of a part is written, here and in the places beneath.
 	Pause func()
 
 	backend  Backend
@@ -68,6 +68,7 @@ func (s *Store) Sub(name string) *Store {
 
 func (s *Store) beneath(folder string) *Store {
 	return &Store{
+		Pause:    s.Pause,
 		backend:  s.backend,
 		location: strings.TrimSuffix(s.location, "/") + "/" + folder,
 		folder:   path.Join(s.folder, folder),
@@ -107,12 +108,7 @@ func (s *Store) placesIn(ctx context.Context, l *listing) ([]*Store, error) {
 func (s *Store) String() string { return s.location }
 
 // wrap names the place in an error, which may be nil.
-func (s *Store) wrap(err error) error {
-	if err == nil {
-		return nil
-	}
-	return &Error{Place: s.location, Cause: err}
-}
+func (s *Store) wrap(err error) error { return s.wrapVersion(ID{}, err) }
 
 // wrapVersion names the version too.
 func (s *Store) wrapVersion(id ID, err error) error {
