@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/muster-ft/muster/ft"
+	"github.com/muster-ft/muster/internal/base/wire"
 	"github.com/muster-ft/muster/internal/checkpoint/layout"
 )
 
@@ -19,7 +20,7 @@ func FuzzNotes(f *testing.F) {
 	f.Add([]byte(noteOfLosses([]int{2, 300})))
 	f.Add(attempt{task: 3, deaths: 2}.header())
 	f.Add(attempt{task: -2}.header())
-	f.Add(append(appendNumbers(append(appendNumbers(nil, 1, 2), "ab"...), 3, 5), "three"...))
+	f.Add(append(wire.AppendNumbers(append(wire.AppendNumbers(nil, 1, 2), "ab"...), 3, 5), "three"...))
 	f.Fuzz(func(t *testing.T, b []byte) {
 		if remote, ok := errors.AsType[*remoteError](errorOf(string(b))); ok && !bytes.HasSuffix(b, []byte(remote.text)) {
 			t.Fatalf("%q gave %v", b, remote)
@@ -37,7 +38,7 @@ func FuzzNotes(f *testing.F) {
 		var encoded []byte
 		for task, result := range m.results {
 			if result != nil {
-				encoded = append(appendNumbers(encoded, task, len(result)), result...)
+				encoded = append(wire.AppendNumbers(encoded, task, len(result)), result...)
 			}
 		}
 		again := mapping{results: make([][]byte, tasks)}

@@ -182,7 +182,7 @@ func (m *mapping) share(ctx context.Context) (known []bool, deadly int, err erro
 		switch {
 		case int(state) == c.Rank() && !m.shared[task]:
 			result := m.result(task)
-			own = datatype.Append(appendNumbers(own, task, len(result)), result)
+			own = datatype.Append(wire.AppendNumbers(own, task, len(result)), result)
 		case !known[task] && m.deathLog.raise(task, int(state)+unfinished) && deadly == noTask:
 			deadly = task
 		}

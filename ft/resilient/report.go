@@ -72,13 +72,6 @@ func (s *standing) holding(id versionID) *holding {
 	return nil
 }
 
-func appendNumbers(b []byte, numbers ...int) []byte {
-	for _, n := range numbers {
-		b = wire.AppendUint(b, uint64(n))
-	}
-	return b
-}
-
 func bit(set bool) int {
 	if set {
 		return 1
@@ -87,16 +80,16 @@ func bit(set bool) int {
 }
 
 func (r *report) encode() []byte {
-	b := layout.AppendChunks(wire.AppendText(appendNumbers(nil, int(r.call), r.step), r.badArgument), r.chunks)
+	b := layout.AppendChunks(wire.AppendText(wire.AppendNumbers(nil, int(r.call), r.step), r.badArgument), r.chunks)
 	for _, constant := range r.constant {
-		b = appendNumbers(b, bit(constant))
+		b = wire.AppendNumbers(b, bit(constant))
 	}
 	for _, text := range [...]string{r.settings, r.tenancy.token, r.tenancy.sub, r.process.Space, r.process.Started} {
 		b = wire.AppendText(b, text)
 	}
-	b = appendNumbers(b, r.tenancy.generation, r.process.PID, bit(r.fresh), r.since, len(r.holdings))
+	b = wire.AppendNumbers(b, r.tenancy.generation, r.process.PID, bit(r.fresh), r.since, len(r.holdings))
 	for _, h := range r.holdings {
-		b = appendNumbers(b, h.id.epoch, h.id.sequence, bit(h.known), bit(h.stored))
+		b = wire.AppendNumbers(b, h.id.epoch, h.id.sequence, bit(h.known), bit(h.stored))
 		b = wire.AppendInts(wire.AppendInts(b, h.segments[changing]), h.segments[constant])
 	}
 	return b

@@ -48,11 +48,11 @@ func (e *Epoch) newLayer(s *scheme, has map[int]*segment) *layer {
 
 // describe tells a replacement all of a version but its data.
 func (v *version) describe() []byte {
-	b := appendNumbers(nil, v.step, v.constantsFrom.epoch, v.constantsFrom.sequence)
+	b := wire.AppendNumbers(nil, v.step, v.constantsFrom.epoch, v.constantsFrom.sequence)
 	for _, l := range v.eachLayer() {
-		b = appendNumbers(wire.AppendInts(b, l.startedAs), l.parity, len(l.groups[0]))
+		b = wire.AppendNumbers(wire.AppendInts(b, l.startedAs), l.parity, len(l.groups[0]))
 		for part, chunks := range l.parts {
-			b = layout.AppendChunks(appendNumbers(b, l.groups[part]...), chunks)
+			b = layout.AppendChunks(wire.AppendNumbers(b, l.groups[part]...), chunks)
 		}
 	}
 	return b

@@ -8,13 +8,17 @@ import (
 // AppendUint adds a number to the body of a service message.
 func AppendUint(b []byte, v uint64) []byte { return binary.AppendUvarint(b, v) }
 
-// AppendInts adds a list of numbers that are not negative.
-func AppendInts(b []byte, list []int) []byte {
-	b = AppendUint(b, uint64(len(list)))
-	for _, v := range list {
-		b = AppendUint(b, uint64(v))
+// AppendNumbers adds each as AppendUint does, with no count before them.
+func AppendNumbers(b []byte, numbers ...int) []byte {
+	for _, n := range numbers {
+		b = AppendUint(b, uint64(n))
 	}
 	return b
+}
+
+// AppendInts adds a list of numbers that are not negative.
+func AppendInts(b []byte, list []int) []byte {
+	return AppendNumbers(AppendNumbers(b, len(list)), list...)
 }
 
 // AppendText adds a string.

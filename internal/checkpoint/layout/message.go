@@ -11,7 +11,7 @@ func AppendChunks(b []byte, chunks []Chunk) []byte {
 	b = wire.AppendUint(b, uint64(len(chunks)))
 	for _, c := range chunks {
 		b = wire.AppendText(wire.AppendText(wire.AppendText(b, c.Name), c.Type), c.GoType)
-		b = wire.AppendUint(wire.AppendUint(b, uint64(c.Element)), uint64(c.Items))
+		b = wire.AppendNumbers(b, c.Element, c.Items)
 		b = wire.AppendInts(wire.AppendInts(wire.AppendInts(b, c.Shape), c.Start), c.Size)
 	}
 	return b

@@ -70,9 +70,9 @@ type owner struct {
 
 func (o *owner) encode() []byte {
 	b := binary.LittleEndian.AppendUint64(nil, o.count) // of a fixed size, so that a heartbeat can be written in place
-	b = appendNumbers(wire.AppendText(b, o.job), len(o.processes))
+	b = wire.AppendNumbers(wire.AppendText(b, o.job), len(o.processes))
 	for _, p := range o.processes {
-		b = wire.AppendText(appendNumbers(wire.AppendText(b, p.Space), p.PID), p.Started)
+		b = wire.AppendText(wire.AppendNumbers(wire.AppendText(b, p.Space), p.PID), p.Started)
 	}
 	return seal(holderMagic, b)
 }

@@ -29,7 +29,7 @@ func (m *Manifest) Encode() []byte {
 		when = m.Time.Sub(unixEpoch)
 	}
 	b := appendID(nil, m.ID)
-	b = appendNumbers(b, zigzag(m.Step), m.Ranks, zigzag(int(when)))
+	b = wire.AppendNumbers(b, zigzag(m.Step), m.Ranks, zigzag(int(when)))
 	return seal(manifestMagic, appendParts(b, m.Parts))
 }
 
@@ -99,13 +99,13 @@ func DecodeParts(b []byte) ([]Part, error) {
 }
 
 func appendParts(b []byte, parts []Part) []byte {
-	b = appendNumbers(b, len(parts))
+	b = wire.AppendNumbers(b, len(parts))
 	for i := range parts {
 		p := &parts[i]
-		b = appendNumbers(appendID(b, p.ID), p.Layer, p.Rank, int(p.Sum), len(p.Chunks))
+		b = wire.AppendNumbers(appendID(b, p.ID), p.Layer, p.Rank, int(p.Sum), len(p.Chunks))
 		for j := range p.Chunks {
 			c := &p.Chunks[j]
-			b = appendNumbers(wire.AppendText(wire.AppendText(b, c.Name), c.Type), c.Element, c.Items)
+			b = wire.AppendNumbers(wire.AppendText(wire.AppendText(b, c.Name), c.Type), c.Element, c.Items)
 			b = wire.AppendInts(wire.AppendInts(wire.AppendInts(b, c.Shape), c.Start), c.Size)
 		}
 	}
@@ -142,13 +142,6 @@ func readParts(r *wire.Reader) (parts []Part, err error) {
 	return parts, nil
 }
 
-func appendNumbers(b []byte, numbers ...int) []byte {
-	for _, n := range numbers {
-		b = wire.AppendUint(b, uint64(n))
-	}
-	return b
-}
-
 func readNumber(r *wire.Reader) int {
 	n := r.Uint()
 	if n > math.MaxInt {
@@ -165,7 +158,9 @@ func readLengths(r *wire.Reader) (lengths []int) {
 	return lengths
 }
 
-func appendID(b []byte, id ID) []byte { return appendNumbers(b, id.Generation, id.Epoch, id.Sequence) }
+func appendID(b []byte, id ID) []byte {
+	return wire.AppendNumbers(b, id.Generation, id.Epoch, id.Sequence)
+}
 
 func readID(r *wire.Reader) ID {
 	return ID{r.Below(numberLimit), r.Below(numberLimit), r.Below(numberLimit)}
