@@ -179,7 +179,11 @@ func TestAStagedTransferSurvivesAFailover(t *testing.T) {
 	run(t, ranktest.Spec{Ranks: 2, Transport: "tcp", Options: options}, func(r *rank) {
 		m := r.flat(onDevice, blank, size)
 		// A cut rail swallows chunks, which must be sent again when later pieces have long been copied.
-		for i, fail := range []func(){func() { faults.Cut(railA) }, func() { faults.Reset("") }} {
+		// The cut comes before the first chunk: a rail that has been measured as slow may be given no more.
+		for i, fail := range []struct{ atFirst, midway func() }{
+			{func() { faults.Cut(railA) }, func() {}},
+			{func() {}, func() { faults.Reset("") }},
+		} {
 			r.barrier()
 			r.Eventually("both rails", func() bool {
 				return r.Metric("muster_rail_links", "rail", railA) > 0 && r.Metric("muster_rail_links", "rail", railB) > 0
@@ -187,9 +191,13 @@ func TestAStagedTransferSurvivesAFailover(t *testing.T) {
 			failovers := r.Metric("muster_failovers_total")
 			if r.me == 0 {
 				m.write(message(1+i, size))
+				r.gate.hold()
 				send := r.World.Isend(m.buffer(), 1, 0)
+				m.awaitHeld("the send")
+				fail.atFirst()
+				r.Must(r.gate.release())
 				r.meet(2)
-				fail()
+				fail.midway()
 				r.meet(2)
 				r.Must(r.wait(send))
 				r.Eventually("a failover", func() bool { return r.Metric("muster_failovers_total") > failovers })
