@@ -4,7 +4,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/muster-ft/muster/internal/base/datatype"
 	"github.com/muster-ft/muster/internal/base/wire"
 	"github.com/muster-ft/muster/internal/msg/cost"
 )
@@ -84,7 +83,7 @@ func (e control) WhenSealed(member int, act func()) {
 func (e control) Uses(memory []byte) bool {
 	for _, c := range e.contexts {
 		for r := range c.requests() {
-			if datatype.Overlap(r.buffer.Extent(), memory) {
+			if r.buffer.Touches(memory) {
 				return true
 			}
 		}

@@ -6,19 +6,27 @@ import (
 	"github.com/muster-ft/muster/internal/base/fault"
 )
 
-// layout places a buffer's bytes in memory: prefix, then either equal blocks or listed runs.
+// layout places a buffer's bytes in memory: prefix, then equal blocks, listed runs, a tree or a chain.
 type layout struct {
-	prefix        []byte
-	memory        []byte
-	block, stride int
+	prefix []byte
+	memory []byte
+	pitch
 	// axes nests the blocks, outermost first. Their strides are multiples of stride.
 	axes []axis
 	runs []run
+	tree *node
+	// chain has no memory of its own.
+	chain *chain
 	// overlaps is set when two runs share memory, which only a send may allow.
 	overlaps bool
+	// foreign is set for memory that is not Go's, whose gaps may hold anything or nothing.
+	foreign bool
 	// residence is set for device memory.
 	residence Residence
 }
+
+// pitch is blocks of so many bytes that begin stride bytes apart.
+type pitch struct{ block, stride int }
 
 // run is a piece of memory that holds the packed bytes from start on.
 type run struct{ start, offset, length int }
@@ -50,7 +58,7 @@ func Strided[T any](s []T, count, block, stride int) Buffer {
 	memory, _ := whole.Contiguous()
 	size := whole.typ.size
 	return Buffer{size: count * block * size, typ: whole.typ,
-		layout: &layout{memory: memory, block: block * size, stride: stride * size}}
+		layout: &layout{memory: memory, pitch: pitch{block * size, stride * size}}}
 }
 
 // Indexed describes, in order, lengths[i] elements from offsets[i].
@@ -87,7 +95,7 @@ func Prefixed(prefix []byte, b Buffer) Buffer {
 		return b
 	}
 	memory, contiguous := b.Contiguous()
-	l := layout{memory: memory, block: b.size, stride: b.size}
+	l := layout{memory: memory, pitch: pitch{b.size, b.size}}
 	if !contiguous {
 		l = *b.layout
 	}
@@ -106,7 +114,7 @@ func (b Buffer) Err() error {
 // WriteErr says why the buffer cannot be received into.
 func (b Buffer) WriteErr() error {
 	if b.layout != nil && b.layout.overlaps {
-		return fault.Invalid("Indexed: the blocks of a receive buffer overlap")
+		return fault.Invalid("the blocks of a receive buffer overlap")
 	}
 	return b.ReadErr()
 }
@@ -138,12 +146,29 @@ func (b Buffer) ElementSize() int {
 	return b.typ.size
 }
 
-// Extent returns the memory that holds the buffer, gaps included.
+// Extent returns the memory that holds the buffer, gaps included, which must not be touched. A Concat, or a Part
+// with gaps, has none: Touches serves every buffer.
 func (b Buffer) Extent() []byte {
 	if memory, ok := b.Contiguous(); ok {
 		return memory
 	}
 	return b.layout.memory
+}
+
+// blocks returns about how many pieces of memory hold the buffer, which is not empty: from 1 to its size.
+func (b Buffer) blocks() int {
+	switch l := b.layout; {
+	case l == nil:
+		return 1
+	case l.chain != nil:
+		return l.chain.blocks
+	case l.tree != nil:
+		return l.tree.blocks
+	case l.runs != nil:
+		return len(l.runs)
+	default:
+		return b.size / max(l.block, 1)
+	}
 }
 
 // Pack fills dst with the buffer's data from offset on.

@@ -62,9 +62,9 @@ func (b Buffer) Piece() int {
 	switch l := b.layout; {
 	case l == nil:
 		return PieceBytes
-	case l.runs == nil:
+	case l.even():
 		return min(max(l.block, 1), PieceBytes/blocks) * blocks
 	default:
-		return min(b.size/len(l.runs), PieceBytes/blocks) * blocks
+		return min(b.size/b.blocks(), PieceBytes/blocks) * blocks
 	}
 }

@@ -15,7 +15,7 @@ func Resident(b Buffer, r Residence) Buffer {
 	if b.size == 0 {
 		return Buffer{typ: b.typ}
 	}
-	l := layout{memory: b.Extent(), block: b.size, stride: b.size}
+	l := layout{memory: b.Extent(), pitch: pitch{b.size, b.size}}
 	if b.layout != nil {
 		l = *b.layout
 	}

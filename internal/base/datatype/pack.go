@@ -20,13 +20,29 @@ func (l *layout) move(packed []byte, offset int, d direction) {
 	case len(packed) == 0:
 	case l.axes != nil:
 		l.moveNested(l.axes, l.memory, packed, offset, d)
-	case l.runs == nil:
-		l.moveBlocks(l.memory, packed, offset, d)
+	case l.runs != nil:
+		moveRuns(l.runs, l.memory, packed, offset, d)
+	case l.tree != nil:
+		l.tree.move(l.memory, packed, offset, d)
+	case l.chain != nil:
+		l.chain.move(packed, offset, d)
 	default:
-		i := sort.Search(len(l.runs), func(i int) bool { return l.runs[i].start > offset }) - 1
-		for skip := offset - l.runs[i].start; len(packed) > 0; i, skip = i+1, 0 {
-			packed = d.piece(packed, l.memory[l.runs[i].offset:][skip:l.runs[i].length])
-		}
+		l.moveBlocks(l.memory, packed, offset, d)
+	}
+}
+
+// even reports a layout of equal blocks.
+func (l *layout) even() bool { return l.runs == nil && l.tree == nil && l.chain == nil }
+
+// findRun returns the index of the run that holds a packed byte.
+func findRun(runs []run, offset int) int {
+	return sort.Search(len(runs), func(i int) bool { return runs[i].start > offset }) - 1
+}
+
+func moveRuns(runs []run, memory, packed []byte, offset int, d direction) {
+	i := findRun(runs, offset)
+	for skip := offset - runs[i].start; len(packed) > 0; i, skip = i+1, 0 {
+		packed = d.piece(packed, memory[runs[i].offset:][skip:runs[i].length])
 	}
 }
 
@@ -58,7 +74,7 @@ func (l *layout) moveNested(axes []axis, memory, packed []byte, offset int, d di
 	}
 }
 
-func (l *layout) moveBlocks(memory, packed []byte, offset int, d direction) {
+func (l *pitch) moveBlocks(memory, packed []byte, offset int, d direction) {
 	at := offset / l.block * l.stride
 	if skip := offset % l.block; skip > 0 {
 		packed, at = d.piece(packed, memory[at+skip:at+l.block]), at+l.stride
@@ -89,7 +105,7 @@ var blockLoops = [...]func(to, from []byte, count, toStride, fromStride int){
 func (b Buffer) PackAll(dst []byte) {
 	const word, least, piece = 8, 2 << 20, 1 << 20
 	l := b.layout
-	if l == nil || b.size < least || l.runs != nil || l.prefix != nil || l.block < 64 || l.block > piece || (uintptr(l.block)|Address(dst))%word != 0 {
+	if l == nil || b.size < least || !l.even() || l.prefix != nil || l.block < 64 || l.block > piece || (uintptr(l.block)|Address(dst))%word != 0 {
 		b.Pack(dst[:b.size], 0)
 		return
 	}

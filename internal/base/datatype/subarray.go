@@ -70,7 +70,7 @@ func (b Buffer) box(shape, start, size []int) Buffer {
 	if len(axes) == 0 {
 		return b.Mirror(memory)
 	}
-	l := &layout{memory: memory, block: axes[0].size, stride: axes[0].stride}
+	l := &layout{memory: memory, pitch: pitch{axes[0].size, axes[0].stride}}
 	for _, outer := range slices.Backward(axes[1:]) {
 		l.axes = append(l.axes, outer)
 	}

@@ -87,3 +87,23 @@ func copyBlocks[Block any](to, from []byte, count, toStride, fromStride int) {
 		*(*Block)(unsafe.Add(t, i)) = *(*Block)(unsafe.Add(f, j))
 	}
 }
+
+// Foreign describes the bytes that s places around an address, in memory that is not Go's. The gaps need not be
+// mapped. Its owner answers for overlaps: no check lists its blocks.
+func Foreign(origin uintptr, s Shape) Buffer {
+	switch {
+	case s.err != nil:
+		return Refused(s.err)
+	case s.size == 0:
+		return Buffer{}
+	}
+	lowest := origin + uintptr(s.low)
+	if lowest == 0 || int(lowest) < 0 || int(lowest) > farthest {
+		return invalid("the buffer begins at the address %#x", lowest)
+	}
+	b := s.over(unsafe.Slice((*byte)(unsafe.Add(nil, lowest)), s.span()), byteType)
+	if b.layout != nil {
+		b.layout.foreign = true
+	}
+	return b
+}

@@ -185,7 +185,7 @@ func (g *Group) Mismatched() {
 // Uses reports whether an unfinished collective has a buffer in memory.
 func (g *Group) Uses(memory []byte) bool {
 	for r := g.oldest; r != nil; r = r.next {
-		if datatype.Overlap(r.source.Extent(), memory) || datatype.Overlap(r.target.Extent(), memory) {
+		if r.source.Touches(memory) || r.target.Touches(memory) {
 			return true
 		}
 	}

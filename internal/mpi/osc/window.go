@@ -374,7 +374,7 @@ func (w *Window) Uses(memory []byte) bool {
 	if w.e.Err() != nil {
 		return false
 	}
-	in := func(b datatype.Buffer) bool { return datatype.Overlap(b.Extent(), memory) }
+	in := func(b datatype.Buffer) bool { return b.Touches(memory) }
 	for _, p := range w.peers {
 		for f := range p.fetches.All() {
 			if in(f.result) {
