@@ -38,7 +38,10 @@ type Context struct {
 	revoked, freed bool
 	failures       []fault.Failure
 	acked          int
-	purged         map[int]bool // the failed ranks whose messages have been dropped
+	// boundary divides an intercommunicator's groups. A wildcard receive is pending until so many failures as
+	// disturbing are acknowledged: all up to the last of a possible sender.
+	boundary, disturbing int
+	purged               map[int]bool // the failed ranks whose messages have been dropped
 	// goneCount is how many of the ranks after this one, in a ring, are known to have departed or failed.
 	goneCount   int
 	closedPolls map[int]closedPoll // by source
@@ -273,10 +276,25 @@ func (c *Context) Acknowledge(n int) int {
 	return c.acked
 }
 
-// unacknowledged returns the error, in the given class, of a wildcard receive while some failure is not
-// acknowledged. Otherwise it returns nil.
+// Divide says that wildcard receives are for the ranks on the other side of a boundary. It comes before any receive.
+func (e control) Divide(id uint64, boundary int) {
+	c := e.contexts[id]
+	c.boundary, c.disturbing = boundary, 0
+	for i, f := range c.failures {
+		if c.maySend(f.Rank) {
+			c.disturbing = i + 1
+		}
+	}
+}
+
+func (c *Context) maySend(rank int) bool {
+	return c.boundary == 0 || (rank < c.boundary) != (c.rank < c.boundary)
+}
+
+// unacknowledged returns the error, in the given class, of a wildcard receive while the failure of a possible sender
+// is not acknowledged. Otherwise it returns nil.
 func (c *Context) unacknowledged(class error) error {
-	if c.acked == len(c.failures) {
+	if c.acked >= c.disturbing {
 		return nil
 	}
 	return &fault.Failed{Class: class, Failures: c.failures[c.acked:]}

@@ -159,7 +159,7 @@ func (r *request) cancel() {
 
 // pending reports an unmatched wildcard receive while a failure is unacknowledged.
 func (r *request) pending() bool {
-	return r.state == posted && r.Rank == p2p.AnySource && r.c.acked < len(r.c.failures)
+	return r.state == posted && r.Rank == p2p.AnySource && r.c.acked < r.c.disturbing
 }
 
 func (r *request) focus() focus {

@@ -119,6 +119,9 @@ func (c *Context) noteFailure(p *peer) {
 		return
 	}
 	c.failures = append(c.failures, fault.Failure{Rank: rank, Cause: p.cause, At: p.failedAt})
+	if c.maySend(rank) {
+		c.disturbing = len(c.failures)
+	}
 	direct, collective := c.failureOf(rank), c.spaceErr(p2p.Collective)
 	firstLost := p.firstLost(c)
 	for r := range c.requests() {

@@ -53,9 +53,9 @@ type Machine struct {
 
 // contribution is what Start takes of a Value.
 type contribution struct {
-	flags, purposes uint64
-	note            string
-	acked           []int
+	flags, purposes, cleared uint64
+	note                     string
+	acked                    []int
 }
 
 // A ballot is one more than its root's rank, so that zero can mean none.
@@ -95,9 +95,9 @@ func (m *Machine) ballot() ballot { return ballot(m.root + 1) }
 // Next returns the number of the instance that Start would begin.
 func (m *Machine) Next() uint64 { return m.next + uint64(m.waiting.Len()) }
 
-// Start contributes to the next instance. It takes the flags, purposes, note and acknowledged ranks of own.
+// Start contributes to the next instance. It takes all of own but the dead and the absent.
 func (m *Machine) Start(own Value) {
-	m.waiting.Push(contribution{own.Flags, own.Purposes, own.Note, union(nil, own.Acked)})
+	m.waiting.Push(contribution{own.Flags, own.Purposes, own.Cleared, own.Note, union(nil, own.Acked)})
 	m.contribute()
 }
 
@@ -113,7 +113,7 @@ func (m *Machine) contribute() {
 		own, in := m.waiting.Pop(), m.instance(m.next)
 		m.next++
 		m.active = append(m.active, in)
-		in.count(&Value{Flags: own.flags, Purposes: own.purposes, Note: own.note, Acked: own.acked, floor: m.oldest}, 0)
+		in.count(&Value{Flags: own.flags, Purposes: own.purposes, Cleared: own.cleared, Note: own.note, Acked: own.acked, floor: m.oldest}, 0)
 		m.advance(in)
 	}
 }

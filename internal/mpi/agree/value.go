@@ -11,6 +11,8 @@ import (
 type Value struct {
 	// Flags combine by AND, and Purposes by OR.
 	Flags, Purposes uint64
+	// Cleared combines by OR. It has the flags that the second group of an intercommunicator has not set.
+	Cleared uint64
 	// Dead and Absent are unions. An absent rank is alive, but has no such communicator.
 	Dead, Absent []int
 	// Acked is the intersection of the failures that the contributors had acknowledged.
@@ -24,6 +26,7 @@ type Value struct {
 func (v *Value) merge(other *Value) {
 	v.Flags &= other.Flags
 	v.Purposes |= other.Purposes
+	v.Cleared |= other.Cleared
 	v.Dead, v.Absent = union(v.Dead, other.Dead), union(v.Absent, other.Absent)
 	v.Acked = without(v.Acked, without(v.Acked, other.Acked))
 	v.floor = min(v.floor, other.floor)
@@ -78,7 +81,7 @@ type Message struct {
 // Append encodes the message.
 func (m *Message) Append(b []byte) []byte {
 	v := &m.value
-	for _, n := range [...]uint64{uint64(m.kind), m.instance, uint64(m.ballot), uint64(m.decidedIn), v.Flags, v.Purposes, v.floor} {
+	for _, n := range [...]uint64{uint64(m.kind), m.instance, uint64(m.ballot), uint64(m.decidedIn), v.Flags, v.Purposes, v.Cleared, v.floor} {
 		b = wire.AppendUint(b, n)
 	}
 	return wire.AppendText(wire.AppendInts(wire.AppendInts(wire.AppendInts(b, v.Dead), v.Absent), v.Acked), v.Note)
@@ -89,7 +92,10 @@ func (m *Message) Decode(b []byte, size int) error {
 	r := wire.NewReader(b)
 	m.kind, m.instance = kind(r.Below(int(kinds))), r.Uint()
 	m.ballot, m.decidedIn = ballot(r.Below(size+1)), ballot(r.Below(size+1))
-	m.value = Value{Flags: r.Uint(), Purposes: r.Uint(), floor: r.Uint(), Dead: r.Ints(), Absent: r.Ints(), Acked: r.Ints(), Note: r.Text()}
+	m.value = Value{
+		Flags: r.Uint(), Purposes: r.Uint(), Cleared: r.Uint(), floor: r.Uint(),
+		Dead: r.Ints(), Absent: r.Ints(), Acked: r.Ints(), Note: r.Text(),
+	}
 	for _, set := range [...][]int{m.value.Dead, m.value.Absent, m.value.Acked} {
 		if len(set) > 0 && (!slices.IsSorted(set) || set[len(set)-1] >= size) {
 			r.Fail()

@@ -2,6 +2,7 @@ package coll
 
 import (
 	"github.com/muster-ft/muster/internal/base/datatype"
+	"github.com/muster-ft/muster/internal/msg/p2p"
 )
 
 // Kind is a collective. The values enter signatures, so they are on the wire.
@@ -47,6 +48,8 @@ type Call struct {
 	Root                   int
 	// Err is a bad argument that the caller has found.
 	Err error
+	// Listener, if set, takes the result of Start, whose request is then of no use.
+	Listener p2p.Listener
 }
 
 // shape is all that a schedule depends on, apart from the group and any counts.

@@ -104,7 +104,7 @@ func (g *Group) start(call *Call, waiting *caller, express bool) pml.Request {
 }
 
 func (c *Call) op(cancel func()) *p2p.Op {
-	return &p2p.Op{Name: c.Name, Rank: p2p.ProcNull, Space: p2p.Collective, OnCancel: cancel}
+	return &p2p.Op{Name: c.Name, Rank: p2p.ProcNull, Space: p2p.Collective, Listener: c.Listener, OnCancel: cancel}
 }
 
 // checkUnlocked is for buffers that may have to be compared block by block, and for those that need a device's driver.

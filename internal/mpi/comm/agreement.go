@@ -1,13 +1,12 @@
 package comm
 
 import (
-	"context"
+	"math"
 	"slices"
 
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/mpi/agree"
 	"github.com/muster-ft/muster/internal/mpi/service"
-	"github.com/muster-ft/muster/pml"
 )
 
 // Purpose says what an agreement is for. The values are bits, and are on the wire.
@@ -36,7 +35,7 @@ type Agreement struct {
 	Flags uint64
 	Made  []*Comm
 
-	c          *Comm
+	outcome
 	purpose    Purpose
 	instance   uint64
 	making     []uint64 // the contexts that it may open
@@ -44,10 +43,7 @@ type Agreement struct {
 	recruiter  Recruiter
 	recruiting bool // the ranks have agreed, and the recruiter is at work
 	value      agree.Value
-	done       bool
 	abandoned  bool
-	err        error
-	signal     pml.Signal
 }
 
 // machineHost is the agree.Host of one of a communicator's machines.
@@ -86,11 +82,15 @@ func (c *Comm) machine(kind uint8) *agree.Machine {
 
 // Begin enters the communicator's next agreement.
 func (c *Comm) Begin(purpose Purpose, flags uint64) *Agreement {
-	return c.newAgreement(purpose).start(agree.Value{Flags: flags})
+	own := agree.Value{Flags: flags}
+	if purpose == Agree && c.inSecondGroup() {
+		own = agree.Value{Flags: math.MaxUint64, Cleared: ^flags}
+	}
+	return c.newAgreement(purpose).start(own)
 }
 
 func (c *Comm) newAgreement(purpose Purpose) *Agreement {
-	a := &Agreement{c: c, purpose: purpose}
+	a := &Agreement{outcome: outcome{c: c}, purpose: purpose}
 	if a.err = c.Usable(); a.err != nil && purpose != closeJob {
 		a.done = true
 		return a
@@ -139,12 +139,15 @@ func (a *Agreement) applyDecision() {
 	case a.purpose == closeJob:
 		defer c.table.engine.End(fault.ErrClosed)
 	case a.purpose == Shrink:
-		a.create(deriveID(c.ID(), byShrink, 0, a.instance), a.survivors())
+		a.shrink()
 	case a.purpose == Fork:
 		for i := range a.copies {
 			a.create(deriveID(c.ID(), byShrink, i, a.instance), c.Members())
 		}
 	case a.purpose == Agree:
+		if c.Rank() < c.boundary {
+			a.Flags = ^v.Cleared
+		}
 		if ranks := v.Unacknowledged(); len(ranks) > 0 {
 			err = fault.ProcFailed(c.failuresOf(ranks)...)
 		}
@@ -180,6 +183,22 @@ func (a *Agreement) survivors() []int {
 	return members
 }
 
+// shrink makes nothing of an intercommunicator that has lost a whole group.
+func (a *Agreement) shrink() {
+	members, boundary := a.survivors(), 0
+	for rank := range a.c.boundary {
+		if !a.value.Excludes(rank) {
+			boundary++
+		}
+	}
+	if a.c.boundary > 0 && !dividesInTwo(boundary, members) {
+		return
+	}
+	if a.create(deriveID(a.c.ID(), byShrink, 0, a.instance), members); !a.abandoned {
+		a.Comm().divide(boundary)
+	}
+}
+
 func (a *Agreement) create(id uint64, members []int) {
 	if a.abandoned {
 		a.c.table.declineComm(id, members)
@@ -189,13 +208,12 @@ func (a *Agreement) create(id uint64, members []int) {
 }
 
 func (a *Agreement) finish(err error) {
-	a.done, a.err = true, err
+	a.end(err)
 	delete(a.c.agreements, a.instance)
 	if a.recruiter != nil {
 		a.recruiter.Finished()
 	}
 	a.endCreations()
-	a.c.table.engine.Fire(&a.signal)
 }
 
 func (c *Comm) endAgreements(cause error) {
@@ -203,17 +221,6 @@ func (c *Comm) endAgreements(cause error) {
 		a.finish(cause)
 	}
 }
-
-// Wait returns the agreement's error, or the context's while it goes on.
-func (a *Agreement) Wait(ctx context.Context) error {
-	if err := a.c.table.engine.Await(ctx, func() bool { return a.done }, &a.signal); err != nil {
-		return err
-	}
-	return a.err
-}
-
-// Done returns a channel that is closed when Wait would not block.
-func (a *Agreement) Done() <-chan struct{} { return a.c.table.engine.Channel(&a.signal, a.done) }
 
 // Abandon says that nobody will wait again. A communicator that the agreement goes on to make is revoked.
 func (a *Agreement) Abandon() {

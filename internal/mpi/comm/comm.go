@@ -16,6 +16,7 @@ import (
 type Comm struct {
 	*pml.Context
 	table       *Table
+	boundary    int
 	collectives *coll.Group
 	broadcast   revoke.Broadcast
 	// absent are live ranks that do not have the communicator: making it failed there, or it has retired.

@@ -10,6 +10,7 @@ import (
 	"github.com/muster-ft/muster/internal/base/datatype"
 	"github.com/muster-ft/muster/internal/mpi/coll"
 	"github.com/muster-ft/muster/internal/mpi/service"
+	"github.com/muster-ft/muster/internal/msg/p2p"
 	"github.com/muster-ft/muster/revoke"
 )
 
@@ -23,6 +24,7 @@ const (
 	byWindow
 	byClaim
 	byReturn
+	byNonce
 )
 
 // deriveID names a new context. Every rank computes the same id, so no message is needed. No id is ever used
@@ -37,21 +39,52 @@ func deriveID(parent uint64, by origin, color int, sequence uint64) uint64 {
 }
 
 // Dup makes a communicator of the same ranks.
-func (c *Comm) Dup(ctx context.Context) (*Comm, error) {
+func (c *Comm) Dup(ctx context.Context) (*Comm, error) { return c.dup(ctx, c.boundary) }
+
+func (c *Comm) dup(ctx context.Context, boundary int) (*Comm, error) {
 	id := deriveID(c.ID(), byDup, 0, c.collectives.Next())
 	defer c.table.endCreation(c.table.beginCreation(id))
 	if _, err := c.Collective(&coll.Call{Kind: coll.Dup, Name: "Dup"}).Finish(ctx); err != nil {
 		return nil, err
 	}
-	return c.addChild(c.derive(id, c.Members())), nil
+	return c.addChild(c.derive(id, c.Members())).divide(boundary), nil
 }
 
-// Split makes a communicator of the ranks that pass the same color, or returns nil for a negative one.
+// Duplication is a Dup that has begun.
+type Duplication struct {
+	outcome
+	id   uint64
+	made *Comm
+}
+
+// Idup begins a Dup.
+func (c *Comm) Idup() *Duplication {
+	d := &Duplication{outcome: outcome{c: c}, id: c.table.beginCreation(deriveID(c.ID(), byDup, 0, c.collectives.Next()))}
+	c.Collective(&coll.Call{Kind: coll.Dup, Name: "Idup", Listener: d})
+	return d
+}
+
+// Completed implements p2p.Listener.
+func (d *Duplication) Completed(_ p2p.Op, _ p2p.Status, _ uint32, err error) {
+	c := d.c
+	if err == nil {
+		d.made = c.addChild(c.derive(d.id, c.Members())).divide(c.boundary)
+	}
+	c.table.endCreation(d.id)
+	d.end(err)
+}
+
+// Comm returns the duplicate, or nil until it has been made.
+func (d *Duplication) Comm() *Comm { return d.made }
+
+// Split makes a communicator of the ranks that pass the same color, or returns nil for a negative one. The parts of
+// an intercommunicator are intercommunicators, or nil where only one group has the color.
 func (c *Comm) Split(ctx context.Context, color, key int) (*Comm, error) {
-	return c.split(ctx, "Split", color, key)
+	return c.split(ctx, "Split", color, key, c.boundary)
 }
 
-func (c *Comm) split(ctx context.Context, name string, color, key int) (*Comm, error) {
+// split is Split as if the communicator had the given boundary.
+func (c *Comm) split(ctx context.Context, name string, color, key, boundary int) (*Comm, error) {
 	type wish struct{ color, key, rank int64 }
 	id := deriveID(c.ID(), bySplit, color, c.collectives.Next())
 	defer c.table.endCreation(c.table.beginCreation(id))
@@ -60,13 +93,21 @@ func (c *Comm) split(ctx context.Context, name string, color, key int) (*Comm, e
 	if _, err := c.Collective(&call).Finish(ctx); err != nil || color < 0 {
 		return nil, err
 	}
-	wishes = slices.DeleteFunc(wishes, func(w wish) bool { return w.color != own.color })
-	slices.SortStableFunc(wishes, func(a, b wish) int { return cmp.Compare(a.key, b.key) })
-	members := make([]int, len(wishes))
-	for rank, w := range wishes {
-		members[rank] = c.Member(int(w.rank))
+	chosen := func(group []wish) []int {
+		group = slices.DeleteFunc(group, func(w wish) bool { return w.color != own.color })
+		slices.SortStableFunc(group, func(a, b wish) int { return cmp.Compare(a.key, b.key) })
+		members := make([]int, len(group))
+		for rank, w := range group {
+			members[rank] = c.Member(int(w.rank))
+		}
+		return members
 	}
-	return c.addChild(c.derive(id, members)), nil
+	first := chosen(wishes[:boundary])
+	members := append(first, chosen(wishes[boundary:])...)
+	if boundary > 0 && !dividesInTwo(len(first), members) {
+		return nil, nil
+	}
+	return c.addChild(c.derive(id, members)).divide(len(first)), nil
 }
 
 // declineComm revokes a communicator that nobody here wants, without opening it. To the other ranks this

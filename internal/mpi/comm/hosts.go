@@ -52,5 +52,5 @@ func (c *Comm) Site() coll.Site {
 
 // SplitByHost makes a communicator of the ranks on this host.
 func (c *Comm) SplitByHost(ctx context.Context) (*Comm, error) {
-	return c.split(ctx, "SplitByHost", c.Hosts()[c.Rank()], 0)
+	return c.split(ctx, "SplitByHost", c.Hosts()[c.Rank()], 0, c.boundary)
 }

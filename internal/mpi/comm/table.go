@@ -37,6 +37,7 @@ type Table struct {
 	member, size  int // this member's number, and how many began the job
 	fanout        int
 	firstSequence uint64
+	nonces        uint64 // that have been given out
 
 	comms      map[uint64]*Comm // by context
 	runs       coll.Pool

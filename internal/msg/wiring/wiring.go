@@ -50,6 +50,7 @@ type Control interface {
 	Work
 	Checks
 	Discard(id uint64)
+	Divide(id uint64, boundary int)
 	Doubt(id uint64, awaited func(source int))
 	Describe() reply.Reply
 	Metrics() []Metric
