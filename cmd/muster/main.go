@@ -13,7 +13,7 @@ import (
 
 func main() {
 	root := rootCommand()
-	args, err := readAsMpirun(root, os.Args[1:])
+	args, err := readAsMpirun(root, arguments())
 	if err == nil {
 		root.SetArgs(args)
 		err = root.Execute()
@@ -49,7 +49,7 @@ func rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return usageError("%v (see %s --help)", err, cmd.CommandPath())
 	})
-	root.AddCommand(runCommand(), statusCommand(), abortCommand(), evictCommand(), checkpointCommand(), benchCommand(), chaosCommand(), infoCommand())
+	root.AddCommand(runCommand(), mpiexecCommand(), statusCommand(), abortCommand(), evictCommand(), checkpointCommand(), benchCommand(), chaosCommand(), infoCommand())
 	completeValues(root)
 	return root
 }

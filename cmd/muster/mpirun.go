@@ -36,7 +36,7 @@ var foreignFlags = []struct{ names, advice string }{
 	{"app configfile", oneProgram},
 }
 
-const oneProgram = "all ranks run one program, so start a script that chooses by MUSTER_RANK"
+const oneProgram = "all ranks run one program, so start a script that chooses by MUSTER_RANK, or use muster mpiexec"
 
 // readAsMpirun lets long flags have one dash, as in -np, which the flag parser would read as "-n p", and
 // explains the flags of other launchers. It leaves flags' values and the program's arguments alone.

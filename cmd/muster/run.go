@@ -58,12 +58,15 @@ func runCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			for _, sentence := range append(overriddenVariables(cmd), f.doubtsOnCheckpoints()...) {
-				launch.PrintError(cmd.ErrOrStderr(), errors.New(sentence))
-			}
+			f.warn(cmd)
 			return runJob(cmd, cfg)
 		},
 	}
+	f.define(cmd)
+	return cmd
+}
+
+func (f *runFlags) define(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
 	flags.SortFlags = false
@@ -85,7 +88,12 @@ func runCommand() *cobra.Command {
 	flags.StringVar(&f.outputDir, "output-dir", "", "append each rank's output to `DIR`/rank-N.out and rank-N.err")
 	flags.BoolVar(&f.tagOutput, "tag-output", false, "begin each line of output with its rank")
 	flags.StringArrayVarP(&f.exports, "export", "x", nil, "give the ranks a variable, as `VAR[=VALUE]`; repeatable")
-	return cmd
+}
+
+func (f *runFlags) warn(cmd *cobra.Command) {
+	for _, sentence := range append(overriddenVariables(cmd), f.doubtsOnCheckpoints()...) {
+		launch.PrintError(cmd.ErrOrStderr(), errors.New(sentence))
+	}
 }
 
 // postponeCollection keeps the few megabytes of garbage that etcd starts with from taking a core from the starting ranks.

@@ -18,12 +18,13 @@ import (
 
 const (
 	launcherName = "muster-under-test"
+	mpirunName   = "/usr/local/bin/mpirun.muster"
 	runPatience  = 30 * time.Second
 )
 
-// The test binary is the command when it is started under that name.
+// The test binary is the command when it is started under one of those names.
 func init() {
-	if os.Args[0] == launcherName {
+	if os.Args[0] == launcherName || os.Args[0] == mpirunName {
 		main()
 		syscall.Exit(0) // os.Exit(0) pauses for a second under the race detector
 	}

@@ -71,6 +71,8 @@ func act(scripts []string) {
 			_ = a.Leave(ctx)
 		case "abort":
 			_ = a.Abort(ctx, "bad input")
+		case "MPI_Abort":
+			_ = a.Abort(ctx, "MPI_Abort was called")
 		default:
 			code, _ := strconv.Atoi(word)
 			os.Exit(code)

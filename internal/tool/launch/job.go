@@ -30,11 +30,11 @@ const (
 // job holds what must exist before a rank can join.
 type job struct {
 	Config
-	id         string // of this launch alone, whatever its name
-	name       string
-	executable string
-	endpoints  string
-	shares     []binding.Share // by process number, if ranks are bound
+	id        string // of this launch alone, whatever its name
+	name      string
+	apps      []app
+	endpoints string
+	shares    []binding.Share // by process number, if ranks are bound
 
 	janitor *janitor
 	deaths  deaths.Log
@@ -44,7 +44,7 @@ type job struct {
 	feed    *roster.Feed
 }
 
-func (j *job) prepare(ctx context.Context, p program) (err error) {
+func (j *job) prepare(ctx context.Context) (err error) {
 	if j.janitor, err = hireJanitor(j.id); err != nil {
 		return err
 	}
@@ -54,7 +54,7 @@ func (j *job) prepare(ctx context.Context, p program) (err error) {
 			return fmt.Errorf("make the directory for the ranks' output: %w", err)
 		}
 	}
-	if j.executable, err = p.executable(ctx, j.janitor); err != nil {
+	if err := j.buildApps(ctx); err != nil {
 		return err
 	}
 	if j.endpoints = j.Etcd; j.endpoints == "" {

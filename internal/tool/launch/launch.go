@@ -36,7 +36,7 @@ const DefaultGrace = 5 * time.Second
 // ErrAborted is why a job failed that was aborted, though no rank's exit code shows it.
 var ErrAborted = errors.New("the job was aborted")
 
-// Config describes a job. Only Ranks and Program are required.
+// Config describes a job. Only Ranks, and Program or Apps, are required.
 type Config struct {
 	Ranks int
 	// Name is the job's. The default is a random one.
@@ -46,6 +46,10 @@ type Config struct {
 	// Program is an executable, or a Go package or file to build.
 	Program string
 	Args    []string
+	// Apps, if there are any, take the place of Program and Args. They share out the ranks in order, and spares run the first.
+	Apps []App
+	// MPI chooses mpiexec's rules for ending the job, and for its exit code.
+	MPI bool
 	// Env has NAME=VALUE entries to add to the launcher's own environment.
 	Env []string
 	// Bind gives each rank and spare cores of its own.
@@ -99,7 +103,7 @@ func Run(ctx context.Context, cfg Config) (exitCode int, err error) {
 	if err := cfg.validate(); err != nil {
 		return ExitUsage, err
 	}
-	program, err := findProgram(cfg.Program)
+	apps, err := cfg.findApps()
 	if err != nil {
 		return ExitNoProgram, err
 	}
@@ -110,7 +114,7 @@ func Run(ctx context.Context, cfg Config) (exitCode int, err error) {
 		return ExitUsage, err
 	}
 	cfg.Grace = cmp.Or(cfg.Grace, DefaultGrace)
-	j := &job{Config: cfg, id: "run-" + strings.ToLower(rand.Text()[:16])}
+	j := &job{Config: cfg, apps: apps, id: "run-" + strings.ToLower(rand.Text()[:16])}
 	j.name = cmp.Or(cfg.Name, j.id)
 	if cfg.Bind {
 		if j.shares, err = binding.Shares(cfg.Ranks + cfg.Spares); err != nil {
@@ -120,7 +124,7 @@ func Run(ctx context.Context, cfg Config) (exitCode int, err error) {
 	defer j.release()
 
 	setup, interrupted := untilSignal(ctx, cfg.Signals)
-	err = j.prepare(setup, program)
+	err = j.prepare(setup)
 	if sig := interrupted(); sig != 0 {
 		return exitSignalBase + int(sig), nil
 	}
@@ -138,7 +142,7 @@ func (c Config) validate() error {
 		return fmt.Errorf("the number of spares must be between 0 and %d, not %d", settings.MaxSize, c.Spares)
 	case c.Respawns < 0 || c.Respawns > settings.MaxSize:
 		return fmt.Errorf("the number of respawns must be between 0 and %d, not %d", settings.MaxSize, c.Respawns)
-	case c.Program == "":
+	case c.Program == "" && len(c.Apps) == 0:
 		return errors.New("no program to run")
 	case c.Timeout < 0:
 		return fmt.Errorf("the timeout %v is negative", c.Timeout)

@@ -39,6 +39,9 @@ func (s *supervisor) sumUp() {
 			s.notices.printf("%v had no effect: the rank had exited by then, or the job never formed", f)
 		}
 	}
+	if r := s.failedAfterTheEnd(); r != nil && r.fatalSignal() == 0 {
+		s.notices.printf("%v exited with status %d after MPI_Finalize", r, r.status.ExitStatus())
+	}
 	if !s.ended && slices.ContainsFunc(s.ranks, (*rank).retired) {
 		s.notices.printf("the job is unfinished: its ranks have retired")
 	}
@@ -49,7 +52,11 @@ func (s *supervisor) sumUp() {
 
 // outcome applies the rule for the job's exit code.
 func (s *supervisor) outcome() (exitCode int, err error) {
-	exitCode, err = s.judgeRanks()
+	if s.MPI {
+		exitCode, err = s.judgeAsMPI()
+	} else {
+		exitCode, err = s.judgeRanks()
+	}
 	loss := s.outputLoss()
 	switch {
 	case errors.Is(s.failure, errTimeout):
@@ -158,7 +165,7 @@ func (s *supervisor) announceVerdict(r *rank) {
 	case r.fenced():
 		s.notices.printf("%v failed: %v", r, r.verdict)
 	case r.wrapped() && !r.killed.Load():
-		s.notices.printf("%v failed: process %d exited without closing the job", r, r.member.PID)
+		s.notices.printf("%v failed: process %d exited without %s", r, r.member.PID, s.closing())
 	}
 }
 
@@ -167,6 +174,7 @@ func (s *supervisor) announceExit(r *rank) {
 	case r.unused() && (r.killed.Load() && s.ended || sig == 0 && (r.verdict == 0 || r.verdict == fault.Left)):
 	case r.fenced() || s.aborted && r.killed.Load() || r.interrupted && (sig != 0 || r.status == 0):
 	case r.retired():
+	case s.MPI && sig == 0 && r.joined() && !r.verdict.Valid(): // the job had ended, perhaps by an abort with this code
 	case sig != 0:
 		s.notices.printf("%v failed: killed by %s", r, signalName(sig))
 	case r.status != 0:
@@ -181,7 +189,7 @@ func (s *supervisor) announceQuietExit(r *rank) {
 	switch {
 	case r.verdict != fault.Exited || r.wrapped() || r.unused() && !r.joined():
 	case r.joined():
-		s.notices.printf("%v failed: exited without closing the job", r)
+		s.notices.printf("%v failed: exited without %s", r, s.closing())
 	default:
 		s.notices.printf("%v failed: exited before joining the job", r)
 	}

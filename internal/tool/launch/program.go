@@ -18,6 +18,7 @@ type program struct {
 	path   string
 	target string
 	dir    string // where to build target; empty for the working directory
+	folder string // among the built programs, for this one
 }
 
 func findProgram(name string) (program, error) {
@@ -66,7 +67,7 @@ func (p program) executable(ctx context.Context, j *janitor) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	binary := filepath.Join(j.dir, "bin", strings.TrimSuffix(filepath.Base(absolute), ".go"))
+	binary := filepath.Join(j.dir, "bin", p.folder, strings.TrimSuffix(filepath.Base(absolute), ".go"))
 	args := []string{"build", "-buildvcs=false", "-o", binary}
 	if !strings.Contains(os.Getenv("GOFLAGS"), "ldflags") {
 		args = append(args, "-ldflags=-w") // debug information takes longer to link than all the rest

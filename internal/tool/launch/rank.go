@@ -63,8 +63,7 @@ func (r *rank) unused() bool { return r.spare && !r.admitted }
 func (s *supervisor) startRank(number int) (*rank, error) {
 	j := s.job
 	r := &rank{number: number, exited: make(chan struct{}), registered: make(chan seat, 1), spare: number >= j.Ranks}
-	child := exec.Command(j.executable, j.Args...)
-	child.Env = j.environment(number)
+	child := j.command(number)
 	child.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	var childEnds []*os.File
 	defer func() {

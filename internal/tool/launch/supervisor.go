@@ -41,6 +41,9 @@ type supervisor struct {
 	workers sync.WaitGroup
 	clock   clock
 
+	falseStart *rank      // under MPI's rules, the one whose exit ended the job before it had formed
+	conclusion roster.End // zero until the job has ended
+
 	formed, ended bool
 	aborted       bool
 	graceOver     bool
@@ -153,7 +156,7 @@ func (s *supervisor) spawn() (*rank, error) {
 	number := len(s.ranks)
 	r, err := s.startRank(number)
 	if err != nil {
-		return nil, fmt.Errorf("cannot start %s as rank %d: %w", s.Program, number, err)
+		return nil, fmt.Errorf("cannot start %s as rank %d: %w", s.appOf(number).Program, number, err)
 	}
 	s.ranks = append(s.ranks, r)
 	return r, nil
@@ -197,6 +200,7 @@ func (s *supervisor) follow(r *rank) {
 		s.registered(r, slot)
 		s.convicted(r, cause)
 		s.announceExit(r)
+		s.endIfUnformed(r)
 		s.respawn(r)
 		r.relays = slices.DeleteFunc(r.relays, (*relay).finished)
 		s.endStragglers()
@@ -226,6 +230,7 @@ func (s *supervisor) learn(e roster.Event) {
 		if !s.ended && e.End.Aborted {
 			s.notices.printf("%s aborted the job: %s", s.authorOf(e.End), oneLine(withoutPrefix(e.End.Reason)))
 		}
+		s.conclusion = e.End
 		s.end(e.End.Aborted)
 	case roster.Lost:
 		if !s.ended && s.anyJoined() {
@@ -267,6 +272,7 @@ func (s *supervisor) registered(r *rank, slot seat) {
 		s.spares[slot.member] = r
 	}
 	r.registered <- slot
+	s.endIfDeserted()
 }
 
 func (s *supervisor) anyJoined() bool { return slices.ContainsFunc(s.ranks, (*rank).joined) }

@@ -3,6 +3,7 @@ package binding
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
 )
 
@@ -19,6 +20,14 @@ func Shares(n int) ([]Share, error) {
 		return nil, err
 	}
 	return divide(cores, n)
+}
+
+// Cores counts the physical cores that the launcher may use, or the hardware threads where it cannot tell.
+func Cores() int {
+	if cores, err := usableCores(); err == nil {
+		return len(cores)
+	}
+	return runtime.NumCPU()
 }
 
 // divide gives out whole cores while there are enough, and then splits as few as it can.

@@ -1,0 +1,134 @@
+package mpiexec
+
+import (
+	"debug/elf"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/muster-ft/muster/internal/tool/launch"
+)
+
+// sonames are what programs call Open MPI's library and MPICH's.
+var sonames = []string{"libmpi.so.40", "libmpi.so.12", "libmpich.so.12"}
+
+// LibraryDir finds the C library that was installed with the command: in PREFIX/lib for PREFIX/bin/muster,
+// or beside it as in a release archive. It returns "" if there is none.
+func LibraryDir() string {
+	self, err := os.Executable()
+	if err != nil {
+		return ""
+	}
+	for _, dir := range []string{filepath.Join(self, "../../lib"), filepath.Join(self, "../lib")} {
+		// Another MPI may live in the same prefix as a lone command.
+		if exists(filepath.Join(dir, "pkgconfig/muster.pc")) && exists(filepath.Join(dir, sonames[0])) {
+			return dir
+		}
+	}
+	return ""
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// UseLibrary makes the job's programs load the library in dir, whichever MPI they were linked to.
+// Without one it refuses a program that needs it, each of whose ranks would run alone on the other MPI.
+func UseLibrary(cfg *launch.Config, dir string) error {
+	if dir == "" {
+		for _, app := range cfg.Apps {
+			if name := linkedMPI(app.Program); name != "" {
+				return fmt.Errorf("%s needs %s, and this muster was installed without its C library: use the mpiexec that mpi/build.sh installs",
+					app.Program, name)
+			}
+		}
+		return nil
+	}
+	if strings.ContainsAny(dir, ":;") {
+		return fmt.Errorf("the dynamic loader cannot search %s: move the installation to a path without : or ;", dir)
+	}
+	for i, app := range cfg.Apps {
+		env := slices.Concat(os.Environ(), cfg.Env, app.Env)
+		app.Env = append(app.Env, prepend(env, "LD_LIBRARY_PATH", dir))
+		// The real program may be an argument, as of env, numactl or valgrind.
+		if name := pinnedMPI(append([]string{app.Program}, app.Args...), app.Dir, dir); name != "" {
+			if strings.Contains(dir, " ") {
+				return fmt.Errorf("the program's RPATH leads to another %s, and ours cannot be preloaded from %s: "+
+					"move the installation to a path without spaces", name, dir)
+			}
+			app.Env = append(app.Env, prepend(env, "LD_PRELOAD", filepath.Join(dir, name)))
+		}
+		cfg.Apps[i] = app
+	}
+	cfg.Env = append(cfg.Env, prepend(slices.Concat(os.Environ(), cfg.Env), "LD_LIBRARY_PATH", dir)) // for spawned programs
+	return nil
+}
+
+// prepend gives an entry for a list variable. An empty item would mean the working directory.
+func prepend(env []string, name, item string) string {
+	list := ""
+	for _, entry := range env {
+		if value, found := strings.CutPrefix(entry, name+"="); found {
+			list = value
+		}
+	}
+	if list == "" {
+		return name + "=" + item
+	}
+	return name + "=" + item + ":" + list
+}
+
+func linkedMPI(program string) string {
+	needed := dynamicStrings(program, elf.DT_NEEDED)
+	if i := slices.IndexFunc(sonames, func(name string) bool { return slices.Contains(needed, name) }); i >= 0 {
+		return sonames[i]
+	}
+	return ""
+}
+
+// pinnedMPI names an MPI library that one of the files would find by its RPATH, which unlike a RUNPATH comes before
+// LD_LIBRARY_PATH. A program's RPATH serves its libraries and what it opens, as Python does its modules.
+func pinnedMPI(words []string, workDir, ours string) string {
+	for _, path := range words {
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(workDir, path)
+		}
+		rpath := dynamicStrings(path, elf.DT_RPATH)
+		if len(rpath) == 0 {
+			continue
+		}
+		names := sonames
+		if name := linkedMPI(path); name != "" {
+			names = []string{name}
+		}
+		path, _ = filepath.EvalSymlinks(path)
+		origin := strings.NewReplacer("$ORIGIN", filepath.Dir(path), "${ORIGIN}", filepath.Dir(path))
+		for _, dir := range filepath.SplitList(strings.Join(rpath, ":")) {
+			for _, name := range names {
+				if found, err := os.Stat(filepath.Join(origin.Replace(dir), name)); err == nil {
+					if own, err := os.Stat(filepath.Join(ours, name)); err == nil && !os.SameFile(found, own) {
+						return name
+					}
+				}
+			}
+		}
+	}
+	return ""
+}
+
+// dynamicStrings has nothing for what is not an executable ELF file. It opens no pipe or device.
+func dynamicStrings(path string, tag elf.DynTag) []string {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Mode()&0o111 == 0 {
+		return nil
+	}
+	file, err := elf.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = file.Close() }()
+	values, _ := file.DynString(tag)
+	return values
+}
