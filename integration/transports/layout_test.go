@@ -16,6 +16,7 @@ const (
 	contiguous layout = iota
 	strided
 	indexed // backwards
+	shaped  // backwards
 	layouts
 )
 
@@ -26,7 +27,7 @@ func (l layout) lay(blocks, block, salt int) ([]uint64, ft.Buffer) {
 	stride := block + min(int(l), 1)
 	memory, offsets := slices.Repeat([]uint64{gap}, blocks*stride+1), make([]int, blocks)
 	for i := range offsets {
-		if offsets[i] = i * stride; l == indexed {
+		if offsets[i] = i * stride; l >= indexed {
 			offsets[i] = (blocks - 1 - i) * stride
 		}
 		for j := range block {
@@ -35,6 +36,9 @@ func (l layout) lay(blocks, block, salt int) ([]uint64, ft.Buffer) {
 	}
 	if l == indexed {
 		return memory, ft.Indexed(memory, offsets, slices.Repeat([]int{block}, blocks))
+	}
+	if l == shaped {
+		return memory, ft.Shaped(memory, offsets[0], ft.BlockShape[uint64](block).Repeat(blocks, -stride))
 	}
 	return memory, ft.Strided(memory, blocks, block, stride)
 }

@@ -42,17 +42,14 @@ const farthest = math.MaxInt / 2
 
 var errHugeShape = fault.Invalid("the shape is larger than any memory")
 
-// BadShape returns a shape whose buffers make every operation fail with err.
-func BadShape(err error) Shape { return Shape{err: err} }
-
 // Block is count elements of size bytes at the origin.
 func Block(count, size int) Shape {
 	bytes, ok := times(count, size)
 	switch {
 	case count < 0 || size < 0:
-		return BadShape(fault.Invalid("a block of a shape has the negative length %d", min(count, size)))
+		return Shape{err: fault.Invalid("a block of a shape has the negative length %d", min(count, size))}
 	case !ok:
-		return BadShape(errHugeShape)
+		return Shape{err: errHugeShape}
 	}
 	return Shape{size: bytes}
 }
@@ -73,7 +70,7 @@ func (s Shape) span() int {
 // at returns s with its lowest byte at low, if that is within reach.
 func (s Shape) at(low int) Shape {
 	if low < -farthest || s.span() > farthest || low > farthest-s.span() {
-		return BadShape(errHugeShape)
+		return Shape{err: errHugeShape}
 	}
 	s.low = low
 	return s
@@ -86,7 +83,7 @@ func (s Shape) Shift(distance, unit int) Shape {
 	case s.size == 0:
 		return s
 	case !ok:
-		return BadShape(errHugeShape)
+		return Shape{err: errHugeShape}
 	}
 	return s.at(s.low + bytes)
 }
@@ -97,7 +94,7 @@ func (s Shape) Repeat(count, stride, unit int) Shape {
 	case s.err != nil || count == 1:
 		return s
 	case count < 0:
-		return BadShape(fault.Invalid("a shape is repeated %d times", count))
+		return Shape{err: fault.Invalid("a shape is repeated %d times", count)}
 	case count == 0 || s.size == 0:
 		return Shape{}
 	}
@@ -105,7 +102,7 @@ func (s Shape) Repeat(count, stride, unit int) Shape {
 	size, sizeFits := times(count, s.size)
 	reach, reachFits := times(count-1, stride)
 	if !strideFits || !sizeFits || !reachFits {
-		return BadShape(errHugeShape)
+		return Shape{err: errHugeShape}
 	}
 	if s.tree == nil && stride == s.size {
 		return Shape{size: size}.at(s.low)
@@ -152,7 +149,7 @@ func Join(count int, member func(i int) Shape) Shape {
 		case s.err != nil:
 			return s
 		case s.size > farthest-list.size:
-			return BadShape(errHugeShape)
+			return Shape{err: errHugeShape}
 		case s.tree != nil && count <= shortList && s.tree.isShortList():
 			for _, r := range s.tree.runs {
 				list.add(nil, s.low+r.offset, r.length)

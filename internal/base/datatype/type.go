@@ -93,5 +93,8 @@ func findPointer(t reflect.Type) reflect.Type {
 	return t
 }
 
+// Size is in bytes.
+func (t *Type) Size() int { return t.size }
+
 // Empty reports an element that takes no memory.
 func (t *Type) Empty() bool { return t.size == 0 }
