@@ -172,7 +172,7 @@ func (r *request) check() error {
 		(r.state == receiving) != (r.message != nil && r.message.receive == r):
 		return fmt.Errorf("what it holds does not suit state %d", r.state)
 	case r.state != posted:
-	case c.e.closing || c.spaceErr(r.Space) != nil || r.Rank != p2p.AnySource && c.Failed(r.Rank):
+	case c.e.closing && !r.isUsers() || c.spaceErr(r.Space) != nil || r.Rank != p2p.AnySource && c.Failed(r.Rank):
 		return errors.New("it is still posted, though it should have failed")
 	case c.unexpected[r.Space].Find(key(r.Rank, r.Tag)) != nil:
 		return errors.New("it is posted beside a message that it matches")

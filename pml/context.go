@@ -41,6 +41,7 @@ type Context struct {
 	// boundary divides an intercommunicator's groups. A wildcard receive is pending until so many failures as
 	// disturbing are acknowledged: all up to the last of a possible sender.
 	boundary, disturbing int
+	impatient, reprieved bool         // see reprieve.go
 	purged               map[int]bool // the failed ranks whose messages have been dropped
 	// goneCount is how many of the ranks after this one, in a ring, are known to have departed or failed.
 	goneCount   int
@@ -171,7 +172,7 @@ func (c *Context) spaceErr(space p2p.Space) error {
 	switch {
 	case c.revoked:
 		return fault.ErrRevoked
-	case space == p2p.Collective && len(c.failures) > 0:
+	case space == p2p.Collective && len(c.failures) > 0 && !c.reprieved:
 		return fault.ProcFailed(c.failures...)
 	}
 	return nil
@@ -228,7 +229,7 @@ func (c *Context) checkIdle() {
 // its sender can still cancel it, or be refused at Close.
 func (c *Context) keeps(m *Message) bool {
 	switch space := p2p.Space(m.envelope.Space); {
-	case c.revoked, space == p2p.Collective && len(c.failures) > 0:
+	case c.revoked, space == p2p.Collective && len(c.failures) > 0 && !c.reprieved:
 		return false
 	case c.freed && space != p2p.Collective && !c.matches.reserving, c.e.closing:
 		return m.offered

@@ -11,12 +11,13 @@ import (
 // A member in Close has departed: it sends nothing new, but it has not failed. A rank that would otherwise wait
 // for it for ever convicts it, with the cause Left, so that the wait ends with an error.
 
-// BeginClose refuses new operations and ends the receives that have not matched. Sends go on.
+// BeginClose refuses new operations and ends the receives that have not matched, unless the policy keeps them.
+// Sends go on.
 func (e control) BeginClose() {
 	e.closing = true
 	for _, c := range e.contexts {
 		for r := range c.requests() {
-			if r.state == posted {
+			if r.state == posted && !r.isUsers() || r.state == refused {
 				r.abort(fault.ErrClosed)
 			}
 		}
@@ -59,7 +60,7 @@ func (e *Engine) failUnmatchable() {
 	var awaited []Request
 	for _, c := range e.contexts {
 		for r := range c.requests() {
-			if r.state == posted && r.hasWaiter() {
+			if (r.state == posted || r.state == refused) && r.blocksForGood(false) {
 				awaited = append(awaited, r.handle())
 			}
 		}
@@ -117,7 +118,7 @@ func (r *request) hasWaiter() bool { return r.Listener != nil || r.waiting > 0 |
 
 // failIfSenderClosed ends an awaited receive that can never match, by convicting its senders.
 func (r *request) failIfSenderClosed() {
-	if !r.canNeverMatch() {
+	if !r.canNeverMatch() || !r.blocksForGood(true) {
 		return
 	}
 	h := r.handle()
@@ -128,15 +129,15 @@ func (r *request) failIfSenderClosed() {
 }
 
 // canNeverMatch reports a posted receive whose possible senders have all departed or failed. A wildcard with an
-// unacknowledged failure does not count, since its caller must hear of that failure first.
+// unacknowledged failure does not count, since its caller must hear of that failure first. A refused send does.
 func (r *request) canNeverMatch() bool {
-	return r.state == posted && r.c.sourceClosed(r.Rank) && !r.pending()
+	return r.state == posted && r.c.sourceClosed(r.Rank) && !r.pending() || r.state == refused
 }
 
 // noneCanMatch reports that all the unspent ones among n requests are receives that can never match.
 func (e *Engine) noneCanMatch(n int, at func(int) Request) bool {
 	for i := range n {
-		if h := at(i); !h.spent() && !h.r.canNeverMatch() {
+		if h := at(i); !h.spent() && (!h.r.canNeverMatch() || !h.r.blocksForGood(true)) {
 			return false
 		}
 	}
@@ -153,6 +154,9 @@ type closedPoll struct {
 // for it. The first poll only starts the clock, and receiving a queued message starts it again.
 func (c *Context) pollTimedOut(source int) bool {
 	const timeout = 100 * time.Millisecond
+	if c.e.policy.Finalizing {
+		return false
+	}
 	if c.allPeersFailed() {
 		return true
 	}

@@ -63,6 +63,7 @@
 // A request is in one of these states, and may go from any of them to finished:
 //
 //	a send      connecting -> flushing (eager) or sending (rendezvous); with a link it skips the first
+//	            sending -> refused, under MPI's policy, when the receiver has closed
 //	a receive   posted -> filling (after an Announce) or receiving (it has matched a Message)
 //	            receiving -> posted, when the match is undone
 //	on a device draining, last of all, while a copy that it has started is under way

@@ -42,9 +42,11 @@ type Engine struct {
 	contenders atomic.Int32 // goroutines that want mu
 	urgent     atomic.Bool  // the background goroutine should wait for mu
 	cfg        Config
-	err        error // why the engine has ended
-	closing    bool  // no operation may begin
-	departed   bool  // in Close, and all its own messages have arrived, so an unmatched RTS is refused
+	policy     wiring.Policy
+	onSettled  func() // see WhenSettled
+	err        error  // why the engine has ended
+	closing    bool   // no operation may begin
+	departed   bool   // in Close, and all its own messages have arrived, so an unmatched RTS is refused
 
 	peers      []*peer  // by member, made on first use
 	failed     []*peer  // in the order learnt

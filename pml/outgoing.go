@@ -174,7 +174,11 @@ func (p *peer) onFIN(c *wire.Control) error {
 // the refusal has yet to be applied, and may end the send by itself.
 func (p *peer) onRefused(id uint64) {
 	p.e.later(func() {
-		if t := p.sends[id]; t != nil && t.Err() == nil {
+		switch t := p.sends[id]; {
+		case t == nil || t.Err() != nil:
+		case t.r.isUsers():
+			t.setAside()
+		default:
 			p.e.convict(fault.Verdict{Member: p.id, Cause: fault.Left}, fault.Witnessed)
 		}
 	})
@@ -223,11 +227,17 @@ func (t *outgoing) abort(err error) {
 }
 
 func (t *outgoing) end(err error) {
+	r := t.r
+	t.detach()
+	r.finish(err)
+}
+
+// detach ends the transfer, and leaves its request to the caller.
+func (t *outgoing) detach() {
 	p, r := t.p, t.r
 	t.unregister()
 	p.e.transfers--
 	*t = outgoing{put: t.put.reusable()}
 	p.e.pools.outgoings.put(t)
 	r.out = nil
-	r.finish(err)
 }

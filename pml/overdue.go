@@ -79,6 +79,6 @@ func (r *request) forceCancel() {
 		r.message.unwind()
 	case filling:
 		r.e.known(r.c.members[r.Rank]).stopFilling(r)
-	case finished, connecting, flushing, posted, draining, orchestrated:
+	case finished, connecting, flushing, refused, posted, draining, orchestrated:
 	}
 }

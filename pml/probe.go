@@ -88,7 +88,7 @@ func (c *Context) awaitMessage(ctx context.Context, source, tag int) (*Message, 
 	}
 	decided := func() bool {
 		m, err := c.peek(source, tag)
-		return m != nil || err != nil || c.sourceClosed(source)
+		return m != nil || err != nil || c.waitsInVain(source)
 	}
 	for p := new(probe); !decided(); {
 		c.probes.Push(&p.entry, key(source, tag), p)

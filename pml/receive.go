@@ -297,6 +297,7 @@ func (c *Context) Sendrecv(ctx context.Context, send datatype.Buffer, to *p2p.Op
 		return c.Refuse(from, err).Finish(ctx)
 	}
 	receive := c.Irecv(recv, from)
+	receive.r.withheld = true
 	sending := c.Isend(send, to)
 	if receive.Await(ctx) != nil {
 		sending.Expire()

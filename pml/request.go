@@ -17,6 +17,7 @@ const (
 	connecting         // a send that waits for the first link, or to be copied from a device
 	flushing           // an eager send that waits to leave the process
 	sending            // has an outgoing transfer
+	refused            // a send whose receiver has departed; see setAside
 	posted             // a receive that has not matched
 	receiving          // has matched a Message
 	filling            // a receive that has matched an announced eager message
@@ -44,6 +45,9 @@ type request struct {
 	source            int
 	postedAt          uint64
 	canceled, expired bool
+	isSend            bool
+	// withheld says that the program has no handle by which to cancel it.
+	withheld bool
 
 	status p2p.Status
 	err    error
@@ -101,6 +105,9 @@ func (r *request) finish(err error) {
 			c.checkIdle()
 		}
 		r.prev, r.next, r.state = nil, nil, finished
+		if r.e.onSettled != nil {
+			r.e.checkSettled()
+		}
 	}
 	r.err, r.buffer = err, datatype.Buffer{}
 	if r.Listener != nil {
@@ -112,6 +119,9 @@ func (r *request) finish(err error) {
 
 func (r *request) notify() {
 	op, status, err := r.Op, r.status, r.err
+	if err != nil && op.Space == p2p.Collective && r.c.reprieved {
+		err = r.excuse()
+	}
 	r.spend()
 	op.Listener.Completed(op, status, op.Meta, err)
 }
@@ -119,7 +129,7 @@ func (r *request) notify() {
 func (r *request) spend() {
 	r.gen++
 	r.c, r.err, r.waiting, r.Listener, r.OnCancel = nil, nil, 0, nil, nil
-	r.bufferless, r.canceled, r.expired = nil, false, false
+	r.bufferless, r.canceled, r.expired, r.isSend, r.withheld = nil, false, false, false, false
 	r.e.pools.requests.put(r)
 }
 
@@ -129,7 +139,7 @@ func (r *request) abort(err error) {
 	case posted:
 		r.entry.Remove()
 		r.finish(err)
-	case connecting, flushing, filling:
+	case connecting, flushing, refused, filling:
 		r.finish(err)
 	case sending:
 		r.out.abort(err)
@@ -141,7 +151,7 @@ func (r *request) abort(err error) {
 
 func (r *request) cancel() {
 	switch r.state {
-	case posted, connecting:
+	case posted, connecting, refused:
 		r.abort(fault.ErrCanceled)
 	case flushing:
 		// The message is in the stream, and will be delivered.

@@ -155,6 +155,7 @@ func (c *Context) Isend(b datatype.Buffer, op *p2p.Op) Request {
 
 func (r *request) beginSend(p *peer, err error, b datatype.Buffer) Request {
 	r.tracePosted("send")
+	r.isSend = true
 	h := r.handle()
 	if p == nil || err != nil {
 		r.finish(err)
@@ -187,7 +188,7 @@ func elements(bytes, size int) int {
 }
 
 func (r *request) startSend(p *peer, b datatype.Buffer) {
-	if r.Synchronous || r.staging != nil || !p.hasCredit(b.Size()) && !p.canStream(b.Size(), &r.Op) {
+	if r.Synchronous || r.staging != nil || !p.hasCredit(b.Size()) && !p.canStream(b.Size(), &r.Op) && !p.overdraws(b.Size(), &r.Op) {
 		r.buffer = b
 		r.sendRTS(p)
 		return

@@ -135,7 +135,7 @@ func (c *Context) rematch(space uint8, messages []*Message, receives []*request)
 		c.unexpected[space].Insert(&m.entry, m.key(), m, func(other *Message) bool { return other.arrivedAt > m.arrivedAt })
 	}
 	receives = slices.DeleteFunc(receives, func(r *request) bool {
-		if c.e.closing {
+		if c.e.closing && (c.e.err != nil || !r.isUsers()) {
 			r.finish(c.Usable())
 			return true
 		}

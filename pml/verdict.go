@@ -122,11 +122,14 @@ func (c *Context) noteFailure(p *peer) {
 	if c.maySend(rank) {
 		c.disturbing = len(c.failures)
 	}
+	if len(c.failures) == 1 {
+		c.beginReprieve()
+	}
 	direct, collective := c.failureOf(rank), c.spaceErr(p2p.Collective)
 	firstLost := p.firstLost(c)
 	for r := range c.requests() {
 		switch {
-		case r.Space == p2p.Collective:
+		case r.Space == p2p.Collective && !c.reprieved:
 			r.abort(collective)
 		case r.Rank == rank && !r.outlives(firstLost):
 			r.abort(direct)
@@ -134,7 +137,9 @@ func (c *Context) noteFailure(p *peer) {
 			c.e.Fire(&r.signal)
 		}
 	}
-	c.interruptCollectives(collective)
+	if !c.reprieved {
+		c.interruptCollectives(collective)
+	}
 	c.dropMessages(func(m *Message) bool { return !c.keeps(m) })
 	c.e.Fire(&c.changed)
 }

@@ -60,6 +60,7 @@ func (h Request) Finish(ctx context.Context) (p2p.Status, error) {
 		return p2p.Status{}, nil
 	}
 	r := h.r
+	r.withheld = true
 	var ended error
 	for {
 		if err := h.Await(ctx); err != nil && !h.spent() {
@@ -114,7 +115,9 @@ func (h Request) Done() <-chan struct{} {
 		return closedChannel
 	}
 	h.r.e.Flush()
-	h.r.failIfSenderClosed()
+	if !h.r.isUsers() {
+		h.r.failIfSenderClosed()
+	}
 	return h.r.e.Channel(&h.r.signal, h.ready())
 }
 

@@ -36,6 +36,8 @@ type Settings struct {
 	// FailureDomain names what this process may fail together with, such as its rack or zone.
 	FailureDomain string
 	Fabric        nic.Fabric
+	// SendBacklog is how many bytes of unreceived small messages an MPI program may send to one rank beyond its credit.
+	SendBacklog int
 	// Launcher is the id of the process that started this host's ranks, or zero.
 	Launcher int
 }
@@ -52,6 +54,7 @@ func (s *Settings) FillFromEnvironment() error {
 		fill(!s.Spare, &s.Spare, "MUSTER_SPARE", ParseSwitch),
 		fill(s.Logger == nil, &s.Logger, "MUSTER_LOG", parseLogger),
 		fill(s.Etcd.Endpoints == nil, &s.Etcd, "MUSTER_ETCD", EtcdConfig),
+		fill(s.SendBacklog == 0, &s.SendBacklog, "MUSTER_SEND_BACKLOG", parseBacklog),
 		fillFabric(&s.Fabric),
 	)
 	s.FailureDomain = cmp.Or(s.FailureDomain, Variable("MUSTER_FAILURE_DOMAIN"))
@@ -142,4 +145,10 @@ func parseLogger(text string) (*zap.Logger, error) {
 	}
 	encoder := zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig())
 	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(os.Stderr), level)), nil
+}
+
+// parseBacklog gives one byte for none, since zero means unset. No message fits in that.
+func parseBacklog(text string) (int, error) {
+	size, err := cost.ParseSize(text)
+	return max(size, 1), err
 }

@@ -34,6 +34,7 @@ type Comm struct {
 	retired  bool
 	// revokedSomewhere comes with the retirement, which can overtake a revoke.
 	revokedSomewhere bool
+	impatient        bool // see SetPatient
 	claimed          bool // its first private agreement confirms the claim that made it
 
 	family  *Family
@@ -54,6 +55,7 @@ func (t *Table) open(id uint64, members []int) *Comm {
 // derive is open for a communicator that is made from this one.
 func (c *Comm) derive(id uint64, members []int) *Comm {
 	child := c.table.newComm(id, members, c.family)
+	child.SetPatient(!c.impatient)
 	c.table.deliverHeld(child)
 	return child
 }
@@ -76,6 +78,13 @@ func (c *Comm) Engine() *pml.Engine { return c.table.engine }
 
 // Host returns the member that has the communicator. It needs no lock.
 func (c *Comm) Host() Host { return c.table.host }
+
+// SetPatient says whether an error would end the job, so that under MPI's policy a collective should go on for a while
+// after a failure. A communicator begins as the one that it was made from, or else patient.
+func (c *Comm) SetPatient(patient bool) {
+	c.impatient = !patient
+	c.table.control.SetPatient(c.ID(), patient)
+}
 
 // RunCollective carries out a collective, which ends with ctx.
 func (c *Comm) RunCollective(ctx context.Context, call *coll.Call) error {

@@ -1,12 +1,15 @@
 package comm
 
 import (
+	"cmp"
 	"context"
+	"time"
 
 	"github.com/muster-ft/muster/detector"
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/job/roster"
 	"github.com/muster-ft/muster/internal/job/settings"
+	"github.com/muster-ft/muster/internal/msg/wiring"
 	"github.com/muster-ft/muster/pml"
 	"github.com/muster-ft/muster/transport"
 )
@@ -18,7 +21,18 @@ type Config struct {
 	CustomTransports map[string]func() (transport.Transport, error)
 	// Dismissal, once closed, ends a spare's wait.
 	Dismissal <-chan struct{}
-	Hooks     Hooks
+	// Policy is set by the C library, and by no option of package ft.
+	Policy wiring.Policy
+	// OnEnd, if set, is told why the job has ended for a member that had joined, before any call can return for that
+	// reason. It holds the engine's lock, and may end the process.
+	OnEnd func(cause error)
+	Hooks Hooks
+}
+
+// UseMPIRules sets the Policy of an MPI program. It follows FillFromEnvironment.
+func (c *Config) UseMPIRules(threadMultiple bool) {
+	const defaultBacklog, reprieve = 128 << 20, 3 * time.Second
+	c.Policy = wiring.Policy{Finalizing: true, Threads: threadMultiple, Backlog: cmp.Or(c.SendBacklog, defaultBacklog), Reprieve: reprieve}
 }
 
 // Hooks let a test replace or observe parts of a node. No option of package ft sets one.

@@ -67,7 +67,7 @@ func (n *Node) flushed(member int) {
 	for _, member := range n.control.Contacts() {
 		n.sayGoodbye(member)
 	}
-	n.comms.AgreeToClose(n.admitted())
+	n.control.WhenSettled(func() { n.comms.AgreeToClose(n.admitted()) })
 }
 
 // sayGoodbye first sends every verdict and revoke that may have made this member stop early. A peer that is

@@ -159,7 +159,8 @@ func (n *Node) startEngine(cfg *comm.Config) error {
 	if err != nil {
 		return errors.Join(err, tracer.Close())
 	}
-	n.control = n.Engine.Control()
+	n.control, n.onEnd = n.Engine.Control(), cfg.OnEnd
+	n.control.SetPolicy(cfg.Policy)
 	n.comms = comm.NewTable(n.Engine, commHost{n}, n.member, n.size, &cfg.Hooks, n.log)
 	if cfg.Hooks.Started != nil {
 		cfg.Hooks.Started(n.Engine)

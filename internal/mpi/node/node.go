@@ -53,7 +53,8 @@ type Node struct {
 	spareWorkers sync.WaitGroup
 
 	endLifetime context.CancelCauseFunc
-	observing   bool // the detector has been given its observer; only joining uses this
+	onEnd       func(cause error) // may be nil
+	observing   bool              // the detector has been given its observer; only joining uses this
 	joined      atomic.Bool
 	released    chan struct{} // closed once the node holds nothing
 	releaseErr  error
@@ -161,6 +162,9 @@ func (n owner) Ended(cause error) {
 		n.endLifetime(cause)
 	}
 	if n.joined.Load() {
+		if n.onEnd != nil {
+			n.onEnd(cause)
+		}
 		go n.release(cause)
 	}
 }

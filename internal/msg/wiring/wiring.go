@@ -49,6 +49,7 @@ type Control interface {
 	Memory
 	Work
 	Checks
+	Rules
 	Discard(id uint64)
 	Divide(id uint64, boundary int)
 	Doubt(id uint64, awaited func(source int))

@@ -17,12 +17,19 @@ type Credit struct {
 	available int // for messages to the peer
 	held      int // for the peer's messages that are kept here
 	owed      int // for those that are not any more
+	overdraft int // how far below zero available has been allowed to go
 }
 
 // Covers reports whether a message of this size may be sent eagerly.
 func (c *Credit) Covers(size int) bool { return size+Overhead <= c.available }
 
-// Spend charges a message that the credit Covers.
+// Overdraw reports whether a message may be sent eagerly if the credit may fall to minus limit.
+func (c *Credit) Overdraw(size, limit int) bool {
+	c.overdraft = limit
+	return size+Overhead <= c.available+limit
+}
+
+// Spend charges a message that the credit Covers, or that may Overdraw it.
 func (c *Credit) Spend(size int) { c.available -= size + Overhead }
 
 // Grant takes credit that the peer has given back. A peer cannot raise it above the window.
@@ -51,7 +58,7 @@ func (c *Credit) Repay() int {
 func (c *Credit) Balance() (available, held, owed int) { return c.available, c.held, c.owed }
 
 func (c *Credit) check() error {
-	if c.available < 0 || c.available > c.window || c.held < 0 || c.owed < 0 || c.owed >= c.window>>2 {
+	if c.available < -c.overdraft || c.available > c.window || c.held < 0 || c.owed < 0 || c.owed >= c.window>>2 {
 		return fmt.Errorf("the credit is %d of %d, with %d held and %d owed", c.available, c.window, c.held, c.owed)
 	}
 	return nil

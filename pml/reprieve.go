@@ -1,0 +1,53 @@
+package pml
+
+import (
+	"errors"
+
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/msg/p2p"
+)
+
+// A rank that dies has often played its whole part in a collective that slower ranks are still in. Where an error would
+// end the job, the context is patient: after its first failure, collectives go on for the Reprieve on the messages that
+// were sent. What they send to the dead is dropped, and a message that the dead never sent ends the reprieve.
+
+// SetPatient implements wiring.Rules.
+func (e control) SetPatient(id uint64, patient bool) {
+	if c := e.contexts[id]; c != nil {
+		if c.impatient = !patient; c.impatient {
+			c.endReprieve()
+		}
+	}
+}
+
+// beginReprieve follows a context's first failure.
+func (c *Context) beginReprieve() {
+	if delay := c.e.policy.Reprieve; delay > 0 && !c.impatient {
+		c.reprieved = true
+		c.e.after(delay, c.endReprieve)
+	}
+}
+
+func (c *Context) endReprieve() {
+	if !c.reprieved {
+		return
+	}
+	c.reprieved = false
+	cause := c.spaceErr(p2p.Collective)
+	for r := range c.requests() {
+		if r.Space == p2p.Collective {
+			r.abort(cause)
+		}
+	}
+	c.interruptCollectives(cause)
+	c.dropMessages(func(m *Message) bool { return !c.keeps(m) })
+}
+
+// excuse returns what the Listener of a failed message of a reprieved collective is told.
+func (r *request) excuse() error {
+	if r.isSend && errors.Is(r.err, fault.ErrProcFailed) {
+		return nil
+	}
+	r.c.endReprieve()
+	return r.err
+}
