@@ -69,6 +69,14 @@ func (c *Comm) Dup(ctx context.Context) (*Comm, error) {
 	return newComm(dup), c.leave("Dup", err)
 }
 
+// Idup begins a Dup.
+func (c *Comm) Idup() *Future[*Comm] {
+	return beginFuture(c, "Idup", func() (background, func() *Comm) {
+		d := c.c.Idup()
+		return d, sameComm(d.Comm)
+	})
+}
+
 // Split returns a communicator of the ranks that pass the same color, ordered by key and then by
 // their old rank. A negative color gives nil. It fails as Dup does.
 func (c *Comm) Split(ctx context.Context, color, key int) (*Comm, error) {

@@ -61,43 +61,60 @@ func (c *Comm) regroup(ctx context.Context, op string, a *comm.Agreement) (*Comm
 	return newComm(a.Comm()), c.leave(op, err)
 }
 
-// A Future is the result of an agreement that has begun.
+// A Future is the result of an agreement or a Dup that has begun.
 type Future[T any] struct {
-	op        string
-	c         *Comm
-	agreement *comm.Agreement
+	op   string
+	c    *Comm
+	call background
 	// result is called with the lock held.
-	result func(*comm.Agreement) T
+	result func() T
 }
 
-func beginFuture[T any](c *Comm, op string, purpose comm.Purpose, flags uint64, result func(*comm.Agreement) T) *Future[T] {
-	f := &Future[T]{op: op, c: c, result: result}
+// background is a call that goes on by itself.
+type background interface {
+	Wait(context.Context) error
+	Done() <-chan struct{}
+}
+
+func beginFuture[T any](c *Comm, op string, begin func() (background, func() T)) *Future[T] {
+	f := &Future[T]{op: op, c: c}
 	if c.valid() {
 		c.e.Lock()
 		defer c.e.Unlock()
 		c.e.Hurry()
-		f.agreement = c.c.Begin(purpose, flags)
+		f.call, f.result = begin()
 	}
 	return f
 }
 
 // Iagree begins an Agree. Several may be under way; they match in call order.
 func (c *Comm) Iagree(flags uint64) *Future[uint64] {
-	return beginFuture(c, "Iagree", comm.Agree, flags, func(a *comm.Agreement) uint64 { return a.Flags })
+	return beginFuture(c, "Iagree", func() (background, func() uint64) {
+		a := c.c.Begin(comm.Agree, flags)
+		return a, func() uint64 { return a.Flags }
+	})
 }
 
 // Ishrink begins a Shrink.
 func (c *Comm) Ishrink() *Future[*Comm] {
-	var shrunk *Comm
-	return beginFuture(c, "Ishrink", comm.Shrink, 0, func(a *comm.Agreement) *Comm {
-		if shrunk == nil {
-			shrunk = newComm(a.Comm())
-		}
-		return shrunk
+	return beginFuture(c, "Ishrink", func() (background, func() *Comm) {
+		a := c.c.Begin(comm.Shrink, 0)
+		return a, sameComm(a.Comm)
 	})
 }
 
-// Wait returns the result, as often as it is called. After the context's error the agreement goes on.
+// sameComm gives every Wait the same *Comm, once there is one.
+func sameComm(made func() *comm.Comm) func() *Comm {
+	var c *Comm
+	return func() *Comm {
+		if c == nil {
+			c = newComm(made())
+		}
+		return c
+	}
+}
+
+// Wait returns the result, as often as it is called. After the context's error the call goes on.
 func (f *Future[T]) Wait(ctx context.Context) (result T, err error) {
 	if f == nil {
 		return result, newError("Wait", noRank, fault.Invalid("the future is nil"))
@@ -105,18 +122,18 @@ func (f *Future[T]) Wait(ctx context.Context) (result T, err error) {
 	if err := f.c.enter(ctx, f.op); err != nil {
 		return result, err
 	}
-	err = f.agreement.Wait(ctx)
-	return f.result(f.agreement), f.c.leave(f.op, err)
+	err = f.call.Wait(ctx)
+	return f.result(), f.c.leave(f.op, err)
 }
 
 // Done returns a channel that is closed when Wait would not block.
 func (f *Future[T]) Done() <-chan struct{} {
-	if f == nil || f.agreement == nil {
+	if f == nil || f.call == nil {
 		return Request{}.Done()
 	}
 	f.c.e.Lock()
 	defer f.c.e.Unlock()
-	return f.agreement.Done()
+	return f.call.Done()
 }
 
 // Failed returns the ranks that this one knows to have failed, in the order in which it learnt of

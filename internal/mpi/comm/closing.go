@@ -71,6 +71,7 @@ func (t *Table) ReceiveGoodbye(from int, body []byte) error {
 	}
 	t.departed[from] = limits
 	t.control.Departed(from)
+	t.engine.Fire(&t.news)
 	for _, c := range t.comms {
 		c.convictDeparted()
 		if c.window != nil {

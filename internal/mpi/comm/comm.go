@@ -23,6 +23,7 @@ type Comm struct {
 	absent []int
 	presenceCheck
 	shadowing
+	mail mailbox
 
 	// machines holds the program's agreements and the private ones, by the kind of their messages. Each is made on first use.
 	machines   [service.Retire + 1]*agree.Machine
@@ -75,6 +76,9 @@ func (t *Table) newComm(id uint64, members []int, family *Family) *Comm {
 
 // Engine returns the engine whose lock guards the communicator. It needs no lock.
 func (c *Comm) Engine() *pml.Engine { return c.table.engine }
+
+// Table returns the table that has the communicator. It needs no lock.
+func (c *Comm) Table() *Table { return c.table }
 
 // Host returns the member that has the communicator. It needs no lock.
 func (c *Comm) Host() Host { return c.table.host }

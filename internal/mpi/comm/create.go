@@ -25,6 +25,8 @@ const (
 	byClaim
 	byReturn
 	byNonce
+	byMeeting
+	byConnect
 )
 
 // deriveID names a new context. Every rank computes the same id, so no message is needed. No id is ever used

@@ -16,3 +16,15 @@ var Spoilers = map[string]func(parent *Comm, w *Window){
 	"will never open":      func(c *Comm, _ *Window) { c.table.held = map[uint64]*held{1 << 40: {}} },
 	"and the account says": func(_ *Comm, w *Window) { w.Comm.window = nil },
 }
+
+// DivideHere makes a new communicator an intercommunicator, without a word to the other ranks.
+var DivideHere = (*Comm).divide
+
+// Kept counts the communicators, and all that is kept for them or for their making.
+func (t *Table) Kept() int {
+	n := len(t.comms) + len(t.mail) + len(t.held) + len(t.underWay)
+	for _, c := range t.comms {
+		n += len(c.mail) + len(c.children)
+	}
+	return n
+}

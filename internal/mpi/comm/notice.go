@@ -29,6 +29,9 @@ func (t *Table) ReceiveNotice(from int, kind uint8, body []byte) error {
 	if c := t.comms[m.Context]; c != nil {
 		return c.onNotice(from, &m)
 	}
+	if kind == service.Letter && m.Context == noContext {
+		return t.deliver(&t.mail, from, m.Body)
+	}
 	if kind != service.Absent {
 		held := m
 		held.Body = slices.Clone(m.Body)
@@ -73,6 +76,10 @@ func (c *Comm) onNotice(from int, m *service.Notice) error {
 			break // it has been freed
 		}
 		if err := c.window.Receive(rank, m.Body); err != nil {
+			return err
+		}
+	case service.Letter:
+		if err := c.table.deliver(&c.mail, from, m.Body); err != nil {
 			return err
 		}
 	case service.Ping:

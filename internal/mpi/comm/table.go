@@ -22,6 +22,9 @@ import (
 type Host interface {
 	// Place says where a member runs.
 	Place(member int) mesh.Place
+	// Knows reports whether a member's arrival in the job is known here. Arrivals fires when that may have changed.
+	Knows(member int) bool
+	Arrivals() *pml.Signal
 	// MayBeOffered reports whether this is a spare, and a claim that it has yet to see could be for a context.
 	MayBeOffered(id uint64) bool
 	// Confirmed gives the outcome of a claimed communicator's confirmation: whether every live rank has it.
@@ -45,6 +48,8 @@ type Table struct {
 	scratch    [256]byte            // of a notice
 	admissions osc.Admissions
 	taker      windowTaker
+	mail       mailbox    // that belongs to no communicator
+	news       pml.Signal // fires for a letter, a verdict, a goodbye and the engine's end
 	creations
 	closing
 }
@@ -69,6 +74,7 @@ func (t *Table) OpenWorld(members []int) *Comm { return t.open(worldID, members)
 // Failed follows a verdict.
 func (t *Table) Failed(member int) {
 	delete(t.departed, member)
+	t.engine.Fire(&t.news)
 	for _, c := range t.comms {
 		if rank, ok := c.RankOf(member); ok {
 			c.failed(rank)
@@ -96,6 +102,7 @@ func (t *Table) Unknown(id uint64, from int) { t.hold(id, from, nil) }
 
 // Ended follows the engine's end.
 func (t *Table) Ended(cause error) {
+	t.engine.Fire(&t.news)
 	for _, c := range t.comms {
 		c.endAgreements(cause)
 		if c.window != nil {

@@ -75,6 +75,8 @@ func (n *Node) InitialSize() int { return n.size }
 func StartedAs(c *comm.Comm, rank int) int { return Of(c).members[c.Member(rank)].startedAs }
 
 func (n commHost) Place(member int) mesh.Place { return n.members[member].Place }
+func (n commHost) Knows(member int) bool       { return member < len(n.members) }
+func (n commHost) Arrivals() *pml.Signal       { return &n.changed }
 
 // successor returns the next live member round the ring, which may be this one.
 func (n *Node) successor() int {

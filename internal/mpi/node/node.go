@@ -109,7 +109,7 @@ func (n owner) Unknown(id uint64, from int) { n.comms.Unknown(id, from) }
 func (n owner) Received(from int, kind uint8, body []byte) {
 	var err error
 	switch kind {
-	case service.Agree, service.Retire, service.Revoke, service.Absent, service.Window, service.Ping:
+	case service.Agree, service.Retire, service.Revoke, service.Absent, service.Window, service.Ping, service.Letter:
 		err = n.comms.ReceiveNotice(from, kind, body)
 	case service.Verdicts:
 		var verdicts []fault.Verdict

@@ -27,6 +27,7 @@ const (
 	// These are Notices too.
 	Window // an osc message
 	Ping   // answered only by Absent; one with a body is passed on round the ring
+	Letter // a subject and a text, between members that are making a communicator
 )
 
 // Notice is a message about one context. It carries all that its sender knows of who has gone from that
