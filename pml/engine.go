@@ -80,6 +80,7 @@ type Engine struct {
 	pools     pools
 	buffered  int // bytes that Bsend holds
 	transfers int
+	setbacks  setbacks
 	counters  counters
 	// generalOnly closes the express paths of sending and delivery, so that tests can compare them with the general ones.
 	generalOnly bool

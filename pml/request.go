@@ -110,6 +110,9 @@ func (r *request) finish(err error) {
 		}
 	}
 	r.err, r.buffer = err, datatype.Buffer{}
+	if err != nil {
+		r.e.noteSetback()
+	}
 	if r.Listener != nil {
 		r.e.completions.Push(r)
 		r.e.hasDeferred = true

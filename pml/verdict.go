@@ -119,6 +119,7 @@ func (c *Context) noteFailure(p *peer) {
 		return
 	}
 	c.failures = append(c.failures, fault.Failure{Rank: rank, Cause: p.cause, At: p.failedAt})
+	c.e.noteSetback()
 	if c.maySend(rank) {
 		c.disturbing = len(c.failures)
 	}

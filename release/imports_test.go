@@ -15,7 +15,7 @@ import (
 // layers run from the top. A package imports none in a layer above its own, even indirectly.
 // An entry stands for the folders beneath it too, unless they have their own.
 var layers = [][]string{
-	{"cmd", "bench", "deploy", "examples", "integration", "release", "internal/testing"},
+	{"cmd", "mpi", "bench", "deploy", "examples", "integration", "release", "internal/testing"},
 	{"internal/tool"},
 	{"chaos", "ft/resilient", "ft/grid", "ft/ftprom", "ft/device"},
 	{"ft"},

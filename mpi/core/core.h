@@ -1,0 +1,72 @@
+/* What passes between the C front and the Go core. It is the same on both faces. */
+#ifndef CORE_H
+#define CORE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* A call of the core returns one of these. core_reason has its text. */
+enum core_error {
+	CORE_OK,
+	CORE_PROC_FAILED,
+	CORE_PROC_FAILED_PENDING,
+	CORE_REVOKED,
+	CORE_TRUNCATED,
+	CORE_CANCELED,
+	CORE_INVALID,
+	CORE_NO_SPARE,
+	CORE_JOB_DONE, /* and this spare was never needed */
+	CORE_ENDED,    /* aborted, or this rank is fenced */
+	CORE_OTHER,
+	CORE_ERRORS
+};
+
+/* The engine's own values. */
+enum { CORE_ANY_SOURCE = -1, CORE_ANY_TAG = -2, CORE_PROC_NULL = -3 };
+
+/* Addresses cross as numbers, because Go refuses small ones such as MPI_BOTTOM in a pointer. */
+struct core_buffer {
+	uintptr_t address;
+	int64_t bytes; /* of data */
+	int64_t count;
+	uintptr_t type; /* 0 if the bytes lie in one piece at address */
+};
+
+/* A communicator as the core has made it. Ranks count through both groups of an intercommunicator. */
+struct core_comm {
+	int id, rank, size;
+	int boundary; /* the size of an intercommunicator's first group, or 0 */
+};
+
+struct core_job {
+	struct core_comm world, self;
+};
+
+enum core_verb { CORE_SEND, CORE_SSEND, CORE_RECV };
+
+/* An operation. The core keeps no pointer to it, and stores the result when it is asked to complete it. */
+struct core_request {
+	/* The arguments of a send or a receive. */
+	struct core_buffer buffer;
+	int verb, comm, rank, tag;
+
+	int id; /* the core's, until done */
+	bool done;
+	/* The result. Only CORE_PROC_FAILED_PENDING comes without done. */
+	int error, source, source_tag;
+	int64_t bytes;
+};
+
+enum core_until {
+	CORE_POLL, /* make progress, and do not wait */
+	CORE_ANY,
+	CORE_ALL /* or until one has an error */
+};
+
+#ifndef CORE_FRONT
+#define CALL(result, name, parameters) result name parameters;
+#include "calls.def"
+#undef CALL
+#endif
+
+#endif

@@ -1,0 +1,68 @@
+//go:build linux
+
+package main
+
+// #include "core.h"
+import "C"
+
+import (
+	"errors"
+	"sync/atomic"
+
+	"github.com/muster-ft/muster/internal/base/fault"
+)
+
+var classes = []struct {
+	err  error
+	code C.int
+}{
+	{fault.ErrRevoked, C.CORE_REVOKED},
+	{fault.ErrProcFailedPending, C.CORE_PROC_FAILED_PENDING},
+	{fault.ErrProcFailed, C.CORE_PROC_FAILED},
+	{fault.ErrTruncated, C.CORE_TRUNCATED},
+	{fault.ErrCanceled, C.CORE_CANCELED},
+	{fault.ErrInvalid, C.CORE_INVALID},
+	{fault.ErrNoSpare, C.CORE_NO_SPARE},
+	{fault.ErrJobDone, C.CORE_JOB_DONE},
+	{fault.ErrAborted, C.CORE_ENDED},
+	{fault.ErrFenced, C.CORE_ENDED},
+}
+
+// latest has the last error of each class. Most are never printed.
+var latest [C.CORE_ERRORS]atomic.Pointer[error]
+
+// code returns an error as the front takes it. It needs no lock.
+func code(err error) C.int {
+	if err == nil {
+		return C.CORE_OK
+	}
+	return record(err)
+}
+
+func record(err error) C.int {
+	class := C.int(C.CORE_OTHER)
+	for _, c := range classes {
+		if errors.Is(err, c.err) {
+			class = c.code
+			break
+		}
+	}
+	latest[class].Store(&err)
+	return class
+}
+
+//export core_reason
+func core_reason(class C.int, text *C.char, size C.int) {
+	reason := ""
+	if err := latest[class].Load(); err != nil {
+		cause := *err
+		// The front names the call and the rank.
+		if labeled, ok := errors.AsType[*fault.Labeled](cause); ok {
+			cause = labeled.Err
+		}
+		reason = cause.Error()
+	}
+	for i, b := range append([]byte(reason[:min(len(reason), int(size)-1)]), 0) {
+		array(text, size)[i] = C.char(b)
+	}
+}

@@ -1,0 +1,153 @@
+//go:build linux
+
+package main
+
+// #include "core.h"
+import "C"
+
+import (
+	"cmp"
+
+	"github.com/muster-ft/muster/internal/base/datatype"
+	"github.com/muster-ft/muster/internal/mpi/comm"
+	"github.com/muster-ft/muster/internal/msg/p2p"
+	"github.com/muster-ft/muster/pml"
+)
+
+func opOf(name string, r *C.struct_core_request) p2p.Op {
+	return p2p.Op{Name: name, Rank: int(r.rank), Tag: int(r.tag), Synchronous: r.verb == C.CORE_SSEND}
+}
+
+func sendExpress(c *comm.Comm, b datatype.Buffer, r *C.struct_core_request) bool {
+	if r.verb != C.CORE_SEND || !c.SendExpress(b, int(r.rank), int(r.tag)) {
+		return false
+	}
+	r.done, r.error = true, C.CORE_OK
+	return true
+}
+
+func send(name string, r *C.struct_core_request) {
+	if c, b := commOf(r.comm), buffer(&r.buffer); !sendExpress(c, b, r) {
+		op := opOf(name, r)
+		op.Attended = true
+		store(r, p2p.Status{}, c.Send(forever, b, &op))
+	}
+}
+
+func irecv(name string, r *C.struct_core_request) pml.Request {
+	c, b := commOf(r.comm), buffer(&r.buffer)
+	if h, ok := c.IrecvExpress(name, b, int(r.rank), int(r.tag)); ok {
+		return h
+	}
+	op := opOf(name, r)
+	return c.Irecv(b, &op)
+}
+
+func finish(r *C.struct_core_request, h pml.Request) {
+	status, err := h.Finish(forever)
+	store(r, status, err)
+}
+
+//export core_send
+func core_send(r *C.struct_core_request) {
+	enter()
+	send("Send", r)
+	leave()
+}
+
+//export core_recv
+func core_recv(r *C.struct_core_request) {
+	enter()
+	finish(r, irecv("Recv", r))
+	leave()
+}
+
+//export core_sendrecv
+func core_sendrecv(out, in *C.struct_core_request) {
+	enter()
+	h := irecv("Sendrecv", in)
+	send("Sendrecv", out)
+	finish(in, h)
+	leave()
+}
+
+//export core_post
+func core_post(r *C.struct_core_request) {
+	enter()
+	post(r)
+	leave()
+}
+
+func post(r *C.struct_core_request) {
+	if r.verb == C.CORE_RECV {
+		track(r, irecv("Irecv", r), nil)
+	} else if c, b := commOf(r.comm), buffer(&r.buffer); !sendExpress(c, b, r) {
+		op := opOf("Isend", r)
+		track(r, c.Isend(b, &op), nil)
+	}
+}
+
+// exchange is the two halves of an Isendrecv, as one request.
+type exchange struct {
+	whole  pml.Request
+	ended  int
+	status p2p.Status
+	err    error
+}
+
+// half is the p2p.Listener of one of them.
+type half struct {
+	*exchange
+	receives bool
+}
+
+func (h half) Completed(_ p2p.Op, status p2p.Status, _ uint32, err error) {
+	if h.receives {
+		h.status = status
+	}
+	h.err = cmp.Or(h.err, err)
+	if h.ended++; h.ended == 2 {
+		h.whole.Complete(h.err)
+	}
+}
+
+// core_isendrecv makes in stand for both halves.
+//
+//export core_isendrecv
+func core_isendrecv(out, in *C.struct_core_request) {
+	enter()
+	defer leave()
+	c, x := commOf(in.comm), &exchange{}
+	x.whole = c.Orchestrate(&p2p.Op{Name: "Isendrecv", Rank: p2p.ProcNull, OnCancel: func() {}})
+	track(in, x.whole, func(r *C.struct_core_request) { store(r, x.status, x.err) })
+	from, to := opOf("Isendrecv", in), opOf("Isendrecv", out)
+	from.Listener, to.Listener = half{x, true}, half{x, false}
+	c.Irecv(buffer(&in.buffer), &from)
+	c.Isend(buffer(&out.buffer), &to)
+}
+
+// messages are those that a probe has taken out of matching.
+var messages table[*pml.Message]
+
+// core_probe leaves r not done if there is no message yet. If message is set, it claims the one that it finds.
+//
+//export core_probe
+func core_probe(r *C.struct_core_request, block C.bool, message *C.int) {
+	enter()
+	defer leave()
+	m, found, err := commOf(r.comm).Probe(forever, int(r.rank), int(r.tag), bool(block))
+	if !found && err == nil {
+		return
+	}
+	if store(r, m.Status(), err); found && message != nil {
+		m.Claim()
+		*message = C.int(messages.add(m))
+	}
+}
+
+//export core_mrecv
+func core_mrecv(r *C.struct_core_request, message C.int) {
+	enter()
+	defer leave()
+	track(r, messages.remove(int32(message)).Receive(buffer(&r.buffer), &p2p.Op{Name: "Mrecv"}), nil)
+}

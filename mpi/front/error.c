@@ -1,0 +1,62 @@
+/* Raising errors. */
+#include "front.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+struct errhandler errors_are_fatal, errors_abort, errors_return;
+
+__attribute__((constructor)) static void define_handlers(void)
+{
+	object_define(KIND_ERRHANDLER, MPI_ERRORS_ARE_FATAL, &errors_are_fatal.object);
+	object_define(KIND_ERRHANDLER, MPI_ERRORS_ABORT, &errors_abort.object);
+	object_define(KIND_ERRHANDLER, MPI_ERRORS_RETURN, &errors_return.object);
+}
+
+static _Thread_local char reason[512];
+
+void note_reason(const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	vsnprintf(reason, sizeof reason, format, arguments);
+	va_end(arguments);
+}
+
+int translate_error(int error)
+{
+	core_reason(error, reason, sizeof reason);
+	switch (error) {
+	case CORE_PROC_FAILED: return MPI_ERR_PROC_FAILED;
+	case CORE_PROC_FAILED_PENDING: return MPI_ERR_PROC_FAILED_PENDING;
+	case CORE_REVOKED: return MPI_ERR_REVOKED;
+	case CORE_TRUNCATED: return MPI_ERR_TRUNCATE;
+	case CORE_INVALID: return MPI_ERR_ARG;
+	case CORE_NO_SPARE: return MPI_ERR_SPAWN;
+	default: return MPI_ERR_OTHER;
+	}
+}
+
+void raise_error(struct comm *comm, const char *call, int code)
+{
+	comm = comm ? comm : &world;
+	struct errhandler *handler = comm->errhandler ? comm->errhandler : &errors_are_fatal;
+	if (handler->function) {
+		MPI_Comm handle = comm->object.handle;
+		handler->function(&handle, &code);
+	} else if (handler != &errors_return) {
+		char text[sizeof reason + 64];
+		snprintf(text, sizeof text, "%s: %s", call, reason);
+		abort_job(code, text);
+	}
+}
+
+int not_built(const char *call, struct comm *comm)
+{
+	fprintf(stderr, "muster: %s is not built yet\n", call);
+	note_reason("Muster does not have this function yet");
+	/* The errors of files and of the tools interface are returned unless a program asks otherwise. */
+	if (strncmp(call, "MPI_File_", 9) != 0 && strncmp(call, "MPI_T_", 6) != 0)
+		raise_error(comm, call, MPI_ERR_UNSUPPORTED_OPERATION);
+	return MPI_ERR_UNSUPPORTED_OPERATION;
+}

@@ -1,0 +1,120 @@
+/* The tables of handles, and the conversions to and from Fortran's. */
+#include "front.h"
+
+struct slot *slot_chunks[KINDS][1 << (SLOT_BITS - CHUNK_BITS)];
+static struct slot *unused[KINDS];
+static int used[KINDS];
+
+pthread_mutex_t front_mutex = PTHREAD_MUTEX_INITIALIZER;
+bool threaded = true;
+
+void *allocate(size_t count, size_t size)
+{
+	void *memory = calloc(count ? count : 1, size ? size : 1);
+	if (!memory)
+		abort_job(MPI_ERR_NO_MEM, "out of memory");
+	return memory;
+}
+
+static struct slot *reach(enum kind kind, int index)
+{
+	if (index >> SLOT_BITS)
+		abort_job(MPI_ERR_NO_MEM, "out of handles: the program has made 67 million objects of one kind, and not freed them");
+	struct slot **chunk = &slot_chunks[kind][index >> CHUNK_BITS];
+	if (!*chunk)
+		*chunk = allocate(1 << CHUNK_BITS, sizeof **chunk);
+	struct slot *slot = slot_at(kind, index);
+	slot->index = index;
+	return slot;
+}
+
+/* It runs before the constructors that define objects. */
+__attribute__((constructor(101))) static void name_predefined(void)
+{
+#define NAME(kind, name, index) \
+	if (kind != KIND_FILE) \
+		reach(kind, slot_index((handle_t)(intptr_t)name))->handle = (handle_t)(intptr_t)name;
+	PREDEFINED_HANDLES(NAME)
+}
+
+void object_define(enum kind kind, handle_t handle, struct object *object)
+{
+	object->handle = handle;
+	object->predefined = true;
+	slot_at(kind, slot_index(handle))->object = object;
+}
+
+void *object_new(enum kind kind, size_t size, void (*destroy)(void *))
+{
+	struct object *object = allocate(1, size);
+	lock();
+	struct slot *slot = unused[kind];
+	if (slot) {
+		unused[kind] = slot->next_unused;
+	} else {
+		slot = reach(kind, PREDEFINED_SLOTS + used[kind]++);
+#if FACE_OPENMPI
+		slot->handle = &slot->index;
+#else
+		slot->handle = (int)(3u << 30 | (unsigned)(kind + 1) << SLOT_BITS | slot->index);
+#endif
+	}
+	slot->object = object;
+	unlock();
+	object->handle = slot->handle;
+	object->references = 1;
+	object->destroy = destroy;
+	return object;
+}
+
+void object_delete(enum kind kind, struct object *object)
+{
+	struct slot *slot = slot_at(kind, slot_index(object->handle));
+	lock();
+	slot->object = NULL;
+	slot->next_unused = unused[kind];
+	unused[kind] = slot;
+	unlock();
+	free(object);
+}
+
+static MPI_Fint to_fortran(handle_t handle)
+{
+	return FACE_OPENMPI ? (MPI_Fint)slot_index(handle) : (MPI_Fint)(intptr_t)handle;
+}
+
+static handle_t from_fortran(enum kind kind, MPI_Fint handle)
+{
+#if FACE_OPENMPI
+	struct slot *slot = slot_at(kind, handle);
+	return slot ? slot->handle : NULL;
+#else
+	(void)kind;
+	return handle;
+#endif
+}
+
+MPI_Fint PMPI_Comm_c2f(MPI_Comm handle) { return to_fortran(handle); }
+MPI_Comm PMPI_Comm_f2c(MPI_Fint handle) { return from_fortran(KIND_COMM, handle); }
+MPI_Fint PMPI_Group_c2f(MPI_Group handle) { return to_fortran(handle); }
+MPI_Group PMPI_Group_f2c(MPI_Fint handle) { return from_fortran(KIND_GROUP, handle); }
+MPI_Fint PMPI_Type_c2f(MPI_Datatype handle) { return to_fortran(handle); }
+MPI_Datatype PMPI_Type_f2c(MPI_Fint handle) { return from_fortran(KIND_DATATYPE, handle); }
+MPI_Fint PMPI_Op_c2f(MPI_Op handle) { return to_fortran(handle); }
+MPI_Op PMPI_Op_f2c(MPI_Fint handle) { return from_fortran(KIND_OP, handle); }
+MPI_Fint PMPI_Errhandler_c2f(MPI_Errhandler handle) { return to_fortran(handle); }
+MPI_Errhandler PMPI_Errhandler_f2c(MPI_Fint handle) { return from_fortran(KIND_ERRHANDLER, handle); }
+MPI_Fint PMPI_Info_c2f(MPI_Info handle) { return to_fortran(handle); }
+MPI_Info PMPI_Info_f2c(MPI_Fint handle) { return from_fortran(KIND_INFO, handle); }
+MPI_Fint PMPI_Request_c2f(MPI_Request handle) { return to_fortran(handle); }
+MPI_Request PMPI_Request_f2c(MPI_Fint handle) { return from_fortran(KIND_REQUEST, handle); }
+MPI_Fint PMPI_Message_c2f(MPI_Message handle) { return to_fortran(handle); }
+MPI_Message PMPI_Message_f2c(MPI_Fint handle) { return from_fortran(KIND_MESSAGE, handle); }
+MPI_Fint PMPI_Session_c2f(MPI_Session handle) { return to_fortran(handle); }
+MPI_Session PMPI_Session_f2c(MPI_Fint handle) { return from_fortran(KIND_SESSION, handle); }
+MPI_Fint PMPI_Win_c2f(MPI_Win handle) { return to_fortran(handle); }
+MPI_Win PMPI_Win_f2c(MPI_Fint handle) { return from_fortran(KIND_WIN, handle); }
+
+/* No call opens a file, so there is only the null handle. */
+MPI_Fint PMPI_File_c2f(MPI_File handle) { return handle == MPI_FILE_NULL ? 0 : -1; }
+MPI_File PMPI_File_f2c(MPI_Fint handle) { return handle == 0 ? MPI_FILE_NULL : NULL; }
