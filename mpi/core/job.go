@@ -41,7 +41,7 @@ func core_init(job *C.struct_core_job) C.int {
 	engine = member.Engine
 	enter()
 	defer leave()
-	self = member.World.Table().OpenSelf()
+	self = member.OpenSelf()
 	job.world, job.self = publish(member.World), publish(self)
 	return C.CORE_OK
 }

@@ -224,3 +224,6 @@ func (n *Node) release(cause error) {
 	defer n.Engine.Unlock()
 	n.memory.Close()
 }
+
+// OpenSelf makes a communicator of this member alone.
+func (n *Node) OpenSelf() *comm.Comm { return n.comms.OpenSelf() }
