@@ -55,6 +55,7 @@ static void destroy(void *object)
 	drop(c->group);
 	drop(c->remote);
 	drop(c->errhandler);
+	drop(c->topology);
 	object_delete(KIND_COMM, object);
 }
 

@@ -37,18 +37,29 @@ int translate_error(int error)
 	}
 }
 
-void raise_error(struct comm *comm, const char *call, int code)
+void raise_on(struct errhandler *const *place, handle_t object, const char *call, int code)
 {
-	comm = comm ? comm : &world;
-	struct errhandler *handler = comm->errhandler ? comm->errhandler : &errors_are_fatal;
-	if (handler->function) {
-		MPI_Comm handle = comm->object.handle;
-		handler->function(&handle, &code);
+	/* No reference is held across the call, which may not return. */
+	lock();
+	const struct errhandler *handler = *place ? *place : &errors_are_fatal;
+	MPI_Comm_errhandler_function *comm_function = handler->function;
+	MPI_Session_errhandler_function *session_function = handler->session_function;
+	unlock();
+	if (comm_function) {
+		comm_function(&(MPI_Comm){object}, &code);
+	} else if (session_function) {
+		session_function(&(MPI_Session){object}, &code);
 	} else if (handler != &errors_return) {
 		char text[sizeof reason + 64];
 		snprintf(text, sizeof text, "%s: %s", call, reason);
 		abort_job(code, text);
 	}
+}
+
+void raise_error(struct comm *comm, const char *call, int code)
+{
+	comm = comm ? comm : &world;
+	raise_on(&comm->errhandler, comm->object.handle, call, code);
 }
 
 int not_built(const char *call, struct comm *comm)

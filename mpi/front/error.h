@@ -4,11 +4,23 @@ struct comm;
 
 struct errhandler {
 	struct object object;
-	/* NULL in a predefined one. */
+	/* It has one of these, or neither if it is predefined. */
 	MPI_Comm_errhandler_function *function;
+	MPI_Session_errhandler_function *session_function;
 };
 
 extern struct errhandler errors_are_fatal, errors_abort, errors_return;
+
+/* Checks that a handler can serve an object of a kind: KIND_COMM or KIND_SESSION. */
+int errhandler_for(enum kind kind, MPI_Errhandler handle, struct errhandler **handler);
+/* These replace an object's handler, and take a reference to it, while other threads may do the same. */
+int errhandler_set(struct errhandler **place, enum kind kind, MPI_Errhandler handle);
+struct errhandler *errhandler_hold(struct errhandler *const *place);
+
+/* The value of MPI_LASTUSEDCODE. */
+extern int last_used_code;
+/* Notes the text of an error code as the reason. */
+void note_code(int code);
 
 /* Notes why this thread's call fails. */
 __attribute__((cold, format(printf, 1, 2))) void note_reason(const char *format, ...);
@@ -17,6 +29,9 @@ __attribute__((cold, format(printf, 1, 2))) void note_reason(const char *format,
 
 /* Gives an error to the handler of comm, or to that of MPI_COMM_WORLD if comm is NULL. */
 __attribute__((cold)) void raise_error(struct comm *comm, const char *call, int code);
+
+/* The same for the handler that an object has in place, which is fatal if it is NULL. */
+__attribute__((cold)) void raise_on(struct errhandler *const *place, handle_t object, const char *call, int code);
 
 static inline int raise_any(struct comm *comm, const char *call, int code)
 {
@@ -44,6 +59,10 @@ static inline int raise_any(struct comm *comm, const char *call, int code)
 
 /* MPI_ERR_ARG for an argument that is NULL. */
 #define NOT_NULL(pointer) ((pointer) ? MPI_SUCCESS : REFUSE(MPI_ERR_ARG, "%s is NULL", #pointer))
+
+/* MPI_ERR_ARG for an array whose length is negative, or which is NULL and should have elements. */
+#define ARRAY(array, length) \
+	((length) < 0 ? REFUSE(MPI_ERR_ARG, "the length of %s is %d", #array, (int)(length)) : (length) == 0 ? MPI_SUCCESS : NOT_NULL(array))
 
 __attribute__((cold)) int translate_error(int error);
 

@@ -35,5 +35,8 @@
 #include "comm.h"
 #include "datatype.h"
 #include "status.h"
+#include "attribute.h"
+#include "info.h"
+#include "topology.h"
 
 #endif

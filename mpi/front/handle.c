@@ -16,6 +16,23 @@ void *allocate(size_t count, size_t size)
 	return memory;
 }
 
+void *lengthen(void *array, size_t count, size_t size)
+{
+	if (count & (count - 1))
+		return array; /* it doubled at the last power of two */
+	void *longer = allocate(count ? 2 * count : 1, size);
+	if (array)
+		memcpy(longer, array, count * size);
+	free(array);
+	return longer;
+}
+
+char *copy_text(const char *text, size_t most)
+{
+	size_t length = strnlen(text, most);
+	return memcpy(allocate(length + 1, 1), text, length);
+}
+
 static struct slot *reach(enum kind kind, int index)
 {
 	if (index >> SLOT_BITS)

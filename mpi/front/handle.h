@@ -92,6 +92,10 @@ static inline void drop(void *object)
 
 /* Zeroed memory. Without it the job ends, as it would in the core. */
 void *allocate(size_t count, size_t size);
+/* Makes room for one more element in an array that has count, and has only ever been lengthened by this. */
+void *lengthen(void *array, size_t count, size_t size);
+/* Returns a copy of at most so many characters. */
+char *copy_text(const char *text, size_t most);
 
 /* One lock guards the front's shared lists, for a few instructions at a time. It is not recursive, object_new and
  * object_delete take it, and it is never held across a call of the core or of the program. */

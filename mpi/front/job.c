@@ -7,6 +7,7 @@
 
 _Atomic enum stage stage;
 int thread_level;
+pthread_t main_thread;
 
 static int init(int required)
 {
@@ -19,7 +20,9 @@ static int init(int required)
 	TRY(from_core(core_init(&job)));
 	thread_level = required;
 	threaded = required == MPI_THREAD_MULTIPLE;
+	main_thread = pthread_self();
 	comm_open_predefined(&job);
+	info_describe_job();
 	stage = STAGE_RUNNING;
 	return MPI_SUCCESS;
 }
@@ -56,6 +59,8 @@ int PMPI_Finalized(int *flag)
 int PMPI_Finalize(void)
 {
 	CHECK(NULL, comm_check(comm_of(MPI_COMM_WORLD)));
+	CHECK(&self, comm_delete_attributes(&self));
+	CHECK(&world, comm_delete_attributes(&world));
 	int error = core_finalize();
 	stage = STAGE_FINALIZED;
 	return RAISE(NULL, from_core(error));

@@ -3,6 +3,7 @@
 enum stage { STAGE_NEW, STAGE_RUNNING, STAGE_FINALIZED };
 extern _Atomic enum stage stage;
 extern int thread_level;
+extern pthread_t main_thread;
 
 /* Loads the Go core, which starts its threads. */
 int load_core(void);
