@@ -9,20 +9,21 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/ft"
+	"github.com/muster-ft/muster/internal/testing/netlab"
 	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
 func TestSlowAGibibyteLosesARail(t *testing.T) {
-	for i, c := range cutters {
+	for i, c := range netlab.Cutters {
 		veth := veths[i]
-		t.Run(c.name, func(t *testing.T) {
+		t.Run(c.Name, func(t *testing.T) {
 			l := newLab(t, 2000, 2000)
 			logFigures(t, ranktest.Run(t, l.job(2), func(r *ranktest.Rank) {
 				words := ranktest.WordsIn(1 << 30)
 				awaitRails(r, veths...)
-				loseMidway(r, words, veth, func() { c.cut(l, veth) })
+				loseMidway(r, words, veth, func() { c.Cut(l.Lab, veth) })
 				if r.Rank == 1 {
-					c.repair(l, veth)
+					c.Repair(l.Lab, veth)
 				}
 				rejoin(r, words[:4*mib], veth)
 				nobodyFailed(r)
@@ -77,21 +78,21 @@ func rejoin(r *ranktest.Rank, words []uint64, veth string) {
 
 // With only small messages there is no other traffic to hide the pause behind.
 func TestSlowAConversationLosesEachRailInTurn(t *testing.T) {
-	for _, c := range cutters {
-		t.Run(c.name, func(t *testing.T) {
+	for _, c := range netlab.Cutters {
+		t.Run(c.Name, func(t *testing.T) {
 			l := newLab(t, 2000, 2000)
 			logFigures(t, ranktest.Run(t, l.job(2), func(r *ranktest.Rank) {
 				var pause time.Duration
 				for _, veth := range veths {
 					awaitRails(r, veths...)
 					if r.Rank == 1 {
-						c.cut(l, veth)
+						c.Cut(l.Lab, veth)
 						r.Note("cut "+veth, "")
 					}
 					r.AwaitNote("cut " + veth)
 					pause = max(pause, slowestRoundTrip(r))
 					if r.Rank == 1 {
-						c.repair(l, veth)
+						c.Repair(l.Lab, veth)
 					}
 					rejoin(r, ranktest.WordsIn(8*mib), veth)
 				}
@@ -116,13 +117,13 @@ func slowestRoundTrip(r *ranktest.Rank) (slowest time.Duration) {
 }
 
 func TestSlowACrowdLosesARail(t *testing.T) {
-	for _, c := range cutters {
-		t.Run(c.name, func(t *testing.T) {
+	for _, c := range netlab.Cutters {
+		t.Run(c.Name, func(t *testing.T) {
 			l := newLab(t, 2000, 2000)
 			ranktest.Run(t, l.job(8), func(r *ranktest.Rank) {
 				crowdLosesARail(r, veths[0], func() {
 					if r.Rank == 0 {
-						c.cut(l, veths[0])
+						c.Cut(l.Lab, veths[0])
 					}
 				})
 				if bytesOn(r, "shm", "sent") == 0 {
