@@ -37,6 +37,10 @@ for platform; do
 	name=muster-$version-$GOOS-$GOARCH
 	go build -ldflags "-s -X main.version=$version" -o "$stage/$name/muster" ./cmd/muster
 	go build -ldflags -s -o "$stage/$name/examples/heat" ./examples/heat
+	if [[ $platform == linux/amd64 ]]; then
+		MUSTER_BUILD=core mpi/build.sh "$stage/$name"
+		ln -s ../muster "$stage/$name/bin/muster"
+	fi
 	cp -R --parents README.md docs deploy/slurm deploy/kubernetes/*.yaml examples/tutorial/*/*.go "$stage/$name/"
 	tar -C "$stage" --owner=0 --group=0 -czf "$out/$name.tar.gz" "$name"
 	echo "$out/$name.tar.gz"

@@ -14,14 +14,14 @@ import (
 // sonames are what programs call Open MPI's library and MPICH's.
 var sonames = []string{"libmpi.so.40", "libmpi.so.12", "libmpich.so.12"}
 
-// LibraryDir finds the C library that was installed with the command: in PREFIX/lib for PREFIX/bin/muster,
-// or beside it as in a release archive. It returns "" if there is none.
+// LibraryDir finds the C library that was installed with the command: beside it as in a release archive,
+// or in PREFIX/lib for PREFIX/bin/muster. It returns "" if there is none.
 func LibraryDir() string {
 	self, err := os.Executable()
 	if err != nil {
 		return ""
 	}
-	for _, dir := range []string{filepath.Join(self, "../../lib"), filepath.Join(self, "../lib")} {
+	for _, dir := range []string{filepath.Join(self, "../lib"), filepath.Join(self, "../../lib")} {
 		// Another MPI may live in the same prefix as a lone command.
 		if exists(filepath.Join(dir, "pkgconfig/muster.pc")) && exists(filepath.Join(dir, sonames[0])) {
 			return dir
