@@ -31,7 +31,9 @@ type Config struct {
 	Rank, Size int
 	// Spare asks to be one even if the rank is free. A rank that is taken or past the size always is.
 	Spare bool
-	Etcd  clientv3.Config
+	// Spawned keeps a spare for the call that had it started.
+	Spawned bool
+	Etcd    clientv3.Config
 	// LeaseTTL is rounded up to whole seconds, and to etcd's minimum. Zero means 3 s.
 	LeaseTTL time.Duration
 	// Logger may be nil.
@@ -134,7 +136,11 @@ func (d *Detector) Run() roster.Run { return runOf(d.roster) }
 func (d *Detector) Member() int { return d.self }
 
 func runOf(r *roster.Roster) roster.Run {
-	return roster.Run{ID: [16]byte(r.Run), Secret: [32]byte(r.Secret), Supervised: r.Owned, Spares: r.Spares, Respawns: r.Respawns}
+	run := roster.Run{ID: [16]byte(r.Run), Secret: [32]byte(r.Secret), Supervised: r.Owned, Spares: r.Spares, Respawns: r.Respawns}
+	if r.Launcher.Local() {
+		run.Spawner = r.Spawner
+	}
+	return run
 }
 
 // Observe tells o all that is known before it returns, and the rest as it is learnt. Call it once.

@@ -69,7 +69,7 @@ func (a *joiner) registerSpare(ctx context.Context, run *roster.Roster, restart 
 		return err
 	}
 	applicant := a.applicant
-	applicant.Slot.Asked, applicant.Slot.Restart = a.Rank, restart
+	applicant.Slot.Asked, applicant.Slot.Restart, applicant.Slot.Spawned = a.Rank, restart, a.Spawned
 	member, err := run.RegisterSpare(applicant, func(call func(context.Context) error) error { return step(ctx, a.client, call) })
 	if err == nil {
 		a.applicant.Member = member
@@ -108,7 +108,7 @@ func (d *Detector) learnOfPool(e roster.Event) {
 		d.announce(func(o roster.Observer) { o.Claimed(claim) })
 		return
 	}
-	spare := roster.Spare{Member: e.Member, Asked: e.Slot.Asked}
+	spare := roster.Spare{Member: e.Member, Asked: e.Slot.Asked, Spawned: e.Slot.Spawned}
 	d.rules.SpareArrived(e.Member, e.Slot.Vacant)
 	if !e.Slot.Vacant && e.Slot.Card != nil {
 		d.remember(e.Member, &e.Slot)

@@ -32,6 +32,8 @@ var (
 
 	// ErrNoSpare says that [Comm.Replace] found fewer spares than failed ranks.
 	ErrNoSpare = fault.ErrNoSpare
+	// ErrSpawn says that [Comm.Spawn] could not start its processes.
+	ErrSpawn = fault.ErrSpawn
 	// ErrJobDone is what [Init] returns in a spare that was never needed, or that [WithDismissal] has let go.
 	ErrJobDone = fault.ErrJobDone
 

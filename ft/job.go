@@ -19,8 +19,8 @@ import (
 //	...
 //	return job.Close(ctx)
 type Job struct {
-	node  *node.Node
-	world *Comm
+	node          *node.Node
+	world, parent *Comm
 }
 
 // Init joins the job that the options, or else the environment, describe. With neither it is a job
@@ -52,7 +52,7 @@ func Init(ctx context.Context, opts ...Option) (*Job, error) {
 	if err != nil {
 		return nil, wrap("Init", cfg.Identity.Rank, err)
 	}
-	return &Job{node: n, world: newComm(n.World)}, nil
+	return &Job{node: n, world: newComm(n.World), parent: newComm(n.Parent)}, nil
 }
 
 func configure(opts []Option) (cfg comm.Config, err error) {

@@ -9,7 +9,7 @@ import (
 )
 
 // Replacement reports that this process is a spare, which [Comm.Replace] or [Comm.Grow] has admitted.
-func (j *Job) Replacement() bool { return j.valid() && j.node.Replacement() }
+func (j *Job) Replacement() bool { return j.valid() && j.node.Replacement() && j.parent == nil }
 
 // InitialSize returns the number of ranks that the job began with. It is the same in a spare, whose World may have another size.
 func (j *Job) InitialSize() int {

@@ -20,6 +20,7 @@ var (
 	ErrTruncated         = errors.New("message truncated")
 	ErrInvalid           = errors.New("invalid argument")
 	ErrNoSpare           = errors.New("too few spares")
+	ErrSpawn             = errors.New("the processes could not be started")
 	ErrJobDone           = errors.New("the job is over, and never needed this spare")
 	ErrNoBuffer          = errors.New("no buffer space")
 	ErrDevice            = errors.New("device failed")

@@ -18,6 +18,8 @@ type Run struct {
 	Supervised bool
 	// A launcher starts Spares with the ranks, and up to Respawns more after failures.
 	Spares, Respawns int
+	// Spawner is where the launcher takes requests for processes, if it is on this host.
+	Spawner string
 }
 
 // Target is an incarnation to probe.
@@ -36,6 +38,8 @@ type Spare struct {
 	Member int
 	// Asked is the rank that it was started with.
 	Asked int
+	// Spawned is as in a Slot.
+	Spawned bool
 	// Card is nil for one that is known to have died.
 	Card []byte
 }

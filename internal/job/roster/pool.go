@@ -15,6 +15,8 @@ type Claim struct {
 	// if it admits nobody.
 	Members []int `json:"members,omitempty"`
 	Spares  []int `json:"spares,omitempty"`
+	// Parents, in the claim of a spawn, is how many members come before the spares, who are a group of their own.
+	Parents int `json:"parents,omitempty"`
 	// Returned, in a claim that has nothing else, are spares that an earlier one named and did not get.
 	Returned []int `json:"returned,omitempty"`
 }
@@ -43,7 +45,7 @@ func (r *Roster) takeSpareSlot(ctx context.Context, a Applicant) error {
 	}
 	// The whole slot goes with the spare's verdict, since every later spare reads what stays. Both keys
 	// are an Arrived, and the whole one comes first, in a watch and in a read.
-	key, slot := r.keys.spare(a.Member), encode(Slot{Vacant: a.Slot.Vacant, Asked: a.Slot.Asked, Host: a.Slot.Host, Nonce: a.Slot.Nonce})
+	key, slot := r.keys.spare(a.Member), encode(Slot{Vacant: a.Slot.Vacant, Asked: a.Slot.Asked, Spawned: a.Slot.Spawned, Host: a.Slot.Host, Nonce: a.Slot.Nonce})
 	ops := []clientv3.Op{r.put(key, slot)}
 	if !a.Slot.Vacant {
 		ops = []clientv3.Op{

@@ -61,6 +61,8 @@ type Record struct {
 	Launcher sys.Process `json:"launcher,omitzero"`
 	// Deaths is the address of that launcher's deaths.Log.
 	Deaths string `json:"deaths,omitempty"`
+	// Spawner is the address at which that launcher takes the requests of package spawn.
+	Spawner string `json:"spawner,omitempty"`
 	// The launcher starts Spares with the ranks, and up to Respawns more after failures.
 	Spares   int `json:"spares,omitempty"`
 	Respawns int `json:"respawns,omitempty"`
@@ -82,6 +84,8 @@ type Slot struct {
 	TTL     time.Duration `json:"ttl,omitempty"`
 	// Asked is the rank that a spare was started with.
 	Asked int `json:"asked,omitempty"`
+	// Spawned marks a spare that only the call which had it started may claim.
+	Spawned bool `json:"spawned,omitempty"`
 	// Restart marks a spare that is one only because that rank was taken.
 	Restart bool    `json:"restart,omitempty"`
 	Command Command `json:"command,omitzero"`
@@ -176,7 +180,8 @@ func (d Dispute) valid() bool { return areMembers(d.Accuser, d.Accused) }
 
 func (c Claim) valid() bool {
 	unranked := func(spare int) bool { return !slices.Contains(c.Members, spare) }
-	return areMembers(c.Members...) && areMembers(c.Returned...) && !slices.ContainsFunc(c.Spares, unranked)
+	return areMembers(c.Members...) && areMembers(c.Returned...) && !slices.ContainsFunc(c.Spares, unranked) &&
+		(c.Parents == 0 || c.Parents > 0 && c.Parents == len(c.Members)-len(c.Spares) && len(c.Spares) > 0)
 }
 
 func areMembers(numbers ...int) bool {

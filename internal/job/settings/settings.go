@@ -21,16 +21,16 @@ import (
 
 // Settings configure one rank. A zero field has not been set.
 type Settings struct {
-	Identity   Identity
-	Spare      bool
-	Etcd       clientv3.Config
-	LeaseTTL   time.Duration
-	Transports []string
-	Interfaces []string
-	Devices    []string
-	TLS        *tls.Config
-	Protocols  cost.Override
-	Logger     *zap.Logger
+	Identity       Identity
+	Spare, Spawned bool
+	Etcd           clientv3.Config
+	LeaseTTL       time.Duration
+	Transports     []string
+	Interfaces     []string
+	Devices        []string
+	TLS            *tls.Config
+	Protocols      cost.Override
+	Logger         *zap.Logger
 	// InitTimeout is how long joining waits for the rest of the job. It may be Forever.
 	InitTimeout time.Duration
 	// FailureDomain names what this process may fail together with, such as its rack or zone.
@@ -51,12 +51,13 @@ func (s *Settings) FillFromEnvironment() error {
 		fill(s.Interfaces == nil, &s.Interfaces, "MUSTER_INTERFACES", orDefault(ParseInterfaces)),
 		fill(s.Devices == nil, &s.Devices, "MUSTER_DEVICES", orDefault(parseDevices)),
 		fill(s.Protocols == nil, &s.Protocols, "MUSTER_PROTOCOLS", orDefault(cost.ParseOverride)),
-		fill(!s.Spare, &s.Spare, "MUSTER_SPARE", ParseSwitch),
+		fill(!s.Spare, &s.Spare, "MUSTER_SPARE", parseSpare),
 		fill(s.Logger == nil, &s.Logger, "MUSTER_LOG", parseLogger),
 		fill(s.Etcd.Endpoints == nil, &s.Etcd, "MUSTER_ETCD", EtcdConfig),
 		fill(s.SendBacklog == 0, &s.SendBacklog, "MUSTER_SEND_BACKLOG", parseBacklog),
 		fillFabric(&s.Fabric),
 	)
+	s.Spawned = Variable("MUSTER_SPARE") == Spawned
 	s.FailureDomain = cmp.Or(s.FailureDomain, Variable("MUSTER_FAILURE_DOMAIN"))
 	s.Launcher = cmp.Or(s.Launcher, launcher())
 	if err == nil && s.TLS == nil {
@@ -97,6 +98,16 @@ func orDefault[T any](parse func(string) (T, error)) func(string) (T, error) {
 		}
 		return parse(text)
 	}
+}
+
+// Spawned is the value of MUSTER_SPARE in a process that the launcher has started at a rank's request.
+const Spawned = "spawned"
+
+func parseSpare(text string) (bool, error) {
+	if text == Spawned {
+		return true, nil
+	}
+	return ParseSwitch(text)
 }
 
 // Forever stands for no limit. It is a century, so that sums with it do not overflow.

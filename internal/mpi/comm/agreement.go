@@ -25,8 +25,10 @@ const (
 	Fork
 	// AgreeOnNote gives the decision as it is, with no error for a failure.
 	AgreeOnNote
+	// Spawn makes an intercommunicator to new processes.
+	Spawn
 
-	creating = Shrink | Replace | Grow | ReplaceOrShrink | Fork
+	creating = Shrink | Replace | Grow | ReplaceOrShrink | Fork | Spawn
 )
 
 // Agreement is an agreement that this rank has entered.

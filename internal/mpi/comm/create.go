@@ -24,6 +24,7 @@ const (
 	byWindow
 	byClaim
 	byReturn
+	bySpawn
 	byNonce
 	byMeeting
 	byConnect

@@ -13,7 +13,7 @@ type Recruiter interface {
 	Finished()
 }
 
-// Recruitment is the agreement of a Replace, a ReplaceOrShrink or a Grow, as its Recruiter sees it.
+// Recruitment is the agreement of a Replace, a ReplaceOrShrink, a Grow or a Spawn, as its Recruiter sees it.
 type Recruitment struct{ *Agreement }
 
 // NewRecruitment prepares the communicator's next agreement. Unless that is Over already, Start must follow.
@@ -28,6 +28,9 @@ func (c *Comm) NewRecruitment(purpose Purpose, by Recruiter) Recruitment {
 
 // Start enters the agreement.
 func (r Recruitment) Start(flags uint64) { r.start(agree.Value{Flags: flags}) }
+
+// StartWithNote is Start for a Spawn.
+func (r Recruitment) StartWithNote(note string) { r.start(agree.Value{Note: note}) }
 
 // ClaimID returns the context that Admit would make, which also names the claim in etcd.
 func (r Recruitment) ClaimID() uint64 { return deriveID(r.c.ID(), byClaim, 0, r.instance) }
@@ -50,11 +53,11 @@ func (r Recruitment) Shrink() {
 	r.finish(nil)
 }
 
-// Admit ends it with the communicator of a claim.
-func (r Recruitment) Admit(members []int) {
+// Admit ends it with the communicator of a claim, which has a boundary unless that is zero.
+func (r Recruitment) Admit(members []int, boundary int) {
 	r.create(r.ClaimID(), members)
 	if !r.abandoned {
-		r.Comm().Confirm()
+		r.Comm().divide(boundary).Confirm()
 	}
 	r.finish(nil)
 }
@@ -66,7 +69,15 @@ func (r Recruitment) Fail(err error) { r.finish(err) }
 func (r Recruitment) Review() { r.c.review() }
 
 // OpenClaimed makes, at a spare, the communicator of a claim that names it. Confirm must follow.
-func (t *Table) OpenClaimed(id uint64, members []int) *Comm { return t.open(id, members) }
+func (t *Table) OpenClaimed(id uint64, members []int, boundary int) *Comm {
+	return t.open(id, members).divide(boundary)
+}
+
+// OpenChildren makes, at a spare that a Spawn has admitted, the communicator of the second group. It needs no message,
+// because such spares keep all traffic until they have it.
+func (c *Comm) OpenChildren() *Comm {
+	return c.table.open(deriveID(c.ID(), bySpawn, 0, 0), c.Members()[c.boundary:])
+}
 
 // Confirm enters the confirmation: a hidden agreement that finds whether any live rank lacks a claimed communicator.
 // The Host gets the outcome.

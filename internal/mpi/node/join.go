@@ -48,7 +48,7 @@ func Join(ctx context.Context, cfg comm.Config) (*Node, error) {
 		log:    logqueue.Wrap(cfg.Logger).With(zap.String("job", id.Job), zap.Int("rank", id.Rank)),
 		memory: &alloc.Shared{}, recruiting: map[uint64]*recruitment{}, released: make(chan struct{}),
 	}
-	n.fakeHosts, n.fakeCores = cfg.Hooks.Hosts, cfg.Hooks.Cores
+	n.fakeHosts, n.fakeCores, n.initTimeout = cfg.Hooks.Hosts, cfg.Hooks.Cores, cfg.InitTimeout
 	n.Lifetime, n.endLifetime = context.WithCancelCause(context.Background())
 
 	// Giving up takes calls to etcd, which may be the very cause of the delay.
@@ -194,7 +194,7 @@ func (n *Node) enrol(ctx context.Context, cfg *comm.Config) error {
 		cfg.Hooks.Enrol = enrolInEtcd
 	}
 	n.detector, err = cfg.Hooks.Enrol(ctx, detector.Config{
-		Job: cfg.Identity.Job, Rank: n.member, Size: n.size, Spare: cfg.Spare, Etcd: cfg.Etcd, LeaseTTL: cfg.LeaseTTL,
+		Job: cfg.Identity.Job, Rank: n.member, Size: n.size, Spare: cfg.Spare, Spawned: cfg.Spawned, Etcd: cfg.Etcd, LeaseTTL: cfg.LeaseTTL,
 		Logger: n.log, Card: n.mesh.Card(), Accused: observer{n}.accused, Describe: n.describe, Hailed: n.mesh.Widen,
 		Probe: func(ctx context.Context, t roster.Target) error {
 			return n.mesh.ProbeHailing(ctx, credentials(t.Run, t.From), t.Member, t.Card, t.Hail)

@@ -21,6 +21,7 @@ type incarnation struct {
 	mesh.Place
 	startedAs int    // the rank that it was started with
 	admitted  bool   // it began the job, or has been claimed and not returned
+	spawned   bool   // it is kept out of the pool, for the call that had it started
 	card      []byte // of a live spare
 	spareProbe
 }
@@ -110,7 +111,7 @@ func (n observer) Arrived(s roster.Spare) {
 	defer n.Engine.Unlock()
 	n.poolEvents++
 	n.setMember(s.Member, s.Asked, s.Card, false)
-	if s.Asked >= n.size {
+	if n.members[s.Member].spawned = s.Spawned; s.Asked >= n.size && !s.Spawned {
 		n.launched++
 	}
 	if s.Card != nil && !n.control.Failed(s.Member) && n.Engine.Err() == nil {
@@ -118,7 +119,9 @@ func (n observer) Arrived(s roster.Spare) {
 		if err := n.mesh.Introduce(s.Member, s.Card); err != nil {
 			n.log.Warn("a spare is out of reach", zap.Int("peer", s.Member), zap.Error(err))
 		}
-		n.waiting, n.members[s.Member].card = append(n.waiting, s.Member), s.Card
+		if n.members[s.Member].card = s.Card; !s.Spawned {
+			n.waiting = append(n.waiting, s.Member)
+		}
 	}
 	n.Engine.Fire(&n.changed)
 }

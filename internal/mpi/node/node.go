@@ -11,6 +11,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -31,6 +32,8 @@ type Node struct {
 	// with the job. After Join neither needs the lock.
 	World    *comm.Comm
 	Lifetime context.Context
+	// Parent, in a spare that a Spawn has admitted, is the intercommunicator to its callers. World has only the children.
+	Parent *comm.Comm
 
 	control      wiring.Control // of Engine
 	member, size int
@@ -51,6 +54,7 @@ type Node struct {
 
 	recruiting   map[uint64]*recruitment // by the context that each would make
 	spareWorkers sync.WaitGroup
+	initTimeout  time.Duration
 
 	endLifetime context.CancelCauseFunc
 	onEnd       func(cause error) // may be nil

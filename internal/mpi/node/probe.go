@@ -55,11 +55,11 @@ func (r *recruitment) probeSpares(spares []int) (overdueAt time.Time) {
 	return overdueAt
 }
 
-// probe reports whether the spare has yet to answer.
+// probe reports whether the spare has yet to answer. One that was spawned has answered the root.
 func (r *recruitment) probe(member int) bool {
 	n := r.n
 	spare := &n.members[member]
-	if !spare.answeredAt.Before(r.began) {
+	if spare.spawned || !spare.answeredAt.Before(r.began) {
 		return false
 	}
 	if spare.overdueAt.IsZero() {

@@ -24,6 +24,7 @@ type recruitment struct {
 	purpose         comm.Purpose
 	id              uint64 // of the context that a claim would make
 	most            int    // spares, for Grow
+	order           order  // for Spawn
 	began, deadline time.Time
 	decidedAt       time.Time
 	claim           *roster.Claim
@@ -49,13 +50,10 @@ func RecruitIfHandy(c *comm.Comm, purpose comm.Purpose, most int) *comm.Agreemen
 
 func recruit(c *comm.Comm, purpose comm.Purpose, most int, wait time.Duration, forgo bool) *comm.Agreement {
 	n := Of(c)
-	r := &recruitment{n: n, c: c, purpose: purpose, most: most, began: time.Now()}
-	r.Recruitment = c.NewRecruitment(purpose, r)
-	if r.Over() {
+	r := n.newRecruitment(c, purpose, wait)
+	if r.most = most; r.Over() {
 		return r.Agreement
 	}
-	r.id, r.deadline = r.ClaimID(), r.began.Add(wait)
-	n.recruiting[r.id] = r
 	var flags uint64
 	if most >= 0 {
 		flags |= wellFormed
@@ -65,6 +63,16 @@ func recruit(c *comm.Comm, purpose comm.Purpose, most int, wait time.Duration, f
 	}
 	r.Start(flags)
 	return r.Agreement
+}
+
+// newRecruitment prepares one. Unless it is Over, it must be started.
+func (n *Node) newRecruitment(c *comm.Comm, purpose comm.Purpose, wait time.Duration) *recruitment {
+	r := &recruitment{n: n, c: c, purpose: purpose, began: time.Now()}
+	if r.Recruitment = c.NewRecruitment(purpose, r); !r.Over() {
+		r.id, r.deadline = r.ClaimID(), r.began.Add(wait)
+		n.recruiting[r.id] = r
+	}
+	return r
 }
 
 // AwaitSpare returns once a spare is waiting, none can come, or ctx ends. A ReplaceOrShrink that follows it needs etcd
@@ -88,10 +96,16 @@ func (r *recruitment) vacancies() []int {
 // Decided follows the agreement. The claim may have come first, from a rank that decided sooner.
 func (r *recruitment) Decided() {
 	r.decidedAt = time.Now()
+	var err error
+	if r.purpose == comm.Spawn {
+		err = r.takeOrder()
+	} else if r.Decision().Flags&wellFormed == 0 {
+		err = fault.Invalid("a rank asked for a negative number of spares")
+	}
 	switch {
-	case r.Decision().Flags&wellFormed == 0:
-		r.Fail(fault.Invalid("a rank asked for a negative number of spares"))
-	case r.Decision().Flags&nobodyToClaim != 0, r.purpose != comm.Grow && len(r.vacancies()) == 0:
+	case err != nil:
+		r.Fail(err)
+	case r.Decision().Flags&nobodyToClaim != 0, r.purpose&(comm.Grow|comm.Spawn) == 0 && len(r.vacancies()) == 0:
 		// A failed root may have decided otherwise, and made a claim that only some have seen. None applies
 		// it, so its spares find them absent.
 		r.claim = &roster.Claim{}
@@ -119,7 +133,9 @@ func (r *recruitment) claimed(claim *roster.Claim) {
 func (r *recruitment) applyClaim() {
 	switch vacancies := r.vacancies(); {
 	case r.claim.Members != nil:
-		r.Admit(r.claim.Members)
+		r.Admit(r.claim.Members, r.claim.Parents)
+	case r.purpose == comm.Spawn:
+		r.Fail(r.errNoChildren())
 	case r.purpose == comm.Replace && len(vacancies) > 0:
 		r.Fail(fmt.Errorf("%w to replace ranks %v", fault.ErrNoSpare, vacancies))
 	default:
@@ -176,6 +192,10 @@ func (r *recruitment) plan() (claim roster.Claim, due time.Time) {
 		// Spares would be stranded in a revoked communicator. Ranks that still wait may claim some.
 		if r.purpose != comm.Grow && r.mayWait() {
 			due = r.deadline
+		}
+	case r.purpose == comm.Spawn:
+		if children := r.children(spares); len(children) > 0 {
+			claim.Members, claim.Spares, claim.Parents = slices.Concat(survivors, children), children, len(survivors)
 		}
 	case r.purpose != comm.Grow && len(spares) >= len(vacancies):
 		claim.Members, claim.Spares = r.fill(vacancies, spares)

@@ -22,7 +22,7 @@ type runHistory struct {
 // Fresh reports, the first time that it is asked, whether this member is a replacement, and so knows
 // nothing of what the job has done.
 func (n *Node) Fresh() bool {
-	fresh := n.Replacement() && !n.ranResilient
+	fresh := n.Replacement() && n.Parent == nil && !n.ranResilient
 	n.ranResilient = true
 	return fresh
 }
@@ -34,7 +34,7 @@ func NameRun(c *comm.Comm) string {
 	if n.namedRuns++; n.namedRuns == 1 {
 		members := n.World.Members()
 		first := members[max(0, slices.IndexFunc(members, func(member int) bool { return !n.control.Failed(member) }))]
-		if _, shared := c.RankOf(first); !shared {
+		if _, shared := c.RankOf(first); !shared || n.Parent != nil {
 			n.runGroup = fmt.Sprint("rank-", StartedAs(c, 0))
 		}
 		return n.runGroup

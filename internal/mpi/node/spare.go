@@ -27,7 +27,7 @@ var errNoRankLeft = fmt.Errorf("%w: every rank has failed or left, and the job i
 func (n commHost) MayBeOffered(id uint64) bool { return n.World == nil && !n.declined[id] }
 
 func (n *Node) takeOffer(claim *roster.Claim) {
-	n.offer, n.decided = n.comms.OpenClaimed(claim.Context, claim.Members), false
+	n.offer, n.decided = n.comms.OpenClaimed(claim.Context, claim.Members, claim.Parents), false
 	n.offer.Confirm()
 }
 
@@ -56,6 +56,8 @@ func (n *Node) awaitAdmission(ctx context.Context) error {
 		case n.confirmed:
 			n.accept()
 			return nil
+		case n.members[n.member].spawned:
+			return dismissed{} // no other call may have it
 		}
 		n.decline()
 	}
@@ -63,6 +65,9 @@ func (n *Node) awaitAdmission(ctx context.Context) error {
 
 func (n *Node) accept() {
 	n.World, n.spareState = n.offer, spareState{}
+	if n.World.Boundary() > 0 {
+		n.Parent, n.World = n.World, n.World.OpenChildren()
+	}
 	n.comms.Admitted()
 }
 

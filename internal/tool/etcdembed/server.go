@@ -84,7 +84,7 @@ func Listen(dir string) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start embedded etcd: %w", err)
 	}
-	s := &Server{home: home, socket: socketPath(home)}
+	s := &Server{home: home, socket: SocketPath(home, socketName)}
 	if runtime.GOOS != "linux" && filepath.Dir(s.socket) != home.Name() {
 		err = fmt.Errorf("%s is too long or unusual a path for a socket; set TMPDIR=/tmp", home.Name())
 	} else {
@@ -174,13 +174,13 @@ func makeHome(dir string) (*os.File, error) {
 	return home, err
 }
 
-// socketPath reaches home through its open descriptor when its own name will not do as an address.
-func socketPath(home *os.File) string {
-	path := filepath.Join(home.Name(), socketName)
+// SocketPath gives the address of a socket in home. It reaches home through its open descriptor when its own name will not do.
+func SocketPath(home *os.File, name string) string {
+	path := filepath.Join(home.Name(), name)
 	if len(path) <= maxSocketPath && plainPath.MatchString(path) {
 		return path
 	}
-	return fmt.Sprintf("/proc/%d/fd/%d/%s", os.Getpid(), home.Fd(), socketName)
+	return fmt.Sprintf("/proc/%d/fd/%d/%s", os.Getpid(), home.Fd(), name)
 }
 
 func (s *Server) boot() (err error) {

@@ -56,6 +56,9 @@ func (j *job) buildApps(ctx context.Context) (err error) {
 
 // appOf gives the program of a rank or a spare.
 func (j *job) appOf(number int) app {
+	if a, spawned := j.spawner.spawned[number]; spawned {
+		return a
+	}
 	for _, a := range j.apps {
 		if number -= a.Ranks; number < 0 {
 			return a

@@ -37,6 +37,7 @@ type job struct {
 	shares    []binding.Share // by process number, if ranks are bound
 
 	janitor *janitor
+	spawner spawner
 	deaths  deaths.Log
 	server  *etcdembed.Server
 	client  *clientv3.Client
@@ -48,6 +49,7 @@ func (j *job) prepare(ctx context.Context) (err error) {
 	if j.janitor, err = hireJanitor(j.id); err != nil {
 		return err
 	}
+	j.listenForSpawns()
 	j.deaths = deaths.Create(j.Ranks + j.Spares + min(j.Respawns, loggedRespawns))
 	if j.OutputDir != "" {
 		if err := os.MkdirAll(j.OutputDir, 0o777); err != nil {
@@ -105,7 +107,7 @@ func (j *job) createRecord(ctx context.Context) error {
 	err := etcdclient.Retry(ctx, func(ctx context.Context) (err error) {
 		if j.roster == nil {
 			record := roster.Record{Size: j.Ranks, Owned: true, Private: j.server != nil, Spares: j.Spares, Respawns: j.Respawns}
-			record.Launcher, record.Deaths = sys.Identify(os.Getpid()), j.deaths.Address
+			record.Launcher, record.Deaths, record.Spawner = sys.Identify(os.Getpid()), j.deaths.Address, j.spawner.address
 			if j.roster, err = roster.Draft(ctx, j.client, j.name, record); err != nil {
 				return err
 			}
@@ -139,6 +141,7 @@ func (j *job) release() {
 		j.server.Close()
 	}
 	j.deaths.Close()
+	j.spawner.close()
 	if j.janitor != nil {
 		j.janitor.dismiss()
 	}
@@ -149,6 +152,9 @@ func (j *job) environment(rank int) []string {
 	spare := ""
 	if rank >= j.Ranks {
 		spare = "1"
+	}
+	if j.spawner.has(rank) {
+		spare = settings.Spawned
 	}
 	env := slices.Concat([]string{"MUSTER_INTERFACES=" + sys.Loopback}, os.Environ(), j.Env, []string{
 		j.janitor.mark,

@@ -171,7 +171,7 @@ func (s *supervisor) announceVerdict(r *rank) {
 
 func (s *supervisor) announceExit(r *rank) {
 	switch sig := r.fatalSignal(); {
-	case r.unused() && (r.killed.Load() && s.ended || sig == 0 && (r.verdict == 0 || r.verdict == fault.Left)):
+	case r.unused() && (r.killed.Load() && (s.ended || r.spawned) || sig == 0 && (r.verdict == 0 || r.verdict == fault.Left)):
 	case r.fenced() || s.aborted && r.killed.Load() || r.interrupted && (sig != 0 || r.status == 0):
 	case r.retired():
 	case s.MPI && sig == 0 && r.joined() && !r.verdict.Valid(): // the job had ended, perhaps by an abort with this code

@@ -27,6 +27,7 @@ type rank struct {
 	registered chan seat          // carries it to the rank's watcher
 	exitedAt   time.Time
 	spare      bool
+	spawned    bool        // a spare that a rank has asked for
 	killed     atomic.Bool // by us
 	inGrace    atomic.Bool // it has been told to end, as all its processes have
 
@@ -52,6 +53,9 @@ type seat struct {
 }
 
 func (r *rank) String() string {
+	if r.spawned {
+		return fmt.Sprint("spawned process ", r.number)
+	}
 	if r.spare {
 		return fmt.Sprint("spare ", r.number)
 	}
@@ -63,6 +67,7 @@ func (r *rank) unused() bool { return r.spare && !r.admitted }
 func (s *supervisor) startRank(number int) (*rank, error) {
 	j := s.job
 	r := &rank{number: number, exited: make(chan struct{}), registered: make(chan seat, 1), spare: number >= j.Ranks}
+	r.spawned = j.spawner.has(number)
 	child := j.command(number)
 	child.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	var childEnds []*os.File
@@ -122,7 +127,7 @@ func (s *supervisor) startRank(number int) (*rank, error) {
 }
 
 func (j *job) startChild(child *exec.Cmd, number int) error {
-	if j.Bind {
+	if j.Bind && !j.spawner.has(number) {
 		return j.shares[number].Start(child)
 	}
 	return child.Start()

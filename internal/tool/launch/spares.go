@@ -38,7 +38,9 @@ func (s *supervisor) claimed(claim *roster.Claim, revision int64) {
 	for _, member := range claim.Spares {
 		if r := s.spares[member]; r != nil && !r.admitted {
 			r.admitted = true
-			s.notices.printf("%v joined as rank %d", r, slices.Index(claim.Members, member))
+			if !r.spawned {
+				s.notices.printf("%v joined as rank %d", r, slices.Index(claim.Members, member))
+			}
 		}
 	}
 }
@@ -46,8 +48,8 @@ func (s *supervisor) claimed(claim *roster.Claim, revision int64) {
 // respawn starts a spare if r has failed, and there is a job left to take it.
 func (s *supervisor) respawn(r *rank) {
 	working := func(r *rank) bool { return !r.done && !r.unused() && !r.verdict.Valid() }
-	if r.mourned || !r.verdict.Valid() || s.ended || s.interruption != 0 || s.over.Err() != nil ||
-		len(s.ranks) >= s.Ranks+s.Spares+s.Respawns || !slices.ContainsFunc(s.ranks, working) {
+	if r.mourned || r.spawned || !r.verdict.Valid() || s.ended || s.interruption != 0 || s.over.Err() != nil ||
+		len(s.ranks)-len(s.spawner.spawned) >= s.Ranks+s.Spares+s.Respawns || !slices.ContainsFunc(s.ranks, working) {
 		return
 	}
 	if r.mourned = true; s.Bind {

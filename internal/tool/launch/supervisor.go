@@ -97,6 +97,7 @@ func supervise(ctx context.Context, j *job) (exitCode int, err error) {
 			s.abandon(err)
 		}
 	}
+	go s.serveSpawns()
 	s.loop()
 
 	s.catchUp()

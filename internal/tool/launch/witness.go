@@ -72,7 +72,7 @@ func (w *witness) watch(ctx context.Context, r *rank) (slot seat, cause fault.Ca
 func (w *witness) vacate(ctx context.Context, r *rank) (slot seat) {
 	w.insist(ctx, func(ctx context.Context) (err error) {
 		if r.spare {
-			slot, err = w.vacateSpare(ctx, r.number)
+			slot, err = w.vacateSpare(ctx, r)
 			return err
 		}
 		err = w.roster.Vacate(ctx, r.number)
@@ -86,17 +86,17 @@ func (w *witness) vacate(ctx context.Context, r *rank) (slot seat) {
 }
 
 // vacateSpare tells the ranks not to wait for a spare.
-func (w *witness) vacateSpare(ctx context.Context, number int) (seat, error) {
+func (w *witness) vacateSpare(ctx context.Context, r *rank) (seat, error) {
 	history, err := w.roster.History(ctx)
 	if err != nil {
 		return seat{}, err
 	}
 	for _, e := range history {
-		if e.Kind == roster.Arrived && e.Slot.Asked == number {
+		if e.Kind == roster.Arrived && e.Slot.Asked == r.number {
 			return seat{e.Member, e.Slot}, nil
 		}
 	}
-	vacant := roster.Slot{Vacant: true, Asked: number}
+	vacant := roster.Slot{Vacant: true, Asked: r.number, Spawned: r.spawned}
 	member, err := w.roster.RegisterSpare(roster.Applicant{Slot: vacant}, func(call func(context.Context) error) error { return call(ctx) })
 	if err != nil {
 		return seat{}, err
