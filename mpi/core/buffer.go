@@ -9,6 +9,9 @@ import "github.com/muster-ft/muster/internal/base/datatype"
 
 // buffer describes the program's memory, as bytes. It needs no lock.
 func buffer(b *C.struct_core_buffer) datatype.Buffer {
+	if b._type != 0 {
+		return datatype.Foreign(uintptr(b.address), copies(b._type, b.count))
+	}
 	return datatype.Bytes(memory(uintptr(b.address), int(b.bytes)))
 }
 

@@ -32,6 +32,12 @@ struct core_buffer {
 	uintptr_t type; /* 0 if the bytes lie in one piece at address */
 };
 
+/* Part of a datatype: length copies of another, or length bytes if type is 0. */
+struct core_member {
+	int64_t displacement, length;
+	uintptr_t type;
+};
+
 /* A communicator as the core has made it. Ranks count through both groups of an intercommunicator. */
 struct core_comm {
 	int id, rank, size;
