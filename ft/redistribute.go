@@ -3,6 +3,7 @@ package ft
 import (
 	"context"
 
+	"github.com/muster-ft/muster/internal/base/datatype"
 	"github.com/muster-ft/muster/internal/mpi/coll"
 )
 
@@ -19,6 +20,9 @@ func (c *Comm) Igather(send, recv Buffer, root int) Request {
 
 // Gatherv is a Gather of counts[r] elements from each rank r. Only the root's counts are used, and
 // its recv may be longer than their sum.
+//
+// The blocks of every collective with counts follow each other in the buffer. To give them displacements,
+// pass Indexed(s, displacements, counts), which costs no copy.
 func (c *Comm) Gatherv(ctx context.Context, send, recv Buffer, counts []int, root int) error {
 	return c.run(ctx, &coll.Call{Kind: coll.Gatherv, Name: "Gatherv", Send: send.b, Recv: recv.b, RecvCounts: counts, Root: root})
 }
@@ -94,4 +98,36 @@ func (c *Comm) Ialltoallv(send Buffer, sendCounts []int, recv Buffer, recvCounts
 	return c.start(&coll.Call{
 		Kind: coll.Alltoallv, Name: "Ialltoallv", Send: send.b, SendCounts: sendCounts, Recv: recv.b, RecvCounts: recvCounts,
 	})
+}
+
+// Alltoallw sends send[r] to each rank r, and fills recv[r] from it. The buffers may have any types and layouts, and
+// lie anywhere in host memory; only their sizes in bytes are compared. No recv may share memory with another, which is
+// not checked, or with a send.
+func (c *Comm) Alltoallw(ctx context.Context, send, recv []Buffer) error {
+	return c.run(ctx, alltoallw("Alltoallw", send, recv))
+}
+
+// Ialltoallw begins an Alltoallw. It keeps neither list.
+func (c *Comm) Ialltoallw(send, recv []Buffer) Request {
+	return c.start(alltoallw("Ialltoallw", send, recv))
+}
+
+func alltoallw(name string, send, recv []Buffer) *coll.Call {
+	call := &coll.Call{Kind: coll.Alltoallw, Name: name}
+	call.Send, call.SendCounts = join(send)
+	call.Recv, call.RecvCounts = join(recv)
+	return call
+}
+
+// join returns the buffers as one, and how many of its elements each has.
+func join(buffers []Buffer) (whole datatype.Buffer, counts []int) {
+	parts, counts := make([]datatype.Buffer, len(buffers)), make([]int, len(buffers))
+	for i, b := range buffers {
+		parts[i] = b.b
+	}
+	whole = datatype.Concat(parts...)
+	for i, part := range parts {
+		counts[i] = part.Size() / whole.ElementSize()
+	}
+	return whole, counts
 }

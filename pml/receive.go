@@ -230,7 +230,7 @@ func (r *request) fill(envelope *wire.Envelope, data []byte) error {
 
 // isForeign reports a message from a different collective. It must not touch the buffer, which holds live data.
 func (r *request) isForeign(envelope *wire.Envelope, size int) bool {
-	return r.Space == p2p.Collective && (envelope.Meta != r.Meta || size != r.buffer.Size())
+	return r.Space == p2p.Collective && (envelope.Meta != r.Meta || size > r.buffer.Size() || size < r.buffer.Size() && !r.Elastic)
 }
 
 // matched fills in the status. It returns how much of the message fits, and the receive's error.
@@ -252,7 +252,7 @@ func (r *request) matched(envelope *wire.Envelope, size int) (n int, err error) 
 	case n < size:
 		err = fmt.Errorf("%w: rank %d sent %d bytes with tag %d, and the buffer holds %d",
 			fault.ErrTruncated, r.Rank, size, envelope.Tag, n)
-	case r.status.Count*element != n:
+	case r.status.Count*element != n && r.Space != p2p.Collective: // which may cut a layout anywhere
 		err = fault.Invalid("rank %d sent %d bytes, which is not a whole number of %v elements", r.Rank, n, r.buffer.Type())
 	}
 	return n, err

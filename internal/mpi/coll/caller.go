@@ -17,8 +17,8 @@ type caller struct {
 
 // Run is Start and Finish.
 func (g *Group) Run(ctx context.Context, call *Call) error {
-	op := call.Op.Custom
-	if op == nil || !op.Pace.Brief(1) {
+	op := call.Op.Callback()
+	if op == nil || !op.OnCaller && !op.Pace.Brief(1) {
 		_, err := g.start(call, nil, op == nil).Finish(ctx)
 		return err
 	}

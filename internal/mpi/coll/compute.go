@@ -43,12 +43,17 @@ func (r *run) piece(s *step, from int) (n, cost int) {
 	n = min(s.at.size()-from, most)
 	switch s.action {
 	case combine:
-		if n == most {
+		if n == most && r.builtin == 0 {
+			n -= n % r.element
+		} else if n == most {
 			n = r.source.Type().WholeNumbers(n)
 		}
 		r.kernel(r.bytes(s.at)[from:][:n], r.bytes(s.low)[from:][:n], r.bytes(s.high)[from:][:n])
 		return n, n
 	case move:
+		if r.laidOut {
+			return r.moveLaidOut(s, from)
+		}
 		return copy(r.bytes(s.at)[from:][:n], r.bytes(s.low)[from:]), n
 	case allocate:
 		r.keep(s.at.area, make([]byte, n))

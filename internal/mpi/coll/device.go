@@ -11,7 +11,7 @@ import (
 
 // A collective with a buffer on a device runs the same schedule as any other, so its ranks need not agree on where
 // their buffers are. It runs in one of two ways. Resident, its areas are on the device: its messages are staged or
-// pulled, and the device moves and reduces. Otherwise its buffers are packed and unpacked as any layout is, and the
+// pulled, and the device moves and reduces. Otherwise its buffers are packed and unpacked, and the
 // schedule runs on the host.
 
 // residentFrom is the size from which a copy for each message costs less than taking the buffers to the host.
@@ -141,6 +141,8 @@ func (r *run) isResident() bool { return r.onDevice != nil && r.onDevice.device 
 // buffer returns that of a send or a receive.
 func (r *run) buffer(p place) datatype.Buffer {
 	switch {
+	case r.laidOut:
+		return r.part(p)
 	case !r.isResident():
 		return datatype.Bytes(r.bytes(p))
 	case p.size() == 0:

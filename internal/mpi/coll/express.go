@@ -10,7 +10,7 @@ const maxExpress = 4 << 10
 // advance takes over.
 func (r *run) express() bool {
 	// A trace needs the request, and closes the shortcut. A collective with no message would not notice.
-	if len(r.rounds) == 0 {
+	if len(r.rounds) == 0 || r.laidOut {
 		return false
 	}
 	for shortcut := r.group.shortcut; r.position < len(r.steps); r.position++ {

@@ -4,7 +4,7 @@ package coll
 // at the root, are worth carrying them more than once.
 func (b *builder) byTree(all blocks) bool {
 	const fewRanks, smallBlock = 4, 1 << 10
-	return !b.kind.varies() && b.ranks > fewRanks && all.each <= smallBlock
+	return !b.kind.varies() && !b.elastic && b.ranks > fewRanks && all.each <= smallBlock
 }
 
 // subtree returns where this rank holds the blocks of its subtree, and finds those of a part of it.
@@ -81,12 +81,16 @@ func (b *builder) scatter(all blocks) {
 // allgather is dissemination with data: a rank holds the blocks that end with its own, and each
 // round doubles them. They stay where they belong, so a run that wraps round goes as two messages.
 func (b *builder) allgather(all blocks) {
-	own := place{input, 0, b.size}
+	own, block := place{input, 0, b.size}, all.of(b.rank)
+	if own.size() < block.size() { // the others expect a whole block
+		b.move(block, own)
+		own = block
+	}
 	if b.ranks > 1 {
 		b.shift(own, all.of(b.ahead(b.rank, -1)), 1)
 		b.wait()
 	}
-	b.keepOwn(all.of(b.rank), own)
+	b.keepOwn(block, own)
 	for held := 2; held < b.ranks; held *= 2 {
 		count := min(held, b.ranks-held)
 		pass := func(transfer func(place, int), last, peer int) {
@@ -103,11 +107,18 @@ func (b *builder) allgather(all blocks) {
 	}
 }
 
+// inFlight is how many ranks an Alltoall sends to at once.
+const inFlight = 32
+
 // alltoall sends each block straight to its rank, with a bounded number in flight.
 func (b *builder) alltoall(from, to blocks) {
-	const inFlight, manyRanks, tinyBlock = 32, 8, 128
+	const manyRanks, tinyBlock = 8, 128
 	if !b.kind.varies() && b.ranks > manyRanks && from.each <= tinyBlock {
 		b.bruck(from, to)
+		return
+	}
+	if b.inPlace {
+		b.swap(to)
 		return
 	}
 	for distance := 1; distance < b.ranks; distance++ {
@@ -118,6 +129,50 @@ func (b *builder) alltoall(from, to blocks) {
 	}
 	b.wait()
 	b.move(to.of(b.rank), from.of(b.rank))
+}
+
+// swap is an Alltoall in place. Ranks meet in pairs, all in one order, and each sends a copy of the block that it
+// is about to receive. Only a few copies exist at once.
+func (b *builder) swap(all blocks) {
+	const roomy = 1 << 20
+	size := min(roomy, all.span(0, b.ranks).size())
+	for rank := range b.ranks {
+		size = max(size, all.of(rank).size())
+	}
+	room, used, open := b.temporary(size), 0, 0
+	for turn := range b.ranks {
+		peer := b.ahead(turn, -b.rank)
+		if peer == b.rank {
+			continue
+		}
+		block := all.of(peer)
+		if used+block.size() > size || open == inFlight {
+			b.wait()
+			used, open = 0, 0
+		}
+		saved := room.part(used, used+block.size())
+		b.move(saved, block)
+		b.receive(block, peer)
+		b.send(saved, peer)
+		used, open = used+block.size(), open+1
+	}
+}
+
+// neighbors sends and receives all the blocks at once.
+func (b *builder) neighbors(p *plan) {
+	for i, rank := range p.sources {
+		if rank >= 0 && rank != b.rank {
+			b.receive(p.to.of(i), rank)
+		}
+	}
+	for i, rank := range p.destinations {
+		if rank >= 0 && rank != b.rank {
+			b.send(p.from.of(i), rank)
+		}
+	}
+	for to, from := range p.loops() {
+		b.move(to, from)
+	}
 }
 
 // bruck takes log n rounds: a block that has d ranks to go moves in the round of each bit of d.

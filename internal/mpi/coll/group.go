@@ -63,7 +63,7 @@ func (g *Group) start(call *Call, waiting *caller, express bool) pml.Request {
 	r := g.pool.get()
 	r.rank, r.ranks = c.Rank(), c.Size()
 	var err error
-	if call.Send.OnDevice() || call.Recv.OnDevice() || datatype.Entangled(call.Send, call.Recv) {
+	if call.Send.OnDevice() || call.Recv.OnDevice() || !call.Loose && datatype.Entangled(call.Send, call.Recv) {
 		err = g.checkUnlocked(r, call)
 	} else {
 		err = r.check(call)
@@ -80,7 +80,7 @@ func (g *Group) start(call *Call, waiting *caller, express bool) pml.Request {
 	r.group, r.tag, r.caller = g, tagOf(g.next), waiting
 	g.next++
 	r.prepare(g.scheduleFor(&r.plan))
-	if express && g.oldest == nil && r.onDevice == nil && r.needs < negligible && r.express() {
+	if express && g.oldest == nil && r.onDevice == nil && r.needs < negligible && r.truncated == nil && r.express() {
 		c.CollectivesDone(uint32(tagOf(g.next)))
 		g.pool.put(r)
 		g.owner.Engine().Flush()
@@ -127,7 +127,7 @@ func (g *Group) scheduleFor(p *plan) *schedule {
 		}
 	}
 	s := p.write(view{rank: p.rank, ranks: p.ranks}, g.owner.Site())
-	if !p.kind.varies() {
+	if !p.kind.varies() && p.boundary == 0 {
 		g.recent = slices.Insert(g.recent[:min(len(g.recent), maxCached-1)], 0, cached{p.shape, s})
 	}
 	return s
@@ -153,7 +153,7 @@ func (g *Group) finished(r *run) {
 		g.context.CollectivesDone(uint32(g.oldest.tag))
 		g.context.ExpectCollective(g.oldest.meta)
 	}
-	r.request.Complete(r.err)
+	r.request.Complete(cmp.Or(r.err, r.truncated))
 	g.pool.put(r)
 }
 

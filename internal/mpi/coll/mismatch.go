@@ -27,10 +27,24 @@ const notTheSame = "the ranks are not in the same collective: "
 
 var errMismatch = fault.Invalid(notTheSame + "its kind, root, size, type or operator differs")
 
+// Any difference but that of size gives a random excess, which is this small once in 2,000 times.
+const plausible = 1 << 20
+
 // mismatch says how a rank differs, given its meta and, unless they are zero, the sizes of a message from it.
 func (p *plan) mismatch(rank int, meta uint32, message p2p.Foreign) error {
-	// Any other difference gives a random excess, which is this small once in 2,000 times.
-	const plausible = 1 << 20
+	if p.loose {
+		excess := int(int32(meta - p.meta))
+		switch {
+		case message.Sent > message.Expected && (excess == 0 || p.kind == Bcast):
+			return truncation(rank, message.Sent, message.Expected)
+		case !p.unsized && excess > 0 && (excess <= plausible || p.size+excess == message.Sent):
+			return truncation(rank, p.size+excess, p.size)
+		}
+	}
+	return p.describeMismatch(rank, meta, message)
+}
+
+func (p *plan) describeMismatch(rank int, meta uint32, message p2p.Foreign) error {
 	buffer := p.target
 	if buffer.Size() == 0 && p.source.Size() > 0 {
 		buffer = p.source
@@ -45,7 +59,7 @@ func (p *plan) mismatch(rank int, meta uint32, message p2p.Foreign) error {
 	switch {
 	case excess == 0 && seen:
 		return fault.Invalid(notTheSame+"rank %d %s", rank, sizes)
-	case !p.kind.varies() && excess != 0 && excess%element == 0 && theirs >= 0 &&
+	case !p.unsized && excess != 0 && excess%element == 0 && theirs >= 0 &&
 		(max(excess, -excess)/element <= plausible || seen && theirs == message.Sent):
 		return fault.Invalid(notTheSame+"the count is %d elements of %v at rank %d, and %d at this rank",
 			theirs/element, buffer.Type(), rank, p.size/element)
@@ -54,12 +68,12 @@ func (p *plan) mismatch(rank int, meta uint32, message p2p.Foreign) error {
 	if seen {
 		text += ", and " + sizes
 	}
-	switch p.kind {
-	case Allgatherv:
+	switch {
+	case p.boundary > 0:
+	case p.kind == Allgatherv:
 		text += describeCounts(p.to, element)
-	case ReduceScatter:
+	case p.kind == ReduceScatter:
 		text += describeCounts(p.from, element)
-	default:
 	}
 	return fault.Invalid(notTheSame+"%s", text)
 }

@@ -86,7 +86,7 @@ func (r *run) applyAside(s *step) {
 // begin starts an offload whose turn with its operator has come.
 func (e *offload) begin() {
 	op, g := e.run.custom, e.run.group
-	if c := e.run.caller; c != nil && !c.gone && op.Pace.Brief(len(e.out)) {
+	if c := e.run.caller; c != nil && !c.gone && (op.OnCaller || op.Pace.Brief(len(e.out))) {
 		c.offload = e
 		e.run.request.Wake()
 		return

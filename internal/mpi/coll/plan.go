@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster-ft/muster/internal/base/datatype"
 	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/msg/p2p"
 )
 
 // plan is a checked call.
@@ -17,6 +18,8 @@ type plan struct {
 	results        int
 	// from and to divide them among the ranks, where the collective does.
 	from, to blocks
+	// sources and destinations are the ranks of those blocks, unless there is one for each rank.
+	sources, destinations []int
 	// own is where in the output the input lies, when in place.
 	own     int
 	builtin datatype.Op
@@ -25,19 +28,38 @@ type plan struct {
 
 	signature signature
 	meta      uint32
+	// unsized says that the ranks need not agree on size.
+	unsized bool
+	loose   bool
+	// truncated is the result of a collective that runs to its end although a block did not fit.
+	truncated error
 }
 
 var errOverlap = fault.Invalid("the send and receive buffers overlap, but not in a way that means in place")
 
 // check fills in the plan, or says what is wrong with the call.
 func (p *plan) check(call *Call) (err error) {
-	if call.Root < 0 || call.Root >= p.ranks {
+	if (call.Root < 0 || call.Root >= p.ranks) && (call.Boundary == 0 || call.Root != p2p.ProcNull) {
 		return fault.Invalid("root %d is not between 0 and %d", call.Root, p.ranks-1)
 	}
-	p.kind, p.root = call.Kind, call.Root
+	p.kind, p.root, p.unsized = call.Kind, call.Root, call.Kind.varies()
 	p.signature.add(int(call.Kind), call.Root)
+	if call.Loose {
+		err = cmp.Or(call.Err, p.checkLoosely(call))
+	} else {
+		err = cmp.Or(call.Err, p.checkStrictly(call), p.checkTypes())
+	}
+	if p.unsized {
+		p.meta = p.signature.meta(0)
+	} else {
+		p.meta = p.signature.meta(p.size)
+	}
+	return err
+}
+
+func (p *plan) checkStrictly(call *Call) (err error) {
 	switch call.Kind {
-	case Barrier, Dup, Fence, FreeWindow:
+	case Barrier, Dup, Fence, FreeWindow, Neighbors:
 	case Bcast:
 		err = p.checkBcast(call)
 	case Reduce, Allreduce, Scan, Exscan:
@@ -48,13 +70,8 @@ func (p *plan) check(call *Call) (err error) {
 		err = p.checkGather(call)
 	case Scatter, Scatterv:
 		err = p.checkScatter(call)
-	case Alltoall, Alltoallv:
+	case Alltoall, Alltoallv, Alltoallw:
 		err = p.checkAlltoall(call)
-	}
-	if err = cmp.Or(call.Err, err, p.checkTypes()); p.kind.varies() {
-		p.meta = p.signature.meta(0)
-	} else {
-		p.meta = p.signature.meta(p.size)
 	}
 	return err
 }
@@ -64,6 +81,7 @@ func (p *plan) check(call *Call) (err error) {
 func (p *plan) checkTypes() error {
 	source, target := p.source.Type(), p.target.Type()
 	switch {
+	case p.kind == Alltoallw:
 	case p.source.Size() > 0 && p.target.Size() > 0 && source.Scalar() != target.Scalar():
 		return fault.Invalid("the send buffer holds %v, and the receive buffer %v", source, target)
 	case p.kind == Allgatherv && p.results > 0, !p.kind.varies() && p.target.Size() > 0:
@@ -93,6 +111,9 @@ func onlyIf(needed bool, b datatype.Buffer) datatype.Buffer {
 
 // relate notes whether small is the part of large at an offset. Any other overlap is an error.
 func (p *plan) relate(small, large datatype.Buffer, offset int) error {
+	if p.loose {
+		return nil
+	}
 	relation := datatype.Relate(small, large, offset)
 	if relation == datatype.Overlapping {
 		return errOverlap
@@ -113,7 +134,7 @@ func (p *plan) checkOperator(op datatype.Operator) (err error) {
 	if p.target.Size() > 0 && p.target.Type() != element {
 		return fault.Invalid("the send buffer holds %v, and the receive buffer %v", element, p.target.Type())
 	}
-	p.element, p.ordered, p.custom = p.source.ElementSize(), !op.Commutes(), op.Custom
+	p.element, p.ordered, p.custom = op.ElementSize(p.source), !op.Commutes(), op.Callback()
 	if p.signature.add(op.Code()); p.source.Size() > 0 {
 		p.signature.add(element.Scalar(), p.element)
 	}
@@ -248,10 +269,16 @@ func (p *plan) divide(a area, buffer datatype.Buffer, counts []int, each int) (b
 			bufferNames[a], size/element, amount(each, buffer), p.ranks)
 	case !p.kind.varies():
 		return blocks{area: a, each: each}, nil
-	case len(counts) != p.ranks:
-		return blocks{}, fault.Invalid("the %s buffer has %d counts for %d ranks", bufferNames[a], len(counts), p.ranks)
 	}
-	all := blocks{area: a, offsets: make([]int, p.ranks+1)}
+	return divideByCounts(a, buffer, counts, p.ranks)
+}
+
+func divideByCounts(a area, buffer datatype.Buffer, counts []int, ranks int) (blocks, error) {
+	if len(counts) != ranks {
+		return blocks{}, fault.Invalid("the %s buffer has %d counts for %d ranks", bufferNames[a], len(counts), ranks)
+	}
+	size, element := buffer.Size(), buffer.ElementSize()
+	all := blocks{area: a, offsets: make([]int, ranks+1)}
 	for rank, count := range counts {
 		switch {
 		case count < 0:

@@ -17,15 +17,16 @@ type player struct {
 }
 
 type message struct {
-	memory   []byte
+	buffer   datatype.Buffer
 	round    *round
 	informed uint64
 }
 
-func (p *player) inFlight(memory []byte, queues ...map[int][]message) bool {
+func (p *player) inFlight(at place, queues ...map[int][]message) bool {
+	buffer := p.buffer(at)
 	for _, byPeer := range queues {
 		for _, queue := range byPeer {
-			if slices.ContainsFunc(queue, func(m message) bool { return datatype.Overlap(m.memory, memory) }) {
+			if slices.ContainsFunc(queue, func(m message) bool { return datatype.Intersect(m.buffer, buffer) }) {
 				return true
 			}
 		}
@@ -42,14 +43,14 @@ func (p *player) advance(t *testing.T) {
 		if s.action == allocate {
 			p.keep(s.at.area, make([]byte, s.at.size()))
 		}
-		writes := s.action != send && p.inFlight(p.bytes(s.at), p.sends)
-		if writes || p.inFlight(p.bytes(s.at), p.receives) || p.inFlight(p.bytes(s.low), p.receives) || p.inFlight(p.bytes(s.high), p.receives) {
+		writes := s.action != send && p.inFlight(s.at, p.sends)
+		if writes || p.inFlight(s.at, p.receives) || p.inFlight(s.low, p.receives) || p.inFlight(s.high, p.receives) {
 			t.Fatalf("rank %d: step %d, %+v, uses memory that is in flight", p.rank, p.position, *s)
 		}
 		switch s.action {
 		case send, receive:
 			queues := map[action]map[int][]message{send: p.sends, receive: p.receives}[s.action]
-			queues[s.peer] = append(queues[s.peer], message{p.bytes(s.at), &p.rounds[s.round], p.informed})
+			queues[s.peer] = append(queues[s.peer], message{p.buffer(s.at), &p.rounds[s.round], p.informed})
 			p.rounds[s.round].left++
 		case wait, allocate:
 		default:
@@ -76,18 +77,16 @@ func (p *player) computeWhole(t *testing.T, s *step) {
 func play(t *testing.T, site Site, callOf func(rank int) Call) []*player {
 	t.Helper()
 	hosts := site.Hosts
-	players := make([]*player, len(hosts))
+	players, group := make([]*player, len(hosts)), &Group{pool: &Pool{}}
 	for rank := range players {
 		p := &player{sends: map[int][]message{}, receives: map[int][]message{}, informed: 1 << rank}
-		p.rank, p.ranks = rank, len(hosts)
+		p.rank, p.ranks, p.group = rank, len(hosts), group
 		call := callOf(rank)
 		if err := p.check(&call); err != nil {
 			t.Fatal(err)
 		}
 		p.prepare(p.write(view{rank: rank, ranks: p.ranks}, site))
-		if players[rank] = p; p.meta != players[0].meta {
-			t.Fatalf("rank %d has another signature", rank)
-		}
+		players[rank] = p
 	}
 	for moved := true; moved; {
 		moved = false
@@ -113,8 +112,14 @@ func deliver(t *testing.T, from, to *player) bool {
 		return false
 	}
 	sent, space := from.sends[to.rank][0], to.receives[from.rank][0]
-	if copy(space.memory, sent.memory); len(sent.memory) != len(space.memory) {
-		t.Fatalf("rank %d sends %d bytes where rank %d expects %d", from.rank, len(sent.memory), to.rank, len(space.memory))
+	data, room := make([]byte, sent.buffer.Size()), space.buffer.Size()
+	if len(data) > room || len(data) < room && !to.elastic || from.meta != to.meta {
+		t.Fatalf("rank %d sends %d bytes with signature %x where rank %d expects %d with %x", from.rank, len(data), from.meta, to.rank, room, to.meta)
+	}
+	sent.buffer.Pack(data, 0)
+	space.buffer.Unpack(data, 0)
+	if to.kind == Bcast && to.elastic {
+		to.shorten(len(data))
 	}
 	from.sends[to.rank], to.receives[from.rank] = from.sends[to.rank][1:], to.receives[from.rank][1:]
 	sent.round.left--

@@ -94,7 +94,12 @@ func (b *builder) reduceScatter(pieces blocks) {
 		b.reducePairwise(pieces, own)
 		return
 	}
-	total := b.treeReduce(all, place{}, 0)
+	b.shareOut(b.treeReduce(all, place{}, 0), pieces)
+}
+
+// shareOut gives each rank its piece of a result that rank 0 has.
+func (b *builder) shareOut(total place, pieces blocks) {
+	own := place{output, 0, pieces.of(b.rank).size()}
 	if b.rank != 0 {
 		b.receive(own, 0)
 		return

@@ -21,6 +21,7 @@ type run struct {
 	tag        int
 	memory     [areas][]byte
 	needs      int  // bytes of temporary memory
+	laidOut    bool // a layout serves as an area
 	deferred   bool // until there is room for them
 
 	position    int
@@ -59,6 +60,9 @@ func (r *run) prepare(s *schedule) {
 	out, flatOut := r.target.Contiguous()
 	r.steps, r.memory = s.steps, [areas][]byte{input: in, output: out, scratch: r.scratchMemory}
 	r.needs = s.scratchSize
+	if (!flatIn || !flatOut) && !r.kind.reduces() && r.onDevice == nil {
+		r.laidOut, flatIn, flatOut = true, true, true
+	}
 	if (!flatIn || !flatOut || len(r.scratchMemory) < s.scratchSize) && (r.onDevice == nil || !r.prepareResident(s)) {
 		r.steps = r.addPacking(s, flatIn, flatOut)
 	}
@@ -67,7 +71,7 @@ func (r *run) prepare(s *schedule) {
 	}
 }
 
-// addPacking packs and unpacks layouts, because a schedule cuts its buffers at any element.
+// addPacking packs and unpacks layouts, for an operator or a device, which take only contiguous memory.
 func (r *run) addPacking(s *schedule, flatIn, flatOut bool) (steps []step) {
 	in, out := place{input, 0, r.source.Size()}, place{output, 0, r.results}
 	if len(r.scratchMemory) < s.scratchSize || r.isResident() {
@@ -114,7 +118,7 @@ func (r *run) advance() {
 				return
 			}
 		case send, receive:
-			if s.action == receive || r.isResident() || !r.group.shortcut.TrySend(r.bytes(s.at), s.peer, r.tag, r.meta) {
+			if s.action == receive || r.isResident() || !r.trySend(s) {
 				r.post(s)
 			}
 		default:
@@ -128,10 +132,16 @@ func (r *run) advance() {
 	}
 }
 
+func (r *run) trySend(s *step) bool {
+	data, flat := r.buffer(s.at).Contiguous()
+	return flat && r.group.shortcut.TrySend(data, s.peer, r.tag, r.meta)
+}
+
 // post begins a send or a receive.
 func (r *run) post(s *step) {
 	listener := &r.rounds[s.round]
-	op := p2p.Op{Rank: s.peer, Tag: r.tag, Meta: r.meta, Space: p2p.Collective, Attended: true, Prefer: s.prefer, Listener: listener}
+	op := p2p.Op{Rank: s.peer, Tag: r.tag, Meta: r.meta, Space: p2p.Collective, Attended: true,
+		Elastic: r.elastic, Prefer: s.prefer, Listener: listener}
 	listener.left++
 	r.outstanding++
 	if b := r.buffer(s.at); s.action == send {
@@ -142,14 +152,22 @@ func (r *run) post(s *step) {
 }
 
 // Completed implements p2p.Listener. A failure or a revoke ends all of a run's messages by itself.
-func (d *round) Completed(op p2p.Op, _ p2p.Status, meta uint32, err error) {
+func (d *round) Completed(op p2p.Op, status p2p.Status, meta uint32, err error) {
 	d.left--
 	d.outstanding--
 	switch {
-	case err == nil || d.err != nil:
+	case d.err != nil:
+	case err == nil:
+		if d.elastic && d.kind == Bcast && status.Bytes < d.size {
+			d.shorten(status.Bytes)
+		}
 	case errors.Is(err, fault.ErrTruncated):
 		sizes, _ := errors.AsType[p2p.Foreign](err)
-		d.abandon(d.mismatch(op.Rank, meta, sizes))
+		if err = d.mismatch(op.Rank, meta, sizes); d.elastic && d.kind != Bcast && meta == d.meta {
+			d.truncated = err // no other rank depends on the block
+		} else {
+			d.abandon(err)
+		}
 	default:
 		d.err = err
 	}
@@ -172,6 +190,8 @@ type Pool struct {
 	idle []*run
 	// operators has the users' functions that are running, each with the calls that wait for it, or nil.
 	operators map[uintptr]*fifo.Queue[*offload]
+	// bounce is where data passes from one layout to another.
+	bounce []byte
 }
 
 const (

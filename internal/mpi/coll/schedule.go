@@ -129,9 +129,10 @@ func (b *builder) combine(to, mine, theirs place, theirsIsLower bool) {
 	b.steps = append(b.steps, step{action: combine, at: to, low: mine, high: theirs})
 }
 
+// move copies as much as both places hold.
 func (b *builder) move(to, from place) {
-	if to != from {
-		b.steps = append(b.steps, step{action: move, at: to, low: from})
+	if n := min(to.size(), from.size()); to != from {
+		b.steps = append(b.steps, step{action: move, at: to.part(0, n), low: from.part(0, n)})
 	}
 }
 

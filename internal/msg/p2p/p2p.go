@@ -40,6 +40,8 @@ type Op struct {
 	Synchronous bool
 	// Attended says that the caller is about to wait, so the send is not held back for a burst.
 	Attended bool
+	// Elastic lets a receive in the Collective space take a message that is shorter than its buffer.
+	Elastic bool
 	// Prefer, if it is Get or Put, is a receive's choice where the cost model would split the copying.
 	Prefer cost.Protocol
 	// Listener, if set, takes the result, and the Request is of no use to the caller.
