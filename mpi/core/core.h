@@ -69,6 +69,8 @@ enum core_until {
 	CORE_ALL /* or until one has an error */
 };
 
+#include "core_collective.h"
+
 #ifndef CORE_FRONT
 #define CALL(result, name, parameters) result name parameters;
 #include "calls.def"
