@@ -23,6 +23,7 @@ struct comm {
 	int indegree, outdegree;
 	const int *sources, *destinations;
 
+	bool freed; /* by the program, though a request may still hold it */
 	char name[MPI_MAX_OBJECT_NAME];
 };
 
@@ -46,3 +47,36 @@ static inline int comm_check(struct comm *comm)
 void comm_open_predefined(const struct core_job *job);
 /* Takes a communicator that the core has made. It inherits the parent's error handler. */
 struct comm *comm_adopt(const struct core_comm *made, struct comm *parent);
+/* The same, and gives the program its handle. If the core has made none, those are NULL and MPI_COMM_NULL. */
+struct comm *comm_give(const struct core_comm *made, struct comm *parent, MPI_Comm *handle);
+/* MPI_Comm_split, with arguments that are known to be good. */
+int comm_split(struct comm *parent, int color, int key, MPI_Comm *newcomm);
+int comm_check_intra(const struct comm *comm);
+int comm_check_inter(const struct comm *comm);
+
+/* The core's call that begins to make a communicator in the background. */
+typedef void comm_beginning(struct core_request *r, int parent, struct core_comm *made);
+/* Returns the request of such a call. The handle is good at once, though only for local calls, because bindings set
+ * the error handler without waiting. Until the request completes it has the parent's groups. */
+MPI_Request comm_begin(comm_beginning *begin, struct comm *parent, struct comm *unfinished, MPI_Comm *handle);
+/* Returns a communicator for comm_begin, like parent, that the core does not have yet. */
+struct comm *comm_unfinished(struct comm *parent);
+
+/* The engine's number for this process. */
+extern int own_member;
+
+static inline struct group *group_of(MPI_Group handle) { return object_of(KIND_GROUP, handle); }
+
+/* With no members it returns the group of MPI_GROUP_EMPTY. */
+struct group *group_new(const int *members, int size);
+int group_check(const struct group *group);
+int group_check_rank(const struct group *group, long long rank);
+/* Returns MPI_IDENT, MPI_SIMILAR or MPI_UNEQUAL. */
+int group_compare(const struct group *a, const struct group *b);
+/* Counts the processes that are in both. */
+int group_overlap(const struct group *a, const struct group *b);
+
+/* Declares a group that a PMPI_ function works on, or raises the error on comm. */
+#define GROUP(comm, name, handle) \
+	struct group *name = group_of(handle); \
+	CHECK(comm, group_check(name))

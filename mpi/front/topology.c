@@ -22,7 +22,7 @@ struct topology *topology_attach(struct comm *comm, int kind, size_t count)
 int topology_split(struct comm *parent, int color, struct comm **made, MPI_Comm *handle)
 {
 	TRY(NOT_NULL(handle));
-	TRY(PMPI_Comm_split(parent->object.handle, color, 0, handle));
+	TRY(comm_split(parent, color, 0, handle));
 	*made = comm_of(*handle);
 	return MPI_SUCCESS;
 }

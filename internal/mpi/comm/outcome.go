@@ -13,8 +13,7 @@ type outcome struct {
 	done    bool
 	err     error
 	signal  pml.Signal
-	request pml.Request
-	then    func() // nil unless there is a request
+	request pml.Request // zero unless one is waiting
 }
 
 func (o *outcome) end(err error) {
@@ -24,10 +23,9 @@ func (o *outcome) end(err error) {
 }
 
 func (o *outcome) completeRequest() {
-	if then := o.then; then != nil && o.done {
-		o.then = nil
-		then()
+	if o.done && !o.request.Spent() {
 		o.request.Complete(o.err)
+		o.request = pml.Request{}
 	}
 }
 
@@ -42,10 +40,10 @@ func (o *outcome) Wait(ctx context.Context) error {
 // Done returns a channel that is closed when Wait would not block.
 func (o *outcome) Done() <-chan struct{} { return o.c.table.engine.Channel(&o.signal, o.done) }
 
-// Request returns the call as a request, which cannot be canceled. It is for one caller. then is called with the lock
-// held just before the request completes, to take the results.
-func (o *outcome) Request(name string, then func()) pml.Request {
-	o.request, o.then = o.c.Orchestrate(&p2p.Op{Name: name, Rank: p2p.ProcNull, OnCancel: func() {}}), then
+// Request returns the call as a request, which cannot be canceled. It is for one caller.
+func (o *outcome) Request(name string) pml.Request {
+	request := o.c.Orchestrate(&p2p.Op{Name: name, Rank: p2p.ProcNull, OnCancel: func() {}})
+	o.request = request
 	o.completeRequest()
-	return o.request
+	return request
 }
