@@ -33,6 +33,9 @@ func core_init(job *C.struct_core_job) C.int {
 	var cfg comm.Config
 	err := cfg.FillFromEnvironment()
 	if err == nil {
+		err = cfg.Identity.Take()
+	}
+	if err == nil {
 		member, err = node.Join(forever, cfg)
 	}
 	if err != nil {

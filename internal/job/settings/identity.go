@@ -3,6 +3,7 @@ package settings
 import (
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/muster-ft/muster/internal/base/fault"
@@ -29,6 +30,22 @@ func (id Identity) Check() error {
 	}
 	return nil
 }
+
+// takenVariable names the identity that an ancestor of this process has.
+const takenVariable = "MUSTER_TAKEN"
+
+func (id Identity) mark() string { return fmt.Sprintf("rank %d of %q.", id.Rank, id.Job) }
+
+// Take keeps the identity from the processes that this one starts, which then run alone. Unsetting the variables that
+// gave it would not do, because they may be a scheduler's, which the program reads too.
+func (id Identity) Take() error {
+	if id == (Identity{}) {
+		return nil
+	}
+	return os.Setenv(takenVariable, id.mark())
+}
+
+func (id Identity) takenByAncestor() bool { return Variable(takenVariable) == id.mark() }
 
 // A source is a variable's name and value. Errors quote the name.
 type source struct{ name, text string }

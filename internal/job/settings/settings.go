@@ -65,6 +65,9 @@ func (s *Settings) FillFromEnvironment() error {
 	}
 	if err == nil && s.Identity == (Identity{}) {
 		s.Identity, err = identityFromEnvironment(s.Spare)
+		if s.Identity.takenByAncestor() {
+			s.Identity, s.Spare, s.Launcher = Identity{}, false, 0
+		}
 	}
 	s.Spare = s.Spare || s.Identity.Rank >= max(1, s.Identity.Size)
 	if err == nil && (s.Identity.Size > 1 || s.Spare) {
