@@ -121,7 +121,10 @@ static void predefined(void)
 	PAIR(float, int, MPI_FLOAT_INT);
 	PAIR(float, float, MPI_2REAL);
 	PAIR(double, double, MPI_2DOUBLE_PRECISION);
-	//GAPS
+	PAIR(short, int, MPI_SHORT_INT);
+	PAIR(long, int, MPI_LONG_INT);
+	PAIR(double, int, MPI_DOUBLE_INT);
+	PAIR(long double, int, MPI_LONG_DOUBLE_INT);
 }
 
 #define EXTREMES(type, datatype) \
