@@ -63,6 +63,16 @@ struct core_request {
 	int64_t bytes;
 };
 
+enum { CORE_BATCH = 64 };
+
+/* Sends and receives that have yet to begin, in a ring. Each call of the core begins them before it does anything else. */
+struct core_batch {
+	uint32_t added, begun;
+	uint32_t watched; /* the core will soon begin them by itself */
+	uint32_t visits;  /* counts the calls of the core */
+	struct core_request *requests[CORE_BATCH];
+};
+
 enum core_until {
 	CORE_POLL, /* make progress, and do not wait */
 	CORE_ANY,

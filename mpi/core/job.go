@@ -25,7 +25,12 @@ var (
 var forever = context.Background()
 
 // enter begins a call, and leave ends it.
-func enter() { engine.Lock() }
+func enter() {
+	if engine.Lock(); batch != nil {
+		visit()
+	}
+}
+
 func leave() { engine.Unlock() }
 
 //export core_init

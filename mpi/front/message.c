@@ -48,8 +48,6 @@ int PMPI_Recv(void *buf, int count, MPI_Datatype datatype, int source, int tag, 
 	return RAISE(c, receive_result(&r, c, status));
 }
 
-void post(struct request *r) { core_post(&r->core); }
-
 static inline int begin(enum core_verb verb, const void *buf, int count, MPI_Datatype datatype, int rank, int tag, struct comm *c, MPI_Request *request)
 {
 	TRY(NOT_NULL(request));

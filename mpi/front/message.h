@@ -32,8 +32,10 @@ static inline int describe_message(struct core_request *r, enum core_verb verb, 
 	return address_message(r, verb, c, rank, tag);
 }
 
-/* Begins the send or the receive that r->core describes. */
+/* Begins the send or the receive that r->core describes, or adds it to the batch. */
 void post(struct request *r);
+/* Precedes a wait or a test. */
+void batch_awaited(void);
 
 /* Sends a copy from the attached buffer. */
 int buffered_send(const struct core_request *message, struct comm *c);

@@ -1,6 +1,6 @@
 /* Completing requests. Each call crosses into the core at most once, unless it has to wait again. */
 #include "front.h"
-#include "request.h"
+#include "message.h"
 
 static bool is_pending(const struct request *r) { return !r->core.done && r->core.error == CORE_PROC_FAILED_PENDING; }
 
@@ -101,6 +101,7 @@ static int advance(int count, const MPI_Request handles[], enum core_until until
 		else if (r && r->active && (done++, until == CORE_ANY || (r->core.error != CORE_OK && r->core.error != CORE_CANCELED)))
 			until = CORE_POLL;
 	}
+	batch_awaited();
 	if (code == MPI_SUCCESS && n > 0)
 		core_complete(open, n, until);
 	if (open != few)
