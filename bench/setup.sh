@@ -19,7 +19,7 @@ die() {
 
 apt-get update
 DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
-	openmpi-bin libopenmpi-dev mpich libmpich-dev gcc libc6-dev debootstrap iproute2
+	openmpi-bin libopenmpi-dev mpich libmpich-dev gcc libc6-dev debootstrap iproute2 lammps hpcc
 
 # debootstrap removes its working directory only when it has succeeded.
 if [ -x "$tree/usr/bin/ompi_info" ] && [ ! -d "$tree/debootstrap" ]; then

@@ -52,16 +52,25 @@ func selectContenders(ours muster, list, ompi5Tree string) ([]contender, error) 
 
 type muster struct {
 	profiles string // the directory for CPU profiles, if they are wanted
+	inC      bool   // some row needs the C library
 }
 
 func (muster) name() string      { return "muster" }
 func (muster) supports(row) bool { return true }
 
-func (muster) build(ctx context.Context, l *lab) (string, error) {
+func (m muster) build(ctx context.Context, l *lab) (string, error) {
+	if m.inC {
+		if err := m.buildLibrary(ctx, l); err != nil {
+			return "", err
+		}
+	}
 	return "Muster", l.buildGo(ctx, "cmd/muster", "bench/empty")
 }
 
 func (m muster) command(r row, scale float64) command {
+	if r.set == libmpi {
+		return m.libraryCommand(r, scale)
+	}
 	flags := []string{"-n", strconv.Itoa(r.ranks)}
 	// Shared memory is what the default settings choose on one host, and TCP between namespaces.
 	if r.transport == "tcp" {
@@ -91,7 +100,7 @@ type netConn struct{}
 func (netConn) name() string { return "netconn" }
 
 func (netConn) supports(r row) bool {
-	return r.transport == "tcp" && slices.Contains([]string{"latency", "bandwidth", "rate"}, r.benchmark)
+	return r.set != libmpi && r.transport == "tcp" && slices.Contains([]string{"latency", "bandwidth", "rate"}, r.benchmark)
 }
 
 func (netConn) build(ctx context.Context, l *lab) (string, error) {

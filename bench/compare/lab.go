@@ -91,7 +91,7 @@ func (l *lab) buildGo(ctx context.Context, packages ...string) error {
 func (l *lab) measure(ctx context.Context, r row, c contender, scale float64) ([]float64, error) {
 	job := c.command(r, scale)
 	job.hosts = r.hosts()
-	if r.benchmark == emptyJob {
+	if r.benchmark == emptyJob || r.isApplication() {
 		job.args = slices.Insert(job.args, 0, "./stopwatch")
 	}
 	table, err := l.run(ctx, job)

@@ -28,7 +28,7 @@ import (
 )
 
 var (
-	setNames = flag.String("sets", "", "comma-separated `list` from targets, namespaces, scaling, sweep and others, or all\n"+
+	setNames = flag.String("sets", "", "comma-separated `list` from targets, namespaces, scaling, sweep, others and libmpi, or all\n"+
 		"(default: all with -rows, and else the first two)")
 	rowPattern = flag.String("rows", "", "run only the rows whose names match this `regexp`")
 	peerNames  = flag.String("peers", "ob1", "comma-separated `list` from ompi4, ompi5, ob1 (both), ucx, mpich and netconn; empty for none")
@@ -79,7 +79,8 @@ func run(ctx context.Context) error {
 	if err := errors.Join(prepareDirectory(plotDir), prepareDirectory(profileDir)); err != nil {
 		return err
 	}
-	contenders, err := selectContenders(muster{profiles: *profileDir}, *peerNames, *ompi5Tree)
+	ours := muster{profiles: *profileDir, inC: slices.ContainsFunc(rows, func(r row) bool { return r.set == libmpi })}
+	contenders, err := selectContenders(ours, *peerNames, *ompi5Tree)
 	if err != nil {
 		return err
 	}

@@ -51,7 +51,7 @@ type openMPI struct {
 func (o openMPI) name() string { return o.id }
 
 func (o openMPI) supports(r row) bool {
-	return (o.hasULFM || !r.needsULFM()) && (!o.overUCX || r.transport != veth)
+	return (o.hasULFM || !r.needsULFM()) && (!o.overUCX || r.transport != veth) && (o.tree == "" || !r.isApplication())
 }
 
 func (o openMPI) build(ctx context.Context, l *lab) (string, error) {
@@ -65,7 +65,7 @@ func (o openMPI) build(ctx context.Context, l *lab) (string, error) {
 
 func (o openMPI) command(r row, scale float64) command {
 	env := append(o.layers(r), "OMPI_MCA_coll=^ucc,hcoll", "OMPI_MCA_oob_tcp_if_include=lo")
-	program := append([]string{twins(o)}, r.arguments(scale)...)
+	program := r.program(twins(o), scale)
 	if r.transport == veth {
 		// Ranks reach mpirun by PMIx, which would listen only on its own loopback.
 		env = append(env, "OMPI_MCA_btl_tcp_if_include="+rankInterface, "PMIX_MCA_ptl_base_if_include="+launcherInterface)
@@ -111,7 +111,7 @@ type mpich struct{}
 const mpichCrowdedIterations = 5
 
 func (mpich) name() string        { return "mpich" }
-func (mpich) supports(r row) bool { return !r.needsULFM() && r.transport != veth }
+func (mpich) supports(r row) bool { return !r.needsULFM() && r.transport != veth && !r.isApplication() }
 
 func (m mpich) build(ctx context.Context, l *lab) (string, error) {
 	version, err := toolchain{"mpicc.mpich", "mpichversion", regexp.MustCompile(`MPICH Version:\s*(\S+)`), ""}.buildTwins(ctx, l, m)

@@ -87,6 +87,9 @@ func (p report) markdown() string {
 		section("Between network namespaces", fmt.Sprintf("Each rank has a namespace, with a veth pair to one bridge. "+
 			"Both libraries use TCP with the default congestion control, `%s`.\n", p.congestionControl)+toOB1+p.tally(results), p.targetTable(results))
 	}
+	if results := p.of(libmpi); len(results) > 0 {
+		section("The C library", toOB1+p.tally(results), p.targetTable(results))
+	}
 	if image := p.image(ratioPlotName, "Muster's time divided by each peer's"); image != "" {
 		fmt.Fprintf(&text, "\n%s\n", image)
 	}

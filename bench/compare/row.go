@@ -81,6 +81,9 @@ type unit struct {
 const percent = "%"
 
 func (r row) unit() unit {
+	if r.isApplication() {
+		return unit{"s", 1e6, false}
+	}
 	switch r.benchmark {
 	case "bandwidth":
 		return unit{"GB/s", 1e3, true}

@@ -16,13 +16,14 @@ const (
 	scaling    set = "scaling"    // judged against a plain row of Muster's own
 	sweep      set = "sweep"      // latency at every size, checked for cliffs
 	others     set = "others"
+	libmpi     set = "libmpi" // the C library, judged against Open MPI with ob1
 )
 
-var allSets = []set{targets, namespaces, scaling, sweep, others}
+var allSets = []set{targets, namespaces, scaling, sweep, others, libmpi}
 
 const sweepBytes = 64 << 20
 
-var allRows = slices.Concat(traffic(targets, "shm", 0.8), traffic(targets, "tcp", 0.9), traffic(namespaces, "veth", 1), otherRows)
+var allRows = slices.Concat(traffic(targets, "shm", 0.8), traffic(targets, "tcp", 0.9), traffic(namespaces, "veth", 1), otherRows, libraryRows)
 
 // patterns are the traffic of applications. Their iterations are for shared memory, and then for sockets.
 var patterns = []struct {
