@@ -34,6 +34,7 @@ __attribute__((constructor)) static void define_datatypes(void)
 	datatype_of(MPI_LB)->marked_lb = datatype_of(MPI_UB)->marked_ub = true;
 	datatype_of(MPI_LONG)->external_size = datatype_of(MPI_UNSIGNED_LONG)->external_size = 4;
 	datatype_of(MPI_WCHAR)->external_size = 2;
+	strcpy(datatype_of(MPI_C_COMPLEX)->name, "MPI_C_COMPLEX"); /* the first of its two names */
 	define_pair(MPI_FLOAT_INT, MPI_FLOAT, MPI_INT);
 	define_pair(MPI_DOUBLE_INT, MPI_DOUBLE, MPI_INT);
 	define_pair(MPI_LONG_DOUBLE_INT, MPI_LONG_DOUBLE, MPI_INT);

@@ -93,10 +93,10 @@ static void measure_bounds(struct datatype *t, bool padded)
 			extend(&low, LOWER, false, at + c->true_lb, m->length, c->extent);
 			extend(&high, UPPER, false, at + c->true_lb + c->true_extent, m->length, c->extent);
 		}
-		if (c->size > 0 || c->marked_lb || c->marked_ub) {
+		if (c->size > 0 || c->marked_lb)
 			extend(&lb, LOWER, c->marked_lb, at + c->lb, m->length, c->extent);
+		if (c->size > 0 || c->marked_ub)
 			extend(&ub, UPPER, c->marked_ub, at + c->lb + c->extent, m->length, c->extent);
-		}
 	}
 	t->marked_lb = lb.marked;
 	t->marked_ub = ub.marked;

@@ -2,6 +2,7 @@
 #include "check.h"
 
 #include <complex.h>
+#include <pthread.h>
 #include <wchar.h>
 
 static void native(void)
@@ -117,10 +118,43 @@ static MPI_Datatype deep(int depth)
 	return type;
 }
 
+enum { THREADS = 4, SHARED = 300 };
+static MPI_Datatype shared[SHARED];
+
+/* Threads race to be the first to use each datatype, each through a parent of its own. */
+static void *use_shared(void *unused)
+{
+	for (int i = 0; i < SHARED; i++) {
+		int array[] = {i, 0, -i}, got[2], position = 0;
+		MPI_Datatype own;
+		OK(MPI_Type_dup(shared[i], &own));
+		OK(MPI_Pack(array, 1, own, got, sizeof got, &position, MPI_COMM_WORLD));
+		TRUE(got[0] == i && got[1] == -i);
+		OK(MPI_Type_free(&own));
+	}
+	return unused;
+}
+
+static void threads(void)
+{
+	pthread_t all[THREADS];
+	for (int i = 0; i < SHARED; i++) {
+		OK(MPI_Type_vector(2, 1, 2, MPI_INT, &shared[i]));
+		OK(MPI_Type_commit(&shared[i]));
+	}
+	for (int i = 0; i < THREADS; i++)
+		EQUAL(pthread_create(&all[i], NULL, use_shared, NULL), 0);
+	for (int i = 0; i < THREADS; i++)
+		EQUAL(pthread_join(all[i], NULL), 0);
+	for (int i = 0; i < SHARED; i++)
+		OK(MPI_Type_free(&shared[i]));
+}
+
 int main(void)
 {
 	MPI_Datatype evens;
-	begin();
+	begin_at(MPI_THREAD_MULTIPLE);
+	threads();
 	native();
 	external();
 	bottom(3);

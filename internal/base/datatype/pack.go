@@ -53,9 +53,12 @@ func (d direction) piece(packed, memory []byte) []byte {
 	if d == unpacking {
 		to, from = from, to
 	}
-	if n == 8 {
+	switch n {
+	case 8:
 		*(*[8]byte)(to) = [8]byte(from)
-	} else {
+	case 4:
+		*(*[4]byte)(to) = [4]byte(from)
+	default:
 		Copy(to, from)
 	}
 	return packed[n:]

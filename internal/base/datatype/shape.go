@@ -133,12 +133,8 @@ func (n *node) height() int {
 
 func (n *node) plainlyApart() bool { return n == nil || n.apart }
 
-// shortList is how many blocks a list may have for its parent to take them over, or to move them by columns.
+// shortList is how many blocks a node may have for its parent to take them over, or to move them by columns.
 const shortList = 16
-
-func (n *node) isShortList() bool {
-	return n.runs != nil && n.children == nil && len(n.runs) <= shortList
-}
 
 // Join is the shapes member(0) to member(count-1) in order, around one origin.
 func Join(count int, member func(i int) Shape) Shape {
@@ -150,9 +146,10 @@ func Join(count int, member func(i int) Shape) Shape {
 			return s
 		case s.size > farthest-list.size:
 			return Shape{err: errHugeShape}
-		case s.tree != nil && count <= shortList && s.tree.isShortList():
-			for _, r := range s.tree.runs {
-				list.add(nil, s.low+r.offset, r.length)
+		case s.tree != nil && count <= shortList && s.tree.isShort():
+			for i := range s.tree.blocks {
+				block := s.tree.member(i)
+				list.add(nil, s.low+block.low, block.size)
 			}
 		case s.size > 0:
 			list.add(s.tree, s.low, s.size)

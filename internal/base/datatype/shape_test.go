@@ -27,6 +27,9 @@ func drawShape(t *rapid.T, depth int) (s Shape, places []int) {
 	case kind <= 2:
 		inner, at := drawShape(t, depth-1)
 		count := rapid.SampledFrom([]int{2, 3, 4, 1, 0}).Draw(t, "count")
+		if depth == 1 && rapid.Bool().Draw(t, "long") {
+			count += shortList
+		}
 		stride := rapid.OneOf(rapid.IntRange(-40, 40), rapid.Just(len(at)), rapid.Just(2*len(at))).Draw(t, "stride")
 		for i := range count {
 			add(at, i*stride)
@@ -41,7 +44,7 @@ func drawShape(t *rapid.T, depth int) (s Shape, places []int) {
 	}), places
 }
 
-const shapeMemory = 8000
+const shapeMemory = 16000
 
 // drawAnyBuffer returns any kind of buffer over memory, and the index of each element in order.
 func drawAnyBuffer(t *rapid.T, memory []uint16, depth int) (b Buffer, indices []int) {

@@ -77,13 +77,15 @@ func Cast[T any](s []byte) []T {
 // Address returns where s starts. Only heap and mapped memory stays there.
 func Address(s []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(s))) }
 
-// copyBlocks copies count blocks, at least one, which begin so many bytes apart at each end.
+// copyBlocks copies count blocks, at least one, which begin so many bytes apart at each end. Each slice begins with its
+// lowest block, which is the last if its stride is negative.
 func copyBlocks[Block any](to, from []byte, count, toStride, fromStride int) {
 	var block Block
 	last := int(unsafe.Sizeof(block)) - 1
-	_, _ = to[(count-1)*toStride+last], from[(count-1)*fromStride+last]
+	toReach, fromReach := (count-1)*toStride, (count-1)*fromStride
+	_, _ = to[max(toReach, -toReach)+last], from[max(fromReach, -fromReach)+last]
 	t, f := unsafe.Pointer(unsafe.SliceData(to)), unsafe.Pointer(unsafe.SliceData(from))
-	for i, j := 0, 0; count > 0; i, j, count = i+toStride, j+fromStride, count-1 {
+	for i, j := max(0, -toReach), max(0, -fromReach); count > 0; i, j, count = i+toStride, j+fromStride, count-1 {
 		*(*Block)(unsafe.Add(t, i)) = *(*Block)(unsafe.Add(f, j))
 	}
 }

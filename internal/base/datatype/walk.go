@@ -53,12 +53,7 @@ func (n *node) find(offset int) (i, rest int) {
 }
 
 // hasLoop reports a node that one loop moves.
-func (n *node) hasLoop() bool {
-	if n.runs != nil {
-		return n.children == nil
-	}
-	return n.stride >= 0 && (n.child == nil || n.child.isShortList())
-}
+func (n *node) hasLoop() bool { return n.depth == 1 || n.runs == nil && n.child.isShort() }
 
 func (n *node) move(memory, packed []byte, offset int, d direction) {
 	n.walk(offset, (*node).hasLoop, func(s Shape, skip int) bool {
@@ -68,7 +63,7 @@ func (n *node) move(memory, packed []byte, offset int, d direction) {
 			d.piece(part, memory[skip:])
 		case leaf.runs != nil:
 			moveRuns(leaf.runs, memory, part, skip, d)
-		case leaf.child == nil:
+		case leaf.child == nil && leaf.stride >= 0:
 			leaf.moveBlocks(memory, part, skip, d)
 		default:
 			leaf.moveRecords(memory, part, skip, d)
@@ -78,20 +73,40 @@ func (n *node) move(memory, packed []byte, offset int, d direction) {
 	})
 }
 
-// moveRecords moves a repeat of a short list, such as an array of structs. It takes a batch that stays in the cache
+// isShort reports a node of a few blocks.
+func (n *node) isShort() bool { return n.depth == 1 && n.blocks <= shortList }
+
+// fields returns the blocks of one child of a repeat. They may be kept in room.
+func (n *node) fields(room []run) []run {
+	switch child := n.child; {
+	case child == nil:
+		return append(room, run{length: n.block})
+	case child.runs != nil:
+		return child.runs
+	default:
+		for i := range child.count {
+			room = append(room, run{start: i * child.block, offset: child.member(i).low, length: child.block})
+		}
+		return room
+	}
+}
+
+// moveRecords moves a repeat of a few blocks, such as an array of structs. It takes a batch that stays in the cache
 // one field at a time, so that each field has the loop for its size.
 func (n *node) moveRecords(memory, packed []byte, offset int, d direction) {
 	const batchBytes = 8 << 10
-	fields, at := n.child.runs, offset/n.block*n.stride
+	var room [shortList]run
+	fields, at := n.fields(room[:0]), n.member(offset/n.block).low
 	if skip := offset % n.block; skip > 0 {
 		head := min(len(packed), n.block-skip)
 		moveRuns(fields, memory[at:], packed[:head], skip, d)
 		packed, at = packed[head:], at+n.stride
 	}
-	for batch := max(8, batchBytes/max(n.block, n.stride)); len(packed) >= n.block; {
+	for batch := max(8, batchBytes/max(n.block, n.stride, -n.stride)); len(packed) >= n.block; {
 		count := min(batch, len(packed)/n.block)
+		lowest := min(at, at+(count-1)*n.stride)
 		for _, f := range fields {
-			d.column(packed[f.start:], memory[at+f.offset:], count, f.length, n.block, n.stride)
+			d.column(packed[f.start:], memory[lowest+f.offset:], count, f.length, n.block, n.stride)
 		}
 		packed, at = packed[count*n.block:], at+count*n.stride
 	}
@@ -100,12 +115,13 @@ func (n *node) moveRecords(memory, packed []byte, offset int, d direction) {
 	}
 }
 
-// column moves count blocks of size bytes, at least one, which lie at their own stride on each side.
+// column moves count blocks of size bytes, at least one, which lie at their own stride on each side. memory begins
+// with the lowest.
 func (d direction) column(packed, memory []byte, count, size, packedStride, stride int) {
 	switch {
 	case size >= len(blockLoops) || blockLoops[size] == nil:
-		for i := range count {
-			d.piece(packed[i*packedStride:][:size], memory[i*stride:])
+		for i, first := 0, max(0, -(count-1)*stride); i < count; i++ {
+			d.piece(packed[i*packedStride:][:size], memory[first+i*stride:])
 		}
 	case d == packing:
 		blockLoops[size](packed, memory, count, packedStride, stride)
