@@ -1,5 +1,7 @@
-/* Collectives among neighbours, between two groups, and among ranks that disagree, on 4 ranks. */
+/* Collectives among neighbours, between two groups, and among ranks that disagree or die, on 4 ranks. */
 #include "forms.h"
+
+#include <signal.h>
 
 #define WORLD MPI_COMM_WORLD
 
@@ -106,6 +108,31 @@ static void disagree(int which, int class)
 	OK(MPI_Comm_free(&comm));
 }
 
+/* A persistent collective ends as any other of its communicator would. */
+static void persistent_after_faults(void)
+{
+	MPI_Comm revoked;
+	MPI_Request first, second;
+	int flag = 1;
+	OK(MPI_Comm_dup(WORLD, &revoked));
+	OK(MPI_Barrier_init(revoked, MPI_INFO_NULL, &first));
+	OK(MPI_Barrier_init(WORLD, MPI_INFO_NULL, &second));
+	OK(MPIX_Comm_agree(WORLD, &flag));
+	if (rank == 0)
+		OK(MPIX_Comm_revoke(revoked));
+	OK(MPI_Start(&first));
+	FAILS(MPI_Wait(&first, MPI_STATUS_IGNORE), MPI_ERR_REVOKED);
+	OK(MPIX_Comm_agree(WORLD, &flag));
+	if (rank == 3)
+		raise(SIGKILL);
+	for (int i = 0; i < 2; i++) {
+		OK(MPI_Start(&second));
+		FAILS(MPI_Wait(&second, MPI_STATUS_IGNORE), MPI_ERR_PROC_FAILED);
+	}
+	OK(MPI_Request_free(&first));
+	OK(MPI_Request_free(&second));
+}
+
 int main(void)
 {
 	MPI_Comm group, inter;
@@ -121,5 +148,6 @@ int main(void)
 	disagree(0, MPI_ERR_TRUNCATE);
 	disagree(1, MPI_ERR_TRUNCATE);
 	disagree(2, MPI_ERR_ARG);
+	persistent_after_faults();
 	return end();
 }

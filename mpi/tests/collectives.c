@@ -113,6 +113,21 @@ static void longer_receives(void)
 	FAILS(GATHERV(mine, rank, MPI_INT, all, twos, evens, MPI_INT, 0, WORLD), rank == 0 ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
 }
 
+/* Large messages take other protocols. */
+static void longer_large_receives(void)
+{
+	enum { N = 40000 };
+	static int data[4 * N];
+	int ns[] = {N, N, N, N}, starts[] = {0, N, 2 * N, 3 * N};
+	fill(data, 4 * N, rank ? -1 : 0, !rank);
+	OK(BCAST(data, N + 1000 * rank, MPI_INT, 0, WORLD));
+	HOLDS(data + N - 1, N - 1, rank ? -1 : N);
+	OK(SCATTERV(data, ns, starts, MPI_INT, rank ? data : MPI_IN_PLACE, 4 * N, MPI_INT, 0, WORLD));
+	HOLDS(data + N - 1, (rank + 1) * N - 1, rank ? -1 : N);
+	FAILS(SCATTERV(data, ns, starts, MPI_INT, rank ? data : MPI_IN_PLACE, N - rank / 3, MPI_INT, 0, WORLD),
+	      rank == 3 ? MPI_ERR_TRUNCATE : MPI_SUCCESS);
+}
+
 static void bad_arguments(void)
 {
 	int ones[] = {1, 1, 1, 1}, negative[] = {1, -1, 1, 1};
@@ -159,6 +174,7 @@ int main(void)
 		among_all();
 		in_place();
 		longer_receives();
+		longer_large_receives();
 		bad_arguments();
 		OK(ALLTOALL(NULL, 0, MPI_INT, NULL, 0, MPI_DOUBLE, WORLD));
 	}
