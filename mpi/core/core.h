@@ -14,9 +14,8 @@ enum core_error {
 	CORE_TRUNCATED,
 	CORE_CANCELED,
 	CORE_INVALID,
-	CORE_NO_SPARE,
+	CORE_SPAWN,
 	CORE_JOB_DONE, /* and this spare was never needed */
-	CORE_ENDED,    /* aborted, or this rank is fenced */
 	CORE_OTHER,
 	CORE_ERRORS
 };
@@ -45,7 +44,16 @@ struct core_comm {
 };
 
 struct core_job {
+	bool threaded; /* the front's: MPI_THREAD_MULTIPLE */
 	struct core_comm world, self;
+	struct core_comm parent; /* its id is 0 unless this process was spawned */
+};
+
+/* So many processes to spawn. A text that was not given is empty. */
+struct core_command {
+	int count, argc;
+	char *program, **argv;
+	char *dir, *path, *env; /* env has a NAME=VALUE on each line */
 };
 
 enum core_verb { CORE_SEND, CORE_SSEND, CORE_RECV };

@@ -22,10 +22,8 @@ var classes = []struct {
 	{fault.ErrTruncated, C.CORE_TRUNCATED},
 	{fault.ErrCanceled, C.CORE_CANCELED},
 	{fault.ErrInvalid, C.CORE_INVALID},
-	{fault.ErrNoSpare, C.CORE_NO_SPARE},
+	{fault.ErrSpawn, C.CORE_SPAWN},
 	{fault.ErrJobDone, C.CORE_JOB_DONE},
-	{fault.ErrAborted, C.CORE_ENDED},
-	{fault.ErrFenced, C.CORE_ENDED},
 }
 
 // latest has the last error of each class. Most are never printed.

@@ -7,7 +7,6 @@ import "C"
 
 import (
 	"context"
-	"errors"
 
 	"github.com/muster-ft/muster/internal/mpi/comm"
 	"github.com/muster-ft/muster/internal/mpi/node"
@@ -41,9 +40,12 @@ func core_init(job *C.struct_core_job) C.int {
 		err = cfg.Identity.Take()
 	}
 	if err == nil {
+		cfg.UseMPIRules(bool(job.threaded))
+		cfg.OnEnd = exitIfEnded
 		member, err = node.Join(forever, cfg)
 	}
 	if err != nil {
+		exitIfEnded(err)
 		return code(err)
 	}
 	engine = member.Engine
@@ -51,13 +53,8 @@ func core_init(job *C.struct_core_job) C.int {
 	defer leave()
 	self = member.OpenSelf()
 	job.world, job.self = publish(member.World), publish(self)
+	if member.Parent != nil {
+		job.parent = publish(member.Parent)
+	}
 	return C.CORE_OK
-}
-
-//export core_finalize
-func core_finalize() C.int { return code(member.Close(forever)) }
-
-//export core_abort
-func core_abort(_ C.int, reason *C.char) {
-	code(errors.Join(member.Abort(forever, C.GoString(reason))))
 }

@@ -65,6 +65,15 @@ static void destroy(void *object)
 	object_delete(KIND_COMM, object);
 }
 
+void comm_note_handler(struct comm *c)
+{
+	lock();
+	bool fatal = c->errhandler == &errors_are_fatal || c->errhandler == &errors_abort;
+	unlock();
+	if (c->id)
+		core_comm_set_fatal(c->id, fatal);
+}
+
 static struct comm *comm_new(struct comm *parent)
 {
 	struct comm *c = object_new(KIND_COMM, sizeof *c, destroy);
@@ -75,8 +84,10 @@ static struct comm *comm_new(struct comm *parent)
 struct comm *comm_give(const struct core_comm *made, struct comm *parent, MPI_Comm *handle)
 {
 	struct comm *c = made->id ? comm_new(parent) : NULL;
-	if (c)
+	if (c) {
 		describe(c, made);
+		comm_note_handler(c);
+	}
 	*handle = c ? c->object.handle : MPI_COMM_NULL;
 	return c;
 }
@@ -108,6 +119,7 @@ static int finish_making(struct request *r, int code)
 	if (code == MPI_SUCCESS && m->made.id) {
 		release(m->comm);
 		describe(m->comm, &m->made);
+		comm_note_handler(m->comm);
 	} else if (code == MPI_SUCCESS && !m->comm->freed) {
 		*m->handle = MPI_COMM_NULL;
 		drop(m->comm);
@@ -133,15 +145,22 @@ MPI_Request comm_begin(comm_beginning *begin, struct comm *parent, struct comm *
 	return request_begun(r);
 }
 
+int comm_begin_free(struct comm *c)
+{
+	if (c->object.predefined || c->freed)
+		return REFUSE(MPI_ERR_COMM, c->freed ? "the communicator has been freed" : "a predefined communicator cannot be freed");
+	TRY(comm_delete_attributes(c));
+	c->freed = true;
+	spawn_forget(c);
+	return MPI_SUCCESS;
+}
+
 /* Requests hold the communicator, so the core's lasts until they have gone too. */
 int PMPI_Comm_free(MPI_Comm *comm)
 {
 	CHECK(NULL, NOT_NULL(comm));
 	COMM(c, *comm);
-	if (c->object.predefined || c->freed)
-		return RAISE(c, REFUSE(MPI_ERR_COMM, c->freed ? "the communicator has been freed" : "a predefined communicator cannot be freed"));
-	CHECK(c, comm_delete_attributes(c));
-	c->freed = true;
+	CHECK(c, comm_begin_free(c));
 	*comm = MPI_COMM_NULL;
 	drop(c);
 	return MPI_SUCCESS;

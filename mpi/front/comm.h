@@ -51,6 +51,10 @@ struct comm *comm_adopt(const struct core_comm *made, struct comm *parent);
 struct comm *comm_give(const struct core_comm *made, struct comm *parent, MPI_Comm *handle);
 /* MPI_Comm_split, with arguments that are known to be good. */
 int comm_split(struct comm *parent, int color, int key, MPI_Comm *newcomm);
+/* Tells the core whether errors are fatal, which decides what a death does to collectives, and to the job. */
+void comm_note_handler(struct comm *comm);
+/* Does what MPI_Comm_free must before it drops the program's reference. */
+int comm_begin_free(struct comm *comm);
 int comm_check_intra(const struct comm *comm);
 int comm_check_inter(const struct comm *comm);
 

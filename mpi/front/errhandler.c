@@ -64,7 +64,9 @@ int PMPI_Session_create_errhandler(MPI_Session_errhandler_function *function, MP
 int PMPI_Comm_set_errhandler(MPI_Comm comm, MPI_Errhandler errhandler)
 {
 	COMM(c, comm);
-	return RAISE(c, errhandler_set(&c->errhandler, KIND_COMM, errhandler));
+	CHECK(c, errhandler_set(&c->errhandler, KIND_COMM, errhandler));
+	comm_note_handler(c);
+	return MPI_SUCCESS;
 }
 
 int PMPI_Comm_get_errhandler(MPI_Comm comm, MPI_Errhandler *errhandler)

@@ -32,7 +32,7 @@ int translate_error(int error)
 	case CORE_REVOKED: return MPI_ERR_REVOKED;
 	case CORE_TRUNCATED: return MPI_ERR_TRUNCATE;
 	case CORE_INVALID: return MPI_ERR_ARG;
-	case CORE_NO_SPARE: return MPI_ERR_SPAWN;
+	case CORE_SPAWN: return MPI_ERR_SPAWN;
 	default: return MPI_ERR_OTHER;
 	}
 }
@@ -52,7 +52,7 @@ void raise_on(struct errhandler *const *place, handle_t object, const char *call
 	} else if (handler != &errors_return) {
 		char text[sizeof reason + 64];
 		snprintf(text, sizeof text, "%s: %s", call, reason);
-		abort_job(code, text);
+		abort_job(code & 0xff ? code : 1, text); /* an exit status has 8 bits */
 	}
 }
 

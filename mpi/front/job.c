@@ -16,12 +16,16 @@ static int init(int required)
 	if (required < MPI_THREAD_SINGLE || required > MPI_THREAD_MULTIPLE)
 		return REFUSE(MPI_ERR_ARG, "%d is no level of thread support", required);
 	TRY(load_core());
-	struct core_job job;
-	TRY(from_core(core_init(&job)));
+	struct core_job job = {.threaded = required == MPI_THREAD_MULTIPLE};
+	int error = core_init(&job);
+	if (error == CORE_JOB_DONE)
+		exit(0);
+	TRY(from_core(error));
 	thread_level = required;
-	threaded = required == MPI_THREAD_MULTIPLE;
+	threaded = job.threaded;
 	main_thread = pthread_self();
 	comm_open_predefined(&job);
+	spawn_adopt_parent(&job.parent);
 	info_describe_job();
 	stage = STAGE_RUNNING;
 	return MPI_SUCCESS;
@@ -69,7 +73,7 @@ int PMPI_Finalize(void)
 void abort_job(int code, const char *reason)
 {
 	fflush(NULL);
-	fprintf(stderr, "muster: rank %d: %s\n", world.rank, reason);
+	fprintf(stderr, "muster: rank %d: %s (code %d)\n", world.rank, reason, code);
 	if (stage == STAGE_RUNNING)
 		core_abort(code, (char *)reason);
 	_exit(code);
@@ -78,7 +82,5 @@ void abort_job(int code, const char *reason)
 int PMPI_Abort(MPI_Comm comm, int errorcode)
 {
 	(void)comm;
-	char reason[64];
-	snprintf(reason, sizeof reason, "MPI_Abort with code %d", errorcode);
-	abort_job(errorcode, reason);
+	abort_job(errorcode, "MPI_Abort was called");
 }

@@ -8,5 +8,10 @@ extern pthread_t main_thread;
 /* Loads the Go core, which starts its threads. */
 int load_core(void);
 
-/* Ends the job, and this process, with the status code. */
+/* Keeps the intercommunicator to the processes that spawned this one, if any did, until the program frees it. */
+struct comm;
+void spawn_adopt_parent(const struct core_comm *made);
+void spawn_forget(struct comm *freed);
+
+/* Ends the job, and every process of it, with the status code. */
 _Noreturn void abort_job(int code, const char *reason);

@@ -32,6 +32,9 @@ var ErrOwnerDied = fmt.Errorf("%w while holding the lock", ErrProcFailed)
 // ErrLeft is the ErrClosed of a member that goes without waiting for the others.
 var ErrLeft error = left{}
 
+// ErrParted is the ErrLeft of spawned members that have closed together, and share no communicator with the rest.
+var ErrParted = fmt.Errorf("%w, with those that were spawned with it", ErrLeft)
+
 type left struct{}
 
 func (left) Error() string { return ErrClosed.Error() + ": this rank has left" }

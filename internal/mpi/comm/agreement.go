@@ -27,6 +27,7 @@ const (
 	AgreeOnNote
 	// Spawn makes an intercommunicator to new processes.
 	Spawn
+	closeBrood
 
 	creating = Shrink | Replace | Grow | ReplaceOrShrink | Fork | Spawn
 )
@@ -84,6 +85,9 @@ func (c *Comm) machine(kind uint8) *agree.Machine {
 
 // Begin enters the communicator's next agreement.
 func (c *Comm) Begin(purpose Purpose, flags uint64) *Agreement {
+	if purpose&(Agree|Shrink) != 0 {
+		c.table.Intolerant = false
+	}
 	own := agree.Value{Flags: flags}
 	if purpose == Agree && c.inSecondGroup() {
 		own = agree.Value{Flags: math.MaxUint64, Cleared: ^flags}
@@ -93,7 +97,7 @@ func (c *Comm) Begin(purpose Purpose, flags uint64) *Agreement {
 
 func (c *Comm) newAgreement(purpose Purpose) *Agreement {
 	a := &Agreement{outcome: outcome{c: c}, purpose: purpose}
-	if a.err = c.Usable(); a.err != nil && purpose != closeJob {
+	if a.err = c.Usable(); a.err != nil && purpose&(closeJob|closeBrood) == 0 {
 		a.done = true
 		return a
 	}
@@ -140,6 +144,8 @@ func (a *Agreement) applyDecision() {
 		return
 	case a.purpose == closeJob:
 		defer c.table.engine.End(fault.ErrClosed)
+	case a.purpose == closeBrood && len(v.Absent) == 0:
+		defer c.table.engine.End(fault.ErrParted)
 	case a.purpose == Shrink:
 		a.shrink()
 	case a.purpose == Fork:

@@ -24,7 +24,8 @@ func (t *Table) closingID() uint64 { return firstClosingID + t.generation }
 // AgreeToClose enters the agreement whose decision ends the engine.
 func (t *Table) AgreeToClose(admitted []int) {
 	t.closeComm = t.open(t.closingID(), admitted)
-	t.closeComm.Begin(closeJob, 0)
+	t.lastWord = t.closeComm.Begin(closeJob, t.closeFlags())
+	t.leaveIfDisconnected()
 }
 
 // MembersChanged drops the closing communicator. If this member had entered its agreement, it enters that of the
@@ -84,7 +85,7 @@ func (t *Table) ReceiveGoodbye(from int, body []byte) error {
 // convictDeparted convicts a closed member that an agreement would wait for in vain.
 func (c *Comm) convictDeparted() {
 	t := c.table
-	if len(t.departed) == 0 || len(c.agreements) == 0 || c == t.closeComm {
+	if len(t.departed) == 0 || len(c.agreements) == 0 || c == t.closeComm || c == t.brood {
 		return
 	}
 	for rank, instance := range c.machine(service.Agree).Awaited() {

@@ -86,7 +86,9 @@ func (c *Comm) Host() Host { return c.table.host }
 // SetPatient says whether an error would end the job, so that under MPI's policy a collective should go on for a while
 // after a failure. A communicator begins as the one that it was made from, or else patient.
 func (c *Comm) SetPatient(patient bool) {
-	c.impatient = !patient
+	if c.impatient = !patient; c.impatient && c.Size() > 1 {
+		c.table.Intolerant = false
+	}
 	c.table.control.SetPatient(c.ID(), patient)
 }
 
@@ -220,5 +222,6 @@ func (c *Comm) retireIfDone() {
 		c.leaveShadowing()
 		delete(c.table.comms, c.ID())
 		c.table.control.Discard(c.ID())
+		c.table.leaveIfDisconnected()
 	}
 }

@@ -31,8 +31,11 @@ type Config struct {
 
 // UseMPIRules sets the Policy of an MPI program. It follows FillFromEnvironment.
 func (c *Config) UseMPIRules(threadMultiple bool) {
-	const defaultBacklog, reprieve = 128 << 20, 3 * time.Second
-	c.Policy = wiring.Policy{Finalizing: true, Threads: threadMultiple, Backlog: cmp.Or(c.SendBacklog, defaultBacklog), Reprieve: reprieve}
+	const defaultBacklog = 128 << 20
+	c.Policy = wiring.Policy{
+		Finalizing: true, Threads: threadMultiple, Backlog: cmp.Or(c.SendBacklog, defaultBacklog),
+		Reprieve: 3 * time.Second, Vigil: 5 * time.Second,
+	}
 }
 
 // Hooks let a test replace or observe parts of a node. No option of package ft sets one.

@@ -30,7 +30,7 @@ func (c *Comm) describe(d *reply.Reply) {
 
 // calls has the names by which a program knows each purpose.
 var calls = map[Purpose]string{
-	Agree: "Agree", Shrink: "Shrink", Replace: "Replace", Grow: "Grow", closeJob: "Close",
+	Agree: "Agree", Shrink: "Shrink", Replace: "Replace", Grow: "Grow", closeJob: "Close", closeBrood: "Close", Spawn: "Spawn",
 	ReplaceOrShrink: "resilient", Fork: "resilient", AgreeOnNote: "resilient",
 }
 

@@ -52,6 +52,7 @@ type Table struct {
 	news       pml.Signal // fires for a letter, a verdict, a goodbye and the engine's end
 	creations
 	closing
+	finalizing
 }
 
 // The contexts that are not derived from another.
@@ -86,6 +87,7 @@ func (t *Table) Failed(member int) {
 func (t *Table) Idle(id uint64) {
 	if c := t.comms[id]; c != nil {
 		c.idle = true
+		t.engine.Fire(c.Changed())
 		c.retireIfDone()
 	}
 }

@@ -39,9 +39,9 @@ func (n *Node) Close(ctx context.Context) error {
 	return err
 }
 
-// closedEarly reports that a closing member was convicted because others needed more of it.
+// closedEarly reports that a closing member was convicted because others needed more of it, or has parted from them.
 func (n *Node) closedEarly(cause error) bool {
-	return n.closing && errors.Is(cause, fault.Fenced{Cause: fault.Left})
+	return n.closing && (errors.Is(cause, fault.Fenced{Cause: fault.Left}) || errors.Is(cause, fault.ErrParted))
 }
 
 func (n *Node) beginClose() {

@@ -160,13 +160,15 @@ func (n *Node) startEngine(cfg *comm.Config) error {
 		return errors.Join(err, tracer.Close())
 	}
 	n.control, n.onEnd = n.Engine.Control(), cfg.OnEnd
-	n.control.SetPolicy(cfg.Policy)
+	n.policy = cfg.Policy
+	n.control.SetPolicy(n.policy)
 	n.comms = comm.NewTable(n.Engine, commHost{n}, n.member, n.size, &cfg.Hooks, n.log)
 	if cfg.Hooks.Started != nil {
 		cfg.Hooks.Started(n.Engine)
 	}
 	n.Engine.Lock()
 	defer n.Engine.Unlock()
+	n.comms.Intolerant = n.policy.Vigil > 0
 	for rank := range n.size {
 		n.setMember(rank, rank, nil, true)
 	}

@@ -51,6 +51,8 @@ type Node struct {
 	spareState
 	closeState
 	runHistory
+	vigil
+	policy wiring.Policy
 
 	recruiting   map[uint64]*recruitment // by the context that each would make
 	spareWorkers sync.WaitGroup
@@ -87,6 +89,7 @@ func (n owner) Convicted(v fault.Verdict, source fault.Source) {
 	n.watchSuccessor()
 	n.flushed(v.Member)
 	n.comms.Failed(v.Member)
+	n.keepVigil(v)
 }
 
 // relay spreads a verdict without waiting for etcd, which may be down.
@@ -130,6 +133,10 @@ func (n owner) Received(from int, kind uint8, body []byte) {
 		n.flushed(from)
 	case service.Goodbye:
 		err = n.comms.ReceiveGoodbye(from, body)
+	case service.Inquiry:
+		n.answerInquiry(from)
+	case service.Tolerant, service.Intolerant:
+		n.answered(from, kind == service.Tolerant)
 	default:
 		err = errors.New("unknown service")
 	}
@@ -167,7 +174,7 @@ func (n owner) Ended(cause error) {
 	}
 	if n.joined.Load() {
 		if n.onEnd != nil {
-			n.onEnd(cause)
+			n.onEnd(context.Cause(n.Lifetime))
 		}
 		go n.release(cause)
 	}

@@ -67,6 +67,9 @@ func (n *Node) accept() {
 	n.World, n.spareState = n.offer, spareState{}
 	if n.World.Boundary() > 0 {
 		n.Parent, n.World = n.World, n.World.OpenChildren()
+		if n.policy.Finalizing {
+			n.World.OpenBrood()
+		}
 	}
 	n.comms.Admitted()
 }

@@ -28,6 +28,10 @@ const (
 	Window // an osc message
 	Ping   // answered only by Absent; one with a body is passed on round the ring
 	Letter // a subject and a text, between members that are making a communicator
+
+	Inquiry // whether the program deals with failures, which one of the next two answers
+	Tolerant
+	Intolerant
 )
 
 // Notice is a message about one context. It carries all that its sender knows of who has gone from that

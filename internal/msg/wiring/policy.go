@@ -13,6 +13,8 @@ type Policy struct {
 	Backlog int
 	// Reprieve is how long the collectives of a patient context go on after a failure.
 	Reprieve time.Duration
+	// Vigil is how long after a death the job is aborted, if errors are still fatal at every rank.
+	Vigil time.Duration
 }
 
 // Rules applies a Policy.

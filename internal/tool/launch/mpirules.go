@@ -7,6 +7,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/muster-ft/muster/internal/base/fault"
 )
 
 // lastWords lets the ranks of a program that has not joined, which often fail for one reason, each say why.
@@ -107,7 +109,8 @@ func (s *supervisor) firstVictim() *rank {
 	}
 	for _, r := range s.ranks {
 		switch {
-		case r.unused() || !r.verdict.Valid():
+		case r.unused() || !r.verdict.Valid() || r.parted():
+		case r.verdict == fault.Left && r.status == 0: // it was in MPI_Finalize, and another waited for it
 		case r.status == 0:
 			firstQuiet = earlier(firstQuiet, r)
 		default:
@@ -123,7 +126,7 @@ func (s *supervisor) failedAfterTheEnd() *rank {
 		return nil
 	}
 	for _, r := range s.ranks {
-		if !r.unused() && !r.verdict.Valid() && !r.killed.Load() && !r.interrupted && r.status != 0 {
+		if !r.unused() && (!r.verdict.Valid() || r.parted()) && !r.killed.Load() && !r.interrupted && r.status != 0 {
 			return r
 		}
 	}

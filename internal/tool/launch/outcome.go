@@ -159,7 +159,7 @@ func (r *rank) died() bool { return r.diedAt != 0 && (r.verdict == 0 || r.verdic
 // announceVerdict leaves a child's death to announceExit, which knows how it died.
 func (s *supervisor) announceVerdict(r *rank) {
 	switch {
-	case r.interrupted, r.unused() && r.verdict == fault.Left:
+	case r.interrupted, r.unused() && r.verdict == fault.Left, r.parted():
 	case r.verdict == fault.Left:
 		s.notices.printf("%v left the job", r)
 	case r.fenced():
@@ -173,7 +173,7 @@ func (s *supervisor) announceExit(r *rank) {
 	switch sig := r.fatalSignal(); {
 	case r.unused() && (r.killed.Load() && (s.ended || r.spawned) || sig == 0 && (r.verdict == 0 || r.verdict == fault.Left)):
 	case r.fenced() || s.aborted && r.killed.Load() || r.interrupted && (sig != 0 || r.status == 0):
-	case r.retired():
+	case r.retired(), s.MPI && sig == 0 && r.parted():
 	case s.MPI && sig == 0 && r.joined() && !r.verdict.Valid(): // the job had ended, perhaps by an abort with this code
 	case sig != 0:
 		s.notices.printf("%v failed: killed by %s", r, signalName(sig))

@@ -7,6 +7,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/job/spawn"
 	"github.com/muster-ft/muster/internal/tool/etcdembed"
 	"github.com/muster-ft/muster/internal/tool/launch/binding"
@@ -119,6 +120,9 @@ func (s *supervisor) startChildren(commands []spawn.Command) (children []*rank, 
 	}
 	return children, nil
 }
+
+// parted says that a spawned process has left in good order, as it does in MPI_Finalize once it is disconnected.
+func (r *rank) parted() bool { return r.spawned && r.verdict == fault.Left }
 
 // dismiss kills the children that nobody has admitted.
 func (s *supervisor) dismiss(children []*rank) {

@@ -1,0 +1,72 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/mpi/service"
+)
+
+// Under MPI's default handler a death ends the job, but only a rank that needs the dead one gets an error. So a while
+// after a death, the first live member, unless it is tolerant itself, asks all the others whether they are. If none is,
+// it aborts the job.
+
+// vigil is the state of that inquiry.
+type vigil struct {
+	unanswered map[int]bool // nil unless this member is asking
+	death      fault.Verdict
+}
+
+// keepVigil follows a verdict.
+func (n *Node) keepVigil(v fault.Verdict) {
+	if !n.comms.Intolerant {
+		return
+	}
+	n.answered(v.Member, false)
+	time.AfterFunc(n.policy.Vigil, func() {
+		n.Engine.Lock()
+		defer n.Engine.Unlock()
+		n.inquire()
+	})
+}
+
+func (n *Node) inquire() {
+	live, verdicts := slices.DeleteFunc(n.admitted(), n.control.Failed), n.control.Verdicts()
+	death := slices.IndexFunc(verdicts, func(v fault.Verdict) bool {
+		return v.Cause != fault.Left && v.Member < len(n.members) && n.members[v.Member].admitted
+	})
+	if death < 0 || n.Engine.Err() != nil || !n.comms.Intolerant || n.unanswered != nil || slices.Index(live, n.member) != 0 {
+		return
+	}
+	n.unanswered, n.death = map[int]bool{n.member: true}, verdicts[death]
+	for _, member := range live[1:] {
+		n.unanswered[member] = true
+		n.control.SendControl(member, service.Inquiry, nil)
+	}
+	n.answered(n.member, false)
+}
+
+func (n *Node) answerInquiry(from int) {
+	answer := service.Tolerant
+	if n.comms.Intolerant {
+		answer = service.Intolerant
+	}
+	n.control.SendControl(from, answer, nil)
+}
+
+func (n *Node) answered(member int, tolerant bool) {
+	if !n.unanswered[member] {
+		return
+	}
+	delete(n.unanswered, member)
+	if n.comms.Intolerant = n.comms.Intolerant && !tolerant; n.comms.Intolerant && len(n.unanswered) == 0 {
+		reason := fmt.Sprintf("rank %d has failed (%v), and errors are fatal at every rank", n.members[n.death.Member].startedAs, n.death.Cause)
+		go func() { _ = n.Abort(context.Background(), reason) }() // which ends this member whatever etcd says
+	}
+}
+
+// UnheededDeath is comm.Table's.
+func (n *Node) UnheededDeath() error { return n.comms.UnheededDeath() }

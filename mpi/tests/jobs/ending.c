@@ -1,0 +1,102 @@
+/* Ways in which a job of 3 ranks ends. The argument names one. */
+#include "../check.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+static void compute(void)
+{
+	for (;;)
+		pause();
+}
+
+static void die_if(int victim)
+{
+	if (rank == victim)
+		raise(SIGKILL);
+}
+
+static void abort_computing(void)
+{
+	MPI_Barrier(MPI_COMM_WORLD);
+	if (rank == 1)
+		MPI_Abort(MPI_COMM_SELF, 42);
+	compute();
+}
+
+/* No call returns the abort as an error. */
+static void abort_waiting(void)
+{
+	MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+	if (rank == 2)
+		MPI_Abort(MPI_COMM_WORLD, 7);
+	MPI_Barrier(MPI_COMM_WORLD);
+	puts("returned");
+}
+
+static void bad_argument(void)
+{
+	if (rank == 0)
+		MPI_Send(&rank, 1, MPI_INT, size, 0, MPI_COMM_WORLD);
+	compute();
+}
+
+static void death_met(void)
+{
+	die_if(1);
+	MPI_Barrier(MPI_COMM_WORLD);
+	puts("returned");
+}
+
+static void death_in_finalize(void) { die_if(1); }
+
+static void death_unmet(void)
+{
+	die_if(0);
+	compute();
+}
+
+/* The victim leaves as soon as its own calls are over. Only one rank ever gives up the fatal handler. */
+static void death_handled(void)
+{
+	MPI_Comm work;
+	int value = rank == 1 ? 99 : 0;
+	MPI_Comm_dup(MPI_COMM_WORLD, &work);
+	MPI_Bcast(&value, 1, MPI_INT, 1, work);
+	die_if(1);
+	EQUAL(value, 99);
+	if (rank == 2) {
+		MPI_Comm_set_errhandler(work, MPI_ERRORS_RETURN);
+		FAILS(MPI_Recv(&value, 1, MPI_INT, 1, 0, work, MPI_STATUS_IGNORE), MPIX_ERR_PROC_FAILED);
+	}
+}
+
+static void wait_for_finalized(void)
+{
+	if (rank == 0)
+		MPI_Recv(&size, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+static void nothing(void) {}
+
+int main(int argc, char **argv)
+{
+#define WAY(function) {#function, function}
+	static const struct {
+		const char *name;
+		void (*run)(void);
+	} ways[] = {
+		WAY(abort_computing), WAY(abort_waiting), WAY(bad_argument), WAY(death_met), WAY(death_in_finalize), WAY(death_unmet),
+		WAY(death_handled), WAY(wait_for_finalized), WAY(nothing),
+	};
+	MPI_Init(&argc, &argv);
+	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+	MPI_Comm_size(MPI_COMM_WORLD, &size);
+	for (size_t i = 0; i < sizeof ways / sizeof *ways; i++) {
+		if (strcmp(argv[1], ways[i].name) == 0) {
+			ways[i].run();
+			return end();
+		}
+	}
+	return 2;
+}
