@@ -28,3 +28,6 @@ func (t *Table) Kept() int {
 	}
 	return n
 }
+
+// SetHost replaces the member that has the table.
+func (t *Table) SetHost(host Host) { t.host = host }

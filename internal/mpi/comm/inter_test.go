@@ -9,6 +9,8 @@ import (
 	"github.com/muster-ft/muster/ft"
 	"github.com/muster-ft/muster/internal/mpi/bridge"
 	"github.com/muster-ft/muster/internal/mpi/comm"
+	"github.com/muster-ft/muster/internal/msg/mesh"
+	"github.com/muster-ft/muster/pml"
 )
 
 // half returns the even or the odd ranks, as this one is.
@@ -125,6 +127,40 @@ func TestBadArgumentsOfConnectHangNobody(t *testing.T) {
 			fails(err, ft.ErrRevoked)
 		}
 		check(r.world.Barrier(r.ctx))
+	}))
+}
+
+// laggard is a member that hears of rank 3's arrival only after it has asked.
+type laggard struct {
+	comm.Host
+	engine       *pml.Engine
+	asked, heard bool
+}
+
+func (l *laggard) Knows(member int) bool {
+	if !l.asked {
+		l.asked = true
+		go func() {
+			l.engine.Lock()
+			defer l.engine.Unlock()
+			l.heard = true
+			l.engine.Fire(l.Arrivals())
+		}()
+	}
+	return member < 3 || l.heard
+}
+
+func (l *laggard) Place(member int) mesh.Place {
+	same("the member is known", member < 3 || l.heard, true)
+	return l.Host.Place(member)
+}
+
+func TestConnectWaitsToHearOfANewMember(t *testing.T) {
+	chaos.Run(t, 4, body(func(r rank) {
+		if world := bridge.Comm(r.world); r.me == 0 {
+			r.inside(func(t *comm.Table) { t.SetHost(&laggard{Host: world.Host(), engine: world.Engine()}) })
+		}
+		r.works(r.inter(), 0, 2, 1, 3)
 	}))
 }
 
