@@ -102,6 +102,9 @@ func callWithZeros(ctx context.Context, v reflect.Value) map[string]error {
 		if ctx == nil && (len(args) == 0 || args[0].Type() != reflect.TypeFor[context.Context]()) {
 			continue
 		}
+		if call.Type().IsVariadic() {
+			args = args[:len(args)-1]
+		}
 		for _, result := range call.Call(args) {
 			switch r := result.Interface().(type) {
 			case ft.Request:
