@@ -278,6 +278,8 @@ static bool predefined(int keyval, int **value)
 	return true;
 }
 
+bool keyval_is_predefined(int keyval) { return predefined(keyval, &(int *){NULL}); }
+
 static int get(struct owner owner, int keyval, void **attribute_val, int *flag)
 {
 	TRY(NOT_NULL(attribute_val));

@@ -33,13 +33,20 @@ char *copy_text(const char *text, size_t most)
 	return memcpy(allocate(length + 1, 1), text, length);
 }
 
+/* Open MPI's Fortran library also reads up to this far past a handle, and passes on what it finds. */
+enum { OVERRUN_SLOTS = 512 / sizeof(struct slot) + 1 };
+
+#if FACE_OPENMPI
+_Static_assert(offsetof(struct slot, fortran_marks) == 84 && offsetof(struct slot, fortran_index) == 104, "where libmpi_mpifh looks");
+#endif
+
 static struct slot *reach(enum kind kind, int index)
 {
 	if (index >> SLOT_BITS)
 		abort_job(MPI_ERR_NO_MEM, "out of handles: the program has made 67 million objects of one kind, and not freed them");
 	struct slot **chunk = &slot_chunks[kind][index >> CHUNK_BITS];
 	if (!*chunk)
-		*chunk = allocate(1 << CHUNK_BITS, sizeof **chunk);
+		*chunk = allocate((1 << CHUNK_BITS) + OVERRUN_SLOTS, sizeof **chunk);
 	struct slot *slot = slot_at(kind, index);
 	slot->index = index;
 	return slot;
@@ -58,7 +65,9 @@ void object_define(enum kind kind, handle_t handle, struct object *object)
 {
 	object->handle = handle;
 	object->predefined = true;
-	slot_at(kind, slot_index(handle))->object = object;
+	struct slot *slot = slot_at(kind, slot_index(handle));
+	slot->handle = handle;
+	slot->object = object;
 }
 
 void *object_new(enum kind kind, size_t size, void (*destroy)(void *))
@@ -72,6 +81,7 @@ void *object_new(enum kind kind, size_t size, void (*destroy)(void *))
 		slot = reach(kind, PREDEFINED_SLOTS + used[kind]++);
 #if FACE_OPENMPI
 		slot->handle = &slot->index;
+		slot->fortran_index = slot->index;
 #else
 		slot->handle = (int)(3u << 30 | (unsigned)(kind + 1) << SLOT_BITS | slot->index);
 #endif
@@ -89,6 +99,10 @@ void object_delete(enum kind kind, struct object *object)
 	struct slot *slot = slot_at(kind, slot_index(object->handle));
 	lock();
 	slot->object = NULL;
+#if FACE_OPENMPI
+	if (kind == KIND_OP)
+		slot->fortran_marks = 0;
+#endif
 	slot->next_unused = unused[kind];
 	unused[kind] = slot;
 	unlock();

@@ -38,6 +38,12 @@ struct slot {
 	handle_t handle;
 	void *object;
 	struct slot *next_unused;
+#if FACE_OPENMPI
+	/* Open MPI's Fortran library reaches through handles: it marks its operators, and reads a request's index. */
+	char unused[52];
+	unsigned fortran_marks, also_unused[4];
+	int fortran_index;
+#endif
 };
 
 enum { SLOT_BITS = 26, CHUNK_BITS = 12, PREDEFINED_SLOTS = 256 };

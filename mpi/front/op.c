@@ -5,7 +5,7 @@
 struct op {
 	struct object object;
 	MPI_User_function *function; /* NULL in a predefined one */
-	bool commutes;
+	bool commutes, cxx;
 	/* Of a predefined one. Those of windows take no family. */
 	enum core_operation operation;
 	unsigned families;
@@ -106,22 +106,57 @@ static struct unpacked unpack(char *data, int count, struct datatype *type)
 	return u;
 }
 
-static void call_back(uintptr_t function, uintptr_t datatype, char *in, char *inout, int64_t bytes)
+static void call_back(op_caller *call, uintptr_t function, uintptr_t datatype, char *in, char *inout, int64_t bytes)
 {
 	struct datatype *type = (struct datatype *)datatype;
 	MPI_User_function *apply = (MPI_User_function *)function;
 	MPI_Datatype handle = type->object.handle;
 	int count = bytes / type->size;
 	if (type->contiguous && type->true_lb == 0) {
-		apply(in, inout, &count, &handle);
+		call(apply, in, inout, count, handle);
 		return;
 	}
 	struct unpacked low = unpack(in, count, type), high = unpack(inout, count, type);
 	struct core_buffer result = buffer_of_bytes(inout, bytes);
-	apply(low.origin, high.origin, &count, &handle);
+	call(apply, low.origin, high.origin, count, handle);
 	core_copy(&result, &high.buffer);
 	free(low.memory);
 	free(high.memory);
+}
+
+static void call_c(MPI_User_function *f, void *in, void *inout, int count, MPI_Datatype type) { f(in, inout, &count, &type); }
+
+static void call_fortran(MPI_User_function *f, void *in, void *inout, int count, MPI_Datatype type)
+{
+	f(in, inout, &count, (MPI_Datatype *)&(MPI_Fint){PMPI_Type_c2f(type)});
+}
+
+static void back_to_c(uintptr_t f, uintptr_t type, char *in, char *inout, int64_t n) { call_back(call_c, f, type, in, inout, n); }
+static void back_to_cxx(uintptr_t f, uintptr_t type, char *in, char *inout, int64_t n) { call_back(op_call_cxx, f, type, in, inout, n); }
+static void back_to_fortran(uintptr_t f, uintptr_t type, char *in, char *inout, int64_t n) { call_back(call_fortran, f, type, in, inout, n); }
+
+/* How the functions of one language are called. */
+struct language {
+	op_caller *call;
+	core_callback *callback;
+};
+
+static struct language language_of(const struct op *op)
+{
+	return op->cxx ? (struct language){op_call_cxx, back_to_cxx}
+	     : op_marked_fortran(op->object.handle) ? (struct language){call_fortran, back_to_fortran}
+	     : (struct language){call_c, back_to_c};
+}
+
+MPI_User_function *op_make_cxx(MPI_Op handle, MPI_User_function *function)
+{
+	struct op *op = op_of(handle);
+	if (!op || !op->function)
+		return NULL;
+	MPI_User_function *former = op->function;
+	op->cxx = true;
+	op->function = function ? function : former;
+	return former;
 }
 
 int op_describe(struct core_operator *described, MPI_Op handle, struct datatype *type)
@@ -129,7 +164,7 @@ int op_describe(struct core_operator *described, MPI_Op handle, struct datatype 
 	struct op *op = op_of(handle);
 	TRY(op_check(op));
 	if (op->function) {
-		*described = (struct core_operator){.element = type->size ? type->size : 1, .callback = call_back,
+		*described = (struct core_operator){.element = type->size ? type->size : 1, .callback = language_of(op).callback,
 						    .function = (uintptr_t)op->function, .type = (uintptr_t)type, .commutes = op->commutes};
 		return MPI_SUCCESS;
 	}
@@ -187,7 +222,7 @@ int PMPI_Reduce_local(const void *inbuf, void *inoutbuf, int count, MPI_Datatype
 	if (in.bytes == 0)
 		return MPI_SUCCESS;
 	if (described.callback) {
-		op_of(op)->function((void *)inbuf, inoutbuf, &count, &datatype);
+		language_of(op_of(op)).call(op_of(op)->function, (void *)inbuf, inoutbuf, count, datatype);
 		return MPI_SUCCESS;
 	}
 	CHECK(NULL, core_reduce_local ? MPI_SUCCESS : REFUSE(MPI_ERR_OTHER, "MPI_Init has not been called"));
