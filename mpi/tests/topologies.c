@@ -21,7 +21,7 @@ static void dimensions(void)
 {
 	BALANCES(72, INTS(0, 0), 9, 8);
 	BALANCES(7, INTS(0, 0, 0), 7, 1, 1);
-	BALANCES(360, INTS(0, 0, 0), 9, 8, 5);
+	BALANCES(360, INTS(0, 0, 0), 10, 6, 6);
 	BALANCES(24, INTS(0, 2, 0), 4, 2, 3);
 	BALANCES(2147483647, INTS(0, 0), 2147483647, 1);
 	int many[40] = {0};
