@@ -11,7 +11,6 @@ import (
 	"os"
 	"regexp"
 	"strconv"
-	"time"
 
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/job/settings"
@@ -41,9 +40,6 @@ func exitIfEnded(cause error) {
 
 //export core_abort
 func core_abort(status C.int, reason *C.char) {
-	// The caller may be a signal handler that has interrupted the holder of the lock.
-	const patience = 3 * time.Second
-	time.AfterFunc(patience, func() { os.Exit(int(status)) })
 	_ = member.Abort(forever, fmt.Sprintf(codeFormat, C.GoString(reason), status)) // the others then see a death
 }
 

@@ -8,6 +8,10 @@ extern pthread_t main_thread;
 /* Loads the Go core, which starts its threads. */
 int load_core(void);
 
+/* A session joins the job, unless the process is in it already. */
+int job_open_session(void);
+void job_close_session(void);
+
 /* Keeps the intercommunicator to the processes that spawned this one, if any did, until the program frees it. */
 struct comm;
 void spawn_adopt_parent(const struct core_comm *made);

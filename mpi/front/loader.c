@@ -61,7 +61,8 @@ static void refuse_in_child(void)
 	_exit(1);
 }
 
-static int spare_parent(void) { return CORE_OK; }
+static int finalize_in_child(void) { return CORE_OK; }
+static void free_in_child(int comm) { (void)comm; }
 
 /* The child has none of the runtime's threads, and shares the rank's links. It may still run the program's exit handlers. */
 static void shut_out_child(void)
@@ -69,7 +70,8 @@ static void shut_out_child(void)
 #define CALL(result, name, parameters) name = (result(*) parameters)refuse_in_child;
 #include "calls.def"
 #undef CALL
-	core_finalize = spare_parent;
+	core_finalize = finalize_in_child;
+	core_comm_free = free_in_child;
 }
 
 int load_core(void)

@@ -173,6 +173,16 @@ static void ignored_pipe(void)
 	EQUAL(system("kill -PIPE $$"), 0);
 }
 
+static void give_up(int number) { MPI_Abort(MPI_COMM_WORLD, number); }
+
+static void abort_in_handler(void)
+{
+	begin();
+	signal(SIGALRM, give_up);
+	setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {0, 50000}}, NULL);
+	MPI_Recv(NULL, 0, MPI_INT, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+}
+
 static void fork_before(void)
 {
 	pid_t child = fork();
@@ -244,6 +254,7 @@ static const struct scenario {
 	{NAMED(unhandled_pipe), .status = -SIGPIPE},
 	{NAMED(unhandled_term), .status = -SIGTERM},
 	{NAMED(ignored_pipe)},
+	{NAMED(abort_in_handler), .status = SIGALRM},
 	{NAMED(fork_before)},
 	{NAMED(fork_after), .prints = "cannot communicate"},
 	{NAMED(set_variable), .status = MPI_ERR_ARG, .prints = "MUSTER_LEASE_TTL"},
