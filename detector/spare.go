@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 
 	"github.com/muster-ft/muster/internal/job/etcdclient"
 	"github.com/muster-ft/muster/internal/job/roster"
@@ -57,7 +58,8 @@ func (a *joiner) tryAsSpare(ctx context.Context) error {
 	if err == nil {
 		err = a.registerSpare(ctx, current, false)
 	}
-	if runChanged(err) {
+	// A lease can run out before it is used, when many spares start on a busy host.
+	if runChanged(err) || errors.Is(err, rpctypes.ErrLeaseNotFound) {
 		a.withdraw()
 		return errNoJob // the next look shows how a launcher's job has ended
 	}

@@ -36,6 +36,7 @@ func TestSlowEndings(t *testing.T) {
 		"death_unmet":        {killed, "errors are fatal at every rank"},
 		"death_handled":      {0, "rank 1 failed: killed by SIGKILL"},
 		"wait_for_finalized": {errProcFailed, "rank 0 aborted the job: MPI_Recv"},
+		"fenced":             {0, "exits: the job declared this rank failed"},
 		"nothing":            {0, ""},
 	} {
 		t.Run(way, func(t *testing.T) {

@@ -71,6 +71,22 @@ static void death_handled(void)
 	}
 }
 
+/* A rank that is given up for dead exits when it wakes, though it makes no call. */
+static void fenced(void)
+{
+	int pid = getpid();
+	MPI_Bcast(&pid, 1, MPI_INT, 1, MPI_COMM_WORLD);
+	MPI_Barrier(MPI_COMM_WORLD);
+	if (rank == 1) {
+		raise(SIGSTOP);
+		compute();
+	}
+	MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+	FAILS(MPI_Recv(&size, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE), MPIX_ERR_PROC_FAILED);
+	while (kill(pid, SIGCONT) == 0)
+		usleep(1000);
+}
+
 static void wait_for_finalized(void)
 {
 	if (rank == 0)
@@ -87,7 +103,7 @@ int main(int argc, char **argv)
 		void (*run)(void);
 	} ways[] = {
 		WAY(abort_computing), WAY(abort_waiting), WAY(bad_argument), WAY(death_met), WAY(death_in_finalize), WAY(death_unmet),
-		WAY(death_handled), WAY(wait_for_finalized), WAY(nothing),
+		WAY(death_handled), WAY(fenced), WAY(wait_for_finalized), WAY(nothing),
 	};
 	MPI_Init(&argc, &argv);
 	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
