@@ -106,13 +106,11 @@ static void route(int number, const struct sigaction *program)
 		install(number, dispatch);
 }
 
-/* Handlers were written for the thread's own stack. The runtime would give the thread 32 KiB for them, unless it has some. */
+/* Handlers were written for the thread's own stack, and the runtime would give them 32 KiB. This also replaces a stack
+ * that the program has set, or its owner would take it away: Python's faulthandler does, just before MPI_Finalize. */
 static void provide_stack(void)
 {
 	enum { SIZE = 8 << 20, GUARD = 64 << 10 };
-	stack_t stack;
-	if (sigaltstack(NULL, &stack) != 0 || !(stack.ss_flags & SS_DISABLE))
-		return;
 	char *memory = mmap(NULL, GUARD + SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
 	if (memory == MAP_FAILED)
 		return;

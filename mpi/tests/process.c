@@ -71,6 +71,20 @@ static void large_frames(void)
 	TRUE(!strayed);
 }
 
+/* As Python's faulthandler does. */
+static void own_stack_withdrawn(void)
+{
+	static char memory[32 << 10];
+	stack_t before, now;
+	sigaltstack(&(stack_t){.ss_sp = memory, .ss_size = sizeof memory}, &before);
+	begin();
+	sigaltstack(NULL, &now);
+	if (now.ss_sp == memory)
+		sigaltstack(&before, NULL);
+	sigaltstack(NULL, &now);
+	EQUAL(now.ss_flags, 0);
+}
+
 static void handlers(void)
 {
 	signal(SIGINT, count);
@@ -247,6 +261,7 @@ static const struct scenario {
 #define NAMED(function) .name = #function, .run = function
 	{NAMED(alone)},
 	{NAMED(large_frames)},
+	{NAMED(own_stack_withdrawn)},
 	{NAMED(handlers)},
 	{NAMED(blocked)},
 	{NAMED(faults)},
