@@ -82,6 +82,20 @@ int PMPI_Comm_split(MPI_Comm comm, int color, int key, MPI_Comm *newcomm)
 	return RAISE(c, comm_split(c, color, key, newcomm));
 }
 
+/* Binaries that were built with Open MPI or MPICH may use the types that those add. Open MPI's go from a hardware thread up
+ * to the cluster, and no process is known to share less than a host. MPICH's is for neighbourhoods, of which none is known. */
+static int color_of_vendor_type(const struct comm *c, int split_type, int host, int *color)
+{
+	enum { OPENMPI_HWTHREAD = 1, OPENMPI_HOST = 9, OPENMPI_CLUSTER = 11, MPICH_NEIGHBORHOOD = 4 };
+	if (FACE_OPENMPI && split_type >= OPENMPI_HWTHREAD && split_type <= OPENMPI_CLUSTER)
+		*color = split_type < OPENMPI_HOST ? c->local_base + c->rank : split_type < OPENMPI_CLUSTER ? host : 0;
+	else if (split_type == MPICH_NEIGHBORHOOD)
+		*color = MPI_UNDEFINED;
+	else
+		return REFUSE(MPI_ERR_ARG, "%d is no type of split", split_type);
+	return MPI_SUCCESS;
+}
+
 /* A host is the only resource that is known. */
 static int color_of_type(struct comm *c, int split_type, MPI_Info info, int *color)
 {
@@ -102,7 +116,7 @@ static int color_of_type(struct comm *c, int split_type, MPI_Info info, int *col
 		*color = MPI_UNDEFINED;
 		return MPI_SUCCESS;
 	}
-	return REFUSE(MPI_ERR_ARG, "%d is no type of split", split_type);
+	return color_of_vendor_type(c, split_type, host, color);
 }
 
 int PMPI_Comm_split_type(MPI_Comm comm, int split_type, int key, MPI_Info info, MPI_Comm *newcomm)

@@ -27,6 +27,14 @@ static void splitting(void)
 	TRUE(rank % 3 ? c == MPI_COMM_NULL : comm_is(c, LIST(0, 3)));
 	OK(MPI_Info_free(&info));
 
+	/* This is Open MPI's type for a level 2 cache, and MPICH's for a neighbourhood. */
+	OK(MPI_Comm_split_type(MPI_COMM_WORLD, 4, 0, MPI_INFO_NULL, &c));
+#ifdef OPEN_MPI
+	TRUE(comm_is(c, LIST(rank)));
+#else
+	TRUE(c == MPI_COMM_NULL);
+#endif
+
 	MPI_Group g = rank == 0 ? MPI_GROUP_EMPTY : rank == 2 ? group_with(LIST(2)) : group_with(LIST(3, 1));
 	OK(MPI_Comm_create(MPI_COMM_WORLD, g, &c));
 	TRUE(rank == 0 ? c == MPI_COMM_NULL : rank == 2 ? comm_is(c, LIST(2)) : comm_is(c, LIST(3, 1)));
