@@ -25,7 +25,7 @@ func find(dir string, name *regexp.Regexp) (map[string]bool, error) {
 	}
 	found := map[string]bool{}
 	for _, entry := range entries {
-		if filepath.Ext(entry.Name()) != ".c" {
+		if ext := filepath.Ext(entry.Name()); ext != ".c" && ext != ".h" {
 			continue
 		}
 		text, err := os.ReadFile(filepath.Join(dir, entry.Name()))
