@@ -57,7 +57,8 @@ link bin mpicc mpicxx mpic++ mpifort mpif90 mpif77
 link bin muster mpiexec mpirun
 
 if [[ $parts != front ]]; then
-	CGO_ENABLED=1 go build -buildmode=c-shared -ldflags=-w -o "$work/libmuster-core.so" ./core
+	# The runtime must not preempt with SIGURG: PETSc's handler, for one, takes that signal for a crash.
+	CGO_ENABLED=1 go build -buildmode=c-shared -ldflags='-w -X runtime.godebugDefault=asyncpreemptoff=1' -o "$work/libmuster-core.so" ./core
 	install -m 755 "$work/libmuster-core.so" "$prefix/lib/"
 fi
 if [[ $parts == all ]]; then
