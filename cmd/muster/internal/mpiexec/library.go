@@ -14,6 +14,12 @@ import (
 // sonames are what programs call Open MPI's library and MPICH's.
 var sonames = []string{"libmpi.so.40", "libmpi.so.12", "libmpich.so.12"}
 
+// A wrapper script may still lead a program to Open MPI or MPICH, where each rank would run alone as if all were well.
+// Given these settings, they refuse to start and print the value.
+const strayed = "=this-program-has-loaded-another-MPI-than-Muster--use-LD_PRELOAD"
+
+var tripwires = []string{"OMPI_MCA_pml" + strayed, "MPIR_CVAR_DEFAULT_THREAD_LEVEL" + strayed}
+
 // LibraryDir finds the C library that was installed with the command: beside it as in a release archive,
 // or in PREFIX/lib for PREFIX/bin/muster. It returns "" if there is none.
 func LibraryDir() string {
@@ -63,7 +69,8 @@ func UseLibrary(cfg *launch.Config, dir string) error {
 		}
 		cfg.Apps[i] = app
 	}
-	cfg.Env = append(cfg.Env, prepend(slices.Concat(os.Environ(), cfg.Env), "LD_LIBRARY_PATH", dir)) // for spawned programs
+	path := prepend(slices.Concat(os.Environ(), cfg.Env), "LD_LIBRARY_PATH", dir) // for spawned programs
+	cfg.Env = slices.Concat(tripwires, cfg.Env, []string{path})
 	return nil
 }
 
