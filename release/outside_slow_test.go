@@ -36,6 +36,16 @@ func TestSlowMainJobOutsideTheCheckout(t *testing.T) {
 	want := run(t, out, nil, muster, "run", "-n", "2", filepath.Join(unpacked, "examples", "heat"), steps)
 
 	t.Run("archive", func(t *testing.T) { loseARank(t, muster, unpacked, "./examples/heat", want) })
+	if runtime.GOARCH == "amd64" {
+		t.Run("C library", func(t *testing.T) {
+			source, err := filepath.Abs(filepath.Join(root, "mpi/install/testdata/project/sum.c"))
+			check(t, err)
+			run(t, out, nil, filepath.Join(unpacked, "bin/mpicc"), "-o", "sum", source)
+			if got := run(t, out, nil, filepath.Join(unpacked, "bin/mpiexec"), "-n", "3", "--timeout", "60s", "sum"); !strings.Contains(got, "add up to 3") {
+				t.Errorf("a C program printed %q", got)
+			}
+		})
+	}
 	t.Run("new module", func(t *testing.T) {
 		dir := newModule(t)
 		if linked := run(t, dir, nil, "go", "version", "-m", "heat"); strings.Contains(linked, "go.etcd.io/etcd/server") ||

@@ -1,0 +1,13 @@
+cmake_minimum_required(VERSION 3.16)
+project(sum C CXX)
+find_package(MPI 3.1 REQUIRED)
+enable_testing()
+
+configure_file(sum.c sum.cpp COPYONLY)
+add_executable(sum_C sum.c)
+add_executable(sum_CXX ${CMAKE_BINARY_DIR}/sum.cpp)
+foreach(language C CXX)
+  target_compile_options(sum_${language} PRIVATE -Wall -Wextra -Wpedantic -Werror)
+  target_link_libraries(sum_${language} MPI::MPI_${language})
+  add_test(NAME ${language} COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 3 $<TARGET_FILE:sum_${language}>)
+endforeach()
