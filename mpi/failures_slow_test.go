@@ -28,16 +28,18 @@ func TestSlowEndings(t *testing.T) {
 		status int
 		said   string
 	}{
-		"abort_computing":    {42, "rank 1 aborted the job: MPI_Abort"},
-		"abort_waiting":      {7, "rank 2 aborted the job: MPI_Abort"},
-		"bad_argument":       {errRank, "rank 0 aborted the job: MPI_Send"},
-		"death_met":          {killed, "aborted the job: MPI_Barrier"},
-		"death_in_finalize":  {errProcFailed, "MPI_Finalize: process failed"},
-		"death_unmet":        {killed, "errors are fatal at every rank"},
-		"death_handled":      {0, "rank 1 failed: killed by SIGKILL"},
-		"wait_for_finalized": {errProcFailed, "rank 0 aborted the job: MPI_Recv"},
-		"fenced":             {0, "exits: the job declared this rank failed"},
-		"nothing":            {0, ""},
+		"abort_computing":      {42, "rank 1 aborted the job: MPI_Abort"},
+		"abort_waiting":        {7, "rank 2 aborted the job: MPI_Abort"},
+		"bad_argument":         {errRank, "rank 0 aborted the job: MPI_Send"},
+		"death_met":            {killed, "aborted the job: MPI_Barrier"},
+		"death_in_finalize":    {errProcFailed, "MPI_Finalize: process failed"},
+		"death_unmet":          {killed, "errors are fatal at every rank"},
+		"death_handled":        {0, "rank 1 failed: killed by SIGKILL"},
+		"wait_for_finalized":   {errProcFailed, "rank 0 aborted the job: MPI_Recv"},
+		"fenced":               {0, "exits: the job declared this rank failed"},
+		"children_die_handled": {0, "spawned rank 0: MPI_Barrier"},
+		"children_die_fatally": {killed, "aborted the job: MPI_Recv"},
+		"nothing":              {0, ""},
 	} {
 		t.Run(way, func(t *testing.T) {
 			t.Parallel()

@@ -52,7 +52,7 @@ void raise_on(struct errhandler *const *place, handle_t object, const char *call
 	} else if (handler != &errors_return) {
 		char text[sizeof reason + 64];
 		snprintf(text, sizeof text, "%s: %s", call, reason);
-		abort_job(code & 0xff ? code : 1, text); /* an exit status has 8 bits */
+		end_for_error(code, text);
 	}
 }
 

@@ -13,6 +13,7 @@ pthread_t main_thread;
 /* How far MPI_Init and MPI_Finalize have got. With sessions, the process may be in the job before and after. */
 static _Atomic enum stage world_stage;
 static atomic_int sessions;
+static bool spawned;
 
 static int join(int required)
 {
@@ -24,6 +25,7 @@ static int join(int required)
 	TRY(from_core(error));
 	threaded = job.threaded;
 	comm_open_predefined(&job);
+	spawned = job.parent.id != 0;
 	spawn_adopt_parent(&job.parent);
 	stage = STAGE_RUNNING;
 	return MPI_SUCCESS;
@@ -144,13 +146,29 @@ static void tell_job_aside(struct farewell *farewell)
 		pthread_timedjoin_np(thread, NULL, &deadline);
 }
 
-void abort_job(int code, const char *reason)
+static void say_why(int code, const char *reason)
 {
 	fflush(NULL);
-	fprintf(stderr, "muster: rank %d: %s (code %d)\n", world.rank, reason, code);
+	fprintf(stderr, "muster: %srank %d: %s (code %d)\n", spawned ? "spawned " : "", world.rank, reason, code);
+}
+
+void abort_job(int code, const char *reason)
+{
+	say_why(code, reason);
 	if (stage == STAGE_RUNNING)
 		tell_job_aside(&(struct farewell){code, reason});
 	_exit(code);
+}
+
+/* The usual respawn leaves the children's handler fatal, and has the parents try again if the children die. So another's
+ * failure ends only the child that meets it. Parents that do not deal with that end the job themselves. */
+void end_for_error(int code, const char *reason)
+{
+	if (spawned && (code == MPI_ERR_PROC_FAILED || code == MPI_ERR_PROC_FAILED_PENDING || code == MPI_ERR_REVOKED)) {
+		say_why(code, reason);
+		_exit(code);
+	}
+	abort_job(code & 0xff ? code : 1, reason); /* an exit status has 8 bits */
 }
 
 int PMPI_Abort(MPI_Comm comm, int errorcode)

@@ -19,3 +19,5 @@ void spawn_forget(struct comm *freed);
 
 /* Ends the job, and every process of it, with the status code. */
 _Noreturn void abort_job(int code, const char *reason);
+/* Is what a fatal error does. */
+_Noreturn void end_for_error(int code, const char *reason);

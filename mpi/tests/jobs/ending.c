@@ -87,6 +87,25 @@ static void fenced(void)
 		usleep(1000);
 }
 
+static char **arguments;
+
+/* One child dies at once, and the other meets that under the fatal handler. */
+static void spawn_mortals(MPI_Errhandler handler)
+{
+	MPI_Comm inter;
+	MPI_Comm_get_parent(&inter);
+	if (inter != MPI_COMM_NULL) {
+		death_met();
+		return;
+	}
+	MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
+	OK(MPI_Comm_spawn(arguments[0], arguments + 1, 2, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &inter, MPI_ERRCODES_IGNORE));
+	FAILS(MPI_Recv(&size, 1, MPI_INT, 0, 0, inter, MPI_STATUS_IGNORE), MPIX_ERR_PROC_FAILED);
+}
+
+static void children_die_handled(void) { spawn_mortals(MPI_ERRORS_RETURN); }
+static void children_die_fatally(void) { spawn_mortals(MPI_ERRORS_ARE_FATAL); }
+
 static void wait_for_finalized(void)
 {
 	if (rank == 0)
@@ -103,9 +122,10 @@ int main(int argc, char **argv)
 		void (*run)(void);
 	} ways[] = {
 		WAY(abort_computing), WAY(abort_waiting), WAY(bad_argument), WAY(death_met), WAY(death_in_finalize), WAY(death_unmet),
-		WAY(death_handled), WAY(fenced), WAY(wait_for_finalized), WAY(nothing),
+		WAY(death_handled), WAY(fenced), WAY(children_die_handled), WAY(children_die_fatally), WAY(wait_for_finalized), WAY(nothing),
 	};
 	MPI_Init(&argc, &argv);
+	arguments = argv;
 	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
 	MPI_Comm_size(MPI_COMM_WORLD, &size);
 	for (size_t i = 0; i < sizeof ways / sizeof *ways; i++) {
