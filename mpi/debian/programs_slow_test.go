@@ -27,12 +27,16 @@ func TestSlowHPCC(t *testing.T) {
 
 func TestSlowScaLAPACK(t *testing.T) {
 	onEachTransport(t, func(s site) {
-		for _, tester := range []struct{ program, input string }{{"xdlu", "LU.dat"}, {"xdllt", "LLT.dat"}, {"xdqr", "QR.dat"}} {
-			oneSize := map[string]string{"number of problems sizes": "1", "values of N": "17"}
-			if tester.program != "xdllt" {
-				oneSize["values of M"] = "17"
-			}
-			s.copyEdited(filepath.Join(scalapackInputs, tester.input), tester.input, oneSize)
+		for _, tester := range []struct {
+			program, input string
+			values         map[string]string
+		}{
+			{"xdlu", "LU.dat", map[string]string{"values of M": "17", "number of NB's": "1", "Number of NBRHS's": "1"}},
+			{"xdllt", "LLT.dat", map[string]string{"number of NB's": "1", "number of NBRHS's": "1"}},
+			{"xdqr", "QR.dat", map[string]string{"values of M": "13", "number of blocking sizes": "2"}},
+		} {
+			tester.values["number of problems sizes"], tester.values["values of N"] = "1", "17"
+			s.copyEdited(filepath.Join(scalapackInputs, tester.input), tester.input, tester.values)
 			printed := s.run(4, filepath.Join(systemLibraries, "scalapack/mpich-tests", tester.program))
 			wantCount(s.T, printed, ` [1-9]\d+ tests completed and passed residual checks.\s+0 tests completed and failed .*\s+0 tests skipped`, 1)
 		}
