@@ -78,10 +78,20 @@ func (s *supervisor) judgeAsMPI() (exitCode int, err error) {
 		}
 		return ExitFailed, nil
 	}
-	if r := s.failedAfterTheEnd(); r != nil {
+	if r := cmp.Or(s.victimAtTheEnd(), s.failedAfterTheEnd()); r != nil {
 		return r.failureCode(), nil
 	}
 	return 0, nil
+}
+
+// victimAtTheEnd is the rank whose failure was fatal to MPI_Finalize, or nil. By then there is no job left to abort,
+// so the only sign is that the survivors exit with the error's code.
+func (s *supervisor) victimAtTheEnd() *rank {
+	const openMPIsProcFailed, mpichsProcFailed = 75, 101
+	if r := s.failedAfterTheEnd(); r != nil && (r.failureCode() == openMPIsProcFailed || r.failureCode() == mpichsProcFailed) {
+		return s.firstVictim()
+	}
+	return nil
 }
 
 // judgeAbort gives the code of an abort, with which its author exits. One that a death provoked gives the victim's.

@@ -39,7 +39,7 @@ func (s *supervisor) sumUp() {
 			s.notices.printf("%v had no effect: the rank had exited by then, or the job never formed", f)
 		}
 	}
-	if r := s.failedAfterTheEnd(); r != nil && r.fatalSignal() == 0 {
+	if r := s.failedAfterTheEnd(); r != nil && r.fatalSignal() == 0 && s.victimAtTheEnd() == nil {
 		s.notices.printf("%v exited with status %d after MPI_Finalize", r, r.status.ExitStatus())
 	}
 	if !s.ended && slices.ContainsFunc(s.ranks, (*rank).retired) {
