@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -9,8 +10,12 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
+	"github.com/muster-ft/muster/detector"
 	"github.com/muster-ft/muster/ft"
+	"github.com/muster-ft/muster/internal/job/roster"
+	"github.com/muster-ft/muster/internal/mpi/comm"
 	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
@@ -53,6 +58,41 @@ func TestSpawnAdmitsItsOwnChildrenInOrder(t *testing.T) {
 		p.equal("being of the second command", []bool{os.Getenv("BROOD") == "second", dir == "/"}, []bool{p.me > 3, p.me > 3})
 		p.Must(p.w.Barrier(p.Ctx))
 		p.mergedWorks(p.Job.Parent(), true, p.me-1, 5)
+	})
+}
+
+// A laggard hears late of each spare, as over a slow watch on etcd.
+type (
+	laggard         struct{ *detector.Detector }
+	laggardObserver struct{ roster.Observer }
+)
+
+func (l laggard) Observe(o roster.Observer) { l.Detector.Observe(laggardObserver{o}) }
+
+func (l laggardObserver) Arrived(s roster.Spare) {
+	time.Sleep(300 * time.Millisecond)
+	l.Observer.Arrived(s)
+}
+
+func TestSpawnWaitsForAClaimerThatHasNotHeardOfTheChildren(t *testing.T) {
+	spec := cast(2)
+	spec.Options = func(rank int) []ft.Option {
+		return []ft.Option{func(cfg *comm.Config) error {
+			if rank == 0 {
+				cfg.Hooks.Enrol = func(ctx context.Context, c detector.Config) (comm.Membership, error) {
+					d, err := detector.Join(ctx, c)
+					return laggard{d}, err
+				}
+			}
+			return nil
+		}}
+	}
+	ranktest.Run(t, spec, func(r *ranktest.Rank) {
+		p, inter := newPlayer(r), r.Job.Parent()
+		if inter == nil {
+			inter = p.made(p.w.Spawn(p.Ctx, 1, p.copies(1)))
+		}
+		p.mergedWorks(inter, p.me == 2, p.me, 3)
 	})
 }
 

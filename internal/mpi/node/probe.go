@@ -40,6 +40,9 @@ func (n *Node) responsive() []int {
 // probeSpares probes those of a claim's spares that have not answered since the call began. It returns when the
 // first will be overdue, or zero if all have answered.
 func (r *recruitment) probeSpares(spares []int) (overdueAt time.Time) {
+	if r.order.children != nil {
+		return overdueAt // they have answered the root, and this rank may not even have heard of them yet
+	}
 	n := r.n
 	for _, member := range spares {
 		if v := &n.members[member].spareProbe; r.probe(member) && (overdueAt.IsZero() || v.overdueAt.Before(overdueAt)) {
@@ -55,11 +58,11 @@ func (r *recruitment) probeSpares(spares []int) (overdueAt time.Time) {
 	return overdueAt
 }
 
-// probe reports whether the spare has yet to answer. One that was spawned has answered the root.
+// probe reports whether the spare has yet to answer.
 func (r *recruitment) probe(member int) bool {
 	n := r.n
 	spare := &n.members[member]
-	if spare.spawned || !spare.answeredAt.Before(r.began) {
+	if !spare.answeredAt.Before(r.began) {
 		return false
 	}
 	if spare.overdueAt.IsZero() {
