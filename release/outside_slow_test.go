@@ -41,7 +41,7 @@ func TestSlowMainJobOutsideTheCheckout(t *testing.T) {
 			source, err := filepath.Abs(filepath.Join(root, "mpi/install/testdata/project/sum.c"))
 			check(t, err)
 			run(t, out, nil, filepath.Join(unpacked, "bin/mpicc"), "-o", "sum", source)
-			if got := run(t, out, nil, filepath.Join(unpacked, "bin/mpiexec"), "-n", "3", "--timeout", "60s", "sum"); !strings.Contains(got, "add up to 3") {
+			if got := run(t, out, nil, filepath.Join(unpacked, "bin/mpiexec"), "-n", "3", "--timeout", "60s", "./sum"); !strings.Contains(got, "add up to 3") {
 				t.Errorf("a C program printed %q", got)
 			}
 		})
