@@ -37,7 +37,8 @@ int translate_error(int error)
 	}
 }
 
-void raise_on(struct errhandler *const *place, handle_t object, const char *call, int code)
+/* Drops held once it has read the handler. */
+static void run_handler(struct errhandler *const *place, handle_t object, void *held, const char *call, int code)
 {
 	/* No reference is held across the call, which may not return. */
 	lock();
@@ -45,6 +46,7 @@ void raise_on(struct errhandler *const *place, handle_t object, const char *call
 	MPI_Comm_errhandler_function *comm_function = handler->function;
 	MPI_Session_errhandler_function *session_function = handler->session_function;
 	unlock();
+	drop(held);
 	if (comm_function) {
 		comm_function(&(MPI_Comm){object}, &code);
 	} else if (session_function) {
@@ -54,6 +56,18 @@ void raise_on(struct errhandler *const *place, handle_t object, const char *call
 		snprintf(text, sizeof text, "%s: %s", call, reason);
 		end_for_error(code, text);
 	}
+}
+
+void raise_on(struct errhandler *const *place, handle_t object, const char *call, int code) { run_handler(place, object, NULL, call, code); }
+
+void raise_and_drop(struct comm *held, const char *call, int code)
+{
+	/* Only a communicator that the program has freed needs this reference, for its handle to be good in the handler. */
+	bool needed = held->freed || code == MPI_SUCCESS;
+	if (code != MPI_SUCCESS)
+		run_handler(&held->errhandler, held->object.handle, needed ? NULL : held, call, code);
+	if (needed)
+		drop(held);
 }
 
 void raise_error(struct comm *comm, const char *call, int code)

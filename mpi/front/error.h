@@ -33,6 +33,9 @@ __attribute__((cold)) void raise_error(struct comm *comm, const char *call, int 
 /* The same for the handler that an object has in place, which is fatal if it is NULL. */
 __attribute__((cold)) void raise_on(struct errhandler *const *place, handle_t object, const char *call, int code);
 
+/* Raises code if it is an error, and gives up a reference to the communicator even if the handler does not return. */
+void raise_and_drop(struct comm *held, const char *call, int code);
+
 static inline int raise_any(struct comm *comm, const char *call, int code)
 {
 	if (UNLIKELY(code != MPI_SUCCESS))

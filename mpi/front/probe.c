@@ -105,7 +105,7 @@ int PMPI_Mrecv(void *buf, int count, MPI_Datatype datatype, MPI_Message *message
 	struct request *r;
 	CHECK(c, begin(buf, count, datatype, message, &r));
 	hold(c);
-	int code = RAISE(c, request_await(r, status));
-	drop(c);
+	int code = request_await(r, status);
+	raise_and_drop(c, "MPI_Mrecv", code);
 	return code;
 }

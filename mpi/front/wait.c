@@ -34,10 +34,8 @@ struct outcome {
 
 static int conclude(struct outcome *o, const char *call, int code)
 {
-	if (UNLIKELY(o->comm)) {
-		raise_any(o->comm, call + 1, code);
-		drop(o->comm);
-	}
+	if (UNLIKELY(o->comm))
+		raise_and_drop(o->comm, call + 1, code);
 	return code;
 }
 
