@@ -32,7 +32,7 @@ int buffered_send(const struct core_request *message, struct comm *c)
 {
 	if (message->rank == CORE_PROC_NULL)
 		return MPI_SUCCESS;
-	if (!reserve(cost(message)) && (request_reap(), !reserve(cost(message))))
+	if (!reserve(cost(message)) && (request_reap(NULL), !reserve(cost(message))))
 		return REFUSE(MPI_ERR_BUFFER, "%lld bytes do not fit: MPI_Buffer_attach has given %d, and %lld are in use", (long long)cost(message),
 			      attached_size, (long long)held);
 	struct request *r = request_new(c, &copy_class);
@@ -96,7 +96,7 @@ int PMPI_Buffer_detach(void *buffer_addr, int *size)
 	CHECK(NULL, NOT_NULL(buffer_addr));
 	CHECK(NULL, NOT_NULL(size));
 	while (!all_sent())
-		request_reap();
+		request_reap(&copy_class);
 	lock();
 	*(void **)buffer_addr = attached;
 	*size = attached_size;

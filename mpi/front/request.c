@@ -51,7 +51,7 @@ static bool keep_abandoned(struct request *r)
 	return many;
 }
 
-void request_reap(void)
+void request_reap(const struct request_class *awaited)
 {
 	lock();
 	struct request *r = abandoned;
@@ -69,6 +69,8 @@ void request_reap(void)
 	free(all);
 	for (struct request *next; r; r = next) {
 		next = r->next;
+		for (struct core_request *one = &r->core; r->class == awaited && !one->done;)
+			core_complete(&one, 1, CORE_ALL);
 		if (r->core.done) {
 			request_code(r); /* nobody is left to hear of an error */
 			request_delete(r);
@@ -85,7 +87,7 @@ void request_abandon(struct request *r)
 {
 	r->live = false;
 	if (keep_abandoned(r))
-		request_reap();
+		request_reap(NULL);
 }
 
 int request_code(struct request *r)

@@ -39,8 +39,8 @@ struct request *request_new(struct comm *comm, const struct request_class *class
 void request_delete(struct request *r);
 /* Frees one once its operation is over. */
 void request_abandon(struct request *r);
-/* Frees the abandoned requests that are over. */
-void request_reap(void);
+/* Frees the abandoned requests that are over. It waits for those of a class, if one is given. */
+void request_reap(const struct request_class *awaited);
 
 static inline struct request *request_of(MPI_Request handle)
 {
