@@ -88,43 +88,22 @@ func post(r *C.struct_core_request, mayBeDone bool) {
 	}
 }
 
-// exchange is the two halves of an Isendrecv, as one request.
-type exchange struct {
-	whole  pml.Request
-	ended  int
-	status p2p.Status
-	err    error
-}
-
-// half is the p2p.Listener of one of them.
-type half struct {
-	*exchange
-	receives bool
-}
-
-func (h half) Completed(_ p2p.Op, status p2p.Status, _ uint32, err error) {
-	if h.receives {
-		h.status = status
-	}
-	h.err = cmp.Or(h.err, err)
-	if h.ended++; h.ended == 2 {
-		h.whole.Complete(h.err)
-	}
-}
-
-// core_isendrecv makes in stand for both halves.
+// core_isendrecv makes in stand for the receive, and then for the send.
 //
 //export core_isendrecv
 func core_isendrecv(out, in *C.struct_core_request) {
 	enter()
 	defer leave()
-	c, x := commOf(in.comm), &exchange{}
-	x.whole = c.Orchestrate(&p2p.Op{Name: "Isendrecv", Rank: p2p.ProcNull, OnCancel: func() {}})
-	track(in, x.whole, func(r *C.struct_core_request) { store(r, x.status, x.err) })
-	from, to := opOf("Isendrecv", in), opOf("Isendrecv", out)
-	from.Listener, to.Listener = half{x, true}, half{x, false}
-	c.Irecv(buffer(&in.buffer), &from)
-	c.Isend(buffer(&out.buffer), &to)
+	receiving, op := irecv("Isendrecv", in), opOf("Isendrecv", out)
+	sending := commOf(out.comm).Isend(buffer(&out.buffer), &op)
+	track(in, receiving, func(r *C.struct_core_request) {
+		received := *r
+		track(r, sending, func(r *C.struct_core_request) {
+			received.error = cmp.Or(received.error, r.error)
+			*r = received
+		})
+		collect(r)
+	})
 }
 
 // messages are those that a probe has taken out of matching.

@@ -17,7 +17,7 @@ import (
 type request struct {
 	pml.Request
 	// then, if it is set, follows the storing of the final result, on the thread that asked for it. It may add to
-	// that result, and keeps the lock.
+	// that result, or track a further operation, and keeps the lock.
 	then func(r *C.struct_core_request)
 }
 
@@ -97,8 +97,14 @@ func poll(all []*C.struct_core_request) {
 }
 
 func awaitAny(all []*C.struct_core_request) {
-	if i, status, err := engine.WaitAny(forever, len(all), func(i int) pml.Request { return handleOf(all[i]) }); i >= 0 {
-		conclude(all[i], status, err)
+	for {
+		i, status, err := engine.WaitAny(forever, len(all), func(i int) pml.Request { return handleOf(all[i]) })
+		if i < 0 {
+			break
+		}
+		if conclude(all[i], status, err); all[i].done || all[i].error != C.CORE_OK {
+			break
+		}
 	}
 	collectAll(all)
 }

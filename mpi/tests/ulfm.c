@@ -69,6 +69,20 @@ static void lose_rank_3(void)
 	FAILS(MPI_Recv(NULL, 0, MPI_INT, 3, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE), MPIX_ERR_PROC_FAILED);
 }
 
+/* A wildcard exchange is pending like any wildcard receive. Its message is sent only after the acknowledgement. */
+static void exchanging(MPI_Comm c)
+{
+	MPI_Request request;
+	MPI_Status status;
+	int got = -1, index;
+	OK(MPI_Isendrecv(NULL, 0, MPI_INT, MPI_PROC_NULL, 0, &got, 1, MPI_INT, MPI_ANY_SOURCE, 0, c, &request));
+	FAILS(MPI_Wait(&request, &status), MPIX_ERR_PROC_FAILED_PENDING);
+	OK(MPIX_Comm_failure_ack(c));
+	OK(MPI_Send(&rank, 1, MPI_INT, rank, 0, c));
+	OK(MPI_Waitany(1, &request, &index, &status));
+	TRUE(index == 0 && got == rank && status.MPI_SOURCE == rank);
+}
+
 static void acknowledging(void)
 {
 	MPI_Group g;
@@ -145,7 +159,10 @@ int main(void)
 	agreeing(inter);
 	revoking(inter);
 	mistakes();
+	MPI_Comm copy;
+	OK(MPI_Comm_dup(MPI_COMM_WORLD, &copy));
 	lose_rank_3();
+	exchanging(copy);
 	acknowledging();
 	wildcards(inter);
 	rebuilding(inter, lopsided);
