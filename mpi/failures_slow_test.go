@@ -30,6 +30,7 @@ func TestSlowEndings(t *testing.T) {
 	}{
 		"abort_computing":      {42, "rank 1 aborted the job: MPI_Abort"},
 		"abort_waiting":        {7, "rank 2 aborted the job: MPI_Abort"},
+		"abort_256":            {1, "aborted the job: MPI_Abort"},
 		"bad_argument":         {errRank, "rank 0 aborted the job: MPI_Send"},
 		"death_met":            {killed, "aborted the job: MPI_Barrier"},
 		"death_in_finalize":    {errProcFailed, "MPI_Finalize: process failed"},
@@ -39,6 +40,7 @@ func TestSlowEndings(t *testing.T) {
 		"fenced":               {0, "exits: the job declared this rank failed"},
 		"children_die_handled": {0, "spawned rank 0: MPI_Barrier"},
 		"children_die_fatally": {killed, "aborted the job: MPI_Recv"},
+		"all_replaced":         {0, "rank 2 failed: killed by SIGKILL"},
 		"nothing":              {0, ""},
 	} {
 		t.Run(way, func(t *testing.T) {

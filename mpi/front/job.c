@@ -154,6 +154,8 @@ static void say_why(int code, const char *reason)
 
 void abort_job(int code, const char *reason)
 {
+	if (code != 0 && (code & 0xff) == 0)
+		code = 1; /* an exit status has 8 bits */
 	say_why(code, reason);
 	if (stage == STAGE_RUNNING)
 		tell_job_aside(&(struct farewell){code, reason});
@@ -168,7 +170,7 @@ void end_for_error(int code, const char *reason)
 		say_why(code, reason);
 		_exit(code);
 	}
-	abort_job(code & 0xff ? code : 1, reason); /* an exit status has 8 bits */
+	abort_job(code ? code : 1, reason);
 }
 
 int PMPI_Abort(MPI_Comm comm, int errorcode)

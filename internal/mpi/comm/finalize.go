@@ -51,7 +51,7 @@ func (c *Comm) OpenBrood() {
 // leaveIfDisconnected enters the brood's agreement once this member is closing, and every communicator that it had with
 // others has retired. Nobody can then be disturbed by its going.
 func (t *Table) leaveIfDisconnected() {
-	if t.brood == nil || t.broodAsked || t.closeComm == nil {
+	if t.brood == nil || t.broodAsked || t.closeComm == nil || !t.hasElder() {
 		return
 	}
 	stranger := func(member int) bool {
@@ -65,6 +65,12 @@ func (t *Table) leaveIfDisconnected() {
 	}
 	t.broodAsked = true
 	t.brood.Begin(closeBrood, 0)
+}
+
+// hasElder reports a live member that came before the brood. The eldest stay, or nobody might be left to end the job.
+func (t *Table) hasElder() bool {
+	first := slices.Min(t.brood.Members())
+	return slices.ContainsFunc(t.closeComm.Members(), func(member int) bool { return member < first && !t.control.Failed(member) })
 }
 
 // Disconnect is Free, and then waits for the communicator's requests, unless one of its ranks has failed.

@@ -34,6 +34,8 @@ static void abort_waiting(void)
 	puts("returned");
 }
 
+static void abort_256(void) { MPI_Abort(MPI_COMM_WORLD, 256); }
+
 static void bad_argument(void)
 {
 	if (rank == 0)
@@ -106,6 +108,28 @@ static void spawn_mortals(MPI_Errhandler handler)
 static void children_die_handled(void) { spawn_mortals(MPI_ERRORS_RETURN); }
 static void children_die_fatally(void) { spawn_mortals(MPI_ERRORS_ARE_FATAL); }
 
+/* Children of separate calls finish the job after every rank has died. */
+static void all_replaced(void)
+{
+	MPI_Comm parent, inter;
+	MPI_Comm_get_parent(&parent);
+	if (parent == MPI_COMM_NULL) {
+		MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+		for (int i = 0; i < 2; i++) {
+			MPI_Comm_spawn(arguments[0], arguments + 1, 1, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &inter, MPI_ERRCODES_IGNORE);
+			MPIX_Comm_agree(inter, &size);
+		}
+		raise(SIGKILL);
+	}
+	int parents;
+	MPI_Comm_set_errhandler(parent, MPI_ERRORS_RETURN);
+	MPI_Comm_remote_size(parent, &parents);
+	MPIX_Comm_agree(parent, &size);
+	while (parents-- > 0)
+		FAILS(MPI_Recv(NULL, 0, MPI_INT, parents, 0, parent, MPI_STATUS_IGNORE), MPIX_ERR_PROC_FAILED);
+	MPI_Comm_disconnect(&parent);
+}
+
 static void wait_for_finalized(void)
 {
 	if (rank == 0)
@@ -123,6 +147,7 @@ int main(int argc, char **argv)
 	} ways[] = {
 		WAY(abort_computing), WAY(abort_waiting), WAY(bad_argument), WAY(death_met), WAY(death_in_finalize), WAY(death_unmet),
 		WAY(death_handled), WAY(fenced), WAY(children_die_handled), WAY(children_die_fatally), WAY(wait_for_finalized), WAY(nothing),
+		WAY(abort_256), WAY(all_replaced),
 	};
 	MPI_Init(&argc, &argv);
 	arguments = argv;
