@@ -219,6 +219,9 @@ func (c *Context) Free() error {
 	return nil
 }
 
+// Busy reports whether a request is active.
+func (c *Context) Busy() bool { return c.active != nil }
+
 func (c *Context) checkIdle() {
 	if c.freed && c.active == nil {
 		c.e.later(func() { c.e.cfg.Owner.Idle(c.id) })

@@ -83,6 +83,16 @@ static void exchanging(MPI_Comm c)
 	TRUE(index == 0 && got == rank && status.MPI_SOURCE == rank);
 }
 
+/* No request outlasts the call, since the program may then reuse its buffer. */
+static void disconnecting(MPI_Comm c)
+{
+	MPI_Request request;
+	int flag;
+	OK(MPI_Irecv(NULL, 0, MPI_INT, rank, 0, c, &request));
+	OK(MPI_Comm_disconnect(&c));
+	FAILS(MPI_Test(&request, &flag, MPI_STATUS_IGNORE), MPIX_ERR_REVOKED);
+}
+
 static void acknowledging(void)
 {
 	MPI_Group g;
@@ -159,10 +169,12 @@ int main(void)
 	agreeing(inter);
 	revoking(inter);
 	mistakes();
-	MPI_Comm copy;
+	MPI_Comm copy, another;
+	OK(MPI_Comm_dup(MPI_COMM_WORLD, &another));
 	OK(MPI_Comm_dup(MPI_COMM_WORLD, &copy));
 	lose_rank_3();
 	exchanging(copy);
+	disconnecting(another);
 	acknowledging();
 	wildcards(inter);
 	rebuilding(inter, lopsided);

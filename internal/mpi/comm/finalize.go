@@ -73,11 +73,17 @@ func (t *Table) hasElder() bool {
 	return slices.ContainsFunc(t.closeComm.Members(), func(member int) bool { return member < first && !t.control.Failed(member) })
 }
 
-// Disconnect is Free, and then waits for the communicator's requests, unless one of its ranks has failed.
+// Disconnect is Free, and then waits for the communicator's requests. After a failure they may never match, so
+// a revoke ends them.
 func (c *Comm) Disconnect(ctx context.Context) error {
 	if err := c.Free(); err != nil {
 		return err
 	}
 	e := c.table.engine
-	return e.Await(ctx, func() bool { return c.idle || len(c.Failures()) > 0 || e.Err() != nil }, c.Changed())
+	over := func() bool { return c.idle || e.Err() != nil }
+	if err := e.Await(ctx, func() bool { return over() || len(c.Failures()) > 0 }, c.Changed()); err != nil || !c.Busy() {
+		return err
+	}
+	c.Revoke()
+	return e.Await(ctx, over, c.Changed())
 }
