@@ -36,7 +36,7 @@ link() {
 # face NAME SONAME
 face() {
 	# shellcheck disable=SC2086 # CFLAGS may hold several words
-	"${cc[@]}" -std=c11 -D_GNU_SOURCE -Wall -Wextra -Werror ${CFLAGS:--O2} -fPIC -fvisibility=hidden -pthread -shared \
+	"${cc[@]}" -std=c11 -D_GNU_SOURCE -Wall -Wextra -Werror ${CFLAGS:--O2} -fno-semantic-interposition -fPIC -fvisibility=hidden -pthread -shared \
 		-I"$work/$1" -Ifront -Icore front/*.c "$work/$1/generated.c" "$work/$1/names.ld" \
 		-Wl,-soname,"$2",-Bsymbolic-functions,-z,defs,-z,nodelete -o "$work/$2" -ldl -lm
 	install -m 755 "$work/$2" "$prefix/lib/"

@@ -30,3 +30,6 @@ func (e control) Aside(work, then func()) {
 		work()
 	}()
 }
+
+// Oversubscribed implements wiring.Work.
+func (e control) Oversubscribed() bool { return e.idle.Oversubscribed() }

@@ -43,7 +43,7 @@ func core_batch_begin(b *C.struct_core_batch) {
 // watchBatch begins what a program has left in the batch when it went off to compute. It ends once the batch is
 // not in use, since an idle rank uses no CPU.
 func watchBatch(b *C.struct_core_batch) {
-	const period = 4 * time.Millisecond
+	const period = 10 * time.Millisecond
 	for seen, watching := uint32(0), true; watching; {
 		time.Sleep(period)
 		added := atomic.LoadUint32((*uint32)(&b.added))

@@ -7,6 +7,7 @@
 package main
 
 // #cgo CFLAGS: -Wall -Wextra -Werror -Wno-unused-parameter
+// #cgo LDFLAGS: -Wl,--wrap=pthread_create
 import "C"
 
 func main() {}

@@ -81,7 +81,8 @@ func core_post(r *C.struct_core_request) {
 // post begins a send or a receive. Only the program's own thread may find it done, since the front reads that unlocked.
 func post(r *C.struct_core_request, mayBeDone bool) {
 	if r.verb == C.CORE_RECV {
-		track(r, irecv("Irecv", r), nil)
+		h := irecv("Irecv", r)
+		r.id = C.int(requests.add(request{Request: h}))
 	} else if c, b := commOf(r.comm), buffer(&r.buffer); !mayBeDone || !sendExpress(c, b, r) {
 		op := opOf("Isend", r)
 		track(r, c.Isend(b, &op), nil)

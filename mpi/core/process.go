@@ -15,9 +15,10 @@ import (
 //
 //export core_settle
 func core_settle(environment **C.char, count C.int) {
-	// A call from C is tied to its thread, so with one P every yield would be a switch of threads. Setting the number
-	// also keeps the runtime from lowering it when the program binds itself to a core.
-	runtime.GOMAXPROCS(max(2, runtime.GOMAXPROCS(0)))
+	// A thread that has returned to C keeps its P for some milliseconds, so there must be more than the program has
+	// threads. Setting the number also keeps the runtime from lowering it when the program binds itself to a core.
+	const spare = 4
+	runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + spare)
 
 	// The runtime has read the variables that the process began with. Each change here is made in C too, where it is none.
 	current := map[string]string{}

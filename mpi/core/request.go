@@ -67,19 +67,24 @@ func collectAll(all []*C.struct_core_request) (failed bool) {
 	return failed
 }
 
+// core_complete reports that the front may answer the next tests by itself. It may not where ranks share a core, since
+// tests then yield it.
+//
 //export core_complete
-func core_complete(first **C.struct_core_request, n, until C.int) {
+func core_complete(first **C.struct_core_request, n, until C.int) (mayRest C.bool) {
 	all := array(first, n)
 	enter()
 	switch until {
 	case C.CORE_POLL:
 		poll(all)
+		mayRest = !C.bool(engine.Control().Oversubscribed())
 	case C.CORE_ANY:
 		awaitAny(all)
 	default:
 		awaitAll(all)
 	}
 	leave()
+	return mayRest
 }
 
 func poll(all []*C.struct_core_request) {
@@ -115,8 +120,14 @@ func awaitAll(all []*C.struct_core_request) {
 	var seen uint64
 	for i, r := range all {
 		for !r.done {
-			if h := handleOf(r); !h.Succeeded() {
+			slot := requests.at(int32(r.id))
+			if h := slot.Request; !h.Succeeded() {
 				seen = h.AwaitOrSetback(seen)
+			} else if slot.then == nil {
+				status, _ := h.Result()
+				store(r, status, nil)
+				requests.release(int32(r.id))
+				break
 			}
 			if collect(r); r.done && r.error == C.CORE_OK {
 				break

@@ -23,6 +23,9 @@ func (t *table[T]) at(id int32) *T { return &t.values[id-1] }
 
 func (t *table[T]) remove(id int32) (value T) {
 	value, t.values[id-1] = t.values[id-1], value
-	t.unused = append(t.unused, id)
+	t.release(id)
 	return value
 }
+
+// release is remove for a value that keeps nothing alive.
+func (t *table[T]) release(id int32) { t.unused = append(t.unused, id) }

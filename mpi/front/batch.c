@@ -1,12 +1,10 @@
 /* A crossing into Go costs as much as a small message. So small receives, and the later sends of a burst, wait in a batch
- * for the next crossing, which is usually the wait for them. The core begins what is left there within milliseconds.
+ * for the next crossing, which is usually the wait for them. The core begins what is left there before long.
  *
  * A receive loses nothing by that. A send keeps its receiver waiting, so sends are batched only while the program goes
  * straight from such a burst to its wait. */
 #include "front.h"
 #include "message.h"
-
-#include <time.h>
 
 enum {
 	SMALL = 1024,        /* bytes */
@@ -28,13 +26,6 @@ static struct {
 /* After a burst has been left waiting, so many sends are not batched. That doubles each time, and shrinks slowly. */
 static int suspended, suspension;
 
-static int64_t now(void)
-{
-	struct timespec t;
-	clock_gettime(CLOCK_MONOTONIC, &t);
-	return t.tv_sec * 1000000000ll + t.tv_nsec;
-}
-
 static void judge(bool brief)
 {
 	if (brief)
@@ -47,7 +38,7 @@ static void judge(bool brief)
 static void before_crossing(void)
 {
 	if (burst.since != 0)
-		judge(now() - burst.since < BRIEF);
+		judge(nanoseconds() - burst.since < BRIEF);
 	burst.waiting = 0;
 }
 
@@ -82,7 +73,7 @@ void post(struct request *r)
 	if (r->core.verb != CORE_RECV) {
 		cross = !may_wait() || ++burst.waiting == SENDS_TOGETHER;
 		if (!cross && burst.waiting == 1)
-			burst.since = now();
+			burst.since = nanoseconds();
 		burst.visits = batch.visits;
 	}
 	uint32_t added = batch.added + 1;

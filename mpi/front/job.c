@@ -149,7 +149,10 @@ static void tell_job_aside(struct farewell *farewell)
 static void say_why(int code, const char *reason)
 {
 	fflush(NULL);
-	fprintf(stderr, "muster: %srank %d: %s (code %d)\n", spawned ? "spawned " : "", world.rank, reason, code);
+	if (stage == STAGE_NEW)
+		fprintf(stderr, "muster: process %d: %s (code %d)\n", getpid(), reason, code);
+	else
+		fprintf(stderr, "muster: %srank %d: %s (code %d)\n", spawned ? "spawned " : "", world.rank, reason, code);
 }
 
 void abort_job(int code, const char *reason)

@@ -4,37 +4,14 @@
 
 const struct request_class message_class;
 
-/* Freed requests keep their handles, since a stream of small messages makes millions. */
-static struct request *spare;
-
-struct request *request_new(struct comm *comm, const struct request_class *class)
-{
-	lock();
-	struct request *r = spare;
-	if (r)
-		spare = r->next;
-	unlock();
-	if (!r)
-		r = object_new(KIND_REQUEST, sizeof *r, NULL);
-	r->class = class;
-	r->comm = hold(comm);
-	r->live = true;
-	r->active = r->receives = r->core.done = false;
-	r->core.error = CORE_OK;
-	return r;
-}
+struct request *spare_requests;
 
 void request_delete(struct request *r)
 {
 	if (r->class->destroy)
 		r->class->destroy(r);
-	drop(r->comm);
-	r->live = false;
 	r->state = NULL;
-	lock();
-	r->next = spare;
-	spare = r;
-	unlock();
+	request_recycle(r);
 }
 
 /* These are reaped whenever their number has doubled, which costs each a constant. */

@@ -2,6 +2,8 @@
 #ifndef REQUEST_H
 #define REQUEST_H
 
+#include "rest.h"
+
 struct request;
 
 /* What a kind of request does. Any may be NULL. They run on the program's thread, with no lock held. */
@@ -27,14 +29,45 @@ struct request {
 	bool finished; /* the class has seen the result, which is now code */
 	bool receives; /* its status has an envelope */
 	int code;
+	struct rest rest;
 	struct request *next;
 };
 
 /* The class of a send or a receive, which can be cancelled. No other can, unless it has a cancel. */
 extern const struct request_class message_class;
 
+/* Freed requests keep their handles, since a stream of small messages makes millions. */
+extern struct request *spare_requests;
+
 /* Returns an inactive request. */
-struct request *request_new(struct comm *comm, const struct request_class *class);
+static inline struct request *request_new(struct comm *comm, const struct request_class *class)
+{
+	lock();
+	struct request *r = spare_requests;
+	if (r)
+		spare_requests = r->next;
+	unlock();
+	if (UNLIKELY(!r))
+		r = object_new(KIND_REQUEST, sizeof *r, NULL);
+	r->class = class;
+	r->comm = hold(comm);
+	r->live = true;
+	r->active = r->receives = r->core.done = false;
+	r->core.error = CORE_OK;
+	return r;
+}
+
+/* Is request_delete for a request that has no state. */
+static inline void request_recycle(struct request *r)
+{
+	drop(r->comm);
+	r->live = false;
+	lock();
+	r->next = spare_requests;
+	spare_requests = r;
+	unlock();
+}
+
 /* Frees one that is not active. */
 void request_delete(struct request *r);
 /* Frees one once its operation is over. */
@@ -53,6 +86,7 @@ static inline MPI_Request request_begun(struct request *r)
 {
 	r->active = true;
 	r->finished = false;
+	r->rest = (struct rest){0};
 	return r->object.handle;
 }
 

@@ -40,7 +40,7 @@ static int conclude(struct outcome *o, const char *call, int code)
 }
 
 /* Takes the result of a request that is done or pending. A pending one stays active. */
-static int take(struct request *r, MPI_Request *handle, MPI_Status *status, struct outcome *o)
+static int take_slowly(struct request *r, MPI_Request *handle, MPI_Status *status, struct outcome *o)
 {
 	int code = peek(r, status);
 	struct comm *comm = r->comm;
@@ -62,6 +62,15 @@ static int take(struct request *r, MPI_Request *handle, MPI_Status *status, stru
 	return code;
 }
 
+static inline int take(struct request *r, MPI_Request *handle, MPI_Status *status, struct outcome *o)
+{
+	if (r->class != &message_class || r->core.error != CORE_OK || status_wanted(status))
+		return take_slowly(r, handle, status, o);
+	request_recycle(r);
+	*handle = MPI_REQUEST_NULL;
+	return MPI_SUCCESS;
+}
+
 int request_await(struct request *r, MPI_Status *status)
 {
 	request_begun(r);
@@ -72,13 +81,39 @@ int request_await(struct request *r, MPI_Status *status)
 	return code;
 }
 
-static struct request *active(MPI_Request handle)
+static inline struct request *active(MPI_Request handle)
 {
 	struct request *r = request_of(handle);
 	return r && r->active ? r : NULL;
 }
 
 static bool has_result(const struct request *r) { return r->core.done || is_pending(r); }
+
+static void cross(struct core_request *open[], int n, enum core_until until)
+{
+	if (!core_complete(open, n, until))
+		return;
+	uint64_t now = ticks();
+	for (int i = 0; i < n; i++) {
+		struct request *r = (struct request *)((char *)open[i] - offsetof(struct request, core));
+		if (!has_result(r))
+			begin_rest(&r->rest, now);
+	}
+}
+
+/* Reports that some of the requests are active, and that all of those rest. */
+static inline bool all_rest(int count, const MPI_Request handles[])
+{
+	uint64_t now = 0;
+	for (int i = 0; handles && i < count; i++) {
+		if (handles[i] == MPI_REQUEST_NULL)
+			continue;
+		struct request *r = request_of(handles[i]);
+		if (!r || !r->active || has_result(r) || r->rest.until == 0 || !is_resting(&r->rest, now = now ? now : ticks()))
+			return false;
+	}
+	return now != 0;
+}
 
 /* Checks some requests, counts the active ones, and has the core work on those that are not done. */
 static int advance(int count, const MPI_Request handles[], enum core_until until, int *actives)
@@ -101,7 +136,7 @@ static int advance(int count, const MPI_Request handles[], enum core_until until
 	}
 	batch_awaited();
 	if (code == MPI_SUCCESS && n > 0)
-		core_complete(open, n, until);
+		cross(open, n, until);
 	if (open != few)
 		free(open);
 	*actives = n + done;
@@ -143,6 +178,8 @@ int PMPI_Test(MPI_Request *request, int *flag, MPI_Status *status)
 {
 	int index;
 	CHECK(NULL, NOT_NULL(flag));
+	if (all_rest(1, request))
+		return *flag = false, MPI_SUCCESS;
 	return complete_any(__func__, 1, request, CORE_POLL, &index, flag, status);
 }
 
@@ -157,13 +194,15 @@ int PMPI_Testany(int count, MPI_Request requests[], int *index, int *flag, MPI_S
 {
 	CHECK(NULL, NOT_NULL(index));
 	CHECK(NULL, NOT_NULL(flag));
+	if (all_rest(count, requests))
+		return *flag = false, *index = MPI_UNDEFINED, MPI_SUCCESS;
 	return complete_any(__func__, count, requests, CORE_POLL, index, flag, status);
 }
 
 static MPI_Status *status_at(MPI_Status statuses[], int i) { return status_wanted(statuses) ? &statuses[i] : MPI_STATUS_IGNORE; }
 
 /* Takes a result into the nth of several statuses. Their MPI_ERROR fields are set only once one has an error. */
-static void take_nth(struct request *r, MPI_Request *handle, MPI_Status statuses[], int n, struct outcome *o)
+static inline void take_nth(struct request *r, MPI_Request *handle, MPI_Status statuses[], int n, struct outcome *o)
 {
 	bool first_error = !o->comm;
 	int code = take(r, handle, status_at(statuses, n), o);
@@ -219,6 +258,8 @@ int PMPI_Waitall(int count, MPI_Request requests[], MPI_Status *statuses)
 int PMPI_Testall(int count, MPI_Request requests[], int *flag, MPI_Status *statuses)
 {
 	CHECK(NULL, NOT_NULL(flag));
+	if (all_rest(count, requests))
+		return *flag = false, MPI_SUCCESS;
 	return complete_all(__func__, count, requests, CORE_POLL, flag, statuses);
 }
 
@@ -246,6 +287,8 @@ int PMPI_Waitsome(int incount, MPI_Request requests[], int *outcount, int indice
 
 int PMPI_Testsome(int incount, MPI_Request requests[], int *outcount, int indices[], MPI_Status *statuses)
 {
+	if (outcount && all_rest(incount, requests))
+		return *outcount = 0, MPI_SUCCESS;
 	return complete_some(__func__, incount, requests, CORE_POLL, outcount, indices, statuses);
 }
 

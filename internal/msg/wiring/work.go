@@ -11,6 +11,8 @@ type Work interface {
 	Aside(work, then func())
 	// Observe tells o what concerns the collectives of an open context.
 	Observe(id uint64, o Collectives) Shortcut
+	// Oversubscribed reports that the last yield of a polling goroutine let another thread run.
+	Oversubscribed() bool
 }
 
 // Shortcut moves the messages of one context's collectives without requests.
