@@ -128,6 +128,26 @@ func ExampleComm_Alltoallv() {
 	// Output: [0 1 2]
 }
 
+// Each rank gets a column from every other, and sends it back as it came.
+func ExampleComm_Alltoallw() {
+	inJob(func(ctx context.Context, _ *ft.Job, world *ft.Comm) {
+		const rows = 3
+		n := world.Size()
+		matrix, gathered := make([]int, rows*n), make([]int, rows*n)
+		var columns, blocks []ft.Buffer
+		for rank := range n {
+			columns = append(columns, ft.Strided(matrix[rank:], rows, 1, n))
+			blocks = append(blocks, ft.Slice(gathered[rank*rows:][:rows]))
+		}
+		copy(matrix, []int{1, 2, 3})
+		check(world.Alltoallw(ctx, columns, blocks))
+		clear(matrix)
+		check(ft.WaitAll(ctx, world.Ialltoallw(blocks, columns)))
+		fmt.Println(gathered, matrix)
+	})
+	// Output: [1 2 3] [1 2 3]
+}
+
 // Several collectives may be under way. They match in call order, and each needs a result buffer of its own.
 func ExampleComm_Iallreduce() {
 	inJob(func(ctx context.Context, _ *ft.Job, world *ft.Comm) {

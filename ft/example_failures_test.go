@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/muster-ft/muster/ft"
@@ -100,6 +101,26 @@ func ExampleComm_Grow() {
 		fmt.Println("gained", grown.Size()-shrunk.Size())
 	})
 	// Output: gained 0
+}
+
+// A job starts two more processes of its own program, and all become one communicator. That needs `muster run`.
+func ExampleComm_Spawn() {
+	inJob(func(ctx context.Context, job *ft.Job, world *ft.Comm) {
+		inter, isChild := job.Parent(), job.Parent() != nil
+		if !isChild {
+			var err error
+			inter, err = world.Spawn(ctx, 0, ft.Command{Count: 2, Program: os.Args[0]})
+			if errors.Is(err, ft.ErrSpawn) {
+				fmt.Println("going on with", world.Size())
+				return
+			}
+			check(err)
+		}
+		all, err := inter.Merge(ctx, isChild)
+		check(err)
+		fmt.Println("going on with", all.Size())
+	})
+	// Output: going on with 1
 }
 
 // A step is repeated without the dead until it has succeeded at every rank.

@@ -251,3 +251,17 @@ func ExampleRequest_Done() {
 	check(job.Close(ctx))
 	// Output: muster: Irecv at rank 0: operation canceled
 }
+
+// A matrix is sent column by column, so it arrives transposed. Its first row is sent backwards.
+func ExampleShaped() {
+	inJob(func(ctx context.Context, _ *ft.Job, world *ft.Comm) {
+		previous, next := neighbours(world)
+		matrix, got := []int{1, 2, 3, 4, 5, 6}, make([]int, 9)
+		one := ft.BlockShape[int](1)
+		columns, backwards := one.Repeat(2, 3).Repeat(3, 1), one.Repeat(3, -1).Shift(2)
+		_, err := world.Sendrecv(ctx, ft.Shaped(matrix, 0, ft.JoinShapes(columns, backwards)), next, 0, ft.Slice(got), previous, 0)
+		check(err)
+		fmt.Println(got)
+	})
+	// Output: [1 4 2 5 3 6 3 2 1]
+}

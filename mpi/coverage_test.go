@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/muster-ft/muster/mpi/internal/source"
-	"github.com/muster-ft/muster/mpi/table"
+	"github.com/muster-ft/muster/mpi/internal/table"
 )
 
 func built(t *testing.T) map[string]bool {

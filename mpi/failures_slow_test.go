@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/muster-ft/muster/mpi/internal/mpitest"
-	"github.com/muster-ft/muster/mpi/table"
+	"github.com/muster-ft/muster/mpi/internal/table"
 )
 
 var (

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/muster-ft/muster/mpi/internal/mpitest"
-	"github.com/muster-ft/muster/mpi/table"
+	"github.com/muster-ft/muster/mpi/internal/table"
 )
 
 func TestMain(m *testing.M) { mpitest.Main(m) }

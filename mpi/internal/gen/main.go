@@ -16,7 +16,7 @@ import (
 	"text/template"
 
 	"github.com/muster-ft/muster/mpi/internal/source"
-	"github.com/muster-ft/muster/mpi/table"
+	"github.com/muster-ft/muster/mpi/internal/table"
 )
 
 //go:embed templates

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/muster-ft/muster/mpi/table"
+	"github.com/muster-ft/muster/mpi/internal/table"
 )
 
 // prefixVariable names an installation to use, so that several packages can share one build.
