@@ -33,7 +33,7 @@ func TestSlowEndings(t *testing.T) {
 		"abort_256":            {1, "aborted the job: MPI_Abort"},
 		"bad_argument":         {errRank, "rank 0 aborted the job: MPI_Send"},
 		"death_met":            {killed, "aborted the job: MPI_Barrier"},
-		"death_in_finalize":    {errProcFailed, "MPI_Finalize: process failed"},
+		"death_in_finalize":    {killed, "MPI_Finalize: process failed"},
 		"death_unmet":          {killed, "errors are fatal at every rank"},
 		"death_handled":        {0, "rank 1 failed: killed by SIGKILL"},
 		"wait_for_finalized":   {errProcFailed, "rank 0 aborted the job: MPI_Recv"},

@@ -241,7 +241,7 @@ static void file_limit(void)
 	TRUE(limit.rlim_cur >= limit.rlim_max - 1);
 }
 
-/* The runtime reports its number of Ps until the parent has seen enough. */
+/* It must have spare Ps even so. The runtime reports their number until the parent has seen enough. */
 static void one_core(void)
 {
 	cpu_set_t cores;
@@ -276,7 +276,7 @@ static const struct scenario {
 	{NAMED(unset_variable), .variable = "MUSTER_LEASE_TTL=soon"},
 	{NAMED(killed), .status = -SIGKILL, .prints = "last words"},
 	{NAMED(file_limit)},
-	{NAMED(one_core), .status = -SIGKILL, .variable = "GODEBUG=schedtrace=5", .prints = "gomaxprocs=2"},
+	{NAMED(one_core), .status = -SIGKILL, .variable = "GODEBUG=schedtrace=5", .prints = "gomaxprocs=5"},
 };
 
 enum { SCENARIOS = sizeof scenarios / sizeof *scenarios };
