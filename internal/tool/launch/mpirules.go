@@ -87,11 +87,15 @@ func (s *supervisor) judgeAsMPI() (exitCode int, err error) {
 // victimAtTheEnd is the rank whose failure was fatal to MPI_Finalize, or nil. By then there is no job left to abort,
 // so the only sign is that the survivors exit with the error's code.
 func (s *supervisor) victimAtTheEnd() *rank {
-	const openMPIsProcFailed, mpichsProcFailed = 75, 101
-	if r := s.failedAfterTheEnd(); r != nil && (r.failureCode() == openMPIsProcFailed || r.failureCode() == mpichsProcFailed) {
+	if r := s.failedAfterTheEnd(); r != nil && r.metAFault() {
 		return s.firstVictim()
 	}
 	return nil
+}
+
+// metAFault reports a rank that has exited with one of ULFM's error classes, as Open MPI or MPICH numbers them.
+func (r *rank) metAFault() bool {
+	return slices.Contains([]int{75, 76, 77, 101, 102, 103}, r.failureCode())
 }
 
 // judgeAbort gives the code of an abort, with which its author exits. One that a death provoked gives the victim's.
@@ -108,9 +112,10 @@ func (s *supervisor) judgeAbort() (exitCode int, err error) {
 	return author.failureCode(), nil
 }
 
-// firstVictim is the first rank to have failed, or nil. One that exited 0 may only have followed the others, and comes last.
+// firstVictim is the first rank to have failed, or nil. Exits are seen out of order, so one that met a fault comes after
+// whatever may have caused that. One that exited 0 may only have followed the others, and comes last.
 func (s *supervisor) firstVictim() *rank {
-	var first, firstQuiet *rank
+	var first, firstFollower, firstQuiet *rank
 	earlier := func(a, b *rank) *rank {
 		if a != nil && later(a, b) == b {
 			return a
@@ -123,11 +128,13 @@ func (s *supervisor) firstVictim() *rank {
 		case r.verdict == fault.Left && r.status == 0: // it was in MPI_Finalize, and another waited for it
 		case r.status == 0:
 			firstQuiet = earlier(firstQuiet, r)
+		case r.metAFault():
+			firstFollower = earlier(firstFollower, r)
 		default:
 			first = earlier(first, r)
 		}
 	}
-	return cmp.Or(first, firstQuiet)
+	return cmp.Or(first, firstFollower, firstQuiet)
 }
 
 // failedAfterTheEnd is, under MPI's rules, the lowest rank that finished the job and then did not exit 0, unless we killed it.

@@ -23,6 +23,7 @@ func TestMPIsExitRules(t *testing.T) {
 		"fatal exit":                {actors("verdict abort 75", "3"), 3, "rank 1 failed: exit status 3"},
 		"fatal exit with 0":         {actors("verdict abort 75", "0"), 1, "rank 1 failed: exited without MPI_Finalize"},
 		"death fatal at the end":    {actors("verdict finish 75", "die"), 137, "rank 1 failed: killed by SIGKILL"},
+		"a follower is seen first":  {actors("75", "verdict die"), 137, "rank 1 failed: killed by SIGKILL"},
 		"abort after a death":       {actors("verdict MPI_Abort 4", "die"), 4, "rank 0 aborted the job"},
 		"survived death":            {actors("verdict finish", "die"), 0, "rank 1 failed: killed by SIGKILL"},
 		"survived exit":             {actors("verdict finish", "3"), 0, "rank 1 failed: exit status 3"},
