@@ -33,6 +33,9 @@ type peer struct {
 	dialsLazily bool
 	// unconnected are sends that wait for the first link, which decides their protocol.
 	unconnected []func()
+	// unheard are the sends of collectives that wait until heard is set: see reprieve.go.
+	unheard []Request
+	heard   bool
 
 	stream         stream.Stream
 	unflushed      fifo.Queue[unflushedSend]

@@ -109,6 +109,9 @@ func (r *rail) Frame(head, payload []byte) {
 		if !fresh {
 			return
 		}
+		if p.isUnheard() {
+			p.noteHeard()
+		}
 		err = p.dispatch(kind, head, payload)
 		if err != nil {
 			p.stream.Reject()

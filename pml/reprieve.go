@@ -3,6 +3,7 @@ package pml
 import (
 	"errors"
 
+	"github.com/muster-ft/muster/internal/base/datatype"
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/msg/p2p"
 )
@@ -41,6 +42,30 @@ func (c *Context) endReprieve() {
 	}
 	c.interruptCollectives(cause)
 	c.dropMessages(func(m *Message) bool { return !c.keeps(m) })
+}
+
+// One end of a new link can send before the other has taken the link, and what it sends is lost if it dies meanwhile. So
+// the messages of collectives wait until the peer has been heard from. The Owner asks it to speak as they connect.
+
+func (p *peer) isUnheard() bool { return p.e.policy.Reprieve > 0 && !p.heard && p.id != p.e.cfg.Member }
+
+func (r *request) sendOnceHeard(p *peer, b datatype.Buffer) {
+	r.buffer = b
+	r.setState(connecting)
+	p.unheard = append(p.unheard, r.handle())
+}
+
+// noteHeard follows a frame from a peer that isUnheard.
+func (p *peer) noteHeard() {
+	p.e.later(func() {
+		waiting := p.unheard
+		p.heard, p.unheard = true, nil
+		for _, h := range waiting {
+			if !h.spent() && h.r.state == connecting {
+				h.r.startSend(p, h.r.buffer)
+			}
+		}
+	})
 }
 
 // excuse returns what the Listener of a failed message of a reprieved collective is told.

@@ -188,6 +188,10 @@ func elements(bytes, size int) int {
 }
 
 func (r *request) startSend(p *peer, b datatype.Buffer) {
+	if r.Space == p2p.Collective && p.isUnheard() {
+		r.sendOnceHeard(p, b)
+		return
+	}
 	if r.Synchronous || r.staging != nil || !p.hasCredit(b.Size()) && !p.canStream(b.Size(), &r.Op) && !p.overdraws(b.Size(), &r.Op) {
 		r.buffer = b
 		r.sendRTS(p)

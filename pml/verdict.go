@@ -157,7 +157,7 @@ func (p *peer) disconnect() {
 	p.stream.Close()
 	p.dials, p.stopDials = nil, nil
 	p.unconnected, p.partialService, p.partial, p.routes = nil, nil, assembly{}, nil
-	p.unflushed = fifo.Queue[unflushedSend]{}
+	p.unflushed, p.unheard = fifo.Queue[unflushedSend]{}, nil
 	p.rails.Clear()
 	p.checkSealed()
 }

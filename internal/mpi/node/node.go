@@ -76,6 +76,9 @@ func Of(c *comm.Comm) *Node { return c.Host().(commHost).Node }
 type owner struct{ *Node }
 
 func (n owner) Connected(member int) {
+	if n.policy.Reprieve > 0 && !n.closing {
+		n.control.SendControl(member, service.Flush, nil) // collectives wait to hear from it
+	}
 	if n.goodbye != nil {
 		n.sayGoodbye(member)
 	}
