@@ -138,7 +138,7 @@ func (d *Detector) Member() int { return d.self }
 func runOf(r *roster.Roster) roster.Run {
 	run := roster.Run{ID: [16]byte(r.Run), Secret: [32]byte(r.Secret), Supervised: r.Owned, Spares: r.Spares, Respawns: r.Respawns}
 	if r.Launcher.Local() {
-		run.Spawner = r.Spawner
+		run.Spawner, run.Deaths, run.Launcher = r.Spawner, r.Deaths, r.Launcher.PID
 	}
 	return run
 }

@@ -23,7 +23,7 @@ var (
 func TestSlowEndings(t *testing.T) {
 	t.Parallel()
 	program := mpitest.Compile(t, table.OpenMPI, "tests/jobs/ending.c")
-	const killed, errRank, errProcFailed = 137, 6, 75
+	const killed, errRank, errProcFailed, errRevoked = 137, 6, 75, 77
 	for way, want := range map[string]struct {
 		status int
 		said   string
@@ -37,6 +37,10 @@ func TestSlowEndings(t *testing.T) {
 		"death_unmet":          {killed, "errors are fatal at every rank"},
 		"death_handled":        {0, "rank 1 failed: killed by SIGKILL"},
 		"wait_for_finalized":   {errProcFailed, "rank 0 aborted the job: MPI_Recv"},
+		"gather_to_finalized":  {errProcFailed, "aborted the job: MPI_Gather"},
+		"finalized_and_failed": {3, "rank 0 exited with status 3 after MPI_Finalize"},
+		"own_status":           {errRevoked, "rank 0 exited with status 77 after MPI_Finalize"},
+		"child_deserts":        {1, "exited without MPI_Finalize"},
 		"fenced":               {0, "exits: the job declared this rank failed"},
 		"children_die_handled": {0, "spawned rank 0: MPI_Barrier"},
 		"children_die_fatally": {killed, "aborted the job: MPI_Recv"},

@@ -2,6 +2,7 @@ package pml
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/muster-ft/muster/internal/base/datatype"
 	"github.com/muster-ft/muster/internal/base/fault"
@@ -68,9 +69,11 @@ func (p *peer) noteHeard() {
 	})
 }
 
-// excuse returns what the Listener of a failed message of a reprieved collective is told.
+// excuse returns what the Listener of a failed message of a reprieved collective is told. A rank that has left
+// never played its part, so what it did not receive is not excused.
 func (r *request) excuse() error {
-	if r.isSend && errors.Is(r.err, fault.ErrProcFailed) {
+	left := func(f fault.Failure) bool { return f.Rank == r.Rank && f.Cause == fault.Left }
+	if r.isSend && errors.Is(r.err, fault.ErrProcFailed) && !slices.ContainsFunc(r.c.failures, left) {
 		return nil
 	}
 	r.c.endReprieve()

@@ -43,6 +43,9 @@ func core_abort(status C.int, reason *C.char) {
 	_ = member.Abort(forever, fmt.Sprintf(codeFormat, C.GoString(reason), status)) // the others then see a death
 }
 
+//export core_follow
+func core_follow() { member.Follow() }
+
 // core_finalize returns CORE_PROC_FAILED only if errors are fatal at every rank.
 //
 //export core_finalize

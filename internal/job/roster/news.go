@@ -20,6 +20,9 @@ type Run struct {
 	Spares, Respawns int
 	// Spawner is where the launcher takes requests for processes, if it is on this host.
 	Spawner string
+	// Deaths is the address of that launcher's deaths.Log, and Launcher its process id.
+	Deaths   string
+	Launcher int
 }
 
 // Target is an incarnation to probe.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/job/deaths"
 	"github.com/muster-ft/muster/internal/mpi/service"
 )
 
@@ -65,6 +66,17 @@ func (n *Node) answered(member int, tolerant bool) {
 	if n.comms.Intolerant = n.comms.Intolerant && !tolerant; n.comms.Intolerant && len(n.unanswered) == 0 {
 		reason := fmt.Sprintf("rank %d has failed (%v), and errors are fatal at every rank", n.members[n.death.Member].startedAs, n.death.Cause)
 		go func() { _ = n.Abort(context.Background(), reason) }() // which ends this member whatever etcd says
+	}
+}
+
+// Follow tells the launcher that this process is about to exit because of another's failure, and so is not to blame.
+// It needs no lock, and may come after Close.
+func (n *Node) Follow() {
+	if n.detector != nil {
+		run := n.detector.Run()
+		log := deaths.Open(run.Launcher, run.Deaths)
+		defer log.Close()
+		log.Follow(n.member)
 	}
 }
 

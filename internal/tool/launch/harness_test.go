@@ -19,6 +19,7 @@ import (
 
 	"github.com/muster-ft/muster/detector"
 	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/job/deaths"
 	"github.com/muster-ft/muster/internal/job/roster"
 	"github.com/muster-ft/muster/internal/job/settings"
 )
@@ -65,6 +66,8 @@ func act(scripts []string) {
 			fmt.Printf("rank %d ended: %v\n", a.rank, <-a.ended)
 		case "die":
 			_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
+		case "follow":
+			deaths.Open(a.Run().Launcher, a.Run().Deaths).Follow(a.Member())
 		case "finish":
 			_ = a.Finish(ctx)
 		case "leave":

@@ -23,8 +23,9 @@ const (
 	setupTimeout = 15 * time.Second
 	// etcdPatience is how long an absent etcd may delay each step of the launcher's exit.
 	etcdPatience = 2 * time.Second
-	// loggedRespawns bounds the log of deaths. Later ones are seen only once the process has gone.
-	loggedRespawns = 4096
+	// loggedLatecomers is how many respawned and spawned members the log of deaths has room for. The deaths of later
+	// ones are seen only once the process has gone.
+	loggedLatecomers = 4096
 )
 
 // job holds what must exist before a rank can join.
@@ -50,7 +51,7 @@ func (j *job) prepare(ctx context.Context) (err error) {
 		return err
 	}
 	j.listenForSpawns()
-	j.deaths = deaths.Create(j.Ranks + j.Spares + min(j.Respawns, loggedRespawns))
+	j.deaths = deaths.Create(j.Ranks + j.Spares + loggedLatecomers)
 	if j.OutputDir != "" {
 		if err := os.MkdirAll(j.OutputDir, 0o777); err != nil {
 			return fmt.Errorf("make the directory for the ranks' output: %w", err)

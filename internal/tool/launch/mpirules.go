@@ -84,18 +84,12 @@ func (s *supervisor) judgeAsMPI() (exitCode int, err error) {
 	return 0, nil
 }
 
-// victimAtTheEnd is the rank whose failure was fatal to MPI_Finalize, or nil. By then there is no job left to abort,
-// so the only sign is that the survivors exit with the error's code.
+// victimAtTheEnd is the rank whose failure was fatal to MPI_Finalize, or nil. By then there is no job left to abort.
 func (s *supervisor) victimAtTheEnd() *rank {
-	if r := s.failedAfterTheEnd(); r != nil && r.metAFault() {
+	if r := s.failedAfterTheEnd(); r != nil && r.followed {
 		return s.firstVictim()
 	}
 	return nil
-}
-
-// metAFault reports a rank that has exited with one of ULFM's error classes, as Open MPI or MPICH numbers them.
-func (r *rank) metAFault() bool {
-	return slices.Contains([]int{75, 76, 77, 101, 102, 103}, r.failureCode())
 }
 
 // judgeAbort gives the code of an abort, with which its author exits. One that a death provoked gives the victim's.
@@ -112,8 +106,8 @@ func (s *supervisor) judgeAbort() (exitCode int, err error) {
 	return author.failureCode(), nil
 }
 
-// firstVictim is the first rank to have failed, or nil. Exits are seen out of order, so one that met a fault comes after
-// whatever may have caused that. One that exited 0 may only have followed the others, and comes last.
+// firstVictim is the first rank to have failed, or nil. One that exited 0 may only have followed the others, so it
+// comes after them. Last is one that is known to have followed.
 func (s *supervisor) firstVictim() *rank {
 	var first, firstFollower, firstQuiet *rank
 	earlier := func(a, b *rank) *rank {
@@ -128,26 +122,32 @@ func (s *supervisor) firstVictim() *rank {
 		case r.verdict == fault.Left && r.status == 0: // it was in MPI_Finalize, and another waited for it
 		case r.status == 0:
 			firstQuiet = earlier(firstQuiet, r)
-		case r.metAFault():
+		case r.followed:
 			firstFollower = earlier(firstFollower, r)
 		default:
 			first = earlier(first, r)
 		}
 	}
-	return cmp.Or(first, firstFollower, firstQuiet)
+	return cmp.Or(first, firstQuiet, firstFollower)
 }
 
-// failedAfterTheEnd is, under MPI's rules, the lowest rank that finished the job and then did not exit 0, unless we killed it.
+// failedAfterTheEnd is, under MPI's rules, the lowest rank that finalized and then did not exit 0, unless we killed it.
 func (s *supervisor) failedAfterTheEnd() *rank {
 	if !s.MPI || !s.ended || s.aborted {
 		return nil
 	}
 	for _, r := range s.ranks {
-		if !r.unused() && (!r.verdict.Valid() || r.parted()) && !r.killed.Load() && !r.interrupted && r.status != 0 {
+		if !r.unused() && r.finalized() && !r.killed.Load() && !r.interrupted && r.status != 0 {
 			return r
 		}
 	}
 	return nil
+}
+
+// finalized reports, of a job that has ended, whether the rank got as far as MPI_Finalize. It has a verdict all the
+// same if it parted there, or another waited for it.
+func (r *rank) finalized() bool {
+	return !r.verdict.Valid() || r.parted() || r.verdict == fault.Left && !r.retired()
 }
 
 // failureCode is the rank's exit status as a shell gives it, but never zero.

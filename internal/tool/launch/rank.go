@@ -39,6 +39,7 @@ type rank struct {
 	// convictedAt is its verdict's revision in etcd, or zero.
 	convictedAt int64
 	diedAt      time.Duration // of the member, by the log of deaths; zero if it was not seen
+	followed    bool          // it has said that it exits because of another's failure
 	suspended   bool          // with the whole job
 	stopped     bool          // by us
 	// interrupted says that it was running when the whole job was told to end.

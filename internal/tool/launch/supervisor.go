@@ -196,7 +196,7 @@ func (s *supervisor) follow(r *rank) {
 	s.post(func() {
 		_ = syscall.Kill(-r.pid, syscall.SIGKILL)
 		s.janitor.forget(r.pid)
-		r.done, r.diedAt = true, diedAt
+		r.done, r.diedAt, r.followed = true, diedAt, slot.Process.PID != 0 && s.deaths.Followed(slot.member)
 		s.running--
 		s.registered(r, slot)
 		s.convicted(r, cause)

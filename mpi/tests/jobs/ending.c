@@ -136,6 +136,45 @@ static void wait_for_finalized(void)
 		MPI_Recv(&size, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
+/* The root has given up, and the blocks are too large to be sent without it. */
+static void gather_to_finalized(void)
+{
+	enum { N = 100000 };
+	static int block[N];
+	if (rank != 0) {
+		MPI_Gather(block, N, MPI_INT, NULL, 0, MPI_INT, 0, MPI_COMM_WORLD);
+		puts("returned");
+	}
+}
+
+/* The others deal with that, which does not make up for its status. */
+static void finalized_and_failed(void)
+{
+	MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+	if (rank != 0)
+		FAILS(MPI_Barrier(MPI_COMM_WORLD), MPIX_ERR_PROC_FAILED);
+	MPI_Finalize();
+	exit(rank == 0 ? 3 : 0);
+}
+
+/* The status is the program's, though it has the number of a fault. */
+static void own_status(void)
+{
+	death_handled();
+	MPI_Finalize();
+	exit(MPIX_ERR_REVOKED);
+}
+
+/* One child exits 0 without MPI_Finalize, and is to blame for what follows. */
+static void child_deserts(void)
+{
+	MPI_Comm parent;
+	MPI_Comm_get_parent(&parent);
+	if (parent != MPI_COMM_NULL && rank == 1)
+		exit(0);
+	children_die_fatally();
+}
+
 static void nothing(void) {}
 
 int main(int argc, char **argv)
@@ -147,7 +186,7 @@ int main(int argc, char **argv)
 	} ways[] = {
 		WAY(abort_computing), WAY(abort_waiting), WAY(bad_argument), WAY(death_met), WAY(death_in_finalize), WAY(death_unmet),
 		WAY(death_handled), WAY(fenced), WAY(children_die_handled), WAY(children_die_fatally), WAY(wait_for_finalized), WAY(nothing),
-		WAY(abort_256), WAY(all_replaced),
+		WAY(abort_256), WAY(all_replaced), WAY(gather_to_finalized), WAY(finalized_and_failed), WAY(own_status), WAY(child_deserts),
 	};
 	MPI_Init(&argc, &argv);
 	arguments = argv;
