@@ -125,19 +125,11 @@ func logFigures(t *testing.T, result ranktest.Result) {
 	}
 }
 
+// sharedMappings counts rings and Alloc memory. The notices and the log of deaths have a longer name.
 func sharedMappings(r *ranktest.Rank) int {
 	maps, err := os.ReadFile("/proc/self/maps")
 	r.Must(err)
-	n := 0
-	for line := range strings.Lines(string(maps)) {
-		var start, end int
-		_, err := fmt.Sscanf(line, "%x-%x", &start, &end)
-		// A single page is a notice of death.
-		if err == nil && strings.Contains(line, "/memfd:muster") && end-start > os.Getpagesize() {
-			n++
-		}
-	}
-	return n
+	return strings.Count(string(maps), "/memfd:muster ")
 }
 
 // denyAttach has the kernel refuse this process cross-memory attach, as a container's profile may.

@@ -13,8 +13,11 @@ const sizeSeals = unix.F_SEAL_SHRINK | unix.F_SEAL_GROW
 
 // CreateSegment returns a memfd whose pages exist and whose size is final, so that no access to it
 // can raise SIGBUS.
-func CreateSegment(size int) (int, error) {
-	fd, err := unix.MemfdCreate("muster", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
+func CreateSegment(size int) (int, error) { return createSegment("muster", size) }
+
+// createSegment takes the name that the process's maps will show.
+func createSegment(name string, size int) (int, error) {
+	fd, err := unix.MemfdCreate(name, unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
 	if err != nil {
 		return -1, fmt.Errorf("memfd_create: %w", err)
 	}
