@@ -130,7 +130,11 @@ func start(a *joiner, history []roster.Event) *Detector {
 }
 
 // Run identifies the run that this member belongs to.
-func (d *Detector) Run() roster.Run { return runOf(d.roster) }
+func (d *Detector) Run() roster.Run {
+	run := runOf(d.roster)
+	run.Roster = d.roster
+	return run
+}
 
 // Member returns this process's number in the run: its rank or, for a spare, one past the job's size.
 func (d *Detector) Member() int { return d.self }

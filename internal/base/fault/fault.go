@@ -68,16 +68,17 @@ const (
 	Unreachable
 	Left
 	Evicted // by an operator; the process may still run
+	HeartbeatTimeout
 )
 
 // Valid reports whether c is one of the causes.
-func (c Cause) Valid() bool { return c >= Exited && c <= Evicted }
+func (c Cause) Valid() bool { return c >= Exited && c <= HeartbeatTimeout }
 
 func (c Cause) String() string {
 	if !c.Valid() {
 		return fmt.Sprintf("cause %d", uint8(c))
 	}
-	return [...]string{"exited", "lease expired", "unreachable", "left", "evicted"}[c-Exited]
+	return [...]string{"exited", "lease expired", "unreachable", "left", "evicted", "heartbeat timeout"}[c-Exited]
 }
 
 // Verdict declares a member of the job failed, for good.

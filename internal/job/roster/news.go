@@ -23,6 +23,8 @@ type Run struct {
 	// Deaths is the address of that launcher's deaths.Log, and Launcher its process id.
 	Deaths   string
 	Launcher int
+	// Roster is the member's own handle on the run, which works until its detector stops. It is nil without etcd.
+	Roster *Roster
 }
 
 // Target is an incarnation to probe.

@@ -65,12 +65,13 @@ type card struct {
 	Pool       uint64            `json:"pool"`
 	Cores      int               `json:"cores"`
 	Transports map[string]string `json:"transports"`
+	Heartbeats string            `json:"heartbeats,omitempty"`
 }
 
 // Mesh is safe for concurrent use.
 type Mesh struct {
-	// FailureDomain goes on the card. It is set before the mesh is used.
-	FailureDomain string
+	// FailureDomain and Heartbeats, which says where this member takes them, go on the card. They are set before the mesh is used.
+	FailureDomain, Heartbeats string
 
 	transports []transport.Transport // the best first
 	hostID     string
@@ -105,7 +106,7 @@ func New(transports []transport.Transport, log *zap.Logger) *Mesh {
 
 // Card returns this member's addresses.
 func (m *Mesh) Card() []byte {
-	c := card{Host: m.hostID, Domain: m.FailureDomain, Transports: map[string]string{}}
+	c := card{Host: m.hostID, Domain: m.FailureDomain, Heartbeats: m.Heartbeats, Transports: map[string]string{}}
 	c.Pool, c.Cores = ownCores()
 	for _, t := range m.transports {
 		c.Transports[t.Name()] = string(t.Card())
