@@ -184,6 +184,9 @@ func (d *dispatcher) stop() {
 
 // assign keeps ranks waiting while any task runs, since that one may have to run again.
 func (d *dispatcher) assign() {
+	if len(d.queue) == 0 && len(d.running) > 0 {
+		return // each of a round's last results would otherwise visit every idle rank
+	}
 	waiting := d.idle[:0]
 	for _, rank := range d.idle {
 		next := attempt{task: noTask}
