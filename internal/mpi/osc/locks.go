@@ -15,6 +15,9 @@ const (
 	Repair
 )
 
+// lockBusy stands for the dead owner in the refusal of a request that would have had to wait.
+const lockBusy = -1
+
 type lockEntry struct {
 	rank int
 	id   uint64
@@ -54,6 +57,15 @@ func (t *lockTable) request(c lockEntry) {
 		t.grant(c)
 	default:
 		t.entries[c.lockID()] = t.waiting.PushBack(c)
+	}
+}
+
+// try grants a request only if that needs no wait.
+func (t *lockTable) try(c lockEntry) {
+	if t.waiting.Len() == 0 && t.compatible(c) {
+		t.request(c)
+	} else {
+		t.answer(c, lockBusy)
 	}
 }
 

@@ -21,6 +21,7 @@ const (
 	compareAndSwap // data is the new value, then the one to compare
 	describe       // answered with a wire.Region, if any; the code is twice its Ticket, plus one if it may be written
 	lock           // code is a Mode; the answer's is zero, or one more than the rank that died holding it
+	tryLock        // a shared lock, which is not queued for; the answer's code is zero if it is granted
 	unlock         // of lock request number code
 	flush
 	complete // ends an access epoch

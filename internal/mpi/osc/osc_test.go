@@ -35,6 +35,11 @@ func TestLocksAreGrantedInOrder(t *testing.T) {
 	step("8/8 9/0 ", kill(7))
 	step("11/8 10/0 12/8 ", ask(11, Exclusive), withdraw(9), ask(12, Shared))
 	step("13/0 ", unlock(10), ask(13, Shared))
+
+	try := func(rank int) func() { return func() { table.try(lockEntry{rank, 1, Shared}) } }
+	step("14/0 16/-1 ", try(14), ask(15, Exclusive), try(16))
+	step("15/0 17/-1 ", unlock(13), unlock(14), try(17), withdraw(17))
+	step("18/16 ", kill(15), try(18))
 }
 
 // A table that searched its entries at each step would need minutes for these.

@@ -3,7 +3,6 @@ package osc
 import (
 	"cmp"
 	"context"
-	"errors"
 
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/msg/p2p"
@@ -31,30 +30,54 @@ func (w *Window) Lock(ctx context.Context, target int, mode Mode) error {
 
 // lockRequest waits for its answer. It has its own signal, or every grant would wake all that wait.
 type lockRequest struct {
-	code     uint64
+	target   *peer
+	id, code uint64
+	unsent   *unsent
 	answered bool
 	signal   pml.Signal
 }
 
 func (w *Window) acquire(ctx context.Context, p *peer, mode Mode) (id uint64, err error) {
-	m, c := message{kind: lock, code: uint64(mode)}, &lockRequest{}
-	w.requestRegion(p)
-	unsent := w.request(p, &m)
-	p.asking[m.id] = c
-	err = w.await(ctx, &c.signal, w.syncErr, []int{p.rank}, func(*peer) bool { return !c.answered })
-	delete(p.asking, m.id)
-	switch err = cmp.Or(w.syncErr(), err); {
-	case err != nil && p.backlog.contains(unsent):
-		w.dequeue(p, unsent)
-	case err != nil:
-		w.withdraw(p, m.id)
-	case w.context.Failed(p.rank):
-		err = w.failureOf(p.rank)
-	case c.code != 0:
+	c := w.askForLock(p, lock, mode)
+	if err = w.awaitLock(ctx, c); err == nil && c.code != 0 {
 		// The answer brought the verdict with it.
 		err = &fault.Failed{Class: fault.ErrOwnerDied, Failures: w.failuresOf(int(c.code - 1))}
 	}
-	return m.id, err
+	return c.id, err
+}
+
+func (w *Window) askForLock(p *peer, k kind, mode Mode) *lockRequest {
+	m := message{kind: k, code: uint64(mode)}
+	w.requestRegion(p)
+	c := &lockRequest{target: p, unsent: w.request(p, &m)}
+	c.id, p.asking[m.id] = m.id, c
+	return c
+}
+
+// awaitLock returns nil once a live target has answered. After an error nothing is held.
+func (w *Window) awaitLock(ctx context.Context, c *lockRequest) error {
+	p := c.target
+	err := w.await(ctx, &c.signal, w.syncErr, []int{p.rank}, func(*peer) bool { return !c.answered })
+	if err = cmp.Or(w.syncErr(), err); err != nil {
+		w.abandonLock(c)
+		return err
+	}
+	delete(p.asking, c.id)
+	if w.context.Failed(p.rank) {
+		return w.failureOf(p.rank)
+	}
+	return nil
+}
+
+// abandonLock takes back a request, wherever it has got to.
+func (w *Window) abandonLock(c *lockRequest) {
+	p := c.target
+	delete(p.asking, c.id)
+	if p.backlog.contains(c.unsent) {
+		w.dequeue(p, c.unsent)
+	} else {
+		w.withdraw(p, c.id)
+	}
 }
 
 func (w *Window) withdraw(p *peer, id uint64) { w.request(p, &message{kind: withdraw, code: id}) }
@@ -84,47 +107,6 @@ func (w *Window) misuse(target int, err error) error {
 		err = w.failureOf(target)
 	}
 	return cmp.Or(w.syncErr(), err)
-}
-
-// LockAll takes a shared lock on every live rank. It goes in rank order, so that it cannot deadlock
-// with others that do.
-func (w *Window) LockAll(ctx context.Context) error {
-	if err := cmp.Or(w.beginErr(), w.syncErr(), w.leaveFence()); err != nil {
-		return err
-	}
-	ids := map[int]uint64{}
-	for rank := range w.extents {
-		switch id, err := w.acquire(ctx, w.peer(rank), Shared); {
-		case err == nil:
-			ids[rank] = id
-		case !errors.Is(err, fault.ErrProcFailed) || !w.context.Failed(rank):
-			for rank, id := range ids {
-				w.withdraw(w.peer(rank), id)
-			}
-			return err
-		}
-	}
-	if len(w.lockedAll) == 0 {
-		w.lockedAllSince = w.nextID
-	}
-	w.lockedAll = append(w.lockedAll, ids)
-	return nil
-}
-
-// UnlockAll undoes a LockAll. A dead rank is an error only if an operation on it was lost.
-func (w *Window) UnlockAll(ctx context.Context) error {
-	if len(w.lockedAll) == 0 {
-		return w.misuse(-1, fault.Invalid("this rank has not called LockAll"))
-	}
-	ids := w.lockedAll[0]
-	w.lockedAll = w.lockedAll[1:]
-	w.unsettleAll()
-	return w.flushTargets(ctx, w.ranks(func(p *peer) bool {
-		return p.issued > max(p.flushed, w.lockedAllSince) || ids[p.rank] != 0 && !w.context.Failed(p.rank)
-	}), func(p *peer) message {
-		p.flushesOften = false
-		return message{kind: unlock, code: ids[p.rank]}
-	})
 }
 
 // Flush completes this rank's operations on a target.

@@ -69,6 +69,8 @@ func (w *Window) execute(p *peer, m *message) {
 		w.sendMessage(p.rank, &message{kind: answer, id: m.id, code: code, data: region})
 	case lock:
 		w.locks.request(lockEntry{p.rank, m.id, Mode(min(m.code, uint64(Repair)))})
+	case tryLock:
+		w.locks.try(lockEntry{p.rank, m.id, Shared})
 	case withdraw:
 		w.locks.release(p.rank, m.code, false)
 	case unlock:
