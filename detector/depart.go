@@ -96,10 +96,8 @@ func (d *Detector) recordReports(ctx context.Context, more ...fault.Verdict) err
 	d.mu.Lock()
 	verdicts := append(d.rules.Unrecorded(), more...)
 	d.mu.Unlock()
-	for _, v := range verdicts {
-		if err := d.convict(ctx, v); err != nil && !runChanged(err) && !errors.Is(err, fault.ErrFenced) {
-			return err
-		}
+	if err := d.convict(ctx, verdicts); err != nil && !runChanged(err) && !errors.Is(err, fault.ErrFenced) {
+		return err
 	}
 	return nil
 }

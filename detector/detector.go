@@ -77,6 +77,7 @@ type Detector struct {
 
 	formed                           chan struct{}
 	wakeRules, wakeRenewer, wakeNews signal
+	reports, convictions             batcher
 
 	mu        sync.Mutex
 	rules     *rules.Machine
@@ -110,7 +111,7 @@ func start(a *joiner, history []roster.Event) *Detector {
 		formed:    make(chan struct{}),
 		wakeRules: make(signal, 1), wakeRenewer: make(signal, 1), wakeNews: make(signal, 1),
 		cards: make(map[int][]byte), processes: make(map[int]sys.Process),
-		withdrawNotice: a.withdrawNotice, neighbours: neighbours{notices: make(map[int]postedNotice), deaths: openDeaths(&a.roster.Record)},
+		withdrawNotice: a.withdrawNotice, neighbours: neighbours{notices: make(map[int]postedNotice), deaths: openDeaths(runOf(a.roster))},
 	}
 	if d.self != a.Rank {
 		d.log = d.log.With(zap.Int("member", d.self))

@@ -73,11 +73,11 @@ func (d *Detector) watchNeighbour() {
 }
 
 // openDeaths opens the launcher's log, if there is one within reach.
-func openDeaths(record *roster.Record) deaths.Log {
-	if record.Deaths == "" || !record.Launcher.Local() {
+func openDeaths(run roster.Run) deaths.Log {
+	if run.Deaths == "" {
 		return deaths.Log{}
 	}
-	return deaths.Open(record.Launcher.PID, record.Deaths)
+	return deaths.Open(run.Launcher, run.Deaths)
 }
 
 // tellLauncher reports whether a notice may be acted on: a launcher must know of a death before any that it

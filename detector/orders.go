@@ -8,7 +8,6 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/muster-ft/muster/detector/internal/rules"
-	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/host/shortage"
 	"github.com/muster-ft/muster/internal/job/etcdclient"
 	"github.com/muster-ft/muster/internal/job/roster"
@@ -48,10 +47,9 @@ func (d *Detector) serveRules() {
 }
 
 func (d *Detector) carryOut(o rules.Order) {
-	var err error
 	switch o.Action {
 	case rules.RecordReport:
-		d.record(fault.Verdict{Member: o.Member, Cause: o.Cause})
+		d.reports.add(o, d.record)
 	case rules.LookForPeers:
 		d.lookForPeers()
 	case rules.TestReach:
@@ -66,16 +64,11 @@ func (d *Detector) carryOut(o rules.Order) {
 			d.log.Debug("a step of a dispute failed", zap.Int("peer", o.Member), zap.Error(err))
 		}
 	case rules.ProbeAccused:
-		err = d.probeAccused(o)
+		if err := d.probeAccused(o); err != nil {
+			d.dismiss(o, err)
+		}
 	case rules.ConvictAccused:
-		// One attempt only: by the time etcd is back, the probe would be stale.
-		ctx, cancel := context.WithTimeout(d.background, rules.ProbeWindow(d.ttl))
-		defer cancel()
-		err = d.roster.ConvictExpired(ctx, d.self, o.Member, o.Revision)
-	}
-	if err != nil {
-		d.log.Debug("accusation set aside", zap.Int("peer", o.Member), zap.Error(err))
-		d.update(func() { d.rules.Dismissed(time.Now(), o) })
+		d.convictions.add(o, d.convictExpired)
 	}
 }
 
@@ -99,18 +92,6 @@ func (d *Detector) disputeInEtcd(o rules.Order) error {
 	default:
 		return etcdclient.Retry(ctx, func(ctx context.Context) error { return d.roster.Testify(ctx, d.self, o.Testimony) })
 	}
-}
-
-// record retries even after a refusal: one that lasts ends the background context through the watch.
-func (d *Detector) record(v fault.Verdict) {
-	_ = backoff.Retry(func() error { return d.convict(d.background, v) }, etcdclient.Pauses(d.background))
-}
-
-func (d *Detector) convict(ctx context.Context, v fault.Verdict) error {
-	return etcdclient.Retry(ctx, func(ctx context.Context) error {
-		_, err := d.roster.Convict(ctx, d.self, v)
-		return err
-	})
 }
 
 func (d *Detector) probeAccused(o rules.Order) error {

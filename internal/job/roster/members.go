@@ -15,10 +15,11 @@ type Applicant struct {
 }
 
 func (r *Roster) enrol(a Applicant) []clientv3.Op {
-	return []clientv3.Op{
-		r.put(r.keys.slot(a.Member), encode(a.Slot)),
-		clientv3.OpPut(r.keys.lease(a.Member), "", clientv3.WithLease(a.Lease)),
-	}
+	return append(r.fill(a.Member, a.Slot), clientv3.OpPut(r.keys.lease(a.Member), "", clientv3.WithLease(a.Lease)))
+}
+
+func (r *Roster) fill(rank int, slot Slot) []clientv3.Op {
+	return []clientv3.Op{r.put(r.keys.slot(rank), encode(slot))}
 }
 
 // Register gives the applicant its slot, and forms the job if that was the last one.

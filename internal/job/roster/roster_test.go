@@ -71,6 +71,29 @@ func TestWritesMayBeRepeatedButNotChanged(t *testing.T) {
 	}
 }
 
+func TestManyVerdictsTakeFewTransactions(t *testing.T) {
+	r, _ := newRun(t, 250, 0)
+	_, err := r.Convict(t.Context(), Launcher, fault.Verdict{Member: 7, Cause: fault.Left})
+	want(t, err, nil)
+	verdicts := []fault.Verdict{{Member: 3, Cause: fault.Evicted}}
+	for member := range r.Size + 10 {
+		verdicts = append(verdicts, fault.Verdict{Member: member, Cause: fault.Exited})
+	}
+	causes, err := r.ConvictAll(t.Context(), Launcher, verdicts)
+	want(t, err, nil)
+	stands := slices.Repeat([]fault.Cause{fault.Exited}, len(verdicts))
+	stands[0], stands[1+3], stands[1+7] = fault.Evicted, fault.Evicted, fault.Left
+	if !slices.Equal(causes, stands) {
+		t.Errorf("the causes that stand are %v", causes)
+	}
+	history, err := r.History(t.Context())
+	want(t, err, nil)
+	revisions := slices.CompactFunc(slices.Clone(history), func(a, b Event) bool { return a.Revision == b.Revision })
+	if len(history) != r.Size+10 || len(revisions) != 1+3 {
+		t.Errorf("%d verdicts in %d transactions", len(history), len(revisions))
+	}
+}
+
 func TestVerdictsNeedStanding(t *testing.T) {
 	r, _ := newRun(t, 3, 3)
 	convict := func(writer, member int) error {
@@ -93,20 +116,26 @@ func TestExpiryConvictsOnlyWhileItStands(t *testing.T) {
 		want(t, err, nil)
 		return reply.Header.Revision
 	}
+	convict := func(revision int64, stands fault.Cause) {
+		t.Helper()
+		if causes, err := r.ConvictExpired(t.Context(), 0, Expiry{Member: 1, Revision: revision}); err != nil || causes[0] != stands {
+			t.Fatalf("got %v and %v, want %v", causes, err, stands)
+		}
+	}
 	first := expire(members[1].Lease)
 	second := grant(t, r)
 	want(t, r.Restore(t.Context(), 1, second), nil)
-	want(t, r.ConvictExpired(t.Context(), 0, 1, first), ErrConflict)
+	convict(first, 0)
 	latest := expire(second)
-	want(t, r.ConvictExpired(t.Context(), 0, 1, first), ErrConflict)
+	convict(first, 0)
 	if e, ok := find(t, r, Expired); !ok || e.Member != 1 {
 		t.Fatalf("the snapshot shows expiry %+v", e)
 	}
 
 	expire(members[0].Lease)
-	want(t, r.ConvictExpired(t.Context(), 0, 1, latest), ErrConflict)
+	convict(latest, 0)
 	want(t, r.Restore(t.Context(), 0, grant(t, r)), nil)
-	want(t, r.ConvictExpired(t.Context(), 0, 1, latest), nil)
+	convict(latest, fault.LeaseExpired)
 }
 
 func TestVerdictFormsAJobWhoseLastArrivalDied(t *testing.T) {

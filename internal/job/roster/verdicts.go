@@ -9,64 +9,130 @@ import (
 	"github.com/muster-ft/muster/internal/base/fault"
 )
 
+// verdictsPerTxn keeps a transaction within etcd's default limit of 128 operations, which nested ones share.
+const verdictsPerTxn = 100
+
+// conviction is a verdict, what must hold for it to be written, and what is written with it.
+type conviction struct {
+	fault.Verdict
+	guards []clientv3.Cmp
+	also   []clientv3.Op
+}
+
 // Convict records a verdict that needs no further evidence. It returns the cause that stands,
 // which differs from v's if another verdict came first.
 func (r *Roster) Convict(ctx context.Context, writer int, v fault.Verdict) (fault.Cause, error) {
-	return r.convictIf(ctx, writer, v, nil)
+	return r.convictOne(ctx, writer, conviction{Verdict: v})
 }
 
-// ConvictExpired convicts a member whose lease had gone at the given revision. ErrConflict means
-// that it has had a new one since, or that the writer has lost its own and is no judge.
-func (r *Roster) ConvictExpired(ctx context.Context, writer, member int, revision int64) error {
-	_, err := r.convictIf(ctx, writer, fault.Verdict{Member: member, Cause: fault.LeaseExpired}, []clientv3.Cmp{
-		present(r.keys.lease(writer)),
-		absent(r.keys.lease(member)),
-		clientv3.Compare(clientv3.ModRevision(r.keys.restored(member)), "<", revision+1),
-	})
-	return err
+// ConvictAll is Convict for many members, in few transactions. It returns the cause that stands for each. After an
+// error some may have been written. A verdict on the writer must come last, since it ends its right to write.
+func (r *Roster) ConvictAll(ctx context.Context, writer int, verdicts []fault.Verdict) ([]fault.Cause, error) {
+	convictions := make([]conviction, len(verdicts))
+	for i, v := range verdicts {
+		convictions[i].Verdict = v
+	}
+	return r.convict(ctx, writer, convictions)
+}
+
+// Expiry says that a member held no lease at a revision.
+type Expiry struct {
+	Member   int
+	Revision int64
+}
+
+// ConvictExpired convicts members whose leases have gone, and returns the cause that stands for each. That is
+// zero if the member has had a new lease since, or if the writer has lost its own and is no judge.
+func (r *Roster) ConvictExpired(ctx context.Context, writer int, expiries ...Expiry) ([]fault.Cause, error) {
+	convictions := make([]conviction, len(expiries))
+	for i, e := range expiries {
+		convictions[i] = conviction{Verdict: fault.Verdict{Member: e.Member, Cause: fault.LeaseExpired}, guards: []clientv3.Cmp{
+			present(r.keys.lease(writer)),
+			absent(r.keys.lease(e.Member)),
+			clientv3.Compare(clientv3.ModRevision(r.keys.restored(e.Member)), "<", e.Revision+1),
+		}}
+	}
+	return r.convict(ctx, writer, convictions)
 }
 
 // Vacate convicts a rank unless it has registered, and fills its slot so that the job can form
 // without it. ErrConflict means that it has registered.
 func (r *Roster) Vacate(ctx context.Context, rank int) error {
-	slot := r.keys.slot(rank)
-	_, err := r.convictIf(ctx, Launcher, fault.Verdict{Member: rank, Cause: fault.Exited},
-		[]clientv3.Cmp{absent(slot)}, r.put(slot, encode(Slot{Vacant: true})))
+	_, err := r.convictOne(ctx, Launcher, conviction{
+		Verdict: fault.Verdict{Member: rank, Cause: fault.Exited},
+		guards:  []clientv3.Cmp{absent(r.keys.slot(rank))}, also: r.fill(rank, Slot{Vacant: true}),
+	})
 	return err
 }
 
 // Evict convicts a member on an operator's word, and returns the cause that stands. It fills the slot of a
 // rank that has not registered.
 func (r *Roster) Evict(ctx context.Context, member int) (fault.Cause, error) {
-	var vacate []clientv3.Op
-	if slot := r.keys.slot(member); member < r.Size {
-		vacate = append(vacate, when([]clientv3.Cmp{absent(slot)}, r.put(slot, encode(Slot{Vacant: true}))))
+	c := conviction{Verdict: fault.Verdict{Member: member, Cause: fault.Evicted}}
+	if member < r.Size {
+		c.also = []clientv3.Op{when([]clientv3.Cmp{absent(r.keys.slot(member))}, r.fill(member, Slot{Vacant: true})...)}
 	}
-	return r.convictIf(ctx, Operator, fault.Verdict{Member: member, Cause: fault.Evicted}, nil, vacate...)
+	return r.convictOne(ctx, Operator, c)
 }
 
-func (r *Roster) convictIf(
-	ctx context.Context, writer int, v fault.Verdict, guards []clientv3.Cmp, also ...clientv3.Op,
-) (fault.Cause, error) {
-	key := r.keys.verdict(v.Member)
-	ops := append([]clientv3.Op{r.put(key, v.Cause.String()), clientv3.OpDelete(r.keys.lease(v.Member))}, also...)
-	if v.Member >= r.Size {
-		ops = append(ops, clientv3.OpDelete(r.keys.card(v.Member)))
-	}
-	replies, err := r.commit(ctx, writer,
-		when(slices.Concat(guards, []clientv3.Cmp{absent(key)}), ops...),
-		clientv3.OpGet(key), clientv3.OpGet(r.keys.formed()), r.count(slotsDir))
-	if err != nil {
+// convictOne gives ErrConflict if no verdict stands.
+func (r *Roster) convictOne(ctx context.Context, writer int, c conviction) (fault.Cause, error) {
+	causes, err := r.convict(ctx, writer, []conviction{c})
+	switch {
+	case err != nil:
 		return 0, err
-	}
-	if countOf(replies[1]) == 0 {
+	case causes[0] == 0:
 		return 0, ErrConflict
 	}
-	// The convict may have filled the last slot and died before it could form the job.
-	if countOf(replies[2]) == 0 && countOf(replies[3]) >= r.Size {
-		err = r.markFormed(ctx)
+	return causes[0], nil
+}
+
+func (r *Roster) convict(ctx context.Context, writer int, convictions []conviction) ([]fault.Cause, error) {
+	// etcd refuses a transaction that puts a key twice.
+	stands := make(map[int]fault.Cause, len(convictions))
+	distinct := slices.DeleteFunc(slices.Clone(convictions), func(c conviction) bool {
+		_, repeated := stands[c.Member]
+		stands[c.Member] = 0
+		return repeated
+	})
+	for batch := range slices.Chunk(distinct, verdictsPerTxn) {
+		if err := r.convictBatch(ctx, writer, batch, stands); err != nil {
+			return nil, err
+		}
 	}
-	return parseCause(valueOf(replies[1])), err
+	causes := make([]fault.Cause, len(convictions))
+	for i, c := range convictions {
+		causes[i] = stands[c.Member]
+	}
+	return causes, nil
+}
+
+func (r *Roster) convictBatch(ctx context.Context, writer int, batch []conviction, stands map[int]fault.Cause) error {
+	var ops []clientv3.Op
+	for _, c := range batch {
+		key := r.keys.verdict(c.Member)
+		writes := append([]clientv3.Op{r.put(key, c.Cause.String()), clientv3.OpDelete(r.keys.lease(c.Member))}, c.also...)
+		if c.Member >= r.Size {
+			writes = append(writes, clientv3.OpDelete(r.keys.card(c.Member)))
+		}
+		ops = append(ops, clientv3.OpTxn(slices.Concat(c.guards, []clientv3.Cmp{absent(key)}), writes, []clientv3.Op{clientv3.OpGet(key)}))
+	}
+	replies, err := r.commit(ctx, writer, append(ops, when([]clientv3.Cmp{absent(r.keys.formed())}, r.count(slotsDir)))...)
+	if err != nil {
+		return err
+	}
+	for i, c := range batch {
+		if outcome := replies[i].GetResponseTxn(); outcome.Succeeded {
+			stands[c.Member] = c.Cause
+		} else if earlier := outcome.Responses[0]; countOf(earlier) > 0 {
+			stands[c.Member] = parseCause(valueOf(earlier))
+		}
+	}
+	// A convict may have filled the last slot and died before it could form the job.
+	if unformed := replies[len(batch)].GetResponseTxn(); unformed.Succeeded && countOf(unformed.Responses[0]) >= r.Size {
+		return r.markFormed(ctx)
+	}
+	return nil
 }
 
 // RemoveIfAllFailed deletes the run if every member has a verdict.
