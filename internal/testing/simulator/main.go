@@ -20,6 +20,7 @@ import (
 type options struct {
 	campaign
 	planted, cover bool
+	scale          scaling
 }
 
 func main() {
@@ -42,7 +43,14 @@ func main() {
 	flags.StringVar(&o.bug, "bug", "", "plant this bug")
 	flags.BoolVar(&o.planted, "planted", false, "plant each bug in turn, and fail unless all are caught")
 	flags.BoolVar(&o.cover, "cover", false, "report the share of each package's statements that the runs reach")
-	cmd.MarkFlagsMutuallyExclusive("planted", "bug", "cover")
+	flags.IntSliceVar(&o.scale.sizes, "scale", nil, "play one large job of each of these sizes, and print what a member costs")
+	flags.IntVar(&o.scale.PerHost, "per-host", 8, "with --scale, the members on each host")
+	flags.IntVar(&o.scale.Lost, "lose", 128, "with --scale, how many die at once")
+	flags.BoolVar(&o.scale.Silent, "silent", false, "with --scale, they are whole hosts whose kernels say nothing")
+	flags.StringVar(&o.scale.profiles, "profile", "", "with --scale, write profiles of the CPU and the heap to this directory")
+	cmd.MarkFlagsMutuallyExclusive("planted", "bug", "cover", "scale")
+	cmd.MarkFlagsMutuallyExclusive("scale", "runs")
+	cmd.MarkFlagsMutuallyExclusive("scale", "program")
 	if cmd.Execute() != nil {
 		os.Exit(1)
 	}
@@ -59,7 +67,7 @@ func (o *options) check() error {
 	case o.bug != "" && !slices.Contains(bugNames(), o.bug):
 		return fmt.Errorf("there is no bug %q; the bugs are %s", o.bug, strings.Join(bugNames(), ", "))
 	}
-	return nil
+	return o.scale.check()
 }
 
 func (o *options) run(out io.Writer) (err error) {
@@ -79,6 +87,9 @@ func (o *options) run(out io.Writer) (err error) {
 		return err
 	}
 	switch {
+	case o.scale.sizes != nil:
+		o.scale.Seed = o.first
+		return o.scale.report(o.worker, o.verbose, out)
 	case o.planted:
 		return o.hunt(bugs, out)
 	case o.cover:

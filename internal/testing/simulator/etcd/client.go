@@ -63,11 +63,14 @@ type keyClient struct {
 }
 
 func (c keyClient) Range(ctx context.Context, r *pb.RangeRequest, _ ...grpc.CallOption) (*pb.RangeResponse, error) {
-	return call(ctx, c.client, func() (*pb.RangeResponse, error) { return c.server.get(r), nil })
+	return call(ctx, c.client, func() (*pb.RangeResponse, error) { return exchanged(c.server, r, c.server.get(r)), nil })
 }
 
 func (c keyClient) Txn(ctx context.Context, r *pb.TxnRequest, _ ...grpc.CallOption) (*pb.TxnResponse, error) {
-	return call(ctx, c.client, func() (*pb.TxnResponse, error) { return c.server.commit(r) })
+	return call(ctx, c.client, func() (*pb.TxnResponse, error) {
+		reply, err := c.server.commit(r)
+		return exchanged(c.server, r, reply), err
+	})
 }
 
 type leases struct {
@@ -76,7 +79,11 @@ type leases struct {
 }
 
 func (c leases) Grant(ctx context.Context, ttl int64) (*clientv3.LeaseGrantResponse, error) {
-	reply, err := call(ctx, c.client, func() (*pb.LeaseGrantResponse, error) { return c.server.grant(&pb.LeaseGrantRequest{TTL: ttl}) })
+	reply, err := call(ctx, c.client, func() (*pb.LeaseGrantResponse, error) {
+		request := &pb.LeaseGrantRequest{TTL: ttl}
+		reply, err := c.server.grant(request)
+		return exchanged(c.server, request, reply), err
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +91,10 @@ func (c leases) Grant(ctx context.Context, ttl int64) (*clientv3.LeaseGrantRespo
 }
 
 func (c leases) Revoke(ctx context.Context, id clientv3.LeaseID) (*clientv3.LeaseRevokeResponse, error) {
-	reply, err := call(ctx, c.client, func() (*pb.LeaseRevokeResponse, error) { return c.server.revoke(int64(id)) })
+	reply, err := call(ctx, c.client, func() (*pb.LeaseRevokeResponse, error) {
+		reply, err := c.server.revoke(int64(id))
+		return exchanged(c.server, &pb.LeaseRevokeRequest{ID: int64(id)}, reply), err
+	})
 	return (*clientv3.LeaseRevokeResponse)(reply), rpctypes.Error(err)
 }
 
@@ -99,7 +109,10 @@ func (c leases) KeepAliveOnce(ctx context.Context, id clientv3.LeaseID) (*client
 func (leases) Close() error { return nil }
 
 func (c *client) renew(ctx context.Context, id int64) (ttl int64, err error) {
-	return call(ctx, c, func() (int64, error) { return c.server.renew(id, 0), nil })
+	return call(ctx, c, func() (int64, error) {
+		c.server.load.Renewals++
+		return c.server.renew(id, 0), nil
+	})
 }
 
 type leaseClient struct {

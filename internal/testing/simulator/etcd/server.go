@@ -35,18 +35,21 @@ type Server struct {
 	outages   int
 	cuts      map[int]int // by host
 	clients   []*client
+	audiences audiences
+	load      Load
 }
 
 type lease struct {
 	ttl    int64
 	expiry *sched.Event
+	keys   [][]byte // that have been put on it; some may have left it since
 }
 
 var server *Server
 
 // Start makes the server that New connects to.
 func Start() *Server {
-	server = &Server{store: newStore(), cuts: map[int]int{}}
+	server = &Server{store: newStore(), cuts: map[int]int{}, audiences: audiences{}}
 	return server
 }
 
@@ -90,13 +93,16 @@ func (s *Server) reviewClients() {
 func (s *Server) publish(writer *sched.Process) {
 	changes := s.changes[s.published:]
 	s.published = len(s.changes)
+	var told []*watch
 	for _, change := range changes {
 		s.Changed(change, writer)
-	}
-	for _, c := range s.clients {
-		for _, w := range c.watches {
-			w.catchUp()
+		for w := range s.audiences.of(change) {
+			w.pending, told = append(w.pending, change), append(told, w)
 		}
+	}
+	// A revision is delivered whole, so none is sent before all its changes are queued.
+	for _, w := range told {
+		w.catchUp()
 	}
 }
 

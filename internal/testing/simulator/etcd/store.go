@@ -18,6 +18,7 @@ type store struct {
 	changes  []*mvccpb.Event
 	leases   map[int64]*lease
 	changed  bool // in this transaction
+	visited  int  // keys that ranges have covered, which is what a count or a comparison costs etcd
 }
 
 func newStore() store { return store{revision: 1, leases: map[int64]*lease{}} }
@@ -34,6 +35,7 @@ func (s *store) span(key, end []byte) (from, to int) {
 	switch {
 	case len(end) > 0:
 		to, _ = s.search(end)
+		s.visited += max(0, to-from)
 		return from, max(from, to)
 	case found:
 		return from, from + 1
@@ -162,6 +164,9 @@ func (s *store) put(r *pb.PutRequest) {
 	} else {
 		s.keys = slices.Insert(s.keys, i, kv)
 	}
+	if l := s.leases[r.Lease]; l != nil {
+		l.keys = append(l.keys, r.Key)
+	}
 	s.changes = append(s.changes, &mvccpb.Event{Type: mvccpb.Event_PUT, Kv: kv})
 }
 
@@ -174,12 +179,14 @@ func (s *store) delete(from, to int) {
 
 // dropLease deletes a lease and its keys.
 func (s *store) dropLease(id int64) {
+	keys := s.leases[id].keys
+	s.leases[id].expiry.Cancel()
 	delete(s.leases, id)
 	s.changed = false
-	for i := 0; i < len(s.keys); i++ {
-		if s.keys[i].Lease == id {
+	slices.SortFunc(keys, bytes.Compare)
+	for _, key := range keys {
+		if i, found := s.search(key); found && s.keys[i].Lease == id {
 			s.delete(i, i+1)
-			i--
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package etcd
 
 import (
-	"bytes"
 	"context"
 	"slices"
 	"time"
@@ -21,28 +20,37 @@ type watcher struct {
 // watch is one of a client's. Each has delays of its own, so two are not in step.
 type watch struct {
 	*client
-	op       clientv3.Op
-	next     int // of the store's changes
+	pending  []*mvccpb.Event // that it has yet to be sent
 	replies  chan clientv3.WatchResponse
 	delivery *sched.Event // nil unless one is under way
+	closed   bool
 }
 
 func (c watcher) Watch(ctx context.Context, key string, options ...clientv3.OpOption) clientv3.WatchChan {
-	w := &watch{client: c.client, op: clientv3.OpGet(key, options...), replies: make(chan clientv3.WatchResponse, 8)}
+	op := clientv3.OpGet(key, options...)
+	w := &watch{client: c.client, replies: make(chan clientv3.WatchResponse, 8)}
+	var next int // of the store's changes
 	created, err := call(ctx, c.client, func() (*pb.ResponseHeader, error) {
-		w.next = len(c.server.changes)
-		for w.op.Rev() != 0 && w.next > 0 && c.server.changes[w.next-1].Kv.ModRevision >= w.op.Rev() {
-			w.next--
+		next = len(c.server.changes)
+		for op.Rev() != 0 && next > 0 && c.server.changes[next-1].Kv.ModRevision >= op.Rev() {
+			next--
 		}
-		return c.server.header(), nil
+		return exchanged(c.server, &pb.WatchCreateRequest{Key: op.KeyBytes(), RangeEnd: op.RangeBytes()}, c.server.header()), nil
 	})
 	if err != nil {
 		close(w.replies)
 		return w.replies
 	}
-	if w.op.IsCreatedNotify() {
+	if op.IsCreatedNotify() {
 		w.replies <- clientv3.WatchResponse{Header: created, Created: true}
 	}
+	wanted := interest{key, string(op.RangeBytes()), !op.IsFilterPut(), !op.IsFilterDelete()}
+	for _, change := range c.server.changes[next:] {
+		if wanted.covers(change) {
+			w.pending = append(w.pending, change)
+		}
+	}
+	c.server.audiences.add(wanted, w)
 	c.watches = append(c.watches, w)
 	w.catchUp()
 	sched.Follow(ctx, w.close)
@@ -59,38 +67,28 @@ func (c watcher) Close() error {
 func (w *watch) close() {
 	if i := slices.Index(w.watches, w); i >= 0 {
 		w.watches = slices.Delete(w.watches, i, i+1)
+		w.closed, w.pending = true, nil
 		w.delivery.Cancel()
 		close(w.replies)
 	}
 }
 
-func (w *watch) wants(change *mvccpb.Event) bool {
-	key, end := change.Kv.Key, w.op.RangeBytes()
-	if change.Type == mvccpb.Event_PUT && w.op.IsFilterPut() || change.Type == mvccpb.Event_DELETE && w.op.IsFilterDelete() {
-		return false
-	}
-	return bytes.Equal(key, w.op.KeyBytes()) || bytes.Compare(key, w.op.KeyBytes()) > 0 && bytes.Compare(key, end) < 0
-}
-
 // catchUp sends the changes that the client has not had.
 func (w *watch) catchUp() {
 	const busyPause = 100 * time.Millisecond
-	changes := w.server.changes
-	for w.next < len(changes) && !w.wants(changes[w.next]) {
-		w.next++
-	}
-	if w.delivery != nil || w.next == len(changes) || !w.connected() || w.process.Dead() {
+	if w.delivery != nil || len(w.pending) == 0 || !w.connected() || w.process.Dead() {
 		return
 	}
-	delay, header := w.delay(), w.server.header()
+	delay, header, count := w.delay(), w.server.header(), len(w.pending)
 	if len(w.replies) == cap(w.replies) {
 		delay += busyPause
 	}
 	w.delivery = sched.Schedule(delay, func() {
 		if w.delivery = nil; w.connected() && len(w.replies) < cap(w.replies) {
-			unwanted := func(change *mvccpb.Event) bool { return !w.wants(change) }
-			w.replies <- clientv3.WatchResponse{Header: header, Events: slices.DeleteFunc(slices.Clone(changes[w.next:]), unwanted)}
-			w.next = len(changes)
+			events := w.pending[:count:count]
+			w.pending = slices.Clone(w.pending[count:])
+			w.server.countEvents(header, events)
+			w.replies <- clientv3.WatchResponse{Header: header, Events: events}
 			w.process.Stir()
 		}
 		w.catchUp()

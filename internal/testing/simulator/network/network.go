@@ -34,10 +34,12 @@ type Network struct {
 	Config
 	// Sending is called before a process sends anything on a link, and in the middle of its gets and puts.
 	Sending func(p *sched.Process, copying bool)
+	Traffic Traffic
 
 	paths     map[pathName]*path
 	listeners map[address]*endpoint
 	sockets   []*socket
+	tidied    int          // how many sockets forgetClosed last left
 	lost      map[int]bool // hosts
 	clogs     map[*sched.Process]int
 	ends      []*memoryEnd
@@ -149,9 +151,13 @@ func (n *Network) Open(p *sched.Process) (count int) {
 	return count
 }
 
-// forgetClosed keeps the list of sockets short.
+// forgetClosed keeps the list of sockets short. It waits for that to double, so that it costs each socket a constant.
 func (n *Network) forgetClosed() {
+	if len(n.sockets) < 2*n.tidied {
+		return
+	}
 	n.sockets = slices.DeleteFunc(n.sockets, func(s *socket) bool { return s.handles == 0 && s.flying.Len() == 0 })
+	n.tidied = len(n.sockets)
 }
 
 // sending is a point at which a fault can strike.

@@ -31,6 +31,7 @@ type packet struct {
 
 func newFrame(head, payload []byte) *packet {
 	sched.Fold(uint64(head[0])<<32 | uint64(len(payload)))
+	network.Traffic.countFrame(head, payload)
 	both := slices.Concat(head, payload)
 	return &packet{kind: frame, head: both[:len(head)], data: both[len(head):]}
 }
@@ -78,6 +79,7 @@ type borrowed []*packet
 func (b *borrowed) newChunk(id uint64, offset int, data []byte) *packet {
 	p := &packet{kind: chunk, id: id, offset: offset, data: data[:min(len(data), network.Chunk)]}
 	*b = append(*b, p)
+	network.Traffic.Bytes += len(p.data)
 	return p
 }
 

@@ -23,6 +23,7 @@ type socket struct {
 	carrying *sched.Event        // the arrival of the first of those
 	inbox
 	wasReset bool
+	linked   bool // its handshake has succeeded
 
 	memory *memoryEnd
 	device *verbsLink
@@ -121,6 +122,7 @@ func (c *conn) Write(b []byte) (int, error) {
 	if err := c.usable(); err != nil {
 		return 0, err
 	}
+	network.Traffic.Bytes += len(b)
 	c.send(&packet{kind: greeting, data: bytes.Clone(b)})
 	return len(b), nil
 }

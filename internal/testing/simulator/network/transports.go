@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -60,7 +61,11 @@ func NewVerbs(verbs.Config) (transport.Transport, error) {
 }
 
 func (e *endpoint) Name() string { return e.transport }
-func (e *endpoint) Card() []byte { return []byte{byte(e.pid), byte(e.owner.Host)} }
+
+// Card has the process and its host, as text.
+func (e *endpoint) Card() []byte {
+	return []byte(strconv.Itoa(e.pid) + "@" + strconv.Itoa(e.owner.Host))
+}
 
 func railName(rail int) string { return "rail" + strconv.Itoa(rail) }
 
@@ -76,9 +81,15 @@ func (e *endpoint) Routes(card []byte, sameHost bool) (routes []transport.Route,
 	case sameHost:
 		end = 1
 	}
+	pidText, hostText, _ := strings.Cut(string(card), "@")
+	pid, pidErr := strconv.Atoi(pidText)
+	host, hostErr := strconv.Atoi(hostText)
+	if err := errors.Join(pidErr, hostErr); err != nil {
+		return nil, err
+	}
 	for rail := first; rail < end; rail++ {
 		dial := func(ctx context.Context) (net.Conn, error) {
-			return e.dial(ctx, address{e.transport, int(card[0])}, network.path(e.owner.Host, int(card[1]), rail))
+			return e.dial(ctx, address{e.transport, pid}, network.path(e.owner.Host, host, rail))
 		}
 		routes = append(routes, transport.Route{Rail: railName(rail), Addresses: []func(context.Context) (net.Conn, error){dial}})
 	}
@@ -88,6 +99,7 @@ func (e *endpoint) Routes(card []byte, sameHost bool) (routes []transport.Route,
 // dial is answered by the peer's kernel, even if its process is frozen.
 func (e *endpoint) dial(ctx context.Context, to address, p *path) (net.Conn, error) {
 	const retransmission = time.Second
+	network.Traffic.Dials++
 	for pause := 2 * p.delay(); ; pause = retransmission {
 		timer := sched.NewTimer(pause)
 		sched.Select(false, sched.In(timer.C), sched.In(ctx.Done()))
@@ -122,6 +134,7 @@ func (e *endpoint) Open(c net.Conn, _ bool) (transport.Link, error) {
 	if err := c.(*conn).usable(); err != nil {
 		return nil, err
 	}
+	c.(*conn).linked = true
 	return e.open(c.(*conn))
 }
 

@@ -3,6 +3,7 @@ package sched
 import (
 	"context"
 	"strconv"
+	"time"
 )
 
 // Process is a simulated process: some tasks, with package variables of their own.
@@ -12,6 +13,7 @@ type Process struct {
 	frozen, dead bool
 	stirred      bool
 	noticePosted bool
+	busyUntil    time.Duration // in a Parallel world
 	tasks        []*task
 	locals       map[any]any // by the address of the variable that each stands for
 	atExit       []func()
@@ -20,7 +22,7 @@ type Process struct {
 // Start makes a process, which exits when main returns.
 func (w *World) Start(host int, main func()) *Process {
 	p := &Process{PID: len(w.processes) + 1, Host: host, locals: map[any]any{}}
-	w.processes = append(w.processes, p)
+	w.processes, w.hosts[host] = append(w.processes, p), append(w.hosts[host], p)
 	p.Go(func() {
 		main()
 		p.Kill()
@@ -55,7 +57,8 @@ func (p *Process) Kill() {
 	for _, cleanUp := range p.atExit {
 		cleanUp()
 	}
-	for _, other := range world.processes {
+	// Other hosts hear of it only through the network.
+	for _, other := range world.hosts[p.Host] {
 		other.Stir()
 	}
 }

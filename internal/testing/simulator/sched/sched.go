@@ -23,12 +23,16 @@ type World struct {
 	Sluggards float64
 	// AfterStep, if set, is called between steps.
 	AfterStep func()
-	Steps     int
+	// Parallel gives each process a core of its own. Otherwise all share one, and every step holds up every process.
+	Parallel bool
+	// A Run gives up once Steps is past MostSteps.
+	Steps, MostSteps int
 
 	random    *rand.Rand
 	now       time.Duration
 	timers    timers
 	processes []*Process
+	hosts     map[int][]*Process
 	stirred   []*Process // whose blocked tasks may be able to go on
 	runnable  []*task
 	current   *task
@@ -43,7 +47,10 @@ var world *World
 
 // New begins a run, which lasts until End.
 func New(seed uint64) *World {
-	world = &World{random: rand.New(rand.NewPCG(seed, 0)), serials: map[any]int{}}
+	// The longest sound runs of a few ranks take a thirtieth of this. Ranks that dial and fail without end would take
+	// many real minutes to use up the time.
+	const mostSteps = 1_000_000
+	world = &World{MostSteps: mostSteps, random: rand.New(rand.NewPCG(seed, 0)), hosts: map[int][]*Process{}, serials: map[any]int{}}
 	return world
 }
 
@@ -52,14 +59,11 @@ var ErrUnfinished = errors.New("the run has not finished")
 
 // Run goes on until done, a failure, or the end of the time or of the steps.
 func (w *World) Run(patience time.Duration, done func() bool) error {
-	// The longest sound runs take a thirtieth of this. Ranks that dial and fail without end would take many
-	// real minutes to use up the time.
-	const mostSteps = 1_000_000
 	for end := w.now + patience; w.failure == nil && !done(); {
 		w.fireTimers()
 		w.wakeTasks()
 		switch {
-		case w.now > end, w.Steps > mostSteps, len(w.runnable) == 0 && len(w.timers) == 0 && !done():
+		case w.now > end, w.Steps > w.MostSteps, len(w.runnable) == 0 && len(w.timers) == 0 && !done():
 			return ErrUnfinished
 		case len(w.runnable) > 0:
 			w.step()
@@ -90,6 +94,27 @@ func (w *World) step() {
 		t.blocked, t.until = true, nil
 		return
 	}
+	if w.Parallel {
+		w.stepOnOwnCore(t)
+	} else {
+		w.runStep(t)
+	}
+}
+
+// stepOnOwnCore charges the step's time to its process alone, whose clock may run a little ahead of the world's.
+func (w *World) stepOnOwnCore(t *task) {
+	const mostAhead = 10 * stepTime
+	p, now := t.process, w.now
+	if ahead := p.busyUntil - now; ahead > mostAhead {
+		Schedule(ahead, func() { w.runnable = append(w.runnable, t) })
+		return
+	}
+	w.now = max(now, p.busyUntil)
+	w.runStep(t)
+	p.busyUntil, w.now = w.now, now
+}
+
+func (w *World) runStep(t *task) {
 	w.Steps++
 	w.now += stepTime
 	Fold(uint64(t.id)<<44 ^ uint64(w.now))

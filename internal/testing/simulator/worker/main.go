@@ -1,5 +1,5 @@
 // Command worker is the program that the simulator translates and starts. It reads a seed from each line of
-// its input, plays it, and writes the result as a line of JSON.
+// its input, plays it, and writes the result as a line of JSON. With -scale it plays one large job instead.
 package main
 
 import (
@@ -22,8 +22,16 @@ func main() {
 	flag.StringVar(&options.Program, "program", "", "the kind of job")
 	flag.StringVar(&sched.Bug, "bug", "", "the planted bug to switch on")
 	verbose := flag.Bool("v", false, "log to the standard error")
+	scale := flag.String("scale", "", "play this scenario.Scale, in JSON, and no seeds")
+	profiles := flag.String("profile", "", "the directory for the profiles of that")
 	if flag.Parse(); *verbose {
 		options.Log = os.Stderr
+	}
+	if *scale != "" {
+		if err := playAtScale(*scale, *profiles, options.Log); err != nil {
+			log.Fatal(err)
+		}
+		return
 	}
 	debug.SetGCPercent(800) // little outlives a run
 	debug.SetTraceback("all")
