@@ -27,7 +27,7 @@ func (e control) Check() error {
 		}
 		transfers += len(p.sends) + receives
 		if p.id != e.cfg.Member {
-			rails += len(p.rails.All)
+			rails += len(p.rails.All) + len(p.rails.Candidates)
 		}
 	}
 	for _, c := range e.contexts {
@@ -91,7 +91,7 @@ func (p *peer) checkStream() error {
 }
 
 func (p *peer) checkRails() error {
-	if p.gone() && len(p.rails.All) > 0 {
+	if p.gone() && len(p.rails.All)+len(p.rails.Candidates) > 0 {
 		return errors.New("it is gone, and still has rails")
 	}
 	return p.rails.Check()

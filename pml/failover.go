@@ -13,7 +13,17 @@ import (
 	"github.com/muster-ft/muster/transport"
 )
 
-var errStalled = errors.New("nothing is acknowledged")
+var (
+	errStalled   = errors.New("nothing is acknowledged")
+	errUnstarted = errors.New("it could not be started")
+)
+
+// The close codes that are about one link, and follow those in verdict.go. They show that the sender lives, which a
+// link that ends without a code leaves in doubt.
+const (
+	// farewellDropped says that the sender has found the link silent or faulty.
+	farewellDropped = farewellDuplicate + (iota+1)<<4
+)
 
 // Accept takes a link that a peer has dialed. The caller must not hold the lock.
 func (e control) Accept(conn mesh.Conn) {
@@ -41,8 +51,6 @@ func (e *Engine) addLink(conn mesh.Conn) {
 		conn.Link.Close(farewellDuplicate)
 		return
 	}
-	first := !p.rails.EverConnected()
-	displaced := p.rails.Add(r)
 	switch {
 	case r.parker != nil:
 		e.memoryRails = append(e.memoryRails, r)
@@ -52,43 +60,69 @@ func (e *Engine) addLink(conn mesh.Conn) {
 	}
 	if err := conn.Link.Start(e.poller, r); err != nil {
 		conn.StartFailed(err)
-		r.Broken(err)
-	}
-	for _, old := range displaced {
-		farewell := farewellDuplicate
-		if old.IsStalled() {
-			p.countFailure(old, errStalled)
-			farewell = 0
-		}
-		p.removeRail(old, false)
-		p.closeLink(old, farewell)
-	}
-	p.choosePrimary()
-	if p.rails.Nearer(r) {
-		p.setPrimary(r)
+		r.Broken(fmt.Errorf("%w: %w", errUnstarted, err))
 	}
 	if e.idle.IsArmed() && r.parker != nil {
 		r.parker.Park()
 		e.wakeNow()
 	}
-	if p.id != e.cfg.Member {
-		e.cfg.Logger.Debug("rail up", r.fields()...)
+	if p.rails.AwaitsChoice(r) {
+		p.rails.Propose(r)
+	} else {
+		p.addRail(r)()
 	}
-	if first {
-		p.onFirstLink()
-	}
-	p.updateReach()
 }
 
-// onFirstLink starts what was waiting for the first link.
-func (p *peer) onFirstLink() {
+// addRail lets a started link carry traffic. It may be called during a poll, and finish after that.
+func (p *peer) addRail(r *rail) (finish func()) {
+	first := !p.rails.EverConnected()
+	displaced := p.rails.Add(r)
+	if r.Lossless {
+		p.setPrimary(r)
+		p.startUnconnected() // before anything that the poll completes can overtake them
+	}
+	return func() {
+		for _, old := range displaced {
+			p.displace(old)
+		}
+		if r.IsRemoved() {
+			return
+		}
+		p.choosePrimary()
+		if p.rails.Nearer(r) {
+			p.setPrimary(r)
+		}
+		p.startUnconnected()
+		if p.id != p.e.cfg.Member {
+			p.e.cfg.Logger.Debug("rail up", r.fields()...)
+			if first {
+				p.e.cfg.Owner.Connected(p.id)
+			}
+		}
+		p.updateReach()
+	}
+}
+
+// displace closes a link whose job a new one does.
+func (p *peer) displace(old *rail) {
+	if old.IsRemoved() {
+		return
+	}
+	farewell := farewellDuplicate
+	if old.IsStalled() {
+		p.countFailure(old, errStalled)
+		farewell = farewellDropped
+	}
+	p.removeRail(old, false)
+	p.closeLink(old, farewell)
+}
+
+// startUnconnected starts what was waiting for the first link.
+func (p *peer) startUnconnected() {
 	for _, start := range p.unconnected {
 		start()
 	}
 	p.unconnected = nil
-	if p.id != p.e.cfg.Member {
-		p.e.cfg.Owner.Connected(p.id)
-	}
 }
 
 // choosePrimary follows any change in the set of rails.
@@ -132,6 +166,8 @@ func (p *peer) onRailBroken(r *rail, err error) {
 		p.e.convict(fault.Verdict{Member: p.id, Cause: fault.Exited}, fault.Witnessed)
 	case errors.As(err, &farewell) && farewell != 0:
 		p.onFarewell(farewell)
+	case p.rails.IsCandidate(r) && !errors.Is(err, errUnstarted) && !errors.Is(err, transport.ErrCorrupt):
+		// The peer has not used it, and its close code was lost.
 	case r.Lossless:
 		// No copy of its frames was kept, so the pair cannot go on. Nothing shows that the peer is at fault, so
 		// this member ends.
@@ -140,12 +176,23 @@ func (p *peer) onRailBroken(r *rail, err error) {
 	if r.IsRemoved() {
 		return
 	}
-	duplicate := farewell == farewellDuplicate
-	if !duplicate && p.rails.CountsAsFailure(r) {
+	if p.rails.IsCandidate(r) {
+		p.removeRail(r, false)
+		p.closeLink(r, 0)
+		p.connect()
+		return
+	}
+	if farewell != farewellDuplicate && p.rails.CountsAsFailure(r) {
 		p.countFailure(r, err)
 	}
-	p.removeRail(r, !duplicate && !errors.Is(err, errStalled))
-	p.closeLink(r, 0)
+	// Only a link that ends with no reason on either side may have ended with its process.
+	ours := errors.Is(err, errStalled) || errors.Is(err, errUnstarted) || errors.Is(err, transport.ErrCorrupt)
+	p.removeRail(r, !ours && farewell != farewellDuplicate && farewell != farewellDropped)
+	if ours {
+		p.closeLink(r, farewellDropped)
+	} else {
+		p.closeLink(r, 0)
+	}
 	p.choosePrimary()
 	p.redial(r)
 }

@@ -54,8 +54,7 @@ func (e control) Access(member int, write bool, data []byte, region *wire.Region
 	return err == nil && n == len(data)
 }
 
-// grantedRail finds the link of a grant. Two members that dial each other at once keep both links, and
-// each may prefer another. An only link is not asked, as its Put and Get check the grant anyway.
+// grantedRail finds the link of a grant. An only link is not asked, as its Put and Get check the grant anyway.
 func (p *peer) grantedRail(grant uint64) *rail {
 	for _, r := range p.rails.All {
 		if r.Sharer != nil && r.direct != nil && !r.IsBroken() && (len(p.rails.All) == 1 || r.Sharer.Holds(grant)) {

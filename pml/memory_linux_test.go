@@ -12,7 +12,7 @@ func TestSharedMemoryIsReachedAfterDialingEachOtherAtOnce(t *testing.T) {
 	d := duo{t: t, members: setup{Members: 2}.start(t)}
 	d.contexts = open(d.members, 1)
 	links := func(m *member) int { return m.metric("rail_links", "transport", "shm") }
-	// Each has the other's link before its own, so the two send on different ones.
+	// Each has the other's link before its own.
 	for _, m := range d.members {
 		m.afterDial = func() {
 			for deadline := time.Now().Add(patience); links(m) == 0 && time.Now().Before(deadline); {
@@ -27,9 +27,9 @@ func TestSharedMemoryIsReachedAfterDialingEachOtherAtOnce(t *testing.T) {
 			target.Control().Connect(0)
 		})
 	})
-	eventually(t, "both links", func() bool { return links(origin) == 2 && links(target) == 2 })
 	d.begin(0, 8)()
 	d.begin(1, 8)()
+	eventually(t, "one link", func() bool { return links(origin) == 1 && links(target) == 1 })
 
 	memory, got := noise[:64], make([]byte, 64)
 	var region wire.Region

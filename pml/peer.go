@@ -93,7 +93,7 @@ func (e *Engine) newPeer(member int) *peer {
 	first := e.cfg.FirstSequence
 	p := &peer{
 		e: e, id: member, stream: stream.New(first, e.window, &e.pools.blocks), ids: rndv.IDs{Next: first},
-		rails: railset.Set[*rail]{Lower: e.cfg.Member < member},
+		rails: railset.Set[*rail]{Higher: e.cfg.Member > member},
 		sends: map[uint64]*outgoing{}, offers: map[uint64]*Message{},
 	}
 	if more := member + 1 - len(e.peers); more > 0 {

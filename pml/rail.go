@@ -202,13 +202,11 @@ func (r *rail) onLinkFrame(head []byte) error {
 		p.completeFlushed(p.stream.Acked())
 		return r.onChunksAcked(c.Offset)
 	}
-	// This is a resume. The sender keeps no copy of what it gave a lossless link, so that has to be read first.
-	for _, other := range p.rails.All {
-		for c.ID > p.stream.Received() && other != r && other.Lossless && !other.IsBroken() && other.link.Poll() {
-		}
-	}
 	if err := p.stream.Resume(&r.reader, c.ID); err != nil {
 		return err
+	}
+	if p.rails.IsCandidate(r) {
+		p.e.later(p.addRail(r))
 	}
 	if p.rails.PeerResumed(r, c.Code == wire.FailedOver) {
 		p.setPrimary(r)

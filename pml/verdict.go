@@ -2,7 +2,6 @@ package pml
 
 import (
 	"errors"
-	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -85,7 +84,7 @@ func (e *Engine) convict(v fault.Verdict, source fault.Source) {
 // ever.
 func (p *peer) drain() {
 	const maxPolls = 1024
-	for _, r := range p.rails.All {
+	for _, r := range p.rails.Links() {
 		for i := 0; i < maxPolls && !r.IsBroken() && r.link.Poll(); i++ {
 		}
 	}
@@ -150,7 +149,7 @@ func (p *peer) disconnect() {
 	if p.stopDials != nil {
 		p.stopDials()
 	}
-	for _, r := range slices.Clone(p.rails.All) {
+	for _, r := range p.rails.Links() {
 		p.removeRail(r, false)
 		p.closeLink(r, p.farewell())
 	}

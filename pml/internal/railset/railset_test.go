@@ -37,7 +37,7 @@ func (s *set) lose(l *link, severed bool) {
 func TestEndsThatDialEachOtherKeepTheLowerOnesLink(t *testing.T) {
 	for _, lower := range []bool{true, false} {
 		for _, dialedFirst := range []bool{true, false} {
-			s := set{Set[*link]{Lower: lower}}
+			s := set{Set[*link]{Higher: !lower}}
 			s.offer(newLink(1, "a", false, dialedFirst))
 			s.offer(newLink(1, "a", false, !dialedFirst))
 			// The lower end keeps both until the higher, which dialed the other, drops it.
@@ -48,12 +48,12 @@ func TestEndsThatDialEachOtherKeepTheLowerOnesLink(t *testing.T) {
 	}
 }
 
-func TestLosslessLinksAreNeverDropped(t *testing.T) {
+func TestTheFirstLosslessLinkIsTheOnlyRail(t *testing.T) {
 	var s set
 	socket := s.offer(newLink(1, "a", false, true))
 	first := s.offer(newLink(0, "shm", true, true))
 	s.offer(newLink(0, "shm", true, false))
-	if len(s.All) != 2 || s.Primary != first || !socket.IsRemoved() || s.Striped() || !s.Redundant(newLink(1, "a", false, true)) {
+	if len(s.All) != 1 || s.Primary != first || !socket.IsRemoved() || s.Striped() || !s.Redundant(newLink(1, "a", false, true)) {
 		t.Errorf("there are %d rails, and the primary is %+v", len(s.All), s.Primary)
 	}
 }
@@ -159,7 +159,7 @@ func TestChunksAndTheStreamFollowTheBandwidth(t *testing.T) {
 func TestEveryChunkArrivesWhileRailsComeAndGo(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		const size = 10*StripeUnit + 1
-		s := set{Set[*link]{Lower: rapid.Bool().Draw(t, "lower")}}
+		s := set{Set[*link]{Higher: rapid.Bool().Draw(t, "higher")}}
 		s.Pending.Push(Range{Span: span.Span{End: size}})
 		var arrived span.Set
 		missing, inFlight := size, map[*link][]span.Span{}

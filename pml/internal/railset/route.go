@@ -79,11 +79,12 @@ func (route *Route) RailLost(r *Rail) (atOnce bool) {
 	return r.everReceived
 }
 
-// Needs reports that a route has no working link, and that no better tier has one or is still untried.
+// Needs reports that a route has no working link, and that no better tier has one or is still untried. A
+// lossless link serves for all routes.
 func (s *Set[L]) Needs(route *Route) bool {
-	serves := func(r *Rail) bool { return !r.IsStalled() && (route.covers(r) || r.Tier < route.tier) }
+	serves := func(r *Rail) bool { return !r.IsStalled() && (r.lossless || route.covers(r) || r.Tier < route.tier) }
 	mayServe := func(other *Route) bool {
 		return other.tier < route.tier && (other.state == idle || other.state == dialing)
 	}
-	return s.state != Finished && !s.has(serves) && !slices.ContainsFunc(s.routes, mayServe)
+	return s.state != Finished && len(s.Candidates) == 0 && !s.has(serves) && !slices.ContainsFunc(s.routes, mayServe)
 }

@@ -53,8 +53,10 @@ type Set[L Link] struct {
 	Primary, Inbound L
 	// All is for reading only.
 	All []L
-	// Lower is set if this member's number is below the peer's.
-	Lower bool
+	// Candidates are lossless links of which the peer has yet to choose one. They too are for reading only.
+	Candidates []L
+	// Higher is set if this member's number is above the peer's.
+	Higher bool
 	// Pending are the ranges that wait to be sent in chunks.
 	Pending fifo.Queue[Range]
 
@@ -75,13 +77,9 @@ func (s *Set[L]) has(holds func(*Rail) bool) bool {
 }
 
 // supersedes reports that other is not needed beside r. When both ends dial one rail at once, both keep the link
-// that the lower member dialed. A lossless link is never dropped, because no copy of its frames is kept.
+// that the lower member dialed, unless it is lossless: see choice.go.
 func (s *Set[L]) supersedes(r, other *Rail) bool {
-	if other.lossless {
-		return false
-	}
-	return r.lossless && r.Tier < other.Tier ||
-		r.Path == other.Path && r.dialed == s.Lower && other.dialed != s.Lower && other.dialed
+	return r.lossless || !other.lossless && r.Path == other.Path && s.Higher && !r.dialed && other.dialed
 }
 
 // replaces reports that whoever dialed the new link r must have lost old.
@@ -103,6 +101,7 @@ func (s *Set[L]) Add(l L) (displaced []L) {
 			displaced = append(displaced, other)
 		}
 	}
+	s.withdraw(l)
 	s.All = append(s.All, l)
 	s.step(add)
 	return displaced
@@ -114,6 +113,10 @@ func (s *Set[L]) Remove(l L, severed bool) {
 	var none L
 	r := l.rail()
 	r.step(remove)
+	if s.IsCandidate(l) {
+		s.withdraw(l)
+		return
+	}
 	s.All = slices.DeleteFunc(s.All, func(other L) bool { return other == l })
 	if s.Primary == l {
 		s.Primary = none
@@ -136,8 +139,8 @@ func (s *Set[L]) Remove(l L, severed bool) {
 // Clear drops the routes and the pending ranges of a peer that is gone.
 func (s *Set[L]) Clear() { s.routes, s.Pending = nil, fifo.Queue[Range]{} }
 
-// Elect returns the rail that should be Primary. The stream moves only to a better tier, and never off a
-// lossless link, whose frames could not be sent again. A stream that has no rail takes the nearest of the best.
+// Elect returns the rail that should be Primary. The stream moves only to a better tier, or to a lossless
+// link, which it never leaves. A stream that has no rail takes the nearest of the best.
 func (s *Set[L]) Elect() L {
 	var none L
 	best := s.Primary
@@ -146,7 +149,10 @@ func (s *Set[L]) Elect() L {
 			best = l
 		}
 		r, b := l.rail(), best.rail()
-		if r.Tier < b.Tier && !b.lossless || best != s.Primary && r.Tier == b.Tier && r.Lane.Distance < b.Lane.Distance {
+		if r.lossless {
+			return l
+		}
+		if r.Tier < b.Tier || best != s.Primary && r.Tier == b.Tier && r.Lane.Distance < b.Lane.Distance {
 			best = l
 		}
 	}
@@ -215,6 +221,8 @@ func (s *Set[L]) Check() error {
 		switch r := l.rail(); {
 		case r.IsRemoved() || r.IsStalled() && len(s.All) > 1:
 			return fmt.Errorf("rail %s is one of %d in state %d", r.Local, len(s.All), r.state)
+		case r.lossless && len(s.All) > 1:
+			return fmt.Errorf("a lossless link is one of %d", len(s.All))
 		case r.Lane.InFlight() > r.Lane.Depth:
 			return fmt.Errorf("rail %s has %d gets and puts in flight, and room for %d", r.Local, r.Lane.InFlight(), r.Lane.Depth)
 		case r.acked > r.sent || (r.acked == r.sent) != (r.unacked.Len() == 0):
