@@ -87,6 +87,7 @@ type Detector struct {
 	cause     error                   // why the job ended for this member
 	health    health
 	replying  int // status requests that are being answered
+	lifelines lifelines
 	neighbours
 
 	poolEvents   int
@@ -161,6 +162,7 @@ func (d *Detector) Observe(o roster.Observer) {
 	}
 	d.observed = true
 	d.watchNeighbour()
+	d.tendLifelines()
 	d.workers.Go(func() {
 		for halted := false; !ended && !halted; {
 			select {

@@ -26,6 +26,7 @@ func (d *Detector) serveRules() {
 	for {
 		d.mu.Lock()
 		orders, wake := d.rules.Next(time.Now())
+		d.tendLifelines()
 		d.mu.Unlock()
 		if d.background.Err() != nil {
 			return // a test of reach that was cut short proves nothing
@@ -55,6 +56,10 @@ func (d *Detector) carryOut(o rules.Order) {
 	case rules.TestReach:
 		found := d.testReach(o.Member, o.Attempts, o.Strict)
 		d.update(func() { d.rules.Tested(time.Now(), o, found) })
+	case rules.ConfirmDeath:
+		d.confirmDeath(o)
+	case rules.ConvictDead:
+		d.convictDead(o)
 	case rules.DialAccuser:
 		if d.accused != nil {
 			d.accused(o.Member)
@@ -81,7 +86,7 @@ func (d *Detector) disputeInEtcd(o rules.Order) error {
 		d.update(func() { d.rules.Opened(time.Now(), revision, err) })
 		return err
 	case rules.ReadTestimony:
-		hearing, err := d.roster.Hear(ctx, o.Revision)
+		hearing, err := d.roster.Hear(ctx, o.Revision, o.Dispute.Sample())
 		d.update(func() { d.rules.Heard(time.Now(), hearing, err) })
 		return err
 	case rules.ConvictLosers:

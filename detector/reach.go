@@ -50,25 +50,45 @@ func (d *Detector) testReach(member, attempts int, strict bool) rules.Finding {
 	if err != nil {
 		return rules.Unreached
 	}
+	return d.attempt(member, card, reachTest{attempts: attempts, period: rules.AttemptPeriod(d.ttl), strict: strict})
+}
+
+// reachTest says how a member is tested.
+type reachTest struct {
+	attempts int
+	period   time.Duration
+	strict   bool
+	// dying is for a member whose sockets may be closing one by one. The test ends once its port refuses and no
+	// other address is left to try, and a connection that only its kernel has taken shows nothing yet.
+	dying bool
+}
+
+func (d *Detector) attempt(member int, card []byte, test reachTest) rules.Finding {
 	ctx, cancel := context.WithCancel(d.background)
 	defer cancel()
-	var answered, short atomic.Bool
+	var answered, unsure atomic.Bool
 	var probes sync.WaitGroup
-	for i := 0; i < attempts && ctx.Err() == nil; i++ {
+	for i := 0; i < test.attempts && ctx.Err() == nil; i++ {
 		probes.Go(func() {
 			err := d.probe(ctx, roster.Target{Run: d.Run(), From: d.self, Member: member, Card: card})
 			if shortage.Note(err) {
-				short.Store(true)
+				unsure.Store(true)
 			}
 			// A Unix socket whose queue is full says EAGAIN, which is its kernel's answer too.
-			if err == nil || !strict && (errors.Is(err, fault.ErrSlow) || errors.Is(err, syscall.EAGAIN)) {
+			taken := errors.Is(err, fault.ErrSlow) || errors.Is(err, syscall.EAGAIN)
+			switch {
+			case taken && test.dying:
+				unsure.Store(true)
+			case err == nil, taken && !test.strict:
 				answered.Store(true)
+				cancel()
+			case test.dying && errors.Is(err, syscall.ECONNREFUSED):
 				cancel()
 			}
 		})
 		select {
 		case <-ctx.Done():
-		case <-time.After(rules.AttemptPeriod(d.ttl)):
+		case <-time.After(test.period):
 		}
 	}
 	cancel()
@@ -76,7 +96,7 @@ func (d *Detector) testReach(member, attempts int, strict bool) rules.Finding {
 	switch {
 	case answered.Load():
 		return rules.Reached
-	case short.Load():
+	case unsure.Load():
 		return rules.Untested
 	}
 	return rules.Unreached

@@ -11,6 +11,7 @@ type arbiter struct {
 
 	lastDispute   int64     // the revision of the latest, by any member
 	nextDisputeAt time.Time // when that one will be over; there is one at a time
+	summons
 
 	looking       bool // a LookForPeers order is out
 	lookAt        time.Time
@@ -20,6 +21,7 @@ type arbiter struct {
 // suspicion is a member to which this one wants a link, and has none.
 type suspicion struct {
 	since, due time.Time
+	split      bool // a sample has shown signs of one, so the next dispute asks everybody
 }
 
 // AttemptPeriod is the time between the connection attempts that make up a test of reach.
@@ -102,6 +104,6 @@ func (m *Machine) considerDisputing(now time.Time, wake *time.Time) {
 		return
 	}
 	if isDue(s.due, now, wake) && isDue(m.mayAccuseAt, now, wake) && isDue(m.nextDisputeAt, now, wake) {
-		m.beginDispute(chosen, now.Sub(s.since))
+		m.beginDispute(chosen, now.Sub(s.since), s.split)
 	}
 }

@@ -28,10 +28,11 @@ type dispute struct {
 	previous int64 // the revision of the last dispute that this member knew of when it began
 	revision int64 // at which this one was opened, or zero
 
-	readAt      time.Time
-	hearingEnds time.Time // after which a read is the last
-	deadline    time.Time // of all the calls to etcd
-	lastRead    bool
+	openedAt time.Time
+	readAt   time.Time
+	pause    time.Duration // before the read after that
+	phase    phase         // in which the latest read began
+	deadline time.Time     // of all the calls to etcd
 
 	losers  []int
 	heardAt int64 // the revision of the read that decided them
@@ -44,14 +45,14 @@ type Finding uint8
 const (
 	Unreached Finding = iota
 	Reached
-	Untested // this process was short of something that an attempt needed
+	Untested // it showed nothing, as when this process was short of something that an attempt needed
 )
 
 // beginDispute is for a member that has been without a link for so long. Only a severed link leads to one
 // before linkPatience is over, and that asks just whether the member has died.
-func (m *Machine) beginDispute(accused int, age time.Duration) {
+func (m *Machine) beginDispute(accused int, age time.Duration, everybody bool) {
 	d := roster.Dispute{Accuser: m.self, Accused: accused, Urgent: age < linkPatience(m.ttl), Strict: age >= LeaseGrace}
-	m.own = dispute{Dispute: d, stage: firstTest, previous: m.lastDispute}
+	m.own = dispute{Dispute: m.summon(d, everybody), stage: firstTest, previous: m.lastDispute}
 	attempts := WitnessAttempts
 	if d.Urgent {
 		attempts = 1
@@ -67,11 +68,28 @@ func (m *Machine) Tested(now time.Time, o Order, found Finding) {
 	case found != Unreached || m.suspicions[d.Accused] == nil:
 		m.endDispute(now)
 	case d.stage == firstTest:
-		d.stage, d.deadline = opening, now.Add(2*HearingTime(m.ttl))
-		m.give(Order{Action: OpenDispute, Member: d.Accused, Dispute: d.Dispute, Revision: d.previous, Deadline: d.deadline})
+		m.open(now)
 	default:
 		m.convictLosers()
 	}
+}
+
+func (m *Machine) open(now time.Time) {
+	d := &m.own
+	d.stage, d.deadline = opening, now.Add(2*(HearingTime(m.ttl)+m.spread(d.Dispute)))
+	m.give(Order{Action: OpenDispute, Member: d.Accused, Dispute: d.Dispute, Revision: d.previous, Deadline: d.deadline})
+}
+
+// askEverybody opens the dispute again, since only all the members can say which side of a split is the smaller.
+func (m *Machine) askEverybody(now time.Time) {
+	s := m.suspicions[m.own.Accused]
+	if s == nil {
+		m.endDispute(now)
+		return
+	}
+	s.split = true
+	m.own = dispute{Dispute: m.summon(m.own.Dispute, true), previous: m.own.revision}
+	m.open(now)
 }
 
 // Opened takes the result of an OpenDispute order.
@@ -81,9 +99,24 @@ func (m *Machine) Opened(now time.Time, revision int64, err error) {
 		return
 	}
 	d := &m.own
-	d.revision, d.hearingEnds = revision, now.Add(HearingTime(m.ttl))
+	spread := m.spread(d.Dispute)
+	d.revision, d.openedAt, d.pause = revision, now, AttemptPeriod(m.ttl)/2+spread/4
 	// This member's own testimony is needed, and takes this long unless the accusation was wrong.
-	d.stage, d.readAt = pausing, now.Add(WitnessAttempts*AttemptPeriod(m.ttl))
+	d.stage, d.readAt = pausing, now.Add(spread+WitnessAttempts*AttemptPeriod(m.ttl))
+}
+
+func (m *Machine) hearingEnds() time.Time {
+	return m.own.openedAt.Add(m.spread(m.own.Dispute) + HearingTime(m.ttl))
+}
+
+func (m *Machine) phaseAt(now time.Time) phase {
+	switch {
+	case !now.Before(m.hearingEnds()):
+		return closing
+	case now.Sub(m.own.openedAt) >= (WitnessAttempts+1)*AttemptPeriod(m.ttl):
+		return overdue
+	}
+	return early
 }
 
 func (m *Machine) considerReading(now time.Time, wake *time.Time) {
@@ -93,24 +126,29 @@ func (m *Machine) considerReading(now time.Time, wake *time.Time) {
 	case isDue(d.deadline, now, wake):
 		m.endDispute(now)
 	case isDue(d.readAt, now, wake):
-		d.stage, d.lastRead = reading, now.After(d.hearingEnds)
+		d.stage, d.phase = reading, m.phaseAt(now)
 		// A stalled member of etcd takes its share of the reads and answers none, so leave time for another.
-		limit := min(HearingTime(m.ttl)/2, d.deadline.Sub(now))
-		m.give(Order{Action: ReadTestimony, Member: d.Accused, Revision: d.revision, Deadline: now.Add(limit)})
+		limit := min((HearingTime(m.ttl)+m.spread(d.Dispute))/2, d.deadline.Sub(now))
+		m.give(Order{Action: ReadTestimony, Member: d.Accused, Dispute: d.Dispute, Revision: d.revision, Deadline: now.Add(limit)})
 	}
 }
 
 // Heard takes the result of a ReadTestimony order.
 func (m *Machine) Heard(now time.Time, h roster.Hearing, err error) {
-	d, decided := &m.own, !errors.Is(err, context.DeadlineExceeded)
+	d, found := &m.own, decided
 	if err == nil {
 		m.excludeSpares(&h)
-		d.losers, decided = rule(d.Dispute, &h, m.size, d.lastRead)
+		d.losers, found = rule(d.Dispute, &h, m.size, d.phase)
 		d.heardAt = h.Revision
 	}
 	switch {
-	case !decided:
+	case errors.Is(err, context.DeadlineExceeded):
 		d.stage, d.readAt = pausing, now.Add(AttemptPeriod(m.ttl)/2)
+	case found == undecided:
+		// The pauses grow, so that a hearing takes a few reads however late its witnesses are.
+		d.stage, d.readAt, d.pause = pausing, now.Add(min(d.pause, m.hearingEnds().Sub(now))), 2*d.pause
+	case found == split:
+		m.askEverybody(now)
 	case len(d.losers) == 0:
 		m.endDispute(now)
 	case !d.Urgent:

@@ -2,10 +2,11 @@
 // goroutine. Its caller supplies facts and the time, carries out the orders that [Machine.Next] returns, and
 // reports how each went. The caller must call Next after every input.
 //
-// There are two ways to a verdict without proof of a death. A member whose lease has expired is probed, and
+// There are three ways to a verdict without proof of a death. A member whose lease has expired is probed, and
 // convicted if it is silent (judge.go). A member that cannot link to another opens a dispute (arbiter.go,
-// dispute.go), every member testifies to which of the two it can reach (witness.go), and the smaller side of
-// the split is convicted (ruling.go).
+// dispute.go), others testify to which of the two they can reach (sample.go, witness.go), and the smaller side of
+// the split is convicted (ruling.go). A member whose kernel closes a lifeline is tested, and convicted if it
+// cannot be reached (lastword.go).
 package rules
 
 import (
@@ -19,6 +20,7 @@ import (
 type Machine struct {
 	judge
 	arbiter
+	watcher
 	own     dispute      // in which this member is the accuser
 	ranks   int          // the members that began the job
 	waiting map[int]bool // the spares that nobody has claimed
@@ -36,10 +38,12 @@ const (
 	LookForPeers                     // test the reach to some of Peers; Looked
 	TestReach                        // try Attempts times to connect to Member, which must itself answer if Strict; Tested
 	OpenDispute                      // write Dispute by Deadline, unless there has been one since Revision; Opened
-	ReadTestimony                    // read what was said on the dispute of Revision, by Deadline; Heard
+	ReadTestimony                    // read what was said on Dispute, opened at Revision, by Deadline; Heard
 	ConvictLosers                    // convict Losers by Deadline, unless a verdict has come since Revision; LosersConvicted
 	DialAccuser                      // link to Member, which could not link to this one
 	Testify                          // write Testimony by Deadline
+	ConfirmDeath                     // try Attempts times, a Period apart, to connect to Member, unless it refuses; Confirmed
+	ConvictDead                      // convict Member by Deadline; DeadConvicted
 )
 
 // Order is a piece of work for the Machine's caller. Orders may be carried out concurrently.
@@ -50,6 +54,7 @@ type Order struct {
 	Deadline  time.Time
 	Cause     fault.Cause
 	Attempts  int
+	Period    time.Duration
 	Strict    bool
 	Dispute   roster.Dispute
 	Testimony roster.Testimony
@@ -74,6 +79,8 @@ func New(self, ranks int, ttl time.Duration, now time.Time) *Machine {
 func (m *Machine) Next(now time.Time) (orders []Order, wake time.Time) {
 	orders, wake = m.judgeOrders(now)
 	m.considerLooking(now, &wake)
+	m.considerLastWords(now, &wake)
+	m.considerAnswering(now, &wake)
 	m.considerReading(now, &wake)
 	m.considerDisputing(now, &wake)
 	orders, m.orders = append(orders, m.orders...), nil
@@ -124,4 +131,7 @@ func (m *Machine) SpareWaits(member int) {
 }
 
 // SpareClaimed notes that a spare has left the pool.
-func (m *Machine) SpareClaimed(member int) { delete(m.waiting, member) }
+func (m *Machine) SpareClaimed(member int) {
+	delete(m.waiting, member)
+	m.watched = nil
+}

@@ -21,6 +21,10 @@ type model struct {
 	apart func(a, b int) bool
 	// proxied says between which members a proxy takes connections, and passes nothing on.
 	proxied func(a, b int) bool
+	// resets has the network close the links that it breaks, and translated leaves the members without lifelines.
+	resets, translated bool
+	// sparse has a member talk only to the next, and not to every other.
+	sparse bool
 
 	etcdDown    bool
 	log         []roster.Event // an event's revision is its position, from 1
@@ -35,8 +39,17 @@ type modelMember struct {
 	*Machine
 	m                             *model
 	killed, frozen, cutOff, ended bool
+	mute                          bool // it never testifies
 	seen                          int
 	renewAt                       time.Time
+	lifelines                     map[int]bool
+	modelCost
+}
+
+// modelCost is what a member has asked of etcd in disputes and deaths, and how many have tested it, and when.
+type modelCost struct {
+	calls, keysRead int
+	testedAt        []time.Time
 }
 
 const (
@@ -50,7 +63,7 @@ func newModel(size int, random *rand.Rand) *model {
 		leases: map[int]time.Time{}, failed: map[int]bool{}, restoredAt: map[int]int64{}, testimonies: map[int]roster.Testimony{},
 	}
 	for number := range size {
-		p := &modelMember{Machine: New(number, size, modelTTL, m.now()), m: m}
+		p := &modelMember{Machine: New(number, size, modelTTL, m.now()), m: m, lifelines: map[int]bool{}}
 		m.members, m.leases[number] = append(m.members, p), m.now().Add(modelTTL)
 		m.after(m.upTo(modelTick), p.tick)
 	}
@@ -162,12 +175,24 @@ func (p *modelMember) tick() {
 	if !p.running() {
 		return
 	}
-	// Every member talks to every other.
-	for other, q := range m.members {
+	first, end := 0, len(m.members)
+	if m.sparse {
+		first = (p.self + 1) % end
+		end = first + 1
+	}
+	for other := first; other < end; other++ {
 		if p.answers(other) {
 			p.Cleared(other)
 		} else if p.suspicions[other] == nil && !p.failed[other] {
-			p.Suspected(now, other, q.killed)
+			p.Suspected(now, other, m.members[other].killed && !m.apart(other, p.self) || m.resets)
+		}
+	}
+	for _, other := range p.Watched() {
+		if p.lifelines[other] && m.members[other].killed && !m.apart(p.self, other) && !m.apart(other, p.self) {
+			delete(p.lifelines, other)
+			p.HeardLastWord(now, other, time.Millisecond)
+		} else if !m.translated && p.answers(other) {
+			p.lifelines[other] = true
 		}
 	}
 	p.runOrders()
@@ -182,6 +207,7 @@ func (p *modelMember) runOrders() {
 
 // callEtcd makes a call as soon as etcd answers this member, or fails it at the deadline, if there is one.
 func (p *modelMember) callEtcd(deadline time.Time, call func(err error)) {
+	p.calls++
 	p.after(time.Millisecond, func() {
 		switch {
 		case !deadline.IsZero() && p.m.now().After(deadline):
@@ -215,6 +241,17 @@ func (p *modelMember) carryOut(o Order) {
 		p.ended = p.Looked(m.now(), slices.ContainsFunc(p.Peers(), p.reaches))
 	case TestReach:
 		p.testReach(o)
+	case ConfirmDeath:
+		p.probe(func() bool { return p.reaches(o.Member) }, time.Duration(o.Attempts)*o.Period, func(reached bool) {
+			p.Confirmed(m.now(), o.Member, map[bool]Finding{true: Reached}[reached])
+		})
+	case ConvictDead:
+		p.callEtcd(o.Deadline, func(err error) {
+			if err == nil && !m.failed[o.Member] {
+				m.convict(o.Member)
+			}
+			p.DeadConvicted(m.now(), o.Member, err)
+		})
 	case DialAccuser: // no fault here is one-sided
 	default:
 		p.callEtcd(o.Deadline, func(err error) { p.inEtcd(o, err) })
@@ -222,6 +259,8 @@ func (p *modelMember) carryOut(o Order) {
 }
 
 func (p *modelMember) testReach(o Order) {
+	tested := p.m.members[o.Member]
+	tested.testedAt = append(tested.testedAt, p.m.now())
 	works := func() bool { return p.answers(o.Member) || !o.Strict && p.reaches(o.Member) }
 	p.probe(works, time.Duration(o.Attempts)*AttemptPeriod(modelTTL), func(reached bool) {
 		found := Unreached
@@ -245,7 +284,7 @@ func (p *modelMember) inEtcd(o Order, err error) {
 		}
 		p.Opened(m.now(), m.lastDispute, err)
 	case Testify:
-		if err == nil {
+		if err == nil && !p.mute {
 			m.testimonies[p.self] = o.Testimony
 		}
 	case ReadTestimony:
@@ -254,6 +293,13 @@ func (p *modelMember) inEtcd(o Order, err error) {
 		for member := range m.leases {
 			h.Leased[member] = true
 		}
+		if sample := o.Dispute.Sample(); sample != nil {
+			maps.DeleteFunc(h.Testimonies, func(member int, _ roster.Testimony) bool { return !slices.Contains(sample, member) })
+			for _, names := range []map[int]bool{h.Leased, h.Failed} {
+				maps.DeleteFunc(names, func(member int, _ bool) bool { return !slices.Contains(sample, member) })
+			}
+		}
+		p.keysRead += len(h.Testimonies) + len(h.Leased) + len(h.Failed)
 		p.Heard(m.now(), h, err)
 	case ConvictLosers:
 		if err == nil && !slices.ContainsFunc(m.log[o.Revision:], func(e roster.Event) bool { return e.Kind == roster.Convicted }) {

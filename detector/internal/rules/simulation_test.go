@@ -35,9 +35,44 @@ func weakerSide(m *model, part []int) []int {
 }
 
 var modelFaults = []modelFault{
-	{"kill", time.Second, func(m *model, some []int) []int {
+	{"kill", 120 * time.Millisecond, func(m *model, some []int) []int {
 		m.members[some[0]].killed = true
 		return some[:1]
+	}},
+	{"kill as many as have a watcher left", 120 * time.Millisecond, func(m *model, some []int) []int {
+		dead := some[:1+m.random.IntN(min(Lifelines, len(some)-1))]
+		for _, member := range dead {
+			m.members[member].killed = true
+		}
+		return dead
+	}},
+	{"kill all but one", 10 * time.Second, func(m *model, some []int) []int {
+		for _, member := range some[1:] {
+			m.members[member].killed = true
+		}
+		return some[1:]
+	}},
+	{"kill, with no lifelines", time.Second, func(m *model, some []int) []int {
+		m.members[some[0]].killed, m.translated = true, true
+		for _, p := range m.members {
+			clear(p.lifelines)
+		}
+		return some[:1]
+	}},
+	{"a false last word", 0, func(m *model, some []int) []int {
+		m.members[some[0]].HeardLastWord(m.now(), some[1], time.Millisecond)
+		return nil
+	}},
+	{"resets, and then a blip", 0, func(m *model, some []int) []int {
+		m.apart, m.resets = side(some[:1+m.random.IntN(len(some)-1)]...), true
+		m.after(m.upTo(250*time.Millisecond), func() { m.apart = side() })
+		return nil
+	}},
+	{"cut a pair, with a witness that never testifies", 5 * time.Second, func(m *model, some []int) []int {
+		if m.apart = pair(some[0], some[1]); len(some) > 4 {
+			m.members[some[2]].mute = true
+		}
+		return []int{max(some[0], some[1])}
 	}},
 	{"kill, with the kernel's proof at one member", 100 * time.Millisecond, func(m *model, some []int) []int {
 		m.members[some[0]].killed = true
@@ -95,7 +130,11 @@ func TestSimulatedFaultsLoseExactlyWhomTheyMust(t *testing.T) {
 	slowest := map[string]time.Duration{}
 	for seed := *firstSeed; seed < *firstSeed+uint64(*seeds); seed++ {
 		random := rand.New(rand.NewPCG(seed, 0))
-		m := newModel(2+random.IntN(2<<random.IntN(3)), random)
+		size := 2 + random.IntN(2<<random.IntN(3))
+		if random.IntN(8) == 0 {
+			size += sampleSize + random.IntN(8) // so that disputes are sampled
+		}
+		m := newModel(size, random)
 		fault, troubled := modelFaults[random.IntN(len(modelFaults))], random.IntN(2) == 0
 		begin, end := 2*time.Second+m.upTo(time.Second), max(30*time.Second, fault.within+10*time.Second)
 		if troubled {

@@ -9,7 +9,7 @@ import (
 	"github.com/muster-ft/muster/internal/base/fault"
 )
 
-// Dispute asks every member whether it can reach two that cannot reach each other.
+// Dispute asks members whether they can reach two that cannot reach each other.
 type Dispute struct {
 	Accuser int `json:"accuser"`
 	Accused int `json:"accused"`
@@ -17,6 +17,18 @@ type Dispute struct {
 	Urgent bool `json:"urgent,omitempty"`
 	// Strict ones follow a long time without a link. The parties then need each other's own answer.
 	Strict bool `json:"strict,omitempty"`
+	// Witnesses is the sample that is asked, besides the parties. Without one, every member is.
+	Witnesses []int `json:"witnesses,omitempty"`
+	// Crowd is how many members that is, if they are more than a sample.
+	Crowd int `json:"crowd,omitempty"`
+}
+
+// Sample lists the parties and the witnesses. It is nil if every member is asked.
+func (d Dispute) Sample() []int {
+	if len(d.Witnesses) == 0 {
+		return nil
+	}
+	return append([]int{d.Accuser, d.Accused}, d.Witnesses...)
 }
 
 // Testimony says which of a dispute's parties a member can reach.
@@ -27,6 +39,8 @@ type Testimony struct {
 	Accused bool  `json:"accused"`
 	// Short says that the member lacked the descriptors, ports or memory for a test.
 	Short bool `json:"short,omitempty"`
+	// Wider is a party's word that it has trouble with other members too, which a sample could miss.
+	Wider bool `json:"wider,omitempty"`
 }
 
 // Hearing is the state of a dispute at one revision.
@@ -37,7 +51,7 @@ type Hearing struct {
 }
 
 // OpenDispute returns the new dispute's revision. ErrConflict means that there has been one since
-// the given revision: every member answers each, so they take turns.
+// the given revision: a member has one testimony, so they take turns.
 func (r *Roster) OpenDispute(ctx context.Context, d Dispute, since int64) (int64, error) {
 	key := r.keys.dispute()
 	turn := clientv3.Compare(clientv3.ModRevision(key), "<", since+1)
@@ -57,18 +71,23 @@ func (r *Roster) Testify(ctx context.Context, member int, t Testimony) error {
 	return err
 }
 
-// Hear reads the testimony on the dispute that was opened at a revision.
-func (r *Roster) Hear(ctx context.Context, dispute int64) (Hearing, error) {
-	names := func(dir string) clientv3.Op {
-		return clientv3.OpGet(r.keys.run+dir, clientv3.WithPrefix(), clientv3.WithKeysOnly())
+// Hear reads the testimony on the dispute that was opened at a revision. It reads of every member, unless
+// there is a sample, which takes three operations for each.
+func (r *Roster) Hear(ctx context.Context, dispute int64, sample []int) (Hearing, error) {
+	var reads []clientv3.Op
+	read := func(testimony, lease, verdict string, options ...clientv3.OpOption) {
+		names := append(slices.Clip(options), clientv3.WithKeysOnly())
+		reads = append(reads, clientv3.OpGet(testimony, options...), clientv3.OpGet(lease, names...), clientv3.OpGet(verdict, names...))
 	}
-	reply, err := r.client.Txn(ctx).If(r.current()).
-		Then(clientv3.OpGet(r.keys.run+testimonyDir, clientv3.WithPrefix()), names(leasesDir), names(verdictsDir)).Commit()
+	for _, member := range sample {
+		read(r.keys.testimony(member), r.keys.lease(member), r.keys.verdict(member))
+	}
+	if sample == nil {
+		read(r.keys.run+testimonyDir, r.keys.run+leasesDir, r.keys.run+verdictsDir, clientv3.WithPrefix())
+	}
+	reply, err := r.readCurrent(ctx, reads...)
 	if err != nil {
 		return Hearing{}, err
-	}
-	if !reply.Succeeded {
-		return Hearing{}, ErrGone
 	}
 	h := Hearing{Revision: reply.Header.Revision, Testimonies: map[int]Testimony{}, Leased: map[int]bool{}, Failed: map[int]bool{}}
 	for _, response := range reply.Responses {

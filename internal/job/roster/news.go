@@ -36,6 +36,9 @@ type Target struct {
 	Card   []byte
 	// Hail, if set, asks the run to listen for a prober on another host that it has not heard of.
 	Hail func(context.Context) error
+	// Lifeline asks that the connection be kept until it ends, and for a fault.LastWord if that was the end of the
+	// member's process. A probe that returns nil is not asked again.
+	Lifeline bool
 }
 
 // Spare is a process that has offered itself to the job.

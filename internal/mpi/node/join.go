@@ -199,6 +199,9 @@ func (n *Node) enrol(ctx context.Context, cfg *comm.Config) error {
 		Job: cfg.Identity.Job, Rank: n.member, Size: n.size, Spare: cfg.Spare, Spawned: cfg.Spawned, Etcd: cfg.Etcd, LeaseTTL: cfg.LeaseTTL,
 		Logger: n.log, Card: n.mesh.Card(), Accused: observer{n}.accused, Describe: n.describe, Hailed: n.mesh.Widen,
 		Probe: func(ctx context.Context, t roster.Target) error {
+			if t.Lifeline {
+				return n.mesh.Watch(ctx, credentials(t.Run, t.From), t.Member, t.Card)
+			}
 			return n.mesh.ProbeHailing(ctx, credentials(t.Run, t.From), t.Member, t.Card, t.Hail)
 		},
 	})

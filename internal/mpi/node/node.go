@@ -161,6 +161,7 @@ func (n owner) Finished() {
 func (n owner) Ended(cause error) {
 	if n.detector != nil {
 		n.detector.WithdrawNotice() // the program may exit before release runs
+		n.mesh.ReleaseLifelines()
 	}
 	n.comms.Ended(cause)
 	// A recruitment can outlive a dropped communicator, and so be unknown to the table.

@@ -94,6 +94,9 @@ func greet(ctx context.Context, conn net.Conn, self Credentials, member int, rai
 			return err
 		case !hmac.Equal(answer[wire.ReplySize:], proof(self.Secret, "accept", hello, encoded)):
 			return errSecret
+		case wantsLifeline(&greeting):
+			own = proof(self.Secret, watcherRole(conn.LocalAddr(), conn.RemoteAddr()), hello, encoded)
+			return nil
 		case probe:
 			return nil
 		case reply.Verdict != 0:
@@ -116,7 +119,11 @@ func (m *Mesh) accept(conn net.Conn, tier int) {
 		var hello wire.Hello
 		err := within(m.ctx, conn, acceptTimeout, func() error { return m.answer(conn, &hello) })
 		m.lobby.leave(entry)
-		if err == nil && !hello.Probe {
+		switch {
+		case err != nil:
+		case wantsLifeline(&hello):
+			m.lifelines.hold(m.ctx, conn, int(hello.From))
+		case !hello.Probe:
 			err = m.link(conn, tier, &hello)
 		}
 		if err != nil {
@@ -143,7 +150,8 @@ func (m *Mesh) answer(conn net.Conn, greeting *wire.Hello) error {
 	}
 	reply := wire.Reply{Verdict: uint8(m.host.Verdict(int(greeting.From))), Nonce: nonce()}
 	encoded := reply.Encode()
-	if _, err := conn.Write(append(encoded, proof(m.self.Secret, "accept", hello, encoded)...)); err != nil || greeting.Probe {
+	_, err = conn.Write(append(encoded, proof(m.self.Secret, "accept", hello, encoded)...))
+	if err != nil || greeting.Probe && !wantsLifeline(greeting) {
 		return err
 	}
 	if reply.Verdict != 0 {
@@ -153,8 +161,14 @@ func (m *Mesh) answer(conn net.Conn, greeting *wire.Hello) error {
 	if _, err := io.ReadFull(conn, theirs); err != nil {
 		return err
 	}
-	if !hmac.Equal(theirs, proof(m.self.Secret, "dial", hello, encoded)) {
-		return errSecret
+	switch {
+	case !wantsLifeline(greeting):
+		if !hmac.Equal(theirs, proof(m.self.Secret, "dial", hello, encoded)) {
+			return errSecret
+		}
+	case !hmac.Equal(theirs, proof(m.self.Secret, watcherRole(conn.RemoteAddr(), conn.LocalAddr()), hello, encoded)):
+		_, _ = conn.Write([]byte{lifelineIndirect}) // or the watcher would try again
+		return errIndirect
 	}
 	return nil
 }

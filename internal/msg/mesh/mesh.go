@@ -91,6 +91,7 @@ type Mesh struct {
 
 	hail       lastHail
 	lobby      lobby
+	lifelines  lifelines
 	ctx        context.Context
 	cancel     context.CancelFunc
 	handshakes sync.WaitGroup
@@ -177,6 +178,7 @@ func (m *Mesh) Introduce(first int, cards ...[]byte) error {
 
 // Forget drops the card of a member that has failed.
 func (m *Mesh) Forget(member int) {
+	m.lifelines.drop(member)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.cards, member)

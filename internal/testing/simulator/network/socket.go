@@ -157,4 +157,5 @@ func (c *conn) SetDeadline(t time.Time) error {
 	return c.usable()
 }
 
+func (c *conn) LocalAddr() net.Addr  { return &net.TCPAddr{Port: c.owner.PID} }
 func (c *conn) RemoteAddr() net.Addr { return &net.TCPAddr{Port: c.peer.owner.PID} }
