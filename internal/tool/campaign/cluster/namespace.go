@@ -24,19 +24,22 @@ func (c *Container) inside(ctx context.Context, kind, input string, argv ...stri
 	return output(cmd)
 }
 
-// openNamespace makes sure that the process id is this container's. It could have been reused, or
-// belong to an engine on another machine, and the change would then be made to somebody else.
-func (c *Container) openNamespace(kind string) (*os.File, error) {
-	process := fmt.Sprint("/proc/", c.State.Pid)
-	namespace, err := os.Open(process + "/ns/" + kind)
-	if err != nil {
-		return nil, err
-	}
-	cgroups, err := os.ReadFile(process + "/cgroup")
+// checkProcess makes sure that the process id is this container's. It could have been reused, or
+// belong to an engine on another machine, and the harm would then be done to somebody else.
+func (c *Container) checkProcess() error {
+	cgroups, err := os.ReadFile(fmt.Sprint("/proc/", c.State.Pid, "/cgroup"))
 	if err == nil && (c.id == "" || !strings.Contains(string(cgroups), c.id)) {
 		err = fmt.Errorf("process %d is not in that container: the Docker engine must run on this host", c.State.Pid)
 	}
-	if err == nil {
+	return err
+}
+
+func (c *Container) openNamespace(kind string) (*os.File, error) {
+	namespace, err := os.Open(fmt.Sprint("/proc/", c.State.Pid, "/ns/", kind))
+	if err != nil {
+		return nil, err
+	}
+	if err = c.checkProcess(); err == nil {
 		err = foreign(namespace, kind)
 	}
 	if err != nil {

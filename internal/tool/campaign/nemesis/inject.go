@@ -86,7 +86,7 @@ func (r *run) killRanks(in *injection) error {
 			return err
 		}
 	}
-	err := r.cluster.Do(r.ctx, cluster.Kill, victims...)
+	err := r.cluster.KillNow(r.ctx, victims...)
 	if struck(victims) {
 		in.Proof = fmt.Sprint("the container exited with status ", killedStatus)
 	}

@@ -26,7 +26,7 @@ type Scenario struct {
 }
 
 const (
-	killTarget   = time.Second
+	killTarget   = 100 * time.Millisecond
 	silentTarget = 5 * time.Second
 
 	// verdictWindow outlasts every way to a verdict at the default settings: a lease period, etcd's
@@ -39,7 +39,7 @@ const (
 // Scenarios lists them all.
 var Scenarios = []Scenario{
 	{Name: "kill", About: "SIGKILL a rank's container", Target: killTarget, play: kill},
-	{Name: "kill-many", About: "SIGKILL several ranks at once", Wide: true, Target: silentTarget, play: killMany},
+	{Name: "kill-many", About: "SIGKILL several ranks at once", Wide: true, Target: killTarget, play: killMany},
 	{Name: "pause", About: "freeze a rank's container, and thaw it after its verdict", Target: silentTarget, play: pause},
 	{Name: "cut-rail", About: "cut one of the two networks, at one rank or at all", play: cutRail},
 	{Name: "swap-rails", About: "cut one network, and the other as soon as it heals", play: swapRails},
