@@ -95,9 +95,7 @@ func (e *Engine) notePolling() {
 
 func (e *Engine) disarm() {
 	e.idle.Disarm()
-	for _, r := range e.memoryRails {
-		r.parker.Unpark()
-	}
+	e.unparkMemory()
 	// An unparked link gets no doorbell, and a pidfd fires only at a death, so only sockets need this system call.
 	if len(e.socketRails) > 0 {
 		e.poller.SetArmed(false)
@@ -109,9 +107,7 @@ func (e *Engine) disarm() {
 func (e *Engine) arm() {
 	e.idle.Arm()
 	e.poller.SetArmed(true)
-	for _, r := range e.memoryRails {
-		r.parker.Park()
-	}
+	e.parkMemory()
 	// What arrived before the links were parked rang no doorbell.
 	if e.pollAll(false) {
 		e.wakeNow()

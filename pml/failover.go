@@ -54,6 +54,7 @@ func (e *Engine) addLink(conn mesh.Conn) {
 	switch {
 	case r.parker != nil:
 		e.memoryRails = append(e.memoryRails, r)
+		e.startPolling(r)
 	case p.id != e.cfg.Member:
 		e.socketRails = append(e.socketRails, r)
 		e.poller.SetArmed(e.idle.IsArmed())
@@ -147,6 +148,7 @@ func (p *peer) removeRail(r *rail, severed bool) {
 	e := p.e
 	e.memoryRails = slices.DeleteFunc(e.memoryRails, is)
 	e.socketRails = slices.DeleteFunc(e.socketRails, is)
+	e.stopPolling(r)
 	if p.rails.Primary == r {
 		p.stream.Lose()
 	}

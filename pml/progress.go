@@ -27,6 +27,7 @@ var loneYield = sync.OnceValue(func() time.Duration { return time.Microsecond + 
 
 // progress is the state of polling and parking.
 type progress struct {
+	polled
 	idle      idle.Policy
 	awaited   awaited
 	wakes     uint64 // signals that have fired with somebody waiting
@@ -215,7 +216,7 @@ func (e *Engine) pollRound(hot *peer) (progressed bool, units int) {
 	e.rounds++
 	if hot == nil || hot.rails.Inbound == nil || e.idle.Oversubscribed() || e.transfers > 0 && !hot.hasAllTransfers() || e.rounds%fullPollEvery == 0 {
 		sockets := len(e.socketRails) > 0
-		units = 1 + len(e.memoryRails)
+		units = 1 + len(e.loneRails) + len(e.pollSets)
 		if sockets {
 			units += syscallUnits
 		}
@@ -239,10 +240,7 @@ func (p *peer) hasAllTransfers() bool {
 // message.
 func (e *Engine) pollAll(descriptors bool) bool {
 	progressed := descriptors && e.err == nil && e.poller.Dispatch()
-	for _, r := range e.memoryRails {
-		progressed = r.link.Poll() || progressed
-	}
-	return e.afterPoll(progressed)
+	return e.afterPoll(e.pollMemory() || progressed)
 }
 
 // afterPoll does the deferred work and a piece of one task. It reports whether it or the poll did anything.

@@ -18,6 +18,7 @@ type rail struct {
 	railset.Rail
 	transport.Traits
 	parker  transport.Parker // nil unless the link is polled in memory
+	pollSet nic.PollSet      // nil unless it is polled with others, as one
 	direct  transport.Direct // nil unless it can get and put
 	traffic *traffic
 	queue   nic.Queue // nil unless it has a Lender

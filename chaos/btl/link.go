@@ -95,8 +95,19 @@ func (l *link) suffer(to fate) {
 
 func (l *link) Start(watcher poll.Watcher, sink transport.Sink) error {
 	l.sink, l.watcher = sink, mutableWatcher{Watcher: watcher, fds: map[int]bool{}}
-	return errors.Join(watcher.Watch(l.alarm.fd, poll.Signalled, sink.Ready), l.Link.Start(&l.watcher, sink))
+	return errors.Join(watcher.Watch(l.alarm.fd, poll.Signalled, l.onAlarm), l.Link.Start(&l.watcher, sink))
 }
+
+// onAlarm has a fault take effect, since a poll set polls only the links that have had traffic.
+func (l *link) onAlarm() {
+	if l.fate() != healthy {
+		l.Poll()
+	}
+	l.sink.Ready()
+}
+
+// SetMember leaves the faults in force, because a set polls its members through their owner.
+func (l *link) SetMember() nic.SetMember { return nic.SetMemberOf(l.Link) }
 
 // throttled reports whether the link is to claim that it is full.
 func (l *link) throttled() bool {
