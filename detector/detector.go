@@ -132,11 +132,7 @@ func start(a *joiner, history []roster.Event) *Detector {
 }
 
 // Run identifies the run that this member belongs to.
-func (d *Detector) Run() roster.Run {
-	run := runOf(d.roster)
-	run.Roster = d.roster
-	return run
-}
+func (d *Detector) Run() roster.Run { return runOf(d.roster) }
 
 // Member returns this process's number in the run: its rank or, for a spare, one past the job's size.
 func (d *Detector) Member() int { return d.self }
@@ -151,6 +147,9 @@ func runOf(r *roster.Roster) roster.Run {
 
 // Observe tells o all that is known before it returns, and the rest as it is learnt. Call it once.
 func (d *Detector) Observe(o roster.Observer) {
+	if b, ok := o.(roster.Borrower); ok {
+		b.Borrow(d.roster)
+	}
 	ended := d.notify(o)
 	if ended {
 		return

@@ -23,8 +23,6 @@ type Run struct {
 	// Deaths is the address of that launcher's deaths.Log, and Launcher its process id.
 	Deaths   string
 	Launcher int
-	// Roster is the member's own handle on the run, which works until its detector stops. It is nil without etcd.
-	Roster *Roster
 }
 
 // Target is an incarnation to probe.
@@ -63,6 +61,12 @@ type Observer interface {
 	// Ended is the last call. The cause is a fault.Fenced for this member's own verdict, wraps
 	// fault.ErrAborted if the job was aborted or its record lost, and is otherwise ErrFinished.
 	Ended(cause error)
+}
+
+// Borrower is an Observer that has business of its own in etcd.
+type Borrower interface {
+	// Borrow comes before any news. The roster works until the detector stops.
+	Borrow(*Roster)
 }
 
 // ErrFinished says that a member has ended the job because all were closing.
