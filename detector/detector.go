@@ -90,6 +90,7 @@ type Detector struct {
 	lifelines lifelines
 	neighbours
 
+	forgetting
 	poolEvents   int
 	poolRevision int64
 }
@@ -121,7 +122,7 @@ func start(a *joiner, history []roster.Event) *Detector {
 	d.background, d.halt = context.WithCancel(context.Background())
 	d.health.shortages, _ = shortage.Noted()
 	d.roster.OnRefusal(d.writeRefused)
-	for _, event := range history {
+	for _, event := range roster.SincePast(history, d.self) {
 		d.learn(event)
 	}
 	d.workers.Go(func() { a.feed.Run(d.background, d.learn) })
@@ -214,6 +215,9 @@ func (d *Detector) Report(v fault.Verdict, firsthand bool) {
 
 // learn applies one fact from etcd.
 func (d *Detector) learn(e roster.Event) {
+	if e.Kind == roster.Claimed {
+		d.completeOffer(&e)
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.background.Err() != nil {
@@ -236,7 +240,7 @@ func (d *Detector) learn(e roster.Event) {
 		}
 	case roster.Convicted:
 		d.learnVerdict(fault.Verdict{Member: e.Member, Cause: e.Cause})
-	case roster.Arrived, roster.Claimed:
+	case roster.Arrived, roster.Claimed, roster.Forgot:
 		d.learnOfPool(e)
 	case roster.StatusRequested:
 		d.replyWithStatus(e.StatusRequest)
@@ -266,6 +270,7 @@ func (d *Detector) learnVerdict(v fault.Verdict) {
 	case d.rules.Convicted(v.Member):
 		d.log.Debug("verdict recorded", zap.Int("peer", v.Member), zap.Stringer("cause", v.Cause))
 		d.dropNeighbour(v.Member)
+		d.noteSpare(v.Member, true)
 		if v.Member >= d.roster.Size {
 			delete(d.cards, v.Member)
 			delete(d.processes, v.Member)

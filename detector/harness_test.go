@@ -296,3 +296,4 @@ func left(member int) fault.Verdict { return fault.Verdict{Member: member, Cause
 
 func (m *member) Arrived(roster.Spare) {}
 func (m *member) Claimed(roster.Claim) {}
+func (m *member) Forgot(*roster.Past)  {}

@@ -2,6 +2,7 @@ package detector
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -50,6 +51,8 @@ func newRunState(run *roster.Roster, snapshot []roster.Event) *runState {
 				delete(s.slots, member)
 				delete(s.leased, member)
 			}
+		case roster.Forgot:
+			s.seat(e.Past)
 		case roster.Convicted:
 			s.verdicts[e.Member] = e.Cause
 			delete(s.leased, e.Member)
@@ -60,6 +63,21 @@ func newRunState(run *roster.Roster, snapshot []roster.Event) *runState {
 		}
 	}
 	return s
+}
+
+// seat goes by a Past, since the claims before it may have been deleted.
+func (s *runState) seat(past *roster.Past) {
+	for i, member := range past.Kept {
+		if past.Seats[i] != roster.Unclaimed {
+			s.addSlot(member, s.spares[member])
+		}
+	}
+	for member := range s.slots {
+		if i, kept := slices.BinarySearch(past.Kept, member); past.Has(member) || kept && past.Seats[i] == roster.Unclaimed {
+			delete(s.slots, member)
+			delete(s.leased, member)
+		}
+	}
 }
 
 func (s *runState) addSlot(member int, slot roster.Slot) {

@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 
+	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/job/etcdclient"
 	"github.com/muster-ft/muster/internal/job/roster"
 )
@@ -79,7 +81,7 @@ func (a *joiner) registerSpare(ctx context.Context, run *roster.Roster, restart 
 	return err
 }
 
-// Claim makes one attempt to record a claim. known is how many calls of Arrived and Claimed the
+// Claim makes one attempt to record a claim. known is how many calls of Arrived, Claimed and Forgot the
 // caller has had. Whichever claim stands for that context comes through Claimed, to every member.
 // The error is roster.ErrConflict if the claim was made on old news of the spares.
 func (d *Detector) Claim(ctx context.Context, c roster.Claim, known int) error {
@@ -92,14 +94,24 @@ func (d *Detector) Claim(ctx context.Context, c roster.Claim, known int) error {
 	return etcdclient.Retry(ctx, func(ctx context.Context) error { return d.roster.Claim(ctx, d.self, c, revision) })
 }
 
-// learnOfPool passes over repeats. Each arrival and claim has a revision of its own.
+// learnOfPool passes over repeats. Each arrival, claim and roster.Past has a revision of its own.
 func (d *Detector) learnOfPool(e roster.Event) {
+	if e.Kind == roster.Forgot && e.Revision >= d.pastRevision {
+		d.pastRevision = e.Revision
+		d.leaveReceipt(e.Revision)
+	}
 	if e.Revision <= d.poolRevision {
 		return
 	}
 	d.poolRevision = e.Revision
 	d.poolEvents++
+	if e.Kind == roster.Forgot {
+		d.learnPast(e.Past)
+		return
+	}
 	if e.Kind == roster.Claimed {
+		d.claims++
+		d.considerForgetting()
 		for _, member := range e.Claim.Spares {
 			d.rules.SpareClaimed(member)
 		}
@@ -112,10 +124,37 @@ func (d *Detector) learnOfPool(e roster.Event) {
 	}
 	spare := roster.Spare{Member: e.Member, Asked: e.Slot.Asked, Spawned: e.Slot.Spawned}
 	d.rules.SpareArrived(e.Member, e.Slot.Vacant)
+	d.noteSpare(e.Member, e.Slot.Vacant)
 	if !e.Slot.Vacant && e.Slot.Card != nil {
 		d.remember(e.Member, &e.Slot)
 		d.rules.SpareWaits(e.Member)
 		spare.Card = d.cards[e.Member]
 	}
 	d.announce(func(o roster.Observer) { o.Arrived(spare) })
+}
+
+// completeOffer fills in the members of a claim that names this spare and does not list them. It takes the lock, and
+// waits for etcd without it. If the members stay empty, the job is ending for this one.
+func (d *Detector) completeOffer(e *roster.Event) {
+	d.mu.Lock()
+	repeated := e.Revision <= d.poolRevision
+	d.mu.Unlock()
+	if repeated || e.Claim.Members != nil || !slices.Contains(e.Claim.Spares, d.self) {
+		return
+	}
+	err := backoff.Retry(func() error {
+		err := etcdclient.Retry(d.background, func(ctx context.Context) (err error) {
+			e.Claim.Members, err = d.roster.Roll(ctx, d.self, &e.Claim)
+			return err
+		})
+		if runChanged(err) || errors.Is(err, fault.ErrFenced) || errors.Is(err, fault.ErrInvalid) {
+			return backoff.Permanent(err)
+		}
+		return err
+	}, etcdclient.Pauses(d.background))
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if errors.Is(err, fault.ErrInvalid) && d.background.Err() == nil {
+		d.end(err) // of anything else the feed will tell
+	}
 }

@@ -65,6 +65,7 @@ func (e *Engine) Open(id uint64, members []int) *Context {
 	c.members = members
 	c.rank, _ = c.RankOf(e.cfg.Member)
 	c.dropMessages(func(m *Message) bool { return !c.isRank(m.envelope.Source, m.from) })
+	e.recallAmong(members)
 	for _, p := range e.failed {
 		c.noteFailure(p)
 	}
@@ -306,6 +307,6 @@ func (c *Context) unacknowledged(class error) error {
 
 // failureOf returns the error of an operation with a rank that has failed.
 func (c *Context) failureOf(rank int) error {
-	p := c.e.peers[c.members[rank]]
+	p := c.e.peer(c.members[rank])
 	return fault.ProcFailed(fault.Failure{Rank: rank, Cause: p.cause, At: p.failedAt})
 }

@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/base/fifo"
 	"github.com/muster-ft/muster/internal/base/wire"
 	"github.com/muster-ft/muster/internal/host/poll"
@@ -48,7 +49,10 @@ type Engine struct {
 	closing    bool   // no operation may begin
 	departed   bool   // in Close, and all its own messages have arrived, so an unmatched RTS is refused
 
-	peers      []*peer  // by member, made on first use
+	// peers are made on first use. The first Size are by member, and the rest are those of spares, in any order.
+	peers      []*peer
+	spares     map[int]*peer // by member
+	forgotten  atomic.Pointer[fault.Forgotten]
 	failed     []*peer  // in the order learnt
 	causes     sync.Map // member to fault.Cause, for readers that do not hold the lock
 	contexts   map[uint64]*Context
@@ -112,7 +116,7 @@ func New(cfg Config) (*Engine, error) {
 	}
 	e := &Engine{
 		cfg: cfg, poller: poller, window: stream.Window(cfg.Size), burstEpoch: 1,
-		peers: make([]*peer, cfg.Size), contexts: map[uint64]*Context{},
+		peers: make([]*peer, cfg.Size), spares: map[int]*peer{}, contexts: map[uint64]*Context{},
 	}
 	e.deliverService = e.deliverNextService
 	e.initProgress()

@@ -108,7 +108,7 @@ func (e *Engine) addRail(s *samples, t *traffic) {
 }
 
 func (e *Engine) linksOn(t *traffic) (links int) {
-	for _, r := range slices.Concat(e.memoryRails, e.socketRails, e.peers[e.cfg.Member].rails.All) {
+	for _, r := range slices.Concat(e.memoryRails, e.socketRails, e.known(e.cfg.Member).rails.All) {
 		if r.traffic == t && !r.IsStalled() {
 			links++
 		}
@@ -137,5 +137,5 @@ func (e *Engine) addQueues(s *samples) {
 	s.add("queue_length", false, e.transfers, "queue", "rendezvous")
 	s.add("buffered_bytes", false, e.buffered)
 	s.add("contexts", false, len(e.contexts))
-	s.add("failed_ranks", false, len(e.failed))
+	s.add("failed_ranks", false, e.failures())
 }

@@ -83,10 +83,10 @@ func (e *Engine) peer(member int) *peer {
 
 // known returns nil for a member that nothing has been about yet.
 func (e *Engine) known(member int) *peer {
-	if uint(member) < uint(len(e.peers)) {
+	if uint(member) < uint(e.cfg.Size) {
 		return e.peers[member]
 	}
-	return nil
+	return e.spares[member]
 }
 
 func (e *Engine) newPeer(member int) *peer {
@@ -96,10 +96,14 @@ func (e *Engine) newPeer(member int) *peer {
 		rails: railset.Set[*rail]{Higher: e.cfg.Member > member},
 		sends: map[uint64]*outgoing{}, offers: map[uint64]*Message{},
 	}
-	if more := member + 1 - len(e.peers); more > 0 {
-		e.peers = append(e.peers, make([]*peer, more)...)
+	if member < e.cfg.Size {
+		e.peers[member] = p
+	} else {
+		e.peers, e.spares[member] = append(e.peers, p), p
 	}
-	e.peers[member] = p
+	if e.isForgotten(member) {
+		p.recall()
+	}
 	return p
 }
 

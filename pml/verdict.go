@@ -36,15 +36,20 @@ func (e control) Verdict(member int) fault.Cause {
 	if cause, ok := e.causes.Load(member); ok {
 		return cause.(fault.Cause)
 	}
+	if e.isForgotten(member) {
+		return fault.ForgottenCause
+	}
 	return 0
 }
 
 func (e *Engine) hasFailed(member int) bool {
-	p := e.known(member)
-	return p != nil && p.cause != 0
+	if p := e.known(member); p != nil {
+		return p.cause != 0
+	}
+	return e.isForgotten(member)
 }
 
-// Verdicts returns all that are known, in the order learnt.
+// Verdicts returns those that are remembered, in the order learnt.
 func (e control) Verdicts() []fault.Verdict {
 	verdicts := make([]fault.Verdict, len(e.failed))
 	for i, p := range e.failed {

@@ -146,7 +146,7 @@ func (r *Roster) reread(ctx context.Context, interest Interest) ([]Event, error)
 			resumed.Revision = kv.ModRevision
 		}
 	}
-	if len(owed) > 0 {
+	if r.excuseSummed(owed, kvs); len(owed) > 0 {
 		first := slices.Min(slices.Collect(maps.Keys(owed)))
 		return nil, fmt.Errorf("%w, and has forgotten part of this job's history (%s)", errForgotten, strings.TrimPrefix(first, r.keys.run))
 	}

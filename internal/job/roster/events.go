@@ -25,6 +25,7 @@ const (
 	Disputed                        // Dispute was opened at Revision
 	Arrived                         // Member is a spare, with Slot; a repeat, or one that has failed, may lack its card and process
 	Claimed                         // Claim was made
+	Forgot                          // Past was written
 	StatusRequested                 // somebody wants replies to StatusRequest
 	Hailed                          // a process on another host wants to probe the run
 	Ended                           // the run has its End
@@ -42,6 +43,7 @@ type Event struct {
 	End           End
 	Dispute       Dispute
 	Claim         Claim
+	Past          *Past
 	StatusRequest clientv3.LeaseID
 }
 
@@ -145,6 +147,11 @@ func (r *Roster) written(kv *mvccpb.KeyValue) (Event, bool) {
 	case claimsDir:
 		event.Kind = Claimed
 		event.Claim, err = decode[Claim](kv.Key, kv.Value)
+	case pastName:
+		event.Kind, event.Past = Forgot, new(Past)
+		if *event.Past, err = decode[Past](kv.Key, kv.Value); err == nil {
+			r.sawPast(event.Past, kv.ModRevision)
+		}
 	case formedName:
 		event.Kind = Formed
 	case restoredDir:

@@ -55,8 +55,8 @@ func FuzzKeys(f *testing.F) {
 		if slices.Min(members) < 0 || slices.Max(members) >= MaxMembers || e.Kind == Convicted && !e.Cause.Valid() {
 			t.Fatalf("accepted %+v", e)
 		}
-		for _, spare := range e.Claim.Spares {
-			if !slices.Contains(e.Claim.Members, spare) {
+		for i, spare := range e.Claim.Spares {
+			if rank := e.Claim.RankOf(i); rank < 0 || rank >= max(e.Claim.Size, len(e.Claim.Members)) {
 				t.Fatalf("accepted %+v, which gives spare %d no rank", e.Claim, spare)
 			}
 		}

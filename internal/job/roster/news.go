@@ -55,9 +55,10 @@ type Spare struct {
 type Observer interface {
 	// Convicted gives another member's verdict.
 	Convicted(fault.Verdict)
-	// Arrived and Claimed come in one order at every member, and begin with the run's first.
+	// Arrived, Claimed and Forgot come in one order at every member. One that joined after a Past may lack what that sums up.
 	Arrived(Spare)
 	Claimed(Claim)
+	Forgot(*Past)
 	// Ended is the last call. The cause is a fault.Fenced for this member's own verdict, wraps
 	// fault.ErrAborted if the job was aborted or its record lost, and is otherwise ErrFinished.
 	Ended(cause error)

@@ -3,43 +3,44 @@ package roster
 import (
 	"context"
 	"errors"
+	"strconv"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 )
-
-// Claim decides who is in a communicator that may take spares. It is written once, and a spare is in
-// at most one until it has returned to the pool.
-type Claim struct {
-	Context uint64 `json:"context"`
-	// Members are the communicator's, by rank, and Spares those of them that it admits. Both are empty
-	// if it admits nobody.
-	Members []int `json:"members,omitempty"`
-	Spares  []int `json:"spares,omitempty"`
-	// Parents, in the claim of a spawn, is how many members come before the spares, who are a group of their own.
-	Parents int `json:"parents,omitempty"`
-	// Returned, in a claim that has nothing else, are spares that an earlier one named and did not get.
-	Returned []int `json:"returned,omitempty"`
-}
 
 // RegisterSpare gives the applicant the next member number, and returns it. A vacant slot takes no
 // lease. Each call to etcd goes through step, which may repeat it.
 func (r *Roster) RegisterSpare(a Applicant, step func(func(context.Context) error) error) (member int, err error) {
 	for err = ErrConflict; errors.Is(err, ErrConflict); {
-		err = step(func(ctx context.Context) error {
-			replies, err := r.commit(ctx, Launcher, r.count(sparesDir))
-			if err == nil {
-				a.Member = r.Size + countOf(replies[0])
-			}
+		var countedAt int64
+		err = step(func(ctx context.Context) (err error) {
+			a.Member, countedAt, err = r.nextNumber(ctx)
 			return err
 		})
 		if err == nil {
-			err = step(func(ctx context.Context) error { return r.takeSpareSlot(ctx, a) })
+			err = step(func(ctx context.Context) error { return r.takeSpareSlot(ctx, a, countedAt) })
 		}
 	}
 	return a.Member, err
 }
 
-func (r *Roster) takeSpareSlot(ctx context.Context, a Applicant) error {
+// nextNumber also returns the revision of the key that has it. That key outlasts the spares that are forgotten.
+// Programs of the first release do not write it, but forget nobody.
+func (r *Roster) nextNumber(ctx context.Context) (member int, countedAt int64, err error) {
+	replies, err := r.commit(ctx, Launcher, r.count(sparesDir), clientv3.OpGet(r.keys.run+nextName))
+	if err != nil {
+		return 0, 0, err
+	}
+	if kvs := replies[1].GetResponseRange().GetKvs(); len(kvs) > 0 {
+		if member, err = strconv.Atoi(string(kvs[0].Value)); err != nil {
+			return 0, 0, errChanged("the next member's number is none")
+		}
+		countedAt = kvs[0].ModRevision
+	}
+	return max(member, r.Size+countOf(replies[0])), countedAt, nil
+}
+
+func (r *Roster) takeSpareSlot(ctx context.Context, a Applicant, countedAt int64) error {
 	if a.Member >= MaxMembers {
 		return errors.New("the job has used up its member numbers")
 	}
@@ -53,22 +54,19 @@ func (r *Roster) takeSpareSlot(ctx context.Context, a Applicant) error {
 			clientv3.OpPut(r.keys.lease(a.Member), "", clientv3.WithLease(a.Lease)),
 		}
 	}
-	replies, err := r.commit(ctx, Launcher, when([]clientv3.Cmp{absent(key)}, ops...), clientv3.OpGet(key))
+	next := r.keys.run + nextName
+	free := []clientv3.Cmp{absent(key), writtenAt(next, countedAt)}
+	replies, err := r.commit(ctx, Launcher, when(free, append(ops, r.put(next, strconv.Itoa(a.Member+1)))...), clientv3.OpGet(key))
 	if err == nil && string(valueOf(replies[1])) != slot {
 		return ErrConflict
 	}
 	return err
 }
 
-// Claim records a claim, unless its context has one already. ErrConflict means that a spare has arrived,
-// or another claim been made, since the given revision.
-func (r *Roster) Claim(ctx context.Context, writer int, c Claim, since int64) error {
-	key := r.keys.claim(c.Context)
-	unchanged := clientv3.Compare(clientv3.CreateRevision(r.keys.run+poolDir), "<", since+1).WithPrefix()
-	replies, err := r.commit(ctx, writer,
-		when([]clientv3.Cmp{absent(key), unchanged}, r.put(key, encode(c))), clientv3.OpGet(key, clientv3.WithCountOnly()))
-	if err == nil && countOf(replies[1]) == 0 {
-		return ErrConflict
-	}
-	return err
+func (r *Roster) poolUnchanged(since int64) clientv3.Cmp {
+	return clientv3.Compare(clientv3.ModRevision(r.keys.run+poolDir), "<", since+1).WithPrefix()
+}
+
+func writtenAt(key string, revision int64) clientv3.Cmp {
+	return clientv3.Compare(clientv3.ModRevision(key), "=", revision)
 }

@@ -134,11 +134,10 @@ func (r *Roster) removeIf(ctx context.Context, guards ...clientv3.Cmp) error {
 
 // commit applies ops if the run is current and has not ended, and the writer has no verdict.
 func (r *Roster) commit(ctx context.Context, writer int, ops ...clientv3.Op) ([]*etcdserverpb.ResponseOp, error) {
-	end, verdict := r.keys.end(), r.keys.verdict(writer)
 	reply, err := r.client.Txn(ctx).
-		If(r.current(), absent(end), absent(verdict)).
+		If(r.mayWrite(writer)...).
 		Then(ops...).
-		Else(clientv3.OpGet(r.keys.record), clientv3.OpGet(verdict)).
+		Else(clientv3.OpGet(r.keys.record), clientv3.OpGet(r.keys.verdict(writer)), clientv3.OpGet(r.keys.end()), clientv3.OpGet(r.keys.past())).
 		Commit()
 	switch {
 	case err != nil:
@@ -151,7 +150,7 @@ func (r *Roster) commit(ctx context.Context, writer int, ops ...clientv3.Op) ([]
 	case countOf(reply.Responses[1]) > 0:
 		return nil, fault.Fenced{Cause: parseCause(valueOf(reply.Responses[1]))}
 	}
-	return nil, ErrEnded
+	return nil, r.whyRefused(writer, reply.Responses[2], reply.Responses[3])
 }
 
 func (r *Roster) current() clientv3.Cmp {

@@ -35,6 +35,10 @@ const (
 	poolDir      = eventsDir + "pool/"
 	sparesDir    = poolDir + "spares/"
 	claimsDir    = poolDir + "claims/"
+	pastName     = poolDir + "past"
+	nextName     = "next"
+	receiptsDir  = "receipts/"
+	rollsDir     = "rolls/"
 	testimonyDir = "testimony/"
 	leasesDir    = "leases/"
 	repliesDir   = "replies/"
@@ -147,7 +151,7 @@ func splitMember(name string) (dir string, member int) {
 }
 
 type document interface {
-	Record | Slot | End | Dispute | Testimony | Claim
+	Record | Slot | End | Dispute | Testimony | Claim | Past
 	// valid checks the numbers by which readers index and allocate.
 	valid() bool
 }
@@ -177,12 +181,6 @@ func (r Record) valid() bool {
 }
 
 func (d Dispute) valid() bool { return areMembers(d.Accuser, d.Accused) }
-
-func (c Claim) valid() bool {
-	unranked := func(spare int) bool { return !slices.Contains(c.Members, spare) }
-	return areMembers(c.Members...) && areMembers(c.Returned...) && !slices.ContainsFunc(c.Spares, unranked) &&
-		(c.Parents == 0 || c.Parents > 0 && c.Parents == len(c.Members)-len(c.Spares) && len(c.Spares) > 0)
-}
 
 func areMembers(numbers ...int) bool {
 	return !slices.ContainsFunc(numbers, func(n int) bool { return n < 0 || n >= MaxMembers })

@@ -112,10 +112,13 @@ func (r *Roster) convictBatch(ctx context.Context, writer int, batch []convictio
 	for _, c := range batch {
 		key := r.keys.verdict(c.Member)
 		writes := append([]clientv3.Op{r.put(key, c.Cause.String()), clientv3.OpDelete(r.keys.lease(c.Member))}, c.also...)
+		guards, reads := slices.Concat(c.guards, []clientv3.Cmp{absent(key)}), []clientv3.Op{clientv3.OpGet(key)}
 		if c.Member >= r.Size {
+			slot := r.keys.spare(c.Member) // which goes with the verdict when the spare is forgotten
+			guards, reads = append(guards, present(slot)), append(reads, clientv3.OpGet(slot, clientv3.WithCountOnly()))
 			writes = append(writes, clientv3.OpDelete(r.keys.card(c.Member)))
 		}
-		ops = append(ops, clientv3.OpTxn(slices.Concat(c.guards, []clientv3.Cmp{absent(key)}), writes, []clientv3.Op{clientv3.OpGet(key)}))
+		ops = append(ops, clientv3.OpTxn(guards, writes, reads))
 	}
 	replies, err := r.commit(ctx, writer, append(ops, when([]clientv3.Cmp{absent(r.keys.formed())}, r.count(slotsDir)))...)
 	if err != nil {
@@ -126,6 +129,8 @@ func (r *Roster) convictBatch(ctx context.Context, writer int, batch []convictio
 			stands[c.Member] = c.Cause
 		} else if earlier := outcome.Responses[0]; countOf(earlier) > 0 {
 			stands[c.Member] = parseCause(valueOf(earlier))
+		} else if c.Member >= r.Size && countOf(outcome.Responses[1]) == 0 {
+			stands[c.Member] = fault.ForgottenCause
 		}
 	}
 	// A convict may have filled the last slot and died before it could form the job.

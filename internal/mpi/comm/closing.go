@@ -7,7 +7,7 @@ import (
 )
 
 // closing is the communicators' part in the end of a job, which is an agreement on the closing communicator.
-// That has every admitted member, so it is replaced whenever spares are admitted or returned.
+// That has every admitted member, so it is replaced whenever spares are admitted, returned or forgotten.
 type closing struct {
 	generation uint64 // how often it has been replaced
 	closeComm  *Comm  // nil until this member enters the agreement
@@ -17,7 +17,7 @@ type closing struct {
 }
 
 // isClosing reports a closing communicator's context. Its traffic is kept until this member closes too, or it is replaced.
-func isClosing(id uint64) bool { return id-firstClosingID < roster.MaxMembers }
+func isClosing(id uint64) bool { return id-firstClosingID < roster.MaxGeneration }
 
 func (t *Table) closingID() uint64 { return firstClosingID + t.generation }
 
@@ -30,12 +30,20 @@ func (t *Table) AgreeToClose(admitted []int) {
 
 // MembersChanged drops the closing communicator. If this member had entered its agreement, it enters that of the
 // next, whose members admitted gives. The old agreement can still succeed only if no live member knew of the change.
-func (t *Table) MembersChanged(admitted func() []int) {
+func (t *Table) MembersChanged(admitted func() []int) { t.replaceClosing(t.generation+1, admitted) }
+
+// replaceClosing skips generations in a member that has joined after them.
+func (t *Table) replaceClosing(generation uint64, admitted func() []int) {
 	old := t.closingID()
-	t.generation++
-	delete(t.held, old)
+	t.generation = generation
 	delete(t.comms, old)
 	t.control.Discard(old)
+	for id := range t.held {
+		if isClosing(id) && id < t.closingID() {
+			delete(t.held, id)
+			t.control.Discard(id)
+		}
+	}
 	if t.closeComm != nil {
 		t.AgreeToClose(admitted())
 	}

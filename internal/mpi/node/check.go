@@ -17,14 +17,14 @@ func (n *Node) Check() error {
 func (n *Node) hasFailed(member int) bool { return n.Engine.Err() == nil && n.control.Failed(member) }
 
 func (n *Node) checkMembers() error {
-	for rank, m := range n.members[:n.size] {
-		if !m.admitted || m.startedAs != rank {
-			return fmt.Errorf("member %d began the job, but is taken for a spare", rank)
+	for _, spare := range n.spares {
+		if spare.admitted && n.forgotten.Has(spare.member) {
+			return fmt.Errorf("member %d is forgotten, and Close would count it", spare.member)
 		}
 	}
 	for i, member := range n.waiting {
 		switch {
-		case n.members[member].admitted:
+		case n.at(member).admitted:
 			return fmt.Errorf("member %d is admitted, and waits in the pool", member)
 		case n.hasFailed(member):
 			return fmt.Errorf("member %d has failed, and waits in the pool", member)
@@ -44,7 +44,7 @@ func (n *Node) checkSpares() error {
 	switch {
 	case n.World != nil && n.offer != nil:
 		return errors.New("this member is in the job, and has an offer to join it")
-	case n.World != nil && !n.members[n.member].admitted:
+	case n.World != nil && !n.at(n.member).admitted:
 		return errors.New("this member has a World, and is not admitted")
 	}
 	return nil

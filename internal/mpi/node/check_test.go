@@ -7,14 +7,15 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/mpi/comm"
 )
 
 func TestCheckFindsEachBrokenInvariant(t *testing.T) {
 	for want, spoil := range map[string]func(n *Node){
-		"taken for a spare":     func(n *Node) { n.members[0].admitted = false },
+		"is forgotten":          func(n *Node) { n.addSpare(1, 1, nil).admitted, n.forgotten = true, &fault.Forgotten{From: 1, To: 2} },
 		"admitted, and waits":   func(n *Node) { n.waiting = []int{0} },
-		"in the pool twice":     func(n *Node) { n.setMember(1, 1, nil, false); n.waiting = []int{1, 1} },
+		"in the pool twice":     func(n *Node) { n.addSpare(1, 1, nil); n.waiting = []int{1, 1} },
 		"has an offer":          func(n *Node) { n.offer = n.World },
 		"closing is false":      func(n *Node) { n.goodbye = []byte{} },
 		"recruitment for claim": func(n *Node) { n.recruiting[1] = &recruitment{Recruitment: n.World.NewRecruitment(comm.Grow, nil)} },

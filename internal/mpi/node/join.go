@@ -170,7 +170,7 @@ func (n *Node) startEngine(cfg *comm.Config) error {
 	defer n.Engine.Unlock()
 	n.comms.Intolerant = n.policy.Vigil > 0
 	for rank := range n.size {
-		n.setMember(rank, rank, nil, true)
+		n.placeRank(rank, nil)
 	}
 	if !n.Replacement() {
 		n.World = n.comms.OpenWorld(n.admitted())
@@ -225,7 +225,7 @@ func (n *Node) form(ctx context.Context, cfg *comm.Config) error {
 	}
 	n.Engine.Lock()
 	for rank, card := range cards {
-		n.setMember(rank, rank, card, true)
+		n.placeRank(rank, card)
 	}
 	n.Engine.Unlock()
 	if err := n.mesh.Introduce(0, cards...); err != nil {

@@ -1,7 +1,6 @@
 package node
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -11,59 +10,21 @@ import (
 
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/job/roster"
-	"github.com/muster-ft/muster/internal/mpi/comm"
-	"github.com/muster-ft/muster/internal/msg/mesh"
 	"github.com/muster-ft/muster/pml"
 )
-
-// incarnation is what a node remembers of each process that the job has had.
-type incarnation struct {
-	mesh.Place
-	startedAs int    // the rank that it was started with
-	admitted  bool   // it began the job, or has been claimed and not returned
-	spawned   bool   // it is kept out of the pool, for the call that had it started
-	card      []byte // of a live spare
-	spareProbe
-}
 
 // membership is the job's processes as this node knows them. Every node learns the same arrivals and
 // claims in the same order.
 type membership struct {
-	members []incarnation
-	waiting []int // the live spares that nobody has claimed, oldest first
+	incarnations
+	forgotten *fault.Forgotten
+	waiting   []int // the live spares that nobody has claimed, oldest first
 	// launched counts the spares with a rank past the job's size, as a launcher's have.
 	launched    int
 	poolEvents  int
 	returns     int // of this member
 	probesEnded int // probes of spares that have ended
 	changed     pml.Signal
-
-	fakeHosts []int
-	fakeCores int
-}
-
-func (m *membership) setMember(member, startedAs int, card []byte, admitted bool) {
-	place, known := mesh.PlaceOf(card)
-	if startedAs < len(m.fakeHosts) {
-		place.Host = uint64(m.fakeHosts[startedAs])
-	} else if !known {
-		place.Host = uint64(member)
-	}
-	place.Cores = cmp.Or(m.fakeCores, place.Cores)
-	if more := member + 1 - len(m.members); more > 0 {
-		m.members = append(m.members, make([]incarnation, more)...)
-	}
-	m.members[member] = incarnation{Place: place, startedAs: startedAs, admitted: admitted}
-}
-
-func (m *membership) admitted() []int {
-	var members []int
-	for member, known := range m.members {
-		if known.admitted {
-			members = append(members, member)
-		}
-	}
-	return members
 }
 
 // Replacement reports that this member was admitted after the job began. It needs no lock.
@@ -72,22 +33,7 @@ func (n *Node) Replacement() bool { return n.member >= n.size }
 // InitialSize is the number of ranks that the job began with. It needs no lock.
 func (n *Node) InitialSize() int { return n.size }
 
-// StartedAs returns the rank that the process of a communicator's rank was started with.
-func StartedAs(c *comm.Comm, rank int) int { return Of(c).members[c.Member(rank)].startedAs }
-
-func (n commHost) Place(member int) mesh.Place { return n.members[member].Place }
-func (n commHost) Knows(member int) bool       { return member < len(n.members) }
-func (n commHost) Arrivals() *pml.Signal       { return &n.changed }
-
-// successor returns the next live member round the ring, which may be this one.
-func (n *Node) successor() int {
-	for step := 1; step <= len(n.members); step++ {
-		if next := (n.member + step) % len(n.members); n.members[next].admitted && !n.control.Failed(next) {
-			return next
-		}
-	}
-	return n.member
-}
+func (n commHost) Arrivals() *pml.Signal { return &n.changed }
 
 // watchSuccessor links to the next member round the ring, unless a launcher watches the processes. Every member
 // then has a link whose end, or whose pidfd, shows its death much sooner than its lease would.
@@ -110,8 +56,8 @@ func (n observer) Arrived(s roster.Spare) {
 	n.Engine.Lock()
 	defer n.Engine.Unlock()
 	n.poolEvents++
-	n.setMember(s.Member, s.Asked, s.Card, false)
-	if n.members[s.Member].spawned = s.Spawned; s.Asked >= n.size && !s.Spawned {
+	spare := n.addSpare(s.Member, s.Asked, s.Card)
+	if spare.spawned = s.Spawned; s.Asked >= n.size && !s.Spawned {
 		n.launched++
 	}
 	if s.Card != nil && !n.control.Failed(s.Member) && n.Engine.Err() == nil {
@@ -119,7 +65,7 @@ func (n observer) Arrived(s roster.Spare) {
 		if err := n.mesh.Introduce(s.Member, s.Card); err != nil {
 			n.log.Warn("a spare is out of reach", zap.Int("peer", s.Member), zap.Error(err))
 		}
-		if n.members[s.Member].card = s.Card; !s.Spawned {
+		if spare.card = s.Card; !s.Spawned {
 			n.waiting = append(n.waiting, s.Member)
 		}
 	}
@@ -134,8 +80,8 @@ func (n observer) Claimed(claim roster.Claim) {
 	if n.Engine.Err() != nil {
 		return
 	}
-	for _, member := range slices.Concat(claim.Members, claim.Returned) {
-		if member >= len(n.members) {
+	for _, member := range slices.Concat(claim.Members, claim.Spares, claim.Returned) {
+		if member >= n.numbered() {
 			n.Engine.End(fault.Invalid("the job's keys in etcd have been changed: a claim names member %d, which never joined", member))
 			return
 		}
@@ -153,13 +99,44 @@ func (n observer) Claimed(claim roster.Claim) {
 
 func (n *Node) admit(claim *roster.Claim) {
 	for _, member := range claim.Spares {
-		n.members[member].admitted = true
+		n.setAdmitted(member, true)
 	}
-	n.waiting = slices.DeleteFunc(n.waiting, func(member int) bool { return n.members[member].admitted })
+	n.waiting = slices.DeleteFunc(n.waiting, func(member int) bool { return n.at(member).admitted })
 	n.comms.MembersChanged(n.admitted)
-	if slices.Contains(claim.Spares, n.member) {
+	if slices.Contains(claim.Spares, n.member) && claim.Members != nil {
 		n.takeOffer(claim)
 	}
+	n.watchSuccessor()
+}
+
+// setAdmitted passes over a forgotten spare, which a claim that was long in the making may name.
+func (n *Node) setAdmitted(member int, admitted bool) {
+	if spare := n.spare(member); spare != nil && !n.forgotten.Has(member) {
+		spare.admitted = admitted
+	}
+}
+
+// Forgot brings a member that has missed the claims before a Past to where the others are.
+func (n observer) Forgot(past *roster.Past) {
+	n.Engine.Lock()
+	defer n.Engine.Unlock()
+	n.poolEvents++
+	n.Engine.Fire(&n.changed)
+	if n.Engine.Err() != nil {
+		return
+	}
+	n.forgotten, n.lastNumber, n.launched = &past.Forgotten, max(n.lastNumber, past.To-1), past.Launched
+	for _, spare := range n.spares {
+		i, kept := slices.BinarySearch(past.Kept, spare.member)
+		admitted := kept && past.Seats[i] != roster.Unclaimed
+		if spare.admitted && kept && !admitted && !n.control.Failed(spare.member) {
+			n.waiting = append(n.waiting, spare.member)
+		}
+		spare.admitted = admitted
+	}
+	n.waiting = slices.DeleteFunc(n.waiting, func(member int) bool { return n.at(member).admitted || past.Has(member) })
+	n.comms.Forget(n.forgotten, past.Generation, n.admitted)
+	n.spares = slices.DeleteFunc(n.spares, func(s *incarnation) bool { return past.Has(s.member) && !n.comms.Includes(s.member) })
 	n.watchSuccessor()
 }
 
@@ -167,7 +144,7 @@ func (n *Node) returnToPool(member int) {
 	if member == n.member {
 		n.returns++
 	}
-	if n.members[member].admitted = false; !n.control.Failed(member) {
+	if n.setAdmitted(member, false); !n.control.Failed(member) {
 		n.waiting = append(n.waiting, member)
 	}
 	n.comms.MembersChanged(n.admitted)
@@ -177,8 +154,8 @@ func (n *Node) returnToPool(member int) {
 func (n *Node) forget(member int) {
 	n.waiting = slices.DeleteFunc(n.waiting, func(other int) bool { return other == member })
 	n.mesh.Forget(member)
-	if member < len(n.members) {
-		n.members[member].card = nil
+	if spare := n.spare(member); spare != nil {
+		spare.card = nil
 	}
 	n.Engine.Fire(&n.changed)
 }

@@ -199,7 +199,7 @@ func (n observer) accused(by int) {
 	}
 	n.Engine.Lock()
 	defer n.Engine.Unlock()
-	if by >= 0 && by < len(n.members) && n.members[by].admitted {
+	if by >= 0 && n.at(by).admitted {
 		n.control.Connect(by)
 	}
 }

@@ -32,7 +32,7 @@ type spareProbe struct {
 func (n *Node) responsive() []int {
 	now := time.Now()
 	return slices.DeleteFunc(slices.Clone(n.waiting), func(member int) bool {
-		overdueAt := n.members[member].overdueAt
+		overdueAt := n.spare(member).overdueAt
 		return !overdueAt.IsZero() && !now.Before(overdueAt)
 	})
 }
@@ -45,7 +45,7 @@ func (r *recruitment) probeSpares(spares []int) (overdueAt time.Time) {
 	}
 	n := r.n
 	for _, member := range spares {
-		if v := &n.members[member].spareProbe; r.probe(member) && (overdueAt.IsZero() || v.overdueAt.Before(overdueAt)) {
+		if v := n.spare(member); r.probe(member) && (overdueAt.IsZero() || v.overdueAt.Before(overdueAt)) {
 			overdueAt = v.overdueAt
 		}
 	}
@@ -61,7 +61,7 @@ func (r *recruitment) probeSpares(spares []int) (overdueAt time.Time) {
 // probe reports whether the spare has yet to answer.
 func (r *recruitment) probe(member int) bool {
 	n := r.n
-	spare := &n.members[member]
+	spare := n.spare(member)
 	if !spare.answeredAt.Before(r.began) {
 		return false
 	}
@@ -85,7 +85,11 @@ func (n *Node) probeSpare(member int, card []byte) {
 		defer n.Engine.Unlock()
 		n.probesEnded++
 		n.Engine.Fire(&n.changed)
-		switch v := &n.members[member].spareProbe; {
+		spare := n.spare(member)
+		if spare == nil {
+			return nil // it has been forgotten
+		}
+		switch v := &spare.spareProbe; {
 		case err == nil:
 			*v = spareProbe{answeredAt: time.Now()}
 		case !slices.Contains(n.waiting, member):

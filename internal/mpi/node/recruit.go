@@ -132,8 +132,12 @@ func (r *recruitment) claimed(claim *roster.Claim) {
 // applyClaim makes the communicator that the claim describes, and ends the call.
 func (r *recruitment) applyClaim() {
 	switch vacancies := r.vacancies(); {
-	case r.claim.Members != nil:
-		r.Admit(r.claim.Members, r.claim.Parents)
+	case len(r.claim.Spares) > 0:
+		if members, err := r.claim.MembersAfter(r.c.Members()); err != nil {
+			r.Fail(err)
+		} else {
+			r.Admit(members, r.claim.Parents)
+		}
 	case r.purpose == comm.Spawn:
 		r.Fail(r.errNoChildren())
 	case r.purpose == comm.Replace && len(vacancies) > 0:
@@ -151,8 +155,10 @@ func (r *recruitment) writeClaim() {
 	defer n.Engine.Unlock()
 	for !r.Over() {
 		known, failures, waiting, probesEnded := n.poolEvents, len(r.c.Failures()), len(n.waiting), n.probesEnded
-		claim, due := r.plan()
+		spares := n.responsive()
+		due := r.due(len(spares))
 		if !time.Now().Before(due) {
+			claim := r.plan(spares)
 			if due = r.probeSpares(claim.Spares); due.IsZero() {
 				due = n.submit(claim, known)
 			}
@@ -181,39 +187,47 @@ func (n *Node) dozeUntil(due time.Time, changed func() bool) {
 	_ = n.Engine.Doze(ctx, changed, &n.changed) // the deadline is one more reason to look again
 }
 
-// plan returns the claim that this rank would make, and when. The first survivor makes it. The others
-// step in later and later, in case that one cannot reach etcd.
-func (r *recruitment) plan() (claim roster.Claim, due time.Time) {
+// due returns when this rank would make a claim, given so many spares. The first survivor makes it. The others
+// step in later and later, in case that one cannot reach etcd. Every rank asks at every arrival, so this does not
+// look at every member.
+func (r *recruitment) due(spares int) time.Time {
 	const turn = time.Second
-	n, vacancies, survivors := r.n, r.vacancies(), r.Survivors()
-	claim.Context, due = r.id, r.decidedAt
-	switch spares := n.responsive(); {
-	case r.Abandoned():
-		// Spares would be stranded in a revoked communicator. Ranks that still wait may claim some.
-		if r.purpose != comm.Grow && r.mayWait() {
-			due = r.deadline
+	due, vacancies := r.decidedAt, r.vacancies()
+	// A rank that has stopped waiting lets those that still wait claim some.
+	if r.purpose != comm.Grow && r.mayWait() && (r.Abandoned() || spares < len(vacancies)) {
+		due = r.deadline
+	}
+	vacant, _ := slices.BinarySearch(vacancies, r.c.Rank())
+	ahead := r.c.Rank() - vacant
+	for _, f := range r.c.Failures() {
+		if f.Rank < r.c.Rank() && !r.Decision().Excludes(f.Rank) {
+			ahead--
 		}
+	}
+	return due.Add(time.Duration(bits.Len(uint(ahead))) * turn)
+}
+
+// plan returns the claim that this rank would make of the given spares.
+func (r *recruitment) plan(spares []int) roster.Claim {
+	claim := roster.Claim{Context: r.id}
+	switch vacancies := r.vacancies(); {
+	case r.Abandoned(): // spares would be stranded in a revoked communicator
 	case r.purpose == comm.Spawn:
-		if children := r.children(spares); len(children) > 0 {
+		if children, survivors := r.children(spares), r.Survivors(); len(children) > 0 {
 			claim.Members, claim.Spares, claim.Parents = slices.Concat(survivors, children), children, len(survivors)
 		}
 	case r.purpose != comm.Grow && len(spares) >= len(vacancies):
 		claim.Members, claim.Spares = r.fill(vacancies, spares)
-	case r.purpose != comm.Grow && r.mayWait():
-		due = r.deadline
 	case r.purpose != comm.Replace && len(spares) > 0 && (r.purpose == comm.ReplaceOrShrink || r.most > 0):
 		if r.purpose == comm.Grow {
 			spares = spares[:min(r.most, len(spares))]
 		}
-		claim.Members, claim.Spares = slices.Concat(survivors, spares), spares
+		claim.Members, claim.Spares = slices.Concat(r.Survivors(), spares), spares
 	}
-	ahead := 0
-	for _, member := range survivors[:max(0, slices.Index(survivors, n.member))] {
-		if !n.control.Failed(member) {
-			ahead++
-		}
+	if claim.Members != nil {
+		claim.Dropped = r.vacancies()
 	}
-	return claim, due.Add(time.Duration(bits.Len(uint(ahead))) * turn)
+	return claim
 }
 
 // fill gives each vacancy a spare: a restart of the process that held it, or else one that asked for
@@ -224,14 +238,14 @@ func (r *recruitment) fill(vacancies, free []int) (members, spares []int) {
 	open := slices.Clone(vacancies)
 	for _, suits := range []func(startedAs, rank int) bool{
 		func(startedAs, rank int) bool {
-			return startedAs < n.size && startedAs == n.members[members[rank]].startedAs
+			return startedAs < n.size && startedAs == n.at(members[rank]).startedAs
 		},
 		func(startedAs, rank int) bool { return startedAs == rank },
 		func(startedAs, _ int) bool { return startedAs >= n.size },
 		func(int, int) bool { return true },
 	} {
 		open = slices.DeleteFunc(open, func(rank int) bool {
-			i := slices.IndexFunc(free, func(spare int) bool { return suits(n.members[spare].startedAs, rank) })
+			i := slices.IndexFunc(free, func(spare int) bool { return suits(n.at(spare).startedAs, rank) })
 			if i >= 0 {
 				members[rank], spares = free[i], append(spares, free[i])
 				free = slices.Delete(free, i, i+1)

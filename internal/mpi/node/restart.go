@@ -29,6 +29,7 @@ type verdictSearch struct {
 func (s *verdictSearch) Convicted(v fault.Verdict) { s.found = s.found || v.Member == s.member }
 func (*verdictSearch) Arrived(roster.Spare)        {}
 func (*verdictSearch) Claimed(roster.Claim)        {}
+func (*verdictSearch) Forgot(*roster.Past)         {}
 func (*verdictSearch) Ended(error)                 {}
 
 func (n *Node) hadVerdict(member int) bool {

@@ -56,7 +56,7 @@ func (n *Node) awaitAdmission(ctx context.Context) error {
 		case n.confirmed:
 			n.accept()
 			return nil
-		case n.members[n.member].spawned:
+		case n.at(n.member).spawned:
 			return dismissed{} // no other call may have it
 		}
 		n.decline()

@@ -92,7 +92,7 @@ func (n *Node) placeOrder(ctx context.Context, commands []spawn.Command) (o orde
 	limit := cmp.Or(n.initTimeout, childPatience)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("a process has not joined the job within %v, which MUSTER_INIT_TIMEOUT sets", limit))
 	defer cancel()
-	known, first := len(n.members), 0
+	known, first := n.numbered(), 0
 	n.Engine.Unlock()
 	if commands, err = spawn.Resolve(commands); err == nil {
 		request, first, err = spawn.Ask(ctx, n.detector.Run().Spawner, commands)
@@ -110,8 +110,12 @@ func (n *Node) placeOrder(ctx context.Context, commands []spawn.Command) (o orde
 func (n *Node) awaitChild(ctx context.Context, known, number int) (member int, err error) {
 	e := n.Engine
 	arrived := func() bool {
-		member = known + slices.IndexFunc(n.members[known:], func(m incarnation) bool { return m.spawned && m.startedAs == number })
-		return member >= known || e.Err() != nil
+		newer := n.sparesFrom(known)
+		i := slices.IndexFunc(newer, func(s *incarnation) bool { return s.spawned && s.startedAs == number })
+		if i >= 0 {
+			member = newer[i].member
+		}
+		return i >= 0 || e.Err() != nil
 	}
 	if err = cmp.Or(e.Doze(ctx, arrived, &n.changed), e.Err()); err != nil {
 		return 0, err
@@ -120,7 +124,7 @@ func (n *Node) awaitChild(ctx context.Context, known, number int) (member int, e
 	defer e.Lock()
 	return member, backoff.Retry(func() error {
 		e.Lock()
-		card, ended := n.members[member].card, e.Err()
+		card, ended := n.at(member).card, e.Err()
 		e.Unlock()
 		if card == nil || ended != nil {
 			return backoff.Permanent(cmp.Or(ended, errors.New("a process ended before it had joined the job")))

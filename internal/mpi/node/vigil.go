@@ -37,7 +37,7 @@ func (n *Node) keepVigil(v fault.Verdict) {
 func (n *Node) inquire() {
 	live, verdicts := slices.DeleteFunc(n.admitted(), n.control.Failed), n.control.Verdicts()
 	death := slices.IndexFunc(verdicts, func(v fault.Verdict) bool {
-		return v.Cause != fault.Left && v.Member < len(n.members) && n.members[v.Member].admitted
+		return v.Cause != fault.Left && n.at(v.Member).admitted
 	})
 	if death < 0 || n.Engine.Err() != nil || !n.comms.Intolerant || n.unanswered != nil || slices.Index(live, n.member) != 0 {
 		return
@@ -64,7 +64,7 @@ func (n *Node) answered(member int, tolerant bool) {
 	}
 	delete(n.unanswered, member)
 	if n.comms.Intolerant = n.comms.Intolerant && !tolerant; n.comms.Intolerant && len(n.unanswered) == 0 {
-		reason := fmt.Sprintf("rank %d has failed (%v), and errors are fatal at every rank", n.members[n.death.Member].startedAs, n.death.Cause)
+		reason := fmt.Sprintf("rank %d has failed (%v), and errors are fatal at every rank", n.at(n.death.Member).startedAs, n.death.Cause)
 		go func() { _ = n.Abort(context.Background(), reason) }() // which ends this member whatever etcd says
 	}
 }

@@ -79,6 +79,7 @@ type Failures interface {
 	Convict(v fault.Verdict, source fault.Source)
 	Failed(member int) bool
 	Verdicts() []fault.Verdict
+	ForgetMembers(forgotten *fault.Forgotten)
 }
 
 // Closing takes a member out of its job.

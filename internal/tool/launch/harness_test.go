@@ -44,6 +44,7 @@ type actor struct {
 
 func (a *actor) Convicted(v fault.Verdict) { a.verdicts <- v }
 func (a *actor) Arrived(roster.Spare)      {}
+func (a *actor) Forgot(*roster.Past)       {}
 func (a *actor) Claimed(roster.Claim)      {}
 func (a *actor) Ended(cause error)         { a.ended <- cause }
 

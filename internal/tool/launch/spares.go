@@ -35,11 +35,11 @@ func (s *supervisor) claimed(claim *roster.Claim, revision int64) {
 			s.endStragglers()
 		}
 	}
-	for _, member := range claim.Spares {
+	for i, member := range claim.Spares {
 		if r := s.spares[member]; r != nil && !r.admitted {
 			r.admitted = true
 			if !r.spawned {
-				s.notices.printf("%v joined as rank %d", r, slices.Index(claim.Members, member))
+				s.notices.printf("%v joined as rank %d", r, claim.RankOf(i))
 			}
 		}
 	}

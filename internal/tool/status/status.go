@@ -57,6 +57,8 @@ type Job struct {
 	Size    int      `json:"size"`
 	AtWork  int      `json:"at_work"`
 	Members []Member `json:"ranks"`
+	// Forgotten counts the spares that failed so long ago that they are not among the Members.
+	Forgotten int `json:"forgotten,omitempty"`
 	// Holdups are the members that others wait for and that do not wait themselves, the worst first.
 	Holdups []Holdup `json:"holdups"`
 	// Cycle has members that each wait for the next, and for nobody who could go on.
@@ -202,6 +204,7 @@ func recorded(name string, size int, events []roster.Event) Job {
 	for rank := range size {
 		member(rank)
 	}
+	past := new(roster.Past)
 	for _, e := range events {
 		switch e.Kind {
 		case roster.Registered, roster.Arrived:
@@ -215,11 +218,19 @@ func recorded(name string, size int, events []roster.Event) Job {
 		case roster.Expired:
 			member(e.Member).LeaseExpired = true
 		case roster.Claimed:
-			for _, spare := range e.Claim.Spares {
-				member(spare).AdmittedAs = new(slices.Index(e.Claim.Members, spare))
+			for i, spare := range e.Claim.Spares {
+				member(spare).AdmittedAs = new(e.Claim.RankOf(i))
 			}
 			for _, spare := range e.Claim.Returned {
 				member(spare).AdmittedAs = nil
+			}
+		case roster.Forgot:
+			job.Forgotten = e.Past.Count()
+			past = e.Past
+			for i, spare := range past.Kept {
+				if member(spare).AdmittedAs = nil; past.Seats[i] != roster.Unclaimed {
+					member(spare).AdmittedAs = new(past.Seats[i])
+				}
 			}
 		case roster.Formed:
 			job.State = Running
@@ -230,7 +241,9 @@ func recorded(name string, size int, events []roster.Event) Job {
 		}
 	}
 	for _, number := range slices.Sorted(maps.Keys(members)) {
-		job.Members = append(job.Members, *members[number])
+		if !past.Has(number) {
+			job.Members = append(job.Members, *members[number])
+		}
 	}
 	return job
 }

@@ -46,7 +46,7 @@ func (j *Job) write(w io.Writer, all bool) error {
 		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
 	_ = table.Flush() // a strings.Builder takes everything
-	if findings := slices.Concat(sumUp(past), j.findings()); len(findings) > 0 {
+	if findings := slices.Concat(sumUp(past), j.earlier(), j.findings()); len(findings) > 0 {
 		fmt.Fprintf(&text, "\n%s\n", strings.Join(findings, "\n"))
 	}
 	_, err := io.WriteString(w, text.String())
@@ -68,6 +68,13 @@ func sumUp(past map[string][]int) []string {
 	return []string{"Past members, which --all lists: " + strings.Join(parts, "; ") + "."}
 }
 
+func (j *Job) earlier() []string {
+	if j.Forgotten == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("Spares that failed earlier, of which only the number is kept: %d.", j.Forgotten)}
+}
+
 // printable keeps what others have written from steering the terminal, or breaking the columns.
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {
@@ -86,7 +93,7 @@ func (j *Job) summary() string {
 	if j.Reason != "" {
 		parts[0] += " (" + j.Reason + ")"
 	}
-	counts := map[State]int{}
+	counts := map[State]int{Failed: j.Forgotten}
 	for _, m := range j.Members {
 		counts[m.State]++
 	}

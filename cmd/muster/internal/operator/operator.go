@@ -121,8 +121,10 @@ func (j *Job) Evict(ctx context.Context, member int) error {
 
 func objection(job *status.Job, member int) error {
 	i := slices.IndexFunc(job.Members, func(m status.Member) bool { return m.Number == member })
-	if i < 0 {
-		return fmt.Errorf("its ranks and spares are numbered from 0 to %d", job.Members[len(job.Members)-1].Number)
+	if last := job.Members[len(job.Members)-1].Number; i < 0 && member < last {
+		return errors.New("it failed long ago")
+	} else if i < 0 {
+		return fmt.Errorf("its ranks and spares are numbered from 0 to %d", last)
 	}
 	if job.Members[i].State != status.Failed {
 		return nil

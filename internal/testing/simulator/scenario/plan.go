@@ -24,6 +24,7 @@ type plan struct {
 	Network       network.Config
 	Etcd          []time.Duration // the slowest message, by host
 	Preemption    float64
+	pastPlan
 	checkpointPlan
 }
 
@@ -48,6 +49,7 @@ func drawPlan(program string) *plan {
 	switch p.Program {
 	case "spares":
 		p.Ranks, p.Spares = min(p.Ranks, 4), 1+sched.N(2)
+		p.drawPast()
 	case "checkpoints":
 		p.Spares = sched.N(3)
 		p.drawCheckpoints()

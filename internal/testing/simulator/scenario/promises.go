@@ -42,6 +42,8 @@ func (r *run) etcdChanged(change *mvccpb.Event, writer *sched.Process) {
 	dir, name := path.Split(key)
 	member, _ := strconv.Atoi(name) // it is used only where the name is a number
 	switch {
+	case strings.HasSuffix(dir, "/spares/") && r.members[member] != nil:
+		sched.Fail("two histories: the number %d was given out again", member)
 	case strings.HasSuffix(dir, "/slots/"), strings.HasSuffix(dir, "/spares/"):
 		r.members[member], r.rankOf(writer).member = r.rankOf(writer), member
 	case strings.HasSuffix(dir, "/verdicts/") && change.Kv.CreateRevision != change.Kv.ModRevision:
@@ -85,15 +87,17 @@ func (k *rank) checkNode() {
 	if err := cmp.Or(k.control.Check(), k.check(), k.checkCredit(false)); err != nil {
 		sched.Fail("invariant: %v: %w", k, err)
 	}
-	verdicts := k.control.Verdicts()
-	if len(verdicts) < k.verdicts {
-		sched.Fail("two histories: %v has forgotten a verdict", k)
-		return
+	for _, member := range k.verdicts {
+		if !k.control.Failed(member) || k.control.Verdict(member) == 0 {
+			sched.Fail("two histories: %v has lost the verdict on member %d", k, member)
+		}
 	}
-	for _, v := range verdicts[k.verdicts:] {
-		k.checkVerdict(k.members[v.Member], k, v.Cause.String())
+	for _, v := range k.control.Verdicts() {
+		if !slices.Contains(k.verdicts, v.Member) {
+			k.checkVerdict(k.members[v.Member], k, v.Cause.String())
+			k.verdicts = append(k.verdicts, v.Member)
+		}
 	}
-	k.verdicts = len(verdicts)
 }
 
 // decide records something on which all survivors must agree.

@@ -33,8 +33,8 @@ type rank struct {
 	excused     bool // it may be convicted, though it lives
 	leaving     bool
 	closing     bool
-	finished    bool // its program and Close have succeeded
-	verdicts    int  // that it has been seen to know
+	finished    bool  // its program and Close have succeeded
+	verdicts    []int // the members whose verdicts it has been seen to know
 	decisions   []decision
 	accusations []error
 }

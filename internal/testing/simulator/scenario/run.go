@@ -95,6 +95,7 @@ func (r *run) play() error {
 	r.network.Sending, r.etcd.Changed = r.countSend, r.etcdChanged
 	r.etcd.Slowest = func(host int) time.Duration { return r.Etcd[host] }
 	r.world.Preemption, r.world.Sluggards, r.world.AfterStep = r.Preemption, r.Sluggards, r.checkLatestBuffers
+	r.setThresholds()
 	r.armFault()
 	for number := range r.Ranks {
 		r.start(number)
