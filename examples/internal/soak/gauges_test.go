@@ -50,18 +50,26 @@ func (g *gauges) sample(t *testing.T, launcher int, team [ranks]solver.Report) {
 
 func (g *gauge) add(sample int) { g.samples = append(g.samples, sample) }
 
-// requireFlat compares the last quarter of the run with the second. The first is for warming up.
 func (g *gauges) requireFlat(t *testing.T) {
 	for _, g := range []gauge{g.elder, g.youngsters, g.launcher, g.elderFiles, g.launcherFiles} {
-		var quarters [4]int
-		for i := range quarters {
-			quarters[i] = median(g.samples[i*len(g.samples)/4 : (i+1)*len(g.samples)/4])
-		}
-		t.Logf("%s, by quarter: %v", g.name, quarters)
-		if growth := quarters[3] - quarters[1]; growth > g.slack {
-			t.Errorf("%s rose by %d, which is more than %d", g.name, growth, g.slack)
-		}
+		g.requireFlat(t)
 	}
+}
+
+// requireFlat compares the last quarter of the run with the second. The first is for warming up.
+func (g *gauge) requireFlat(t *testing.T) {
+	medians := quarters(g.samples)
+	t.Logf("%s, by quarter: %v", g.name, medians)
+	if growth := medians[3] - medians[1]; growth > g.slack {
+		t.Errorf("%s rose by %d, which is more than %d", g.name, growth, g.slack)
+	}
+}
+
+func quarters(samples []int) (medians [4]int) {
+	for i := range medians {
+		medians[i] = median(samples[i*len(samples)/4 : (i+1)*len(samples)/4])
+	}
+	return medians
 }
 
 func median[T int | time.Duration](values []T) T {
