@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/base/fifo"
+	"github.com/muster-ft/muster/internal/base/group"
 	"github.com/muster-ft/muster/internal/msg/p2p"
 	"github.com/muster-ft/muster/pml/internal/match"
 )
@@ -22,8 +23,8 @@ type Context struct {
 	e       *Engine
 	id      uint64
 	rank    int
-	members []int // by rank; nil while traffic is kept for a context that is not open
-	ranks   map[int]int
+	members []int // the group's; nil while traffic is kept for a context that is not open
+	group   *group.Group
 
 	posted     [spaces]match.Receives[request]
 	unexpected [spaces]match.Messages[Message]
@@ -57,12 +58,17 @@ var errFreed = fault.Invalid("the communicator has been freed")
 
 // Open makes a context of the given members, this one among them, and delivers the traffic kept for it.
 func (e *Engine) Open(id uint64, members []int) *Context {
+	return control{e}.OpenGroup(id, group.New(members))
+}
+
+// OpenGroup is Open for a group that other contexts may have too.
+func (e control) OpenGroup(id uint64, g *group.Group) *Context {
 	c := e.contexts[id]
 	if c == nil {
-		c = &Context{e: e, id: id}
+		c = &Context{e: e.Engine, id: id}
 		e.contexts[id] = c
 	}
-	c.members = members
+	c.group, c.members = g, g.Members()
 	c.rank, _ = c.RankOf(e.cfg.Member)
 	c.dropMessages(func(m *Message) bool { return !c.isRank(m.envelope.Source, m.from) })
 	e.recallAmong(members)
@@ -126,19 +132,7 @@ func (c *Context) Member(rank int) int { return c.members[rank] }
 func (c *Context) Members() []int { return c.members }
 
 // RankOf returns a member's rank, if it has one.
-func (c *Context) RankOf(member int) (int, bool) {
-	if member >= 0 && member < len(c.members) && c.members[member] == member {
-		return member, true
-	}
-	if c.ranks == nil {
-		c.ranks = make(map[int]int, len(c.members))
-		for rank, m := range c.members {
-			c.ranks[m] = rank
-		}
-	}
-	rank, ok := c.ranks[member]
-	return rank, ok
-}
+func (c *Context) RankOf(member int) (int, bool) { return c.group.RankOf(member) }
 
 // Changed fires after a failure, a departure, a revoke and the engine's end.
 func (c *Context) Changed() *Signal { return &c.changed }

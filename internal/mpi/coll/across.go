@@ -100,9 +100,9 @@ func (b *builder) across(p *plan) {
 	switch {
 	case b.root == p2p.ProcNull:
 	case b.kind == Bcast && b.rank == b.root:
-		b.among(view{0, len(remote) + 1, append([]int{b.root}, remote...)}, func() { b.bcastFrom(own, 0) })
+		b.among(view{ranks: len(remote) + 1, members: append([]int{b.root}, remote...)}, func() { b.bcastFrom(own, 0) })
 	case b.kind == Bcast:
-		b.among(view{local.rank + 1, local.ranks + 1, append([]int{b.root}, local.members...)}, func() { b.bcastFrom(whole, 0) })
+		b.among(view{rank: local.rank + 1, ranks: local.ranks + 1, members: append([]int{b.root}, local.members...)}, func() { b.bcastFrom(whole, 0) })
 	case b.kind == Reduce && b.rank == b.root:
 		b.receive(whole, remote[0])
 	case b.kind == Reduce:

@@ -12,7 +12,7 @@ func (b *builder) allreduce(site Site) {
 	case site.isCrowded() && !site.isLocal():
 		b.allreduceBySlabs()
 	default:
-		b.allreduceByButterfly(site.Hosts)
+		b.allreduceByButterfly(site)
 	}
 }
 
@@ -27,9 +27,9 @@ func (b *builder) allreduceBySlabs() {
 	}
 }
 
-func (b *builder) allreduceByButterfly(hosts []int) {
+func (b *builder) allreduceByButterfly(site Site) {
 	partial, total := place{input, 0, b.size}, place{output, 0, b.size}
-	h, nested := b.byHostIfCommutative(hosts)
+	h, nested := b.byHostIfCommutative(site)
 	if !nested {
 		b.butterfly(partial, total)
 		return

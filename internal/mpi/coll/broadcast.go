@@ -25,7 +25,7 @@ func (b *builder) bcast(site Site) {
 		b.bcastDirectly(data)
 		return
 	}
-	h, ok := b.byHost(site.Hosts, b.root)
+	h, ok := b.byHost(site, b.root)
 	if !ok {
 		b.bcastFrom(data, b.root)
 		return

@@ -106,7 +106,7 @@ func (b *builder) within(p *plan, site Site) {
 	case Bcast:
 		b.bcast(site)
 	case Reduce:
-		b.reduce(site.Hosts)
+		b.reduce(site)
 	case Allreduce:
 		b.allreduce(site)
 	case ReduceScatter:

@@ -14,6 +14,7 @@ import (
 type Communicator interface {
 	// Revoke is called when this rank will not play its part in a collective.
 	Revoke()
+	// Site returns it as SeenBy this rank.
 	Site() Site
 	Engine() *pml.Engine
 }

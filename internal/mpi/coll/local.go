@@ -10,12 +10,15 @@ import (
 
 // Site is where a communicator's ranks run. All of them have the same.
 type Site struct {
-	// Hosts has a number for each rank, equal for those on one host.
+	// Hosts has, for each rank, the lowest rank on its host.
 	Hosts []int
 	// Oversubscribed says that they are all on one machine, and outnumber its cores.
 	Oversubscribed bool
 	// SharesMemory says that they all have that transport.
 	SharesMemory bool
+
+	// local are the ranks on one rank's host, and leaders the lowest on each. Both are nil where hosts make no difference.
+	local, leaders []int
 }
 
 const localRanks = 16

@@ -77,6 +77,10 @@ func (p *player) computeWhole(t *testing.T, s *step) {
 func play(t *testing.T, site Site, callOf func(rank int) Call) []*player {
 	t.Helper()
 	hosts := site.Hosts
+	site.Hosts = make([]int, len(hosts))
+	for rank, host := range hosts {
+		site.Hosts[rank] = slices.Index(hosts, host)
+	}
 	players, group := make([]*player, len(hosts)), &Group{pool: &Pool{}}
 	for rank := range players {
 		p := &player{sends: map[int][]message{}, receives: map[int][]message{}, informed: 1 << rank}
@@ -85,7 +89,7 @@ func play(t *testing.T, site Site, callOf func(rank int) Call) []*player {
 		if err := p.check(&call); err != nil {
 			t.Fatal(err)
 		}
-		p.prepare(p.write(view{rank: rank, ranks: p.ranks}, site))
+		p.prepare(p.write(view{rank: rank, ranks: p.ranks}, site.SeenBy(rank)))
 		players[rank] = p
 	}
 	for moved := true; moved; {

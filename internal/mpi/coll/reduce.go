@@ -3,16 +3,16 @@ package coll
 import "slices"
 
 // byHostIfCommutative is byHost for a reduction, which may regroup its operands only if they commute.
-func (b *builder) byHostIfCommutative(hosts []int) (hierarchy, bool) {
+func (b *builder) byHostIfCommutative(site Site) (hierarchy, bool) {
 	if b.ordered {
 		return hierarchy{}, false
 	}
-	return b.byHost(hosts, b.root)
+	return b.byHost(site, b.root)
 }
 
-func (b *builder) reduce(hosts []int) {
+func (b *builder) reduce(site Site) {
 	partial, total := place{input, 0, b.size}, place{output, 0, b.size}
-	h, nested := b.byHostIfCommutative(hosts)
+	h, nested := b.byHostIfCommutative(site)
 	if !nested && b.ranks > 2 && b.size >= b.ranks*largePiece {
 		b.reduceInPieces()
 		return

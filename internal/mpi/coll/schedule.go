@@ -63,6 +63,8 @@ type schedule struct {
 type view struct {
 	rank, ranks int
 	members     []int // their ranks in the communicator, or nil for all of it
+	// relief takes the place of one of those members.
+	relieved, relief int
 }
 
 // ahead returns the rank at a distance round the ring, which may be negative.
@@ -79,7 +81,9 @@ type builder struct {
 
 func (b *builder) transfer(a action, at place, peer int) {
 	if b.members != nil {
-		peer = b.members[peer]
+		if peer = b.members[peer]; peer == b.relieved {
+			peer = b.relief
+		}
 	}
 	b.steps, b.open = append(b.steps, step{action: a, peer: peer, round: b.rounds, at: at}), true
 }

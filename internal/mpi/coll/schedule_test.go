@@ -2,6 +2,7 @@ package coll
 
 import (
 	"math"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -83,6 +84,25 @@ func TestCrowdedCoresDoNotChangeASum(t *testing.T) {
 					t.Errorf("the sums of %d elements on hosts %v differ", count, hosts)
 				}
 			}
+		}
+	}
+}
+
+func TestASchedulesCostDoesNotGrowWithTheRanks(t *testing.T) {
+	const ranks, perHost, rank, mostBytes = 1 << 16, 8, 800, 64 << 10
+	site := Site{Hosts: make([]int, ranks)}
+	for other := range site.Hosts {
+		site.Hosts[other] = other / perHost * perHost
+	}
+	site = site.SeenBy(rank)
+	for _, kind := range []Kind{Barrier, Bcast, Reduce, Allreduce} {
+		var before, after runtime.MemStats
+		p := plan{shape: shape{kind: kind, root: 3, size: 8, element: 8}}
+		runtime.ReadMemStats(&before)
+		p.write(view{rank: rank, ranks: ranks}, site)
+		runtime.ReadMemStats(&after)
+		if bytes := after.TotalAlloc - before.TotalAlloc; bytes > mostBytes {
+			t.Errorf("kind %d: writing it takes %d bytes", kind, bytes)
 		}
 	}
 }

@@ -47,24 +47,41 @@ type hierarchy struct {
 
 func (h *hierarchy) leads() bool { return h.local.rank == h.leader }
 
+// SeenBy returns the Site that a rank writes its schedules with. It finds the hosts once, so that no schedule need
+// look at every rank.
+func (s Site) SeenBy(rank int) Site {
+	s.local, s.leaders = nil, nil
+	for other, host := range s.Hosts {
+		if host == s.Hosts[rank] {
+			s.local = append(s.local, other)
+		}
+		if host == other {
+			s.leaders = append(s.leaders, other)
+		}
+	}
+	if len(s.leaders) == 1 || len(s.leaders) == len(s.Hosts) {
+		s.local, s.leaders = nil, nil
+	}
+	return s
+}
+
 // byHost reports false where hosts make no difference: there is one, or each has one rank. The root
 // leads its host, and the lowest rank any other.
-func (v *view) byHost(hosts []int, root int) (h hierarchy, ok bool) {
-	seen := map[int]bool{}
-	for rank, host := range hosts {
-		if host == hosts[v.rank] {
-			h.local.members = append(h.local.members, rank)
-		}
-		if !seen[host] && (host != hosts[root] || rank == root) {
-			seen[host] = true
-			h.leaders.members = append(h.leaders.members, rank)
-		}
+func (v *view) byHost(site Site, root int) (h hierarchy, ok bool) {
+	if site.leaders == nil {
+		return h, false
 	}
-	for _, part := range []*view{&h.local, &h.leaders} {
-		part.rank, part.ranks = slices.Index(part.members, v.rank), len(part.members)
+	position := func(ranks []int, rank int) int {
+		i, _ := slices.BinarySearch(ranks, rank)
+		return i
 	}
-	h.leader, h.root = max(0, slices.Index(h.local.members, root)), slices.Index(h.leaders.members, root)
-	return h, len(seen) > 1 && len(seen) < v.ranks
+	host, rootHost := site.Hosts[v.rank], site.Hosts[root]
+	h.local = view{rank: position(site.local, v.rank), ranks: len(site.local), members: site.local}
+	h.leaders = view{rank: position(site.leaders, host), ranks: len(site.leaders), members: site.leaders, relieved: rootHost, relief: root}
+	if h.root = position(site.leaders, rootHost); host == rootHost {
+		h.leader = position(site.local, root)
+	}
+	return h, true
 }
 
 // among writes one phase of a collective, on some of the ranks.

@@ -16,6 +16,7 @@ import (
 type Comm struct {
 	*pml.Context
 	table       *Table
+	group       *sharedGroup
 	boundary    int
 	collectives *coll.Group
 	broadcast   revoke.Broadcast
@@ -41,28 +42,27 @@ type Comm struct {
 	family  *Family
 	onFault func(cause error)
 
-	hosts    []int // by rank, on first use
 	handlers map[int]Handler
 	window   *osc.Window // if this is its private communicator
 }
 
 // open makes a communicator, and delivers what came for it early.
 func (t *Table) open(id uint64, members []int) *Comm {
-	c := t.newComm(id, members, nil)
+	c := t.newComm(id, newGroup(members), nil)
 	t.deliverHeld(c)
 	return c
 }
 
 // derive is open for a communicator that is made from this one.
 func (c *Comm) derive(id uint64, members []int) *Comm {
-	child := c.table.newComm(id, members, c.family)
+	child := c.table.newComm(id, c.groupOf(members), c.family)
 	child.SetPatient(!c.impatient)
 	c.table.deliverHeld(child)
 	return child
 }
 
-func (t *Table) newComm(id uint64, members []int, family *Family) *Comm {
-	c := &Comm{Context: t.engine.Open(id, members), table: t, family: family}
+func (t *Table) newComm(id uint64, g *sharedGroup, family *Family) *Comm {
+	c := &Comm{Context: t.control.(groupOpener).OpenGroup(id, g.Group), table: t, group: g, family: family}
 	c.collectives = coll.NewGroup(c.Context, c, &t.runs)
 	t.comms[id] = c
 	if family.isRevoked() {

@@ -76,7 +76,7 @@ func (c *Comm) NewWindow(ctx context.Context, memory datatype.Buffer) (*Window, 
 	if _, err := c.Collective(&call).Finish(ctx); err != nil {
 		return nil, err
 	}
-	private := c.table.newComm(id, c.Members(), c.family)
+	private := c.table.newComm(id, c.group, c.family)
 	private.window = osc.New(private.Context, windowHost{private}, memory, extents)
 	c.table.taker.table = c.table
 	c.table.control.OfferFirst(service.Window, &c.table.taker)
