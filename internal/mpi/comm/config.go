@@ -50,6 +50,8 @@ type Hooks struct {
 	Cores int
 	// Fanout, if set, is that of the agreements' trees. All members use the same.
 	Fanout int
+	// SmallJob, if set, is the most members among which verdicts are relayed as in a small job.
+	SmallJob int
 	// Started, if set, is given the engine before it has any link.
 	Started func(*pml.Engine)
 	// Checkable, if set, is given the node's Check, which may be called from then on with the engine's lock held.

@@ -49,6 +49,7 @@ func Join(ctx context.Context, cfg comm.Config) (*Node, error) {
 		memory: &alloc.Shared{}, recruiting: map[uint64]*recruitment{}, released: make(chan struct{}),
 	}
 	n.fakeHosts, n.fakeCores, n.initTimeout = cfg.Hooks.Hosts, cfg.Hooks.Cores, cfg.InitTimeout
+	n.fakeSmall = cfg.Hooks.SmallJob
 	n.Lifetime, n.endLifetime = context.WithCancelCause(context.Background())
 
 	// Giving up takes calls to etcd, which may be the very cause of the delay.

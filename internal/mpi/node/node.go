@@ -8,7 +8,6 @@ package node
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -45,8 +44,7 @@ type Node struct {
 	registered alloc.Registered
 
 	comms *comm.Table
-	// informant has the member whose verdicts are being applied, if any. It need not be told them.
-	informant []int
+	relaying
 	membership
 	spareState
 	closeState
@@ -76,6 +74,7 @@ func Of(c *comm.Comm) *Node { return c.Host().(commHost).Node }
 type owner struct{ *Node }
 
 func (n owner) Connected(member int) {
+	n.noteLink(member)
 	if n.policy.Reprieve > 0 && !n.closing {
 		n.control.SendControl(member, service.Flush, nil) // collectives wait to hear from it
 	}
@@ -95,23 +94,6 @@ func (n owner) Convicted(v fault.Verdict, source fault.Source) {
 	n.keepVigil(v)
 }
 
-// relay spreads a verdict without waiting for etcd, which may be down.
-func (n *Node) relay(v fault.Verdict, source fault.Source) {
-	body := service.AppendVerdicts(nil, v)
-	if source != fault.Recorded {
-		n.detector.Report(v, source == fault.Witnessed)
-		// The ring reaches members that have no link to anyone who knows.
-		if next := n.successor(); next != n.member && !n.control.Linked(next) {
-			n.control.SendControlLazy(next, service.Verdicts, body)
-		}
-	}
-	for _, member := range n.control.Contacts() {
-		if source != fault.Relayed || !slices.Contains(n.informant, member) {
-			n.control.SendControlLazy(member, service.Verdicts, body)
-		}
-	}
-}
-
 func (n owner) Idle(id uint64)              { n.comms.Idle(id) }
 func (n owner) Mismatched(id uint64)        { n.comms.Mismatched(id) }
 func (n owner) Unknown(id uint64, from int) { n.comms.Unknown(id, from) }
@@ -122,12 +104,7 @@ func (n owner) Received(from int, kind uint8, body []byte) {
 	case service.Agree, service.Retire, service.Revoke, service.Absent, service.Window, service.Ping, service.Letter:
 		err = n.comms.ReceiveNotice(from, kind, body)
 	case service.Verdicts:
-		var verdicts []fault.Verdict
-		if verdicts, err = service.ReadVerdicts(body, roster.MaxMembers); err == nil {
-			n.informant = []int{from}
-			n.comms.ApplyVerdicts(verdicts)
-			n.informant = nil
-		}
+		err = n.receiveVerdicts(from, body)
 	case service.Abort:
 		n.abort(string(body))
 	case service.Flush:
@@ -163,6 +140,7 @@ func (n owner) Ended(cause error) {
 		n.detector.WithdrawNotice() // the program may exit before release runs
 		n.mesh.ReleaseLifelines()
 	}
+	n.stopRelaying()
 	n.comms.Ended(cause)
 	// A recruitment can outlive a dropped communicator, and so be unknown to the table.
 	for _, r := range n.recruiting {
@@ -190,6 +168,7 @@ type observer struct{ *Node }
 func (n observer) Convicted(v fault.Verdict) {
 	n.Engine.Lock()
 	defer n.Engine.Unlock()
+	n.recorded(v.Member)
 	n.control.Convict(v, fault.Recorded)
 }
 

@@ -19,6 +19,7 @@ type plan struct {
 	Hosts         []int // of the ranks, and then the spares
 	Turns, Faults int
 	Fanout        int // zero for the default
+	SmallJob      int // the same
 	FirstSequence uint64
 	Protocols     string
 	Network       network.Config
@@ -32,7 +33,7 @@ func drawPlan(program string) *plan {
 	p := &plan{
 		Program: sched.Pick(Programs...), Ranks: sched.Pick(2, 3, 3, 3, 4, 4, 5, 6, 8),
 		Turns: 1 + sched.N(3), Faults: sched.Pick(1, 1, 2, 2, 3, 4),
-		Fanout: sched.Pick(0, 2), FirstSequence: sched.Pick[uint64](0, 0, 1<<32-8),
+		Fanout: sched.Pick(0, 2), SmallJob: sched.Pick(0, 0, 1), FirstSequence: sched.Pick[uint64](0, 0, 1<<32-8),
 		Protocols:  sched.Pick("", "", "", "eager:64,copy", "eager:64,get", "eager:64,put", "eager:64,split"),
 		Preemption: sched.Pick(0, 0.01, 0.1),
 		Network: network.Config{
