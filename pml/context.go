@@ -71,7 +71,7 @@ func (e control) OpenGroup(id uint64, g *group.Group) *Context {
 	c.group, c.members = g, g.Members()
 	c.rank, _ = c.RankOf(e.cfg.Member)
 	c.dropMessages(func(m *Message) bool { return !c.isRank(m.envelope.Source, m.from) })
-	e.recallAmong(members)
+	e.recallAmong(c.members)
 	for _, p := range e.failed {
 		c.noteFailure(p)
 	}
