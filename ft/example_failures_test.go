@@ -61,7 +61,7 @@ func ExampleComm_Failures() {
 				switch count++; f.Cause {
 				case ft.CauseExited, ft.CauseLeft:
 					fmt.Println("rank", f.Rank, "has gone")
-				case ft.CauseLeaseExpired, ft.CauseUnreachable, ft.CauseEvicted:
+				case ft.CauseLeaseExpired, ft.CauseHeartbeatTimeout, ft.CauseUnreachable, ft.CauseEvicted:
 					fmt.Println("rank", f.Rank, "may still be running")
 				}
 			}

@@ -17,7 +17,8 @@ import (
 // Options take precedence over the environment.
 func ExampleInit() {
 	ctx := context.Background()
-	job, err := ft.Init(ctx, ft.WithTransports("tcp"), ft.WithInterfaces("127.0.0.0/8"), ft.WithLeaseTTL(5*time.Second))
+	job, err := ft.Init(ctx, ft.WithTransports("tcp"), ft.WithInterfaces("127.0.0.0/8"),
+		ft.WithLeaseTTL(5*time.Second), ft.WithFailureTimeout(250*time.Millisecond))
 	check(err)
 	defer job.Leave(ctx)
 

@@ -180,6 +180,7 @@ func TestInitNamesABadOptionOrVariable(t *testing.T) {
 		"a job of 2 ranks needs etcd":           ft.WithJob("j", 0, 2),
 		"WithEtcd: no endpoint":                 ft.WithEtcd(clientv3.Config{}),
 		"WithLeaseTTL: a lease period of -1s":   ft.WithLeaseTTL(-time.Second),
+		"WithFailureTimeout: a failure timeout": ft.WithFailureTimeout(99 * time.Millisecond),
 		`WithTransports: unknown transport "x"`: ft.WithTransports("tcp", "x"),
 		"WithInterfaces: no interface":          ft.WithInterfaces(),
 	} {

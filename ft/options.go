@@ -56,6 +56,17 @@ func WithLeaseTTL(d time.Duration) Option {
 	})
 }
 
+// WithFailureTimeout sets how long this rank may be silent before it is convicted, like MUSTER_FAILURE_TIMEOUT.
+// The least is 100 ms. The rank then sends heartbeats over UDP to a few other ranks that have a timeout, and
+// its failure has [CauseHeartbeatTimeout]. Without one, a silent rank is convicted only once its lease has expired.
+// A timeout above the default of [WithLeaseTTL] becomes that default.
+func WithFailureTimeout(d time.Duration) Option {
+	return option("WithFailureTimeout", func(cfg *comm.Config) error {
+		cfg.FailureTimeout = d
+		return settings.CheckFailureTimeout(d)
+	})
+}
+
 // WithTransports allows only the named transports, like MUSTER_TRANSPORTS. They are "shm", "verbs" and
 // "tcp", preferred in that order; "verbs" needs a build with the tag verbs. [WithCustomTransport] adds others.
 func WithTransports(names ...string) Option {

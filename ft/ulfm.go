@@ -177,6 +177,8 @@ const (
 	CauseLeft = Cause(fault.Left)
 	// CauseEvicted means that an operator convicted it, with `muster evict`.
 	CauseEvicted = Cause(fault.Evicted)
+	// CauseHeartbeatTimeout means that it was silent for as long as its [WithFailureTimeout] allows.
+	CauseHeartbeatTimeout = Cause(fault.HeartbeatTimeout)
 )
 
 func (c Cause) String() string { return fault.Cause(c).String() }

@@ -14,7 +14,7 @@ import (
 // flagOfVariable has the variables that the launcher sets from a flag. To export one is to give that flag.
 var flagOfVariable = map[string]string{
 	"MUSTER_JOB": "job", "MUSTER_ETCD": "etcd", "MUSTER_TRANSPORTS": "transport", "MUSTER_LEASE_TTL": "lease-ttl",
-	"MUSTER_CHECKPOINTS": "checkpoints", "MUSTER_CHECKPOINT_EVERY": "checkpoint-every",
+	"MUSTER_CHECKPOINTS": "checkpoints", "MUSTER_CHECKPOINT_EVERY": "checkpoint-every", "MUSTER_FAILURE_TIMEOUT": "failure-timeout",
 }
 
 // reservedVariables says what to do in place of exporting each.

@@ -41,6 +41,7 @@ type runFlags struct {
 	kills, terms, stops, exports              []string
 	job, etcd, transport, leaseTTL, outputDir string
 	checkpoints, checkpointEvery              string
+	failureTimeout                            string
 	timeout, grace                            time.Duration
 	tagOutput, bind                           bool
 }
@@ -81,6 +82,7 @@ func (f *runFlags) define(cmd *cobra.Command) {
 	flags.StringVar(&f.etcd, "etcd", "", "use the etcd at these comma-separated `ENDPOINTS` (default: a private one)")
 	flags.StringVar(&f.transport, "transport", "", "use only the transports in `LIST` (default: all that work)")
 	flags.StringVar(&f.leaseTTL, "lease-ttl", "", "suspect a rank that has been silent for `DURATION` (default 3s)")
+	flags.StringVar(&f.failureTimeout, "failure-timeout", "", "convict a rank whose heartbeats stop for `DURATION`, at least 100ms")
 	flags.Var(durationFlag(&f.timeout, 0), "timeout", "end the job after `DURATION`, with exit status 110")
 	flags.Var(durationFlag(&f.grace, launch.DefaultGrace), "grace", "give ranks `DURATION` from SIGTERM, or an abort, to SIGKILL")
 	flags.StringVar(&f.checkpoints, "checkpoints", "", "keep checkpoints in `DIR`, or s3://BUCKET/PREFIX, and resume from there")
@@ -144,6 +146,7 @@ func (f *runFlags) config(cmd *cobra.Command, args []string) (cfg launch.Config,
 		{"etcd", func() (err error) { _, err = settings.EtcdConfig(f.etcd); return }},
 		{"transport", func() (err error) { cfg.Transports, err = settings.ParseTransports(f.transport); return }},
 		{"lease-ttl", func() (err error) { cfg.LeaseTTL, err = settings.ParseLeaseTTL(f.leaseTTL); return }},
+		{"failure-timeout", func() error { return f.exportFailureTimeout(&cfg) }},
 		{"job", func() (err error) { cfg.Name, err = parseJobName(f.job); return }},
 		{"output-dir", func() (err error) { cfg.OutputDir, err = nonEmpty(env.ExpandHome(f.outputDir), "directory"); return }},
 		{"checkpoints", func() error { return f.exportCheckpoints(&cfg) }},
@@ -160,6 +163,12 @@ func (f *runFlags) config(cmd *cobra.Command, args []string) (cfg launch.Config,
 		}
 	}
 	return cfg, nil
+}
+
+func (f *runFlags) exportFailureTimeout(cfg *launch.Config) error {
+	_, err := settings.ParseFailureTimeout(f.failureTimeout)
+	cfg.Env = append(cfg.Env, "MUSTER_FAILURE_TIMEOUT="+f.failureTimeout)
+	return err
 }
 
 func (f *runFlags) exportCheckpoints(cfg *launch.Config) error {

@@ -30,3 +30,11 @@ func (p Process) superseded() bool {
 	now := Identify(p.PID)
 	return now.Local() && now != p
 }
+
+// Activity is what the kernel shows of a process's threads.
+type Activity struct {
+	// Runnable says that one is on a core or waits for one, and Traced that a debugger has stopped one.
+	Runnable, Traced bool
+	// CPUTime is in the kernel's own units.
+	CPUTime uint64
+}

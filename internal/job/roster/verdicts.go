@@ -107,18 +107,23 @@ func (r *Roster) convict(ctx context.Context, writer int, convictions []convicti
 	return causes, nil
 }
 
+// convictOp writes a verdict or, failing that, reads the one that stands.
+func (r *Roster) convictOp(c conviction) clientv3.Op {
+	key := r.keys.verdict(c.Member)
+	writes := append([]clientv3.Op{r.put(key, c.Cause.String()), clientv3.OpDelete(r.keys.lease(c.Member))}, c.also...)
+	guards, reads := slices.Concat(c.guards, []clientv3.Cmp{absent(key)}), []clientv3.Op{clientv3.OpGet(key)}
+	if c.Member >= r.Size {
+		slot := r.keys.spare(c.Member) // which goes with the verdict when the spare is forgotten
+		guards, reads = append(guards, present(slot)), append(reads, clientv3.OpGet(slot, clientv3.WithCountOnly()))
+		writes = append(writes, clientv3.OpDelete(r.keys.card(c.Member)))
+	}
+	return clientv3.OpTxn(guards, writes, reads)
+}
+
 func (r *Roster) convictBatch(ctx context.Context, writer int, batch []conviction, stands map[int]fault.Cause) error {
 	var ops []clientv3.Op
 	for _, c := range batch {
-		key := r.keys.verdict(c.Member)
-		writes := append([]clientv3.Op{r.put(key, c.Cause.String()), clientv3.OpDelete(r.keys.lease(c.Member))}, c.also...)
-		guards, reads := slices.Concat(c.guards, []clientv3.Cmp{absent(key)}), []clientv3.Op{clientv3.OpGet(key)}
-		if c.Member >= r.Size {
-			slot := r.keys.spare(c.Member) // which goes with the verdict when the spare is forgotten
-			guards, reads = append(guards, present(slot)), append(reads, clientv3.OpGet(slot, clientv3.WithCountOnly()))
-			writes = append(writes, clientv3.OpDelete(r.keys.card(c.Member)))
-		}
-		ops = append(ops, clientv3.OpTxn(guards, writes, reads))
+		ops = append(ops, r.convictOp(c))
 	}
 	replies, err := r.commit(ctx, writer, append(ops, when([]clientv3.Cmp{absent(r.keys.formed())}, r.count(slotsDir)))...)
 	if err != nil {

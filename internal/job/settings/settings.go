@@ -31,6 +31,8 @@ type Settings struct {
 	TLS            *tls.Config
 	Protocols      cost.Override
 	Logger         *zap.Logger
+	// FailureTimeout is how long this rank may be silent before it is convicted. Without one it sends no heartbeats.
+	FailureTimeout time.Duration
 	// InitTimeout is how long joining waits for the rest of the job. It may be Forever.
 	InitTimeout time.Duration
 	// FailureDomain names what this process may fail together with, such as its rack or zone.
@@ -46,6 +48,7 @@ type Settings struct {
 func (s *Settings) FillFromEnvironment() error {
 	err := errors.Join(
 		fill(s.LeaseTTL == 0, &s.LeaseTTL, "MUSTER_LEASE_TTL", ParseLeaseTTL),
+		fill(s.FailureTimeout == 0, &s.FailureTimeout, "MUSTER_FAILURE_TIMEOUT", ParseFailureTimeout),
 		fill(s.InitTimeout == 0, &s.InitTimeout, "MUSTER_INIT_TIMEOUT", parseInitTimeout),
 		fill(s.Transports == nil, &s.Transports, "MUSTER_TRANSPORTS", orDefault(ParseTransports)),
 		fill(s.Interfaces == nil, &s.Interfaces, "MUSTER_INTERFACES", orDefault(ParseInterfaces)),
@@ -57,6 +60,7 @@ func (s *Settings) FillFromEnvironment() error {
 		fill(s.SendBacklog == 0, &s.SendBacklog, "MUSTER_SEND_BACKLOG", parseBacklog),
 		fillFabric(&s.Fabric),
 	)
+	s.LeaseTTL = cmp.Or(s.LeaseTTL, leaseToOutlast(s.FailureTimeout))
 	s.Spawned = Variable("MUSTER_SPARE") == Spawned
 	s.FailureDomain = cmp.Or(s.FailureDomain, Variable("MUSTER_FAILURE_DOMAIN"))
 	s.Launcher = cmp.Or(s.Launcher, launcher())

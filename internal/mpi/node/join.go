@@ -86,6 +86,7 @@ func (n *Node) join(ctx context.Context, cfg *comm.Config, alone bool) error {
 	defer cancel()
 	if !alone {
 		if err := n.enrol(forming, cfg); err != nil {
+			n.heartbeats.Close()
 			close(n.released)
 			return blameDismissal(ctx, blameTimeout(forming, err))
 		}
@@ -93,6 +94,7 @@ func (n *Node) join(ctx context.Context, cfg *comm.Config, alone bool) error {
 	if err := n.startEngine(cfg); err != nil {
 		if !alone {
 			err = errors.Join(err, n.detector.Leave(ctx), n.mesh.Close())
+			n.heartbeats.Close()
 		}
 		close(n.released)
 		return err
@@ -193,6 +195,9 @@ func (n *Node) enrol(ctx context.Context, cfg *comm.Config) error {
 	if err := n.raiseDescriptorLimit(transports); err != nil {
 		return errors.Join(err, n.mesh.Close())
 	}
+	if err := n.openHeartbeats(cfg); err != nil {
+		return errors.Join(err, n.mesh.Close())
+	}
 	if cfg.Hooks.Enrol == nil {
 		cfg.Hooks.Enrol = enrolInEtcd
 	}
@@ -234,6 +239,7 @@ func (n *Node) form(ctx context.Context, cfg *comm.Config) error {
 	}
 	n.observing = true
 	n.detector.Observe(observer{n})
+	n.startHeartbeats()
 	return nil
 }
 

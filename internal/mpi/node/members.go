@@ -65,6 +65,7 @@ func (n observer) Arrived(s roster.Spare) {
 		if err := n.mesh.Introduce(s.Member, s.Card); err != nil {
 			n.log.Warn("a spare is out of reach", zap.Int("peer", s.Member), zap.Error(err))
 		}
+		n.heartbeats.Joined(s.Member, s.Member+1)
 		if spare.card = s.Card; !s.Spawned {
 			n.waiting = append(n.waiting, s.Member)
 		}

@@ -48,6 +48,7 @@ type Node struct {
 	membership
 	spareState
 	closeState
+	heartbeatState
 	runHistory
 	vigil
 	policy wiring.Policy
@@ -88,6 +89,7 @@ func (n owner) Reached(member int, reach fault.Reach) { n.detector.Reached(membe
 func (n owner) Convicted(v fault.Verdict, source fault.Source) {
 	n.relay(v, source)
 	n.forget(v.Member)
+	n.heartbeats.Failed(v.Member)
 	n.watchSuccessor()
 	n.flushed(v.Member)
 	n.comms.Failed(v.Member)
@@ -138,6 +140,7 @@ func (n owner) Finished() {
 func (n owner) Ended(cause error) {
 	if n.detector != nil {
 		n.detector.WithdrawNotice() // the program may exit before release runs
+		n.heartbeats.Stop()
 		n.mesh.ReleaseLifelines()
 	}
 	n.stopRelaying()
@@ -198,6 +201,7 @@ func (n *Node) release(cause error) {
 	defer close(n.released)
 	defer func() { _ = n.log.Sync() }() // only waits for the queue
 	n.spareWorkers.Wait()
+	n.heartbeats.Close()
 	var err error
 	switch {
 	case n.detector == nil:

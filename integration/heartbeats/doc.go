@@ -1,0 +1,2 @@
+// Package heartbeats tests and measures the failure timeout on real processes.
+package heartbeats

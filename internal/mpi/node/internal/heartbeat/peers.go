@@ -1,0 +1,81 @@
+package heartbeat
+
+import (
+	"encoding/json"
+	"net/netip"
+
+	"github.com/muster-ft/muster/internal/host/sys"
+	"github.com/muster-ft/muster/internal/mpi/node/internal/heartbeat/rules"
+	"github.com/muster-ft/muster/internal/msg/mesh"
+)
+
+// card is what a member that takes heartbeats publishes.
+type card struct {
+	Port      uint16       `json:"port"`
+	Addresses []netip.Addr `json:"addresses,omitempty"`
+	Process   sys.Process  `json:"process"`
+}
+
+// peer is a member whose card has been read.
+type peer struct {
+	card
+	place  rules.Place
+	routes []route // nil until it is first sent to
+	// cpuTime is what its process had used at the last look, if it has been looked at since its last datagram.
+	cpuTime uint64
+	looked  bool
+}
+
+// peers reads cards as they are needed. It is a rules.Directory.
+type peers struct {
+	network Network
+	read    map[int]*peer // nil for a member that takes no heartbeats
+}
+
+func placeOf(p mesh.Place) rules.Place {
+	return rules.Place{Domain: p.Domain, Machine: p.Machine, Host: p.Host}
+}
+
+func (d *peers) find(member int) *peer {
+	p, known := d.read[member]
+	if !known {
+		text, place := d.network.HeartbeatsOf(member)
+		if p = (&peer{place: placeOf(place)}); json.Unmarshal([]byte(text), &p.card) != nil {
+			p = nil
+		}
+		d.read[member] = p
+	}
+	return p
+}
+
+func (d *peers) Locate(member int) (rules.Place, bool) {
+	if p := d.find(member); p != nil {
+		return p.place, true
+	}
+	return rules.Place{}, false
+}
+
+// Excused holds for a process that waits for a core or is using one, and for one in a debugger. It holds for one
+// that has ended too, which those that have the kernel's proof report with the right cause.
+func (d *peers) Excused(member int) bool {
+	p := d.find(member)
+	if p == nil {
+		return true // no rail leads there, and so no probe
+	}
+	if !p.Process.Local() {
+		return false
+	}
+	activity, seen := p.Process.Activity()
+	if !seen {
+		return p.Process.Gone()
+	}
+	gained := p.looked && activity.CPUTime > p.cpuTime
+	p.cpuTime, p.looked = activity.CPUTime, true
+	return activity.Runnable || activity.Traced || gained || p.Process.Gone()
+}
+
+func (d *peers) heard(member int) {
+	if p := d.read[member]; p != nil {
+		p.looked = false
+	}
+}

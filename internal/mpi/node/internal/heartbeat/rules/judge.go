@@ -1,0 +1,216 @@
+package rules
+
+import (
+	"slices"
+	"time"
+)
+
+const (
+	// leastWindow is the least time to answer a summons, which takes a watch and a write however short the timeout.
+	leastWindow = 100 * time.Millisecond
+	// respite is how long an answer to a summons holds, and how long others get to come back after etcd's own trouble.
+	respite = 3 * time.Second
+)
+
+// judge is a member as one that convicts.
+//
+// Observers cannot tell a silent machine from a split network, where the smaller side may have a quorum against
+// the larger. Only etcd can: a member that answers its summons there is alive, and is left to the disputes.
+type judge struct {
+	cases     map[int]*accusation
+	busy      bool          // a Summon or a Convict is out
+	askedAt   time.Time     // when it was given
+	waryUntil time.Duration // on the machine's clock, as are all durations that end in At or Until
+}
+
+// accusation is what a judge has heard of one subject.
+type accusation struct {
+	timeout     time.Duration
+	observers   Panel
+	votes       [len(Panel{})]vote
+	sparedUntil time.Duration
+
+	summoning  bool
+	revision   int64 // of the summons, or zero
+	summonedAt time.Duration
+	delay      time.Duration // that etcd took over it
+	ripeAt     time.Duration // since when it could be convicted, or zero
+}
+
+// vote is an observer's latest report.
+type vote struct {
+	at      time.Time
+	silence time.Duration
+	alone   bool
+}
+
+// validity is how long a report counts. It outlasts one that is lost.
+func validity(timeout time.Duration) time.Duration { return 3 * Period(timeout) }
+
+func (m *Machine) reported(now time.Time, from int, n Note) {
+	member := int(n.Member)
+	if member == m.self || !m.Lives(member) {
+		return
+	}
+	a := m.cases[member]
+	if a == nil {
+		a = &accusation{}
+		m.cases[member] = a
+	}
+	if a.timeout = n.Timeout; n.Kind == Alive {
+		a.spare(m.clock + validity(n.Timeout))
+		return
+	}
+	if a.observers != n.Observers {
+		// The subject changed its observers as it fell silent, and one that stayed may have missed that.
+		var kept [len(Panel{})]vote
+		for seat, observer := range n.Observers {
+			if old := slices.Index(a.observers[:], observer); old >= 0 {
+				kept[seat] = a.votes[old]
+			}
+		}
+		a.observers, a.votes = n.Observers, kept
+	}
+	if seat := slices.Index(a.observers[:], int32(from)); seat >= 0 {
+		a.votes[seat] = vote{now, n.Silence, n.Alone}
+	}
+}
+
+// spare has a case begin again, and no sooner than until.
+func (a *accusation) spare(until time.Duration) {
+	*a = accusation{timeout: a.timeout, sparedUntil: max(a.sparedUntil, until)}
+}
+
+// tally is the state of an accusation's votes.
+type tally struct {
+	any       bool
+	suspected bool // by a majority of the live observers
+	overdue   bool // and for the whole timeout
+	alone     bool // one of them hears nobody
+}
+
+func (m *Machine) count(now time.Time, a *accusation) (t tally) {
+	var seated, votes, overdue int
+	for seat, v := range a.votes {
+		if !m.Lives(int(a.observers[seat])) {
+			continue
+		}
+		if seated++; v.at.IsZero() || now.Sub(v.at) > validity(a.timeout) {
+			continue
+		}
+		if votes++; v.silence >= a.timeout {
+			overdue++
+		}
+		t.alone = t.alone || v.alone
+	}
+	t.any, t.suspected, t.overdue = votes > 0, 2*votes > seated, 2*overdue > seated
+	return t
+}
+
+// window is how long a summons must go unanswered. It is doubled where the judge may be the one that is cut off.
+func (m *Machine) window(a *accusation, doubtful bool) time.Duration {
+	window := max(suspicion(a.timeout), leastWindow)
+	if doubtful {
+		window *= 2
+	}
+	// An etcd that is slow for the judge is slow for the accused.
+	return window + 2*a.delay
+}
+
+// deliberate gives the judge's next order, if one is due. It reports whether any case is under way.
+func (m *Machine) deliberate(now time.Time) (alert bool) {
+	if len(m.cases) == 0 {
+		return false
+	}
+	var suspects, unsummoned, ripe []int
+	doubtful := false
+	for _, member := range inOrder(m.cases) {
+		a := m.cases[member]
+		switch t := m.count(now, a); {
+		case m.clock < a.sparedUntil:
+		case !t.any:
+			delete(m.cases, member)
+		case !t.suspected:
+			a.summoning, a.revision, a.ripeAt = false, 0, 0
+			alert = alert || slices.ContainsFunc(a.votes[:], func(v vote) bool { return !v.at.IsZero() && v.silence < a.timeout })
+		default:
+			suspects = append(suspects, member)
+			doubtful = doubtful || t.alone || 2*len(suspects) >= len(m.live)
+		}
+	}
+	waitedLongEnough := false
+	for _, member := range suspects {
+		a := m.cases[member]
+		t := m.count(now, a)
+		switch {
+		case a.revision == 0:
+			unsummoned = append(unsummoned, member)
+		case t.overdue && m.clock >= max(m.waryUntil, a.summonedAt+m.window(a, doubtful)):
+			if ripe = append(ripe, member); a.ripeAt == 0 {
+				a.ripeAt = m.clock
+			}
+			waitedLongEnough = waitedLongEnough || m.clock-a.ripeAt >= validity(a.timeout)
+		}
+	}
+	switch {
+	case m.busy:
+	case waitedLongEnough || len(ripe) > 0 && len(ripe) == len(suspects): // those that fell silent together go together
+		m.ask(now, Convict, ripe)
+	case len(unsummoned) > 0:
+		m.ask(now, Summon, unsummoned)
+	}
+	return alert || len(suspects) > 0 && m.clock >= m.waryUntil
+}
+
+func (m *Machine) ask(now time.Time, action Action, members []int) {
+	o := Order{Action: action, Members: members}
+	for _, member := range members {
+		a := m.cases[member]
+		a.summoning = action == Summon
+		o.Revisions = append(o.Revisions, a.revision)
+	}
+	m.busy, m.askedAt = true, now
+	m.orders = append(m.orders, o)
+}
+
+// Summoned takes the result of a Summon order: a revision for each member, or nil if etcd failed. That of a
+// member which has a verdict is zero.
+func (m *Machine) Summoned(now time.Time, o Order, revisions []int64) {
+	if m.busy = false; revisions == nil {
+		m.etcdFailed(o)
+		return
+	}
+	m.keepTime(now)
+	for i, member := range o.Members {
+		switch a := m.cases[member]; {
+		case a == nil || !a.summoning:
+		case revisions[i] == 0:
+			a.spare(m.clock + respite)
+		default:
+			a.summoning, a.revision, a.summonedAt, a.delay = false, revisions[i], m.clock, now.Sub(m.askedAt)
+		}
+	}
+}
+
+// Tried takes the result of a Convict order. Unless etcd failed, each member has a verdict, or one of them has answered.
+func (m *Machine) Tried(o Order, etcdAnswered bool) {
+	if m.busy = false; !etcdAnswered {
+		m.etcdFailed(o)
+		return
+	}
+	m.spareAll(o.Members, respite)
+}
+
+// etcdFailed drops the evidence, which would be stale by the time that etcd is back.
+func (m *Machine) etcdFailed(o Order) {
+	m.waryUntil = m.clock + respite
+	m.spareAll(o.Members, leastWindow)
+}
+
+func (m *Machine) spareAll(members []int, period time.Duration) {
+	for _, member := range members {
+		if a := m.cases[member]; a != nil {
+			a.spare(m.clock + period)
+		}
+	}
+}
