@@ -56,7 +56,7 @@ type machineHost struct {
 }
 
 func (h machineHost) Send(rank int, m agree.Message) {
-	h.c.table.control.SendControl(h.c.Member(rank), h.kind, m.Append(h.c.header()))
+	h.c.table.control.SendControl(h.c.Member(rank), h.kind, m.Append(h.c.headerFor(rank)))
 }
 
 func (h machineHost) Decided(instance uint64, v agree.Value) {

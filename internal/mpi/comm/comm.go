@@ -22,6 +22,7 @@ type Comm struct {
 	broadcast   revoke.Broadcast
 	// absent are live ranks that do not have the communicator: making it failed there, or it has retired.
 	absent []int
+	told   map[int]int // by rank, how many of the failures headerFor has given it
 	presenceCheck
 	shadowing
 	mail mailbox

@@ -18,7 +18,7 @@ type Window struct {
 // windowHost is a communicator as its window sees it.
 type windowHost struct{ *Comm }
 
-func (h windowHost) Header() []byte { return h.header() }
+func (h windowHost) Header(rank int) []byte { return h.headerFor(rank) }
 
 func (h windowHost) SendControl(rank int, message []byte) {
 	h.table.control.SendControl(h.Member(rank), service.Window, message)

@@ -26,8 +26,8 @@ type Host interface {
 	Engine() *pml.Engine
 	Collective(*coll.Call) pml.Request
 	Revoke()
-	// Header begins a message, and SendControl delivers it to a rank's Window.Receive, in order.
-	Header() []byte
+	// Header begins a message to a rank, and SendControl must then deliver it to that rank's Window.Receive, in order.
+	Header(rank int) []byte
 	SendControl(rank int, message []byte)
 	// Account returns the same for all windows that have the rank's member.
 	Account(rank int) *Account
@@ -156,7 +156,7 @@ func (w *Window) peer(rank int) *peer {
 }
 
 func (w *Window) sendMessage(rank int, m *message) {
-	encoded := m.appendTo(append(w.scratch[:0], w.host.Header()...))
+	encoded := m.appendTo(append(w.scratch[:0], w.host.Header(rank)...))
 	if w.host.SendControl(rank, encoded); cap(encoded) <= 3*maxInline {
 		w.scratch = encoded
 	}

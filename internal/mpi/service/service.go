@@ -34,8 +34,8 @@ const (
 	Intolerant
 )
 
-// Notice is a message about one context. It carries all that its sender knows of who has gone from that
-// context, so that the receiver reads the body with at least the same knowledge.
+// Notice is a message about one context. With the sender's earlier ones, it carries all that the sender knows of who has
+// gone from that context, so that the receiver reads the body with at least the same knowledge.
 type Notice struct {
 	Kind     uint8
 	Context  uint64
