@@ -43,10 +43,11 @@ func hireJanitor(id string) (*janitor, error) {
 	return j, nil
 }
 
-// dormancy keeps the orders until the launcher has gone, and only then starts the janitor, from descriptor 3.
+// dormancy keeps a variable for each group until the launcher has gone, and only then starts the janitor, from descriptor 3.
 // Schedulers warn every process of a job with these signals. In bash, an exported TMOUT would end the read.
-const dormancy = `trap '' TERM INT QUIT HUP USR1 USR2 ALRM XCPU; unset TMOUT IFS; all=; ` +
-	`while read -r one; do all="$all $one"; done; printf "%s\n" $all | /proc/self/fd/3 "$@"`
+const dormancy = `trap '' TERM INT QUIT HUP USR1 USR2 ALRM XCPU; unset TMOUT IFS; ` +
+	`while read -r one; do case $one in -*) unset "guarded_${one#-}";; *) eval "guarded_$one=1";; esac; done; ` +
+	`set | while IFS== read -r name _; do case $name in guarded_*) echo "${name#guarded_}";; esac; done | /proc/self/fd/3 "$@"`
 
 // dormantJanitor waits as a shell, which starts in a third of the time that this program takes.
 func dormantJanitor(args []string) (*exec.Cmd, error) {

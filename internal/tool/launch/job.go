@@ -23,9 +23,9 @@ const (
 	setupTimeout = 15 * time.Second
 	// etcdPatience is how long an absent etcd may delay each step of the launcher's exit.
 	etcdPatience = 2 * time.Second
-	// loggedLatecomers is how many respawned and spawned members the log of deaths has room for. The deaths of later
-	// ones are seen only once the process has gone.
-	loggedLatecomers = 4096
+	// loggedSpawns is how many spawned members the log of deaths has room for. The deaths of later ones are seen
+	// only once the process has gone.
+	loggedSpawns = 1 << 16
 )
 
 // job holds what must exist before a rank can join.
@@ -35,7 +35,9 @@ type job struct {
 	name      string
 	apps      []app
 	endpoints string
-	shares    []binding.Share // by process number, if ranks are bound
+	// If ranks are bound, shares are those of the first processes, by number, and nextShare is that of the next respawn.
+	shares    []binding.Share
+	nextShare binding.Share
 
 	janitor *janitor
 	spawner spawner
@@ -51,7 +53,7 @@ func (j *job) prepare(ctx context.Context) (err error) {
 		return err
 	}
 	j.listenForSpawns()
-	j.deaths = deaths.Create(j.Ranks + j.Spares + loggedLatecomers)
+	j.deaths = deaths.Create(min(j.Ranks+j.Spares+j.Respawns+loggedSpawns, roster.MaxMembers))
 	if j.OutputDir != "" {
 		if err := os.MkdirAll(j.OutputDir, 0o777); err != nil {
 			return fmt.Errorf("make the directory for the ranks' output: %w", err)

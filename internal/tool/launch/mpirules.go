@@ -110,12 +110,6 @@ func (s *supervisor) judgeAbort() (exitCode int, err error) {
 // comes after them. Last is one that is known to have followed.
 func (s *supervisor) firstVictim() *rank {
 	var first, firstFollower, firstQuiet *rank
-	earlier := func(a, b *rank) *rank {
-		if a != nil && later(a, b) == b {
-			return a
-		}
-		return b
-	}
 	for _, r := range s.ranks {
 		switch {
 		case r.unused() || !r.verdict.Valid() || r.parted():

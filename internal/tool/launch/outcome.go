@@ -153,6 +153,14 @@ func later(a, b *rank) *rank {
 	return b
 }
 
+// earlier is the opposite of later.
+func earlier(a, b *rank) *rank {
+	if a != nil && later(a, b) == b {
+		return a
+	}
+	return b
+}
+
 // died says that the rank was seen to die, and was in the job until then.
 func (r *rank) died() bool { return r.diedAt != 0 && (r.verdict == 0 || r.verdict == fault.Exited) }
 

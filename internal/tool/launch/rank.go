@@ -14,6 +14,7 @@ import (
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/host/sys"
 	"github.com/muster-ft/muster/internal/job/roster"
+	"github.com/muster-ft/muster/internal/tool/launch/binding"
 )
 
 // rank is a child process and its process group. The member, the process that calls Init, is the
@@ -21,6 +22,7 @@ import (
 type rank struct {
 	number     int
 	pid        int
+	share      binding.Share // of the cores, if it is bound
 	relays     []*relay
 	exited     chan struct{}      // closed once status is set
 	status     syscall.WaitStatus // of the child
@@ -34,6 +36,7 @@ type rank struct {
 	// The rest belongs to the supervisor's loop.
 	member   sys.Process // zero until it has registered
 	verdict  fault.Cause // zero without one
+	seat     int         // its member's number, once it is done
 	admitted bool        // of a spare
 	mourned  bool        // its failure has had its respawn
 	// convictedAt is its verdict's revision in etcd, or zero.
@@ -109,7 +112,7 @@ func (s *supervisor) startRank(number int) (*rank, error) {
 		child.Stdin, childEnds = end, append(childEnds, end)
 	}
 
-	if err := j.startChild(child, number); err != nil {
+	if err := j.startChild(child, r); err != nil {
 		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 			err = pathErr.Err
 		}
@@ -127,9 +130,13 @@ func (s *supervisor) startRank(number int) (*rank, error) {
 	return r, nil
 }
 
-func (j *job) startChild(child *exec.Cmd, number int) error {
-	if j.Bind && !j.spawner.has(number) {
-		return j.shares[number].Start(child)
+func (j *job) startChild(child *exec.Cmd, r *rank) error {
+	if j.Bind && !r.spawned {
+		r.share = j.nextShare
+		if r.number < len(j.shares) {
+			r.share = j.shares[r.number]
+		}
+		return r.share.Start(child)
 	}
 	return child.Start()
 }

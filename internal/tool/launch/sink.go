@@ -32,6 +32,7 @@ type sink struct {
 	// waitingSince is when the reader last took anything, and nil unless a write is waiting for it.
 	waitingSince atomic.Pointer[time.Time]
 	abandoned    atomic.Bool
+	closed       atomic.Bool
 }
 
 func newSinks(stdout, stderr io.Writer, onFailure func(*sink, error)) (out, errs *sink) {
@@ -123,6 +124,7 @@ func (s *sink) close() {
 	if err := s.owned.Close(); err != nil { // NFS reports a full disk only now
 		s.fail(err)
 	}
+	s.closed.Store(true)
 }
 
 // stalled is how long the reader has kept a write waiting.

@@ -49,12 +49,10 @@ func (s *supervisor) claimed(claim *roster.Claim, revision int64) {
 func (s *supervisor) respawn(r *rank) {
 	working := func(r *rank) bool { return !r.done && !r.unused() && !r.verdict.Valid() }
 	if r.mourned || r.spawned || !r.verdict.Valid() || s.ended || s.interruption != 0 || s.over.Err() != nil ||
-		len(s.ranks)-len(s.spawner.spawned) >= s.Ranks+s.Spares+s.Respawns || !slices.ContainsFunc(s.ranks, working) {
+		s.started-s.spawner.count >= s.Ranks+s.Spares+s.Respawns || !slices.ContainsFunc(s.ranks, working) {
 		return
 	}
-	if r.mourned = true; s.Bind {
-		s.shares = append(s.shares[:len(s.ranks)], s.shares[r.number])
-	}
+	r.mourned, s.nextShare = true, r.share
 	if err := s.start(); err != nil {
 		s.notices.printf("no respawn: %v", err)
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/job/spawn"
 	"github.com/muster-ft/muster/internal/tool/etcdembed"
-	"github.com/muster-ft/muster/internal/tool/launch/binding"
 )
 
 // orphanGrace is how long the processes of a rank that died while it spawned them may yet be admitted by its fellows,
@@ -23,6 +22,7 @@ type spawner struct {
 	home     *os.File
 	listener net.Listener
 	spawned  map[int]app // by process number
+	count    int         // of all that have been spawned
 }
 
 // listenForSpawns opens the socket in the job's directory, which only this user can enter.
@@ -75,7 +75,7 @@ func (s *supervisor) serveSpawn(c *spawn.Conn) {
 	var children []*rank
 	replies := make(chan spawn.Reply, 1)
 	s.post(func() {
-		reply := spawn.Reply{First: len(s.ranks)}
+		reply := spawn.Reply{First: s.started}
 		if children, err = s.startChildren(commands); err != nil {
 			reply.Refusal = err.Error()
 			s.dismiss(children)
@@ -107,15 +107,14 @@ func (s *supervisor) startChildren(commands []spawn.Command) (children []*rank, 
 	}
 	for i, c := range commands {
 		for range c.Count {
-			number := len(s.ranks)
+			number := s.started
 			s.spawner.spawned[number] = app{App: App{Program: c.Program, Args: c.Args, Env: c.Env, Dir: c.Dir}, number: i, executable: c.Program}
 			if err := s.start(); err != nil {
 				delete(s.spawner.spawned, number)
 				return children, fmt.Errorf("cannot run %s: %w", c.Program, errors.Unwrap(err))
 			}
-			if children = append(children, s.ranks[number]); s.Bind {
-				s.shares = append(s.shares[:number], binding.Share{}) // it is not bound
-			}
+			s.spawner.count++
+			children = append(children, s.byNumber(number))
 		}
 	}
 	return children, nil

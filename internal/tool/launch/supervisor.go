@@ -27,14 +27,15 @@ const (
 // supervisor runs a prepared job. One goroutine owns its state; the others post to it.
 type supervisor struct {
 	*job
-	ranks          []*rank       // and then the spares
-	spares         map[int]*rank // by member number
-	stdout, stderr *sink
-	sinks          []*sink // those, and the ranks' files
-	running        int
-	lastClaim      int64 // its revision
-	witness        witness
-	notices        *notices
+	ranks               []*rank       // and then the spares, by rising number, less some that are forgotten
+	started             int           // processes
+	spares              map[int]*rank // by member number
+	stdout, stderr      *sink
+	sinks               []*sink // those, and the ranks' files
+	running             int
+	lastClaim, lastPast int64 // their revisions
+	witness             witness
+	notices             *notices
 
 	posted  chan func()
 	over    context.Context
@@ -92,7 +93,7 @@ func supervise(ctx context.Context, j *job) (exitCode int, err error) {
 	if j.Timeout > 0 {
 		s.after(j.Timeout, func() { s.abandon(fmt.Errorf("%w after %v", errTimeout, j.Timeout)) })
 	}
-	for len(s.ranks) < s.Ranks+s.Spares && s.failure == nil {
+	for s.started < s.Ranks+s.Spares && s.failure == nil {
 		if err := s.start(); err != nil {
 			s.abandon(err)
 		}
@@ -114,7 +115,7 @@ func supervise(ctx context.Context, j *job) (exitCode int, err error) {
 func (s *supervisor) startBesideEtcd(ctx context.Context) error {
 	opened := make(chan error)
 	go func() { opened <- s.openPrivateEtcd(context.WithoutCancel(ctx)) }()
-	for len(s.ranks) < min(s.Ranks, 2*runtime.NumCPU()) {
+	for s.started < min(s.Ranks, 2*runtime.NumCPU()) {
 		if _, err := s.spawn(); err != nil {
 			break // the next attempt reports it
 		}
@@ -154,12 +155,12 @@ func (s *supervisor) start() error {
 }
 
 func (s *supervisor) spawn() (*rank, error) {
-	number := len(s.ranks)
+	number := s.started
 	r, err := s.startRank(number)
 	if err != nil {
 		return nil, fmt.Errorf("cannot start %s as rank %d: %w", s.appOf(number).Program, number, err)
 	}
-	s.ranks = append(s.ranks, r)
+	s.ranks, s.started = append(s.ranks, r), number+1
 	return r, nil
 }
 
@@ -197,6 +198,7 @@ func (s *supervisor) follow(r *rank) {
 		_ = syscall.Kill(-r.pid, syscall.SIGKILL)
 		s.janitor.forget(r.pid)
 		r.done, r.diedAt, r.followed = true, diedAt, slot.Process.PID != 0 && s.deaths.Followed(slot.member)
+		r.seat = slot.member
 		s.running--
 		s.registered(r, slot)
 		s.convicted(r, cause)
@@ -215,9 +217,11 @@ func (s *supervisor) learn(e roster.Event) {
 			s.registered(r, seat{e.Member, e.Slot})
 		}
 	case roster.Arrived:
-		if asked := e.Slot.Asked; asked >= s.Ranks && asked < len(s.ranks) {
-			s.registered(s.ranks[asked], seat{e.Member, e.Slot})
+		if spare := s.byNumber(e.Slot.Asked); spare != nil && spare.spare {
+			s.registered(spare, seat{e.Member, e.Slot})
 		}
+	case roster.Forgot:
+		s.forgot(e.Past, e.Revision)
 	case roster.Claimed:
 		s.claimed(&e.Claim, e.Revision)
 	case roster.Convicted:
@@ -315,8 +319,8 @@ func (s *supervisor) scheduleFaults() {
 }
 
 func (s *supervisor) inject(f Fault) {
-	r := s.ranks[f.Rank]
-	if r.done {
+	r := s.byNumber(f.Rank)
+	if r == nil || r.done {
 		return
 	}
 	s.unfired = slices.DeleteFunc(s.unfired, func(other Fault) bool { return other == f })
