@@ -75,6 +75,10 @@ func TestManyVerdictsTakeFewTransactions(t *testing.T) {
 	r, _ := newRun(t, 250, 0)
 	_, err := r.Convict(t.Context(), Launcher, fault.Verdict{Member: 7, Cause: fault.Left})
 	want(t, err, nil)
+	for range 10 {
+		_, err := r.RegisterSpare(Applicant{Lease: grant(t, r)}, func(call func(context.Context) error) error { return call(t.Context()) })
+		want(t, err, nil)
+	}
 	verdicts := []fault.Verdict{{Member: 3, Cause: fault.Evicted}}
 	for member := range r.Size + 10 {
 		verdicts = append(verdicts, fault.Verdict{Member: member, Cause: fault.Exited})
@@ -88,6 +92,7 @@ func TestManyVerdictsTakeFewTransactions(t *testing.T) {
 	}
 	history, err := r.History(t.Context())
 	want(t, err, nil)
+	history = slices.DeleteFunc(history, func(e Event) bool { return e.Kind != Convicted })
 	revisions := slices.CompactFunc(slices.Clone(history), func(a, b Event) bool { return a.Revision == b.Revision })
 	if len(history) != r.Size+10 || len(revisions) != 1+3 {
 		t.Errorf("%d verdicts in %d transactions", len(history), len(revisions))
