@@ -177,7 +177,11 @@ func (l *link) Seal(farewell transport.Farewell) bool {
 		l.wakePeer()
 	}
 	if l.watcher != nil {
-		l.watcher.Unwatch(l.bell)
+		if l.compact != nil {
+			l.compact.group.remove(l)
+		} else {
+			l.watcher.Unwatch(l.bell)
+		}
 		l.watcher.Unwatch(l.peer.fd)
 		l.watcher = nil
 	}

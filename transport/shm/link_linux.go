@@ -13,13 +13,16 @@ import (
 )
 
 const (
-	// chunkMark stands for a head length in the word of a chunk.
+	// chunkMark stands for a head length in the word of a chunk. The other marks are a compact link's.
 	chunkMark = 0xff
-	// chunkSize is small enough for copying in and out to overlap.
+	partMark  = 0xfe
+	stepMark  = 0xfd
+	// lastMark is added to the head length of a frame whose payload has come in parts.
+	lastMark = 0x80
+
 	chunkSize = 16 << 10
-	// A reader tells the writer of its progress only this often, which keeps that line quiet.
-	slotsPerReport = slotCount / 8
-	bytesPerReport = chunkSize
+	// pollBudget is the most slots that one Poll reads.
+	pollBudget = 64
 	// A line takes as long to change cores as several messages take to handle, so both ends ask for
 	// several at once.
 	claimBatch, readAhead, payloadAhead = 16, 6, 2 * lineSize
@@ -43,9 +46,11 @@ type link struct {
 	broken    bool
 
 	segment        []byte
-	bell, peerBell int
+	bell, peerBell int      // eventfds, or -1 in a compact link
+	compact        *compact // nil unless it is one
 	watcher        transport.Watcher
 	peer           process
+	owner          *shm
 	memory         *alloc.Shared
 	promoter       *promoter
 }
@@ -56,7 +61,13 @@ func (l *link) Traits() transport.Traits {
 
 func (l *link) Start(watcher transport.Watcher, sink transport.Sink) error {
 	l.watcher, l.sink = watcher, sink
-	if err := watcher.Watch(l.bell, poll.Signalled, sink.Ready); err != nil || l.peer.fd < 0 {
+	var err error
+	if l.compact != nil {
+		err = l.compact.group.add(l)
+	} else {
+		err = watcher.Watch(l.bell, poll.Signalled, sink.Ready)
+	}
+	if err != nil || l.peer.fd < 0 {
 		return err
 	}
 	return watcher.Watch(l.peer.fd, poll.Readable, func() {
@@ -85,16 +96,32 @@ func place(ring []byte, at uint64, n int) (start int, next uint64) {
 
 // hasRoom reports whether there is a free slot, and the data ring can advance to next.
 func (l *link) hasRoom(next uint64) bool {
-	return l.written.slots-l.freed.slots < slotCount && next-l.freed.bytes <= uint64(len(l.mine.data))
+	return l.written.slots-l.freed.slots < uint64(len(l.mine.cells)) && next-l.freed.bytes <= uint64(len(l.mine.data))
 }
 
 func (l *link) peerProgress() position {
 	return position{l.theirs.slotsRead.Load(), l.theirs.bytesRead.Load()}
 }
 
-// starve looks for room that the peer has made. If there is none it asks for a wake-up, and then
-// checks that none came before the asking.
+// starve is lacksRoom for the caller's frames and chunks.
 func (l *link) starve(next uint64) bool {
+	if l.compact == nil {
+		return l.lacksRoom(next)
+	}
+	// A step that is due gets the first free slot, in pollState.
+	wasFull := l.full
+	if l.compact.upgrade.due() == noStep && !l.lacksRoom(next) {
+		return false
+	}
+	if !wasFull {
+		l.strain()
+	}
+	return true
+}
+
+// lacksRoom looks for room that the peer has made. If there is none it asks for a wake-up, and then
+// checks that none came before the asking.
+func (l *link) lacksRoom(next uint64) bool {
 	if l.freed = l.peerProgress(); l.hasRoom(next) {
 		return false
 	}
@@ -110,6 +137,9 @@ func (l *link) starve(next uint64) bool {
 
 func (l *link) Send(head, payload []byte) bool {
 	if len(head)+len(payload) > wire.MaxHead {
+		if len(payload) > l.mine.largest {
+			return l.sendInParts(head, payload)
+		}
 		return l.sendSplit(len(head), head, payload)
 	}
 	if !l.hasRoom(l.written.bytes) && l.starve(l.written.bytes) {
@@ -171,17 +201,21 @@ func (l *link) claimSlots() {
 	if l.readAtClaim = l.read.slots; heard > claimBatch/8 {
 		return
 	}
-	first := l.written.slots + 2
-	if first+claimBatch > l.freed.slots+slotCount {
+	first, slots := l.written.slots+2, uint64(len(l.mine.cells))
+	if first+claimBatch > l.freed.slots+slots {
 		l.freed = l.peerProgress()
 	}
-	for frame := first; frame < first+claimBatch && frame-l.freed.slots < slotCount; frame++ {
+	for frame := first; frame < first+claimBatch && frame-l.freed.slots < slots; frame++ {
 		l.mine.slot(frame).body[0] = 0
 	}
 }
 
 func (l *link) wakePeer() {
-	if l.theirs.parked.Swap(0) != 0 {
+	switch {
+	case l.theirs.parked.Swap(0) == 0:
+	case l.compact != nil:
+		l.compact.group.bell.ring(l.compact.peerBell)
+	default:
 		sys.Ring(l.peerBell)
 	}
 }
@@ -190,7 +224,7 @@ func (l *link) SendChunk(id uint64, offset int, data []byte) int {
 	var head [16]byte
 	binary.LittleEndian.PutUint64(head[0:], id)
 	binary.LittleEndian.PutUint64(head[8:], uint64(offset))
-	data = data[:min(len(data), chunkSize)]
+	data = data[:min(len(data), l.mine.chunk)]
 	if !l.sendSplit(chunkMark, head[:], data) {
 		return 0
 	}
@@ -220,13 +254,13 @@ func (l *link) Poll() bool {
 		return (l.full || l.theirs.farewell.Load() != 0) && l.pollState()
 	}
 	ahead := l.read.slots + 2
-	for budget := slotsPerReport; s != nil && budget > 0 && !l.broken; budget-- {
+	for budget := pollBudget; s != nil && budget > 0 && !l.broken; budget-- {
 		// Two frames in a row show that the writer is ahead, so that this takes no line from under it.
-		for ; budget < slotsPerReport && ahead <= l.read.slots+readAhead; ahead++ {
+		for ; budget < pollBudget && ahead <= l.read.slots+readAhead; ahead++ {
 			prefetch(&l.theirs.slot(ahead).body[0])
 		}
 		l.deliver(s, word)
-		if l.read.slots-l.reported.slots >= slotsPerReport || l.read.bytes-l.reported.bytes >= bytesPerReport {
+		if l.read.slots-l.reported.slots >= l.theirs.slotsPerReport || l.read.bytes-l.reported.bytes >= l.theirs.bytesPerReport {
 			l.report()
 		}
 		s, word = l.next()
@@ -249,19 +283,28 @@ func (l *link) pollState() bool {
 		}
 		return true
 	}
+	if l.compact != nil && l.compact.err != nil {
+		l.fail(l.compact.err)
+		return true
+	}
 	if l.refusedAt == l.peerProgress() {
 		return false
 	}
 	l.full = false
 	l.mine.starved.Store(0)
+	if l.compact != nil {
+		l.takeSteps()
+	}
 	l.sink.Ready()
 	return true
 }
 
 func (l *link) deliver(s *slot, word uint64) {
 	mark, n := int(word&0xff), int(word>>8&0xffffff)
-	if mark == 0 || mark > wire.MaxHead && mark != chunkMark || n > wire.MaxPayload {
-		l.fail(transport.ErrCorrupt)
+	if mark == 0 || mark > wire.MaxHead && mark != chunkMark || n > l.theirs.largest {
+		if l.compact == nil || !l.deliverCompact(s, mark, n) {
+			l.fail(transport.ErrCorrupt)
+		}
 		return
 	}
 	l.expected = 0
@@ -308,6 +351,12 @@ func (l *link) Close(farewell transport.Farewell) {
 func (l *link) release() {
 	sys.CloseAll(l.bell, l.peerBell, l.peer.fd)
 	l.peer.unmapAll()
+	if l.compact != nil {
+		l.unmapTail()
+	}
+	if l.owner != nil {
+		l.owner.release()
+	}
 	if l.segment != nil {
 		sys.Unmap(l.segment)
 	}

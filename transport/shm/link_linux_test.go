@@ -20,10 +20,10 @@ import (
 
 // rings returns both ends of a link in ordinary memory, with no bells and no peer process.
 func rings(t *testing.T) (segment []byte, writer, reader *link, sink *linktest.Sink) {
-	segment, sink = make([]byte, fixedSize+2*smallRing), &linktest.Sink{T: t}
+	segment, sink = make([]byte, fullRing.segmentSize()), &linktest.Sink{T: t}
 	end := func(side int) *link {
 		return &link{
-			mine: endOf(segment, side), theirs: endOf(segment, 1-side), sink: sink,
+			mine: endOf(segment, fullRing, side), theirs: endOf(segment, fullRing, 1-side), sink: sink,
 			bell: -1, peerBell: -1, peer: process{fd: -1, mapped: map[uint64][]byte{}},
 		}
 	}
@@ -32,10 +32,10 @@ func rings(t *testing.T) (segment []byte, writer, reader *link, sink *linktest.S
 
 func TestTheRingsSurviveTheWrapOfTheirNumbers(t *testing.T) {
 	_, writer, reader, sink := rings(t)
-	start := position{slots: 1<<32 - 2*slotCount, bytes: 1<<32 - smallRing}
+	start := position{slots: 1<<32 - 2*uint64(fullRing.slots), bytes: 1<<32 - uint64(fullRing.bytes)}
 	writer.written, writer.freed, reader.read = start, start, start
 	reader.report()
-	for i := range 4 * slotCount {
+	for i := range 4 * fullRing.slots {
 		head, payload := fmt.Append(nil, i), slices.Repeat([]byte{byte(i)}, i%300)
 		sink.Log = nil
 		if !writer.Send(head, payload) || !reader.Poll() || string(sink.Log) != fmt.Sprintf("(%s|%s)", head, payload) {
@@ -55,10 +55,10 @@ func FuzzRing(f *testing.F) {
 	f.Fuzz(func(t *testing.T, control, slots []byte) {
 		segment, _, victim, _ := rings(t)
 		copy(segment[:controlSize/2], control)
-		copy(segment[controlSize:][:slotCount*lineSize], slots)
+		copy(segment[controlSize:][:fullRing.slots*lineSize], slots)
 		payload := make([]byte, wire.MaxPayload)
 		for polls := 0; victim.Poll(); polls++ {
-			if polls > slotCount {
+			if polls > fullRing.slots {
 				t.Fatal("the ring delivers more than it holds")
 			}
 		}

@@ -7,13 +7,36 @@ import (
 	"github.com/muster-ft/muster/internal/base/wire"
 )
 
-// A link's segment holds a control block for each end, then each end's slots, then each end's data.
+// A link's segment holds a control block for each end, and then a pair of rings. That of a compact link has a
+// tail as well, for a second pair.
 const (
 	lineSize    = 64
-	slotCount   = 512
 	controlSize = 12 << 10
-	fixedSize   = controlSize + 2*slotCount*lineSize
 )
+
+// shape is the size of a ring. The slots and the bytes of data are powers of two.
+type shape struct {
+	slots, bytes int
+	// largest is the longest payload. The data holds it wherever the ring wraps, beside less than bytesPerReport.
+	largest int
+	// chunk is small enough for copying in and out to overlap.
+	chunk int
+	// A reader tells the writer of its progress only this often, which keeps that line quiet.
+	slotsPerReport, bytesPerReport uint64
+}
+
+var (
+	// fullRing is that of a small job's links.
+	fullRing = shape{512, 8 * wire.MaxPayload, wire.MaxPayload, chunkSize, 64, chunkSize}
+	// A compact link has smallRing, and largeRing while it is upgraded.
+	smallRing = shape{64, 8 << 10, 4 << 10, 2 << 10, 8, 1}
+	largeRing = shape{512, 4 * wire.MaxPayload, wire.MaxPayload, chunkSize, 64, chunkSize}
+)
+
+func (s shape) pairSize() int { return 2 * (s.slots*lineSize + s.bytes) }
+
+// segmentSize is that of a segment with rings of this shape, without its tail.
+func (s shape) segmentSize() int { return controlSize + s.pairSize() }
 
 // slot is one cache line. Its word is stored last: frame number (32 bits), payload length (24), head
 // length (8). The body holds the head, and the payload too if that fits.
@@ -25,10 +48,13 @@ type slot struct {
 // control is what one end tells the other. Fields that change at different times are two lines
 // apart, because processors fetch lines in pairs.
 type control struct {
-	parked   atomic.Uint32 // ring my bell when you send
-	starved  atomic.Uint32 // ring my bell when you make room
+	parked  atomic.Uint32 // ring my bell when you send
+	starved atomic.Uint32 // ring my bell when you make room
+	_       [2*lineSize - 8]byte
+
+	// Every poll reads this. Beside parked, it would miss the cache once for each peer that had slept or woken.
 	farewell atomic.Uint32 // closed, or'ed with my last word
-	_        [2*lineSize - 12]byte
+	_        [2*lineSize - 4]byte
 
 	slotsRead, bytesRead atomic.Uint64
 	_                    [2*lineSize - 16]byte
@@ -52,23 +78,37 @@ const closed = 1 << 8
 // end is the part of a segment that one process writes.
 type end struct {
 	*control
-	slots *[slotCount]slot
+	ring
+}
+
+// ring is one direction of a link.
+type ring struct {
+	cells []slot
 	data  []byte
+	shape
 }
 
 // slot scatters the frames over the slots. If they lay in order, the reader's processor would fetch the lines
 // ahead of it, and the writer would wait to get each one back.
-func (e *end) slot(frame uint64) *slot {
-	i := frame % slotCount
-	return &e.slots[i*(i+1)/2%slotCount]
+func (r *ring) slot(frame uint64) *slot {
+	mask := uint64(len(r.cells) - 1)
+	i := frame & mask
+	return &r.cells[i*(i+1)/2&mask]
 }
 
 // endOf finds end 0 or 1 in a segment.
-func endOf(segment []byte, side int) end {
-	dataSize := (len(segment) - fixedSize) / 2
-	return end{
-		control: (*control)(unsafe.Pointer(&segment[side*controlSize/2])),
-		slots:   (*[slotCount]slot)(unsafe.Pointer(&segment[controlSize+side*slotCount*lineSize])),
-		data:    segment[fixedSize+side*dataSize:][:dataSize:dataSize],
-	}
+func endOf(segment []byte, s shape, side int) end {
+	return end{(*control)(unsafe.Pointer(&segment[side*controlSize/2])), ringOf(segment[controlSize:], s, side)}
+}
+
+// ringOf finds ring 0 or 1 in a pair.
+func ringOf(pair []byte, s shape, side int) ring {
+	memory := halfOf(pair, s, side)
+	return ring{unsafe.Slice((*slot)(unsafe.Pointer(&memory[0])), s.slots), memory[s.slots*lineSize:], s}
+}
+
+// halfOf returns the memory of ring 0 or 1 in a pair: its slots, and then its data.
+func halfOf(pair []byte, s shape, side int) []byte {
+	size := s.pairSize() / 2
+	return pair[side*size:][:size:size]
 }

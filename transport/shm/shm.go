@@ -10,7 +10,7 @@ import "github.com/muster-ft/muster/internal/host/alloc"
 type Config struct {
 	_ [0]func() // not comparable, so that a field of any type can be added
 
-	// JobSize scales the rings, of which there may be one for each pair.
+	// JobSize scales the links, of which there may be one for each pair.
 	JobSize int
 	// Memory holds the allocations that peers may map. It may be nil.
 	Memory *alloc.Shared

@@ -35,7 +35,7 @@ const addressFormat = "%d:%d"
 // Publish maps a new segment, which other processes can map by its address while fd is open. If it cannot, the
 // memory is nil, fd is -1 and the address is empty.
 func Publish(size int) (memory []byte, fd int, address string) {
-	fd, err := createSegment("muster-published", size)
+	fd, err := createSegment("muster-published", size, 0)
 	if err != nil {
 		return nil, -1, ""
 	}

@@ -12,10 +12,11 @@ import (
 )
 
 const (
-	// workingDescriptors covers etcd, the poller, and the handshakes and probes that are under way.
-	workingDescriptors = 12
-	// A shared-memory link holds two bells and a pidfd, and any other a socket.
-	shmDescriptors = 3
+	// workingDescriptors covers etcd, the poller, 8 lifelines, and the handshakes and probes that are under way.
+	workingDescriptors = 20
+	// A link holds a pidfd or a socket. In a job of up to 16 ranks, one in shared memory holds two bells as well.
+	// A larger job uses that room for its greater number of handshakes.
+	shmBells, shmPeersWithBells = 2, 15
 	// certainPeers is as many as a rank must be able to link to. Links are made on first use, and the
 	// ranks of a larger job seldom all talk to each other. So any job starts under the usual limit of 1,024.
 	certainPeers = 256
@@ -28,11 +29,11 @@ func (n *Node) raiseDescriptorLimit(transports []transport.Transport) error {
 		return fmt.Errorf("reading the limit on open files: %w", err)
 	}
 	open, _ := os.ReadDir("/dev/fd") // without it, the estimate is a little low
-	peers, each := min(n.size-1, certainPeers), 1
+	peers, bells := min(n.size-1, certainPeers), 0
 	if slices.ContainsFunc(transports, func(t transport.Transport) bool { return t.Name() == "shm" }) {
-		each = shmDescriptors
+		bells = shmBells * min(peers, shmPeersWithBells)
 	}
-	needed := uint64(len(open) + workingDescriptors + each*peers)
+	needed := uint64(len(open) + workingDescriptors + peers + bells)
 	wanted := needed + uint64(n.size-1-peers)
 	switch {
 	case limit.Max < needed:
