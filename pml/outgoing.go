@@ -4,6 +4,7 @@ import (
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/base/wire"
 	"github.com/muster-ft/muster/internal/msg/cost"
+	"github.com/muster-ft/muster/internal/msg/p2p"
 	"github.com/muster-ft/muster/pml/internal/railset"
 	"github.com/muster-ft/muster/pml/internal/rndv"
 	"github.com/muster-ft/muster/pml/internal/span"
@@ -42,7 +43,7 @@ func (r *request) sendRTS(p *peer) {
 	memory, contiguous := r.buffer.Contiguous()
 	if r.staging != nil {
 		offer.Carries = t.offerStaged()
-	} else if offer.Size <= wire.MaxPayload && p.hasCredit(offer.Size) {
+	} else if offer.Size <= wire.MaxPayload && p.hasCredit(offer.Size) && r.Space != p2p.Collective { // see diverts
 		offer.Carries, payload = wire.CarriesData, e.flatten(r.buffer, 0, offer.Size)
 		p.stream.Credit.Spend(offer.Size)
 	} else if t.mayPush() {

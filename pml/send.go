@@ -192,7 +192,8 @@ func (r *request) startSend(p *peer, b datatype.Buffer) {
 		r.sendOnceHeard(p, b)
 		return
 	}
-	if r.Synchronous || r.staging != nil || !p.hasCredit(b.Size()) && !p.canStream(b.Size(), &r.Op) && !p.overdraws(b.Size(), &r.Op) {
+	if r.Synchronous || r.staging != nil || !p.hasCredit(b.Size()) && !p.canStream(b.Size(), &r.Op) && !p.overdraws(b.Size(), &r.Op) ||
+		r.Space == p2p.Collective && p.diverts(b.Size()) {
 		r.buffer = b
 		r.sendRTS(p)
 		return

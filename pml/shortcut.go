@@ -14,7 +14,7 @@ func (c shortcut) TrySend(data []byte, rank, tag int, signature uint32) bool {
 	e := c.e
 	p := e.known(c.members[rank])
 	if p == nil || !p.isExpress() || len(data) > wire.MaxPayload || !p.hasCredit(len(data)) ||
-		!c.isOpen() || len(c.failures) > 0 || e.cfg.Trace != nil || p.isUnheard() {
+		!c.isOpen() || len(c.failures) > 0 || e.cfg.Trace != nil || p.isUnheard() || p.diverts(len(data)) {
 		return false
 	}
 	envelope := wire.Envelope{Context: c.id, Source: uint32(c.rank), Tag: uint32(tag), Meta: signature, Space: uint8(p2p.Collective)}
