@@ -176,4 +176,5 @@ func (e *Engine) sweep() {
 		r.sweep()
 	}
 	e.startLazyDials()
+	e.evictIdle()
 }

@@ -11,8 +11,11 @@ type control struct{ *Engine }
 // Control returns the operations by which Muster's own layers make the engine a member of a job. It needs no lock.
 func (e *Engine) Control() wiring.Control { return control{e} }
 
-// ConnectLazy connects to a member soon.
-func (e control) ConnectLazy(member int) { e.connectLazy(member) }
+// ConnectLazy connects to a member soon, and keeps the links from being evicted.
+func (e control) ConnectLazy(member int) {
+	e.peer(member).pinned = true
+	e.connectLazy(member)
+}
 
 // Convict applies a verdict.
 func (e control) Convict(v fault.Verdict, source fault.Source) { e.convict(v, source) }

@@ -82,17 +82,13 @@ func (c *Context) sourceClosed(source int) bool {
 	}
 	if source != p2p.AnySource {
 		p := c.e.peer(c.members[source])
-		if !p.rails.EverConnected() {
-			c.e.connectLazy(p.id)
-		}
+		p.expect()
 		return p.departed
 	}
 	for n := len(c.members); c.goneCount < n-1; c.goneCount++ {
 		p := c.e.peer(c.members[(c.rank+c.goneCount+1)%n])
 		if !p.departed && p.cause == 0 {
-			if !p.rails.EverConnected() {
-				c.e.connectLazy(p.id)
-			}
+			p.expect()
 			return false
 		}
 	}

@@ -3,6 +3,7 @@ package pml
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -19,7 +20,14 @@ type route struct {
 	mesh.Route
 	state   *railset.Route
 	backoff backoff.BackOff
-	delay   time.Duration // before the next attempt
+	delay   time.Duration      // before the next attempt
+	stop    context.CancelFunc // of the latest attempt
+}
+
+// hurry has the next attempt made without delay.
+func (r *route) hurry() {
+	r.backoff.Reset()
+	r.delay = 0
 }
 
 // newBackoff returns exponential delays without end.
@@ -76,6 +84,8 @@ func (p *peer) connect() {
 				backoff: newBackoff(2*time.Millisecond, 500*time.Millisecond),
 			})
 		}
+	}
+	if p.dials == nil {
 		p.dials, p.stopDials = context.WithCancel(e.dials)
 	}
 	for _, route := range p.routes {
@@ -85,7 +95,9 @@ func (p *peer) connect() {
 			if first {
 				e.dialing++
 			}
-			ctx, delay := p.dials, route.delay
+			ctx, stop := context.WithCancel(p.dials)
+			route.stop = stop
+			delay := route.delay
 			e.goroutines.Go(func() { p.dial(ctx, route, delay, first) })
 		}
 	}
@@ -105,6 +117,7 @@ func (p *peer) dial(ctx context.Context, route *route, delay time.Duration, firs
 
 	e.Lock()
 	defer e.Unlock()
+	route.stop()
 	route.state.EndDial()
 	route.delay = route.backoff.NextBackOff()
 	if first {
@@ -122,7 +135,10 @@ func (p *peer) dial(ctx context.Context, route *route, delay time.Duration, firs
 		route.state.Fail()
 		e.cfg.Logger.Debug("dial failed", zap.Int("peer", p.id), zap.String("rail", route.Rail), zap.Error(err))
 	}
-	p.connect()
+	// An eviction drops the routes, and lets their attempts run out.
+	if err == nil || slices.Contains(p.routes, route) {
+		p.connect()
+	}
 }
 
 func (p *peer) shouldDialAfter(ctx context.Context, route *route, delay time.Duration) bool {
@@ -133,15 +149,23 @@ func (p *peer) shouldDialAfter(ctx context.Context, route *route, delay time.Dur
 	}
 	p.e.Lock()
 	defer p.e.Unlock()
-	return p.rails.Needs(route.state)
+	return slices.Contains(p.routes, route) && p.rails.Needs(route.state)
+}
+
+// stopReplacing ends the attempt to replace a rail that has answered after all.
+func (p *peer) stopReplacing(r *rail) {
+	for _, route := range p.routes {
+		if route.state.IsDialing() && route.state.Covers(&r.Rail) {
+			route.stop()
+		}
+	}
 }
 
 // redial follows the loss of a rail: at once if it had worked, and else with growing delays.
 func (p *peer) redial(lost *rail) {
 	for _, route := range p.routes {
 		if route.state.RailLost(&lost.Rail) {
-			route.backoff.Reset()
-			route.delay = 0
+			route.hurry()
 		}
 	}
 	p.connect()

@@ -80,6 +80,7 @@ type Engine struct {
 	burstEpoch     uint64
 	lazyDials      []*peer // peers to dial at a sweep
 	lazyDialsSince time.Duration
+	evictions      evictions
 
 	pools     pools
 	buffered  int // bytes that Bsend holds

@@ -23,6 +23,8 @@ var (
 const (
 	// farewellDropped says that the sender has found the link silent or faulty.
 	farewellDropped = farewellDuplicate + (iota+1)<<4
+	// farewellIdle says that it has closed all its links, and will dial when it needs one: see eviction.go.
+	farewellIdle
 )
 
 // Accept takes a link that a peer has dialed. The caller must not hold the lock.
@@ -59,6 +61,9 @@ func (e *Engine) addLink(conn mesh.Conn) {
 		e.socketRails = append(e.socketRails, r)
 		e.poller.SetArmed(e.idle.IsArmed())
 	}
+	if !r.Lossless {
+		e.countLink()
+	}
 	if err := conn.Link.Start(e.poller, r); err != nil {
 		conn.StartFailed(err)
 		r.Broken(fmt.Errorf("%w: %w", errUnstarted, err))
@@ -77,6 +82,9 @@ func (e *Engine) addLink(conn mesh.Conn) {
 // addRail lets a started link carry traffic. It may be called during a poll, and finish after that.
 func (p *peer) addRail(r *rail) (finish func()) {
 	first := !p.rails.EverConnected()
+	if first {
+		p.usage.Renew(p.e.evictions.sweeps)
+	}
 	displaced := p.rails.Add(r)
 	if r.Lossless {
 		p.setPrimary(r)
@@ -149,6 +157,9 @@ func (p *peer) removeRail(r *rail, severed bool) {
 	e.memoryRails = slices.DeleteFunc(e.memoryRails, is)
 	e.socketRails = slices.DeleteFunc(e.socketRails, is)
 	e.stopPolling(r)
+	if !r.Lossless {
+		e.evictions.links--
+	}
 	if p.rails.Primary == r {
 		p.stream.Lose()
 	}
@@ -166,6 +177,8 @@ func (p *peer) onRailBroken(r *rail, err error) {
 	switch {
 	case errors.Is(err, transport.ErrPeerGone):
 		p.e.convict(fault.Verdict{Member: p.id, Cause: fault.Exited}, fault.Witnessed)
+	case errors.Is(err, farewellIdle) && !r.Lossless:
+		p.onEvicted()
 	case errors.As(err, &farewell) && farewell != 0:
 		p.onFarewell(farewell)
 	case p.rails.IsCandidate(r) && !errors.Is(err, errUnstarted) && !errors.Is(err, transport.ErrCorrupt):
@@ -197,15 +210,6 @@ func (p *peer) onRailBroken(r *rail, err error) {
 	}
 	p.choosePrimary()
 	p.redial(r)
-}
-
-// onRailStalled drops a silent rail or, if it is the last, keeps it and dials a replacement.
-func (p *peer) onRailStalled(r *rail) {
-	if p.rails.Stall(r) {
-		p.onRailBroken(r, errStalled)
-	} else {
-		p.connect()
-	}
 }
 
 func (p *peer) countFailure(r *rail, err error) {

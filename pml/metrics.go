@@ -18,9 +18,9 @@ func (t *tally) count(bytes int) {
 
 // traffic is what all the links on one local rail have carried.
 type traffic struct {
-	transport, rail string
-	sent, received  tally
-	failovers       int
+	transport, rail  string
+	sent, received   tally
+	failovers, shuns int
 	// What the link that last ended a get or a put has learnt, or zero.
 	latency   time.Duration
 	bandwidth float64
@@ -87,6 +87,7 @@ func (e control) Metrics() []wiring.Metric {
 	for _, t := range c.rails {
 		e.addRail(&s, t)
 	}
+	s.add("link_evictions_total", true, e.evictions.done)
 	e.addQueues(&s)
 	return s
 }
@@ -102,6 +103,7 @@ func (e *Engine) addRail(s *samples, t *traffic) {
 	}
 	s.add("rail_links", false, e.linksOn(t), labels...)
 	s.add("failovers_total", true, t.failovers, labels...)
+	s.add("rail_shuns_total", true, t.shuns, labels...)
 	// These too are there from the start, since a collector learns the names from its first scrape.
 	s.addFloat("rail_bandwidth_bytes_per_second", false, t.bandwidth, labels...)
 	s.addFloat("rail_latency_seconds", false, t.latency.Seconds(), labels...)

@@ -26,7 +26,10 @@ type peer struct {
 
 	rails railset.Set[*rail]
 	reach fault.Reach // as last reported
-	// routes is nil until the first dial.
+	usage railset.Usage
+	// pinned keeps its links from being evicted.
+	pinned bool
+	// routes is nil until the first dial, and after an eviction.
 	routes      []*route
 	dials       context.Context
 	stopDials   context.CancelFunc
@@ -179,6 +182,9 @@ func (p *peer) pump() {
 	}
 	r := p.rails.Primary
 	if r == nil {
+		if p.stream.Outstanding() && !p.rails.EverConnected() {
+			p.connect() // its links were evicted
+		}
 		return
 	}
 	p.offerFrames()

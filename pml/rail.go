@@ -198,10 +198,15 @@ func (r *rail) onLinkFrame(head []byte) error {
 	r.NoteHeard()
 	r.NoteReceived()
 	p := r.p
-	if c.Kind == wire.KindAck {
-		p.stream.Acknowledge(c.ID)
-		p.completeFlushed(p.stream.Acked())
-		return r.onChunksAcked(c.Offset)
+	switch c.Kind {
+	case wire.KindAck:
+		return r.onAck(&c)
+	case wire.KindEcho:
+		r.onEchoRequest()
+		return nil
+	case wire.KindEvict:
+		p.onEvictionRequest()
+		return nil
 	}
 	if err := p.stream.Resume(&r.reader, c.ID); err != nil {
 		return err
@@ -233,37 +238,5 @@ func (r *rail) oweAck(n int) {
 func (r *rail) ackNow() {
 	if r.reader.RequestAck() {
 		r.p.markDirty()
-	}
-}
-
-func (r *rail) acknowledge() {
-	if r.reader.AckDue() && r.sendControl(wire.Control{Kind: wire.KindAck, ID: r.p.stream.Received(), Offset: r.chunkBytes}) {
-		r.reader.AckSent()
-	}
-}
-
-// sweep sends a delayed acknowledgement, and notices a rail that has stopped answering.
-func (r *rail) sweep() {
-	if r.Lossless || r.IsBroken() {
-		return
-	}
-	p := r.p
-	r.ackNow()
-	// A receiver sends nothing until the last chunk, and would learn only then that its stream is cut. An empty
-	// grant of credit gives the rail something to acknowledge.
-	probing := r == p.rails.Primary && p.fetching > 0
-	if probing && !r.Heard() && !p.stream.Outstanding() {
-		p.control(wire.Control{Kind: wire.KindCredit}, nil)
-	}
-	waiting := r.UnackedChunks() > 0 || r == p.rails.Primary && p.stream.Outstanding()
-	switch r.Sweep(waiting) {
-	case railset.Healthy:
-		p.updateReach()
-	case railset.Stalling:
-		p.e.later(func() { p.onRailStalled(r) })
-	case railset.Silent:
-	}
-	if waiting || probing {
-		p.e.needSweep()
 	}
 }

@@ -143,6 +143,7 @@ func (r *rail) Chunk(id uint64, offset int, data []byte) {
 	r.traffic.countReceived(len(data))
 	r.NoteReceived()
 	if !r.Lossless {
+		r.NoteProgress()
 		r.chunkBytes += len(data)
 		// Nothing is kept for a chunk, so on a lone rail its acknowledgement need only keep the pipeline open.
 		r.oweAck(len(data)/chunkAckDiscount + 1)

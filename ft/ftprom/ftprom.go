@@ -55,11 +55,13 @@ var help = map[string]string{
 	"muster_rail_latency_seconds":            "The one-way time learnt of a local RDMA rail, or 0.",
 	"muster_rail_bandwidth_bytes_per_second": "The bandwidth learnt of a local RDMA rail, or 0.",
 
-	"muster_failovers_total": "Links lost on a local rail.",
-	"muster_queue_length":    "Entries in each of the rank's queues.",
-	"muster_buffered_bytes":  "Bytes that Bsend holds.",
-	"muster_contexts":        "Communicators and windows that are open.",
-	"muster_failed_ranks":    "Ranks that this one knows to have failed.",
+	"muster_failovers_total":      "Links lost on a local rail.",
+	"muster_rail_shuns_total":     "Times that work was moved off a link on a local rail because it was late.",
+	"muster_link_evictions_total": "Times that the idle links to a peer were closed.",
+	"muster_queue_length":         "Entries in each of the rank's queues.",
+	"muster_buffered_bytes":       "Bytes that Bsend holds.",
+	"muster_contexts":             "Communicators and windows that are open.",
+	"muster_failed_ranks":         "Ranks that this one knows to have failed.",
 
 	"muster_etcd_unreachable":          "1 while etcd has not answered this rank for a lease period.",
 	"muster_etcd_outages_total":        "Times that etcd has not answered this rank for a lease period.",

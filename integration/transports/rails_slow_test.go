@@ -5,6 +5,7 @@ package transports
 import (
 	"fmt"
 	"math"
+	"slices"
 	"testing"
 	"time"
 
@@ -76,9 +77,18 @@ func rejoin(r *ranktest.Rank, words []uint64, veth string) {
 	}
 }
 
+var oneWay = netlab.Cutter{
+	Name: "one way",
+	Cut: func(l netlab.Lab, veth string) {
+		l.On(1, `nft add table inet cut ;
+			add chain inet cut in { type filter hook input priority 0 ; } ; add rule inet cut in iifname %s drop`, veth)
+	},
+	Repair: func(l netlab.Lab, _ string) { l.On(1, "nft delete table inet cut") },
+}
+
 // With only small messages there is no other traffic to hide the pause behind.
 func TestSlowAConversationLosesEachRailInTurn(t *testing.T) {
-	for _, c := range netlab.Cutters {
+	for _, c := range append(slices.Clone(netlab.Cutters), oneWay) {
 		t.Run(c.Name, func(t *testing.T) {
 			l := newLab(t, 2000, 2000)
 			logFigures(t, ranktest.Run(t, l.job(2), func(r *ranktest.Rank) {
@@ -91,6 +101,10 @@ func TestSlowAConversationLosesEachRailInTurn(t *testing.T) {
 					}
 					r.AwaitNote("cut " + veth)
 					pause = max(pause, slowestRoundTrip(r))
+					// Large messages go on until the rail has been dropped, so that it has to rejoin.
+					for salt := 0; sumOverRanks(r, r.Metric("muster_failovers_total", "rail", veth)) == 0; salt++ {
+						transfer(r, ranktest.WordsIn(mib), salt)
+					}
 					if r.Rank == 1 {
 						c.Repair(l.Lab, veth)
 					}

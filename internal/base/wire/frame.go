@@ -53,9 +53,14 @@ const (
 	KindHandle                   // the payload tells the receiver's device where transfer ID lies; without one it cannot be pulled
 	KindService                  // a fragment for service Code, with Length bytes still to come; see ServiceSize
 
-	KindAck    // ID sequenced frames have arrived in all, and Offset bytes of chunks on this link
+	KindAck    // ID sequenced frames have arrived in all, and Offset bytes of chunks on this link; Code may be Echoed
 	KindResume // the next sequenced frame on this link has number ID; Code may be FailedOver
+	KindEcho   // acknowledge on this link at once
+	KindEvict  // close all links to the sender, unless they are needed
 )
+
+// Echoed is the Code of a KindAck that answers a KindEcho.
+const Echoed = 1
 
 // FailedOver is the Code of a KindResume whose stream comes from a rail that has failed.
 const FailedOver = 1
@@ -233,7 +238,7 @@ func (c *Control) Decode(head []byte) error {
 	}
 	c.Kind, c.Code, c.ID = Kind(head[0]), head[1], le.Uint64(head[8:])
 	c.Offset, c.Length = int(le.Uint64(head[16:])), int(le.Uint64(head[24:]))
-	if c.Kind < KindCTS || c.Kind > KindResume || c.Offset < 0 || c.Length < 0 || c.Offset+c.Length < 0 {
+	if c.Kind < KindCTS || c.Kind > KindEvict || c.Offset < 0 || c.Length < 0 || c.Offset+c.Length < 0 {
 		return ErrMalformed
 	}
 	return nil

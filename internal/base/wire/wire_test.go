@@ -70,7 +70,7 @@ func FuzzControl(f *testing.F) {
 		decode: (*Control).Decode,
 		encode: func(c *Control) []byte { var b [ControlSize]byte; c.Encode(&b); return b[:] },
 		valid: func(c *Control) bool {
-			return c.Kind > KindRTS && c.Kind <= KindResume && c.Offset >= 0 && c.Length >= 0 && c.Length <= math.MaxInt-c.Offset
+			return c.Kind > KindRTS && c.Kind <= KindEvict && c.Offset >= 0 && c.Length >= 0 && c.Length <= math.MaxInt-c.Offset
 		},
 	}.fuzz(f, Control{Kind: KindCTS, Code: 3, ID: 1 << 40, Offset: 3 << 30, Length: math.MaxInt - 3<<30})
 }

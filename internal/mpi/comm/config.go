@@ -52,6 +52,8 @@ type Hooks struct {
 	Fanout int
 	// SmallJob, if set, is the most members among which verdicts are relayed as in a small job.
 	SmallJob int
+	// LinkedPeers, if set, is how many peers the node stays linked to.
+	LinkedPeers int
 	// Started, if set, is given the engine before it has any link.
 	Started func(*pml.Engine)
 	// Checkable, if set, is given the node's Check, which may be called from then on with the engine's lock held.

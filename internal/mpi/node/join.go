@@ -171,6 +171,9 @@ func (n *Node) startEngine(cfg *comm.Config) error {
 	}
 	n.Engine.Lock()
 	defer n.Engine.Unlock()
+	if err := n.limitLinks(cfg.Hooks.LinkedPeers); err != nil {
+		n.log.Warn("idle links will not be evicted", zap.Error(err))
+	}
 	n.comms.Intolerant = n.policy.Vigil > 0
 	for rank := range n.size {
 		n.placeRank(rank, nil)

@@ -21,7 +21,7 @@ type Network interface {
 type Owner interface {
 	// Received delivers what a live member passed to SendControl. body is valid during the call.
 	Received(from int, service uint8, body []byte)
-	// Connected follows the first link to a member.
+	// Connected follows the first link to a member, and the first after each eviction.
 	Connected(member int)
 	// Reached reports each change in whether there is a working link to a live member that needs one.
 	Reached(member int, reach fault.Reach)
@@ -61,6 +61,8 @@ type Control interface {
 type Links interface {
 	Connect(member int)
 	ConnectLazy(member int)
+	// LimitLinks has idle links evicted while there are more than this many linked peers, or links.
+	LimitLinks(peers, links int)
 	Linked(member int) bool
 	Contacts() []int
 	SendControl(member int, service uint8, body []byte)

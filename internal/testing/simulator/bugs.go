@@ -15,6 +15,9 @@ var bugs = []bug{
 	{"frames-not-resent", "messages", "pml/internal/stream/stream.go", "s.out.rewind()", skipped},
 	{"chunks-not-resent", "messages", "pml/internal/railset/set.go", "s.Pending.Push(r.unacked.Pop().Range)", "if BUG { r.unacked.Pop() } else { RIGHT }"},
 	{"no-redial", "messages", "pml/failover.go", "p.redial(r)", skipped},
+	{"shunned-chunks-lost", "messages", "pml/internal/railset/silence.go", "s.Pending.Push(chunk.Range)", skipped},
+	// Eviction.
+	{"evicted-stays-connected", "messages", "pml/eviction.go", "p.rails.Rest()", skipped},
 	// Credit.
 	{"express-keeps-credit", "messages", "pml/express.go", "p.returnCredit(len(payload))", skipped},
 	{"credit-ignored", "messages", "pml/send.go", "size <= p.eagerLimit && p.stream.Credit.Covers(size)", "size <= p.eagerLimit && (BUG || p.stream.Credit.Covers(size))"},

@@ -7,7 +7,6 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/pml/internal/span"
 )
 
@@ -56,39 +55,6 @@ func TestTheFirstLosslessLinkIsTheOnlyRail(t *testing.T) {
 	if len(s.All) != 1 || s.Primary != first || !socket.IsRemoved() || s.Striped() || !s.Redundant(newLink(1, "a", false, true)) {
 		t.Errorf("there are %d rails, and the primary is %+v", len(s.All), s.Primary)
 	}
-}
-
-func TestTheLastRailIsKeptWhenItStalls(t *testing.T) {
-	var s set
-	route := s.AddRoute(1, "b")
-	a, b := s.offer(newLink(1, "a", false, true)), s.offer(newLink(1, "b", false, true))
-	expect := func(reach fault.Reach, dial bool) {
-		t.Helper()
-		if s.Reach() != reach || s.Needs(route) != dial || s.Check() != nil {
-			t.Fatalf("reach %d, dial %v, %v", s.Reach(), s.Needs(route), s.Check())
-		}
-	}
-	for sweep := 1; sweep <= StallSweeps; sweep++ {
-		if (a.Sweep(true) == Stalling) != (sweep == StallSweeps) {
-			t.Fatalf("sweep %d is wrong about a stall", sweep)
-		}
-	}
-	if !s.Stall(a) || !s.CountsAsFailure(a) {
-		t.Fatal("a stalled rail is kept beside one that works")
-	}
-	s.lose(a, false)
-	expect(fault.Linked, false)
-	if s.Stall(b) {
-		t.Fatal("the last rail is dropped")
-	}
-	expect(fault.Silent, true)
-	b.NoteHeard()
-	b.Sweep(true)
-	expect(fault.Linked, false)
-	s.lose(b, true)
-	expect(fault.Severed, true)
-	s.Finish()
-	expect(fault.Linked, false)
 }
 
 func TestATierIsDialedOnlyWhileTheBetterOnesFail(t *testing.T) {
@@ -188,8 +154,11 @@ func TestEveryChunkArrivesWhileRailsComeAndGo(t *testing.T) {
 			case 1:
 				s.lose(l, n < 6)
 			case 2:
-				if s.Stall(l) {
-					s.lose(l, false)
+				for range StallSweeps {
+					if s.Sweep(l, 0, 0) == Dead {
+						s.lose(l, false)
+						break
+					}
 				}
 			case 3:
 				l.ChunkRefused()

@@ -51,7 +51,8 @@ func (s *Set[L]) AddRoute(tier int, name string) *Route {
 
 func (route *Route) step(e routeEvent) { route.state = routeTransitions[route.state][e] }
 
-func (route *Route) covers(r *Rail) bool { return r.Tier == route.tier && r.Remote == route.name }
+// Covers reports that a rail leads where the route does.
+func (route *Route) Covers(r *Rail) bool { return r.Tier == route.tier && r.Remote == route.name }
 
 // IsDialing reports that an attempt is under way, or waiting out its delay.
 func (route *Route) IsDialing() bool { return route.state == dialing || route.state == redialing }
@@ -69,7 +70,7 @@ func (route *Route) Fail() { route.step(foundBad) }
 // worked, so that it should be dialed again without delay.
 func (route *Route) RailLost(r *Rail) (atOnce bool) {
 	switch {
-	case !route.covers(r):
+	case !route.Covers(r):
 		return false
 	case r.everReceived:
 		route.step(foundGood)
@@ -82,7 +83,7 @@ func (route *Route) RailLost(r *Rail) (atOnce bool) {
 // Needs reports that a route has no working link, and that no better tier has one or is still untried. A
 // lossless link serves for all routes.
 func (s *Set[L]) Needs(route *Route) bool {
-	serves := func(r *Rail) bool { return !r.IsStalled() && (r.lossless || route.covers(r) || r.Tier < route.tier) }
+	serves := func(r *Rail) bool { return !r.IsStalled() && (r.lossless || route.Covers(r) || r.Tier < route.tier) }
 	mayServe := func(other *Route) bool {
 		return other.tier < route.tier && (other.state == idle || other.state == dialing)
 	}

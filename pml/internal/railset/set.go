@@ -18,7 +18,7 @@ type State uint8
 
 // The states of a set.
 const (
-	Unconnected  State = iota // there has been no rail
+	Unconnected  State = iota // there has been no rail, or none since an eviction
 	Connected                 // there is one, though it may have stalled
 	Disconnected              // the last fell silent, or was dropped for a twin that has not come
 	Severed                   // the last was closed or reset, as happens when a process ends
@@ -32,6 +32,7 @@ const (
 	loseLast
 	severLast
 	finish
+	rest
 )
 
 var transitions = fsm.New([]fsm.Rule[State, event]{
@@ -39,6 +40,7 @@ var transitions = fsm.New([]fsm.Rule[State, event]{
 	{From: []State{Connected}, On: loseLast, To: Disconnected},
 	{From: []State{Connected}, On: severLast, To: Severed},
 	{From: []State{Connected, Disconnected, Severed}, On: finish, To: Finished},
+	{From: []State{Disconnected}, On: rest, To: Unconnected},
 })
 
 // Link is a pointer to a struct that embeds a Rail.
@@ -66,7 +68,7 @@ type Set[L Link] struct {
 
 func (s *Set[L]) step(e event) { s.state = transitions[s.state][e] }
 
-// EverConnected reports that there is a rail, or has been.
+// EverConnected reports that there is a rail, or that one was lost and not evicted.
 func (s *Set[L]) EverConnected() bool { return s.state != Unconnected }
 
 // Finish notes that the peer will not answer again, so that losing its rails is no failure.
@@ -139,8 +141,15 @@ func (s *Set[L]) Remove(l L, severed bool) {
 // Clear drops the routes and the pending ranges of a peer that is gone.
 func (s *Set[L]) Clear() { s.routes, s.Pending = nil, fifo.Queue[Range]{} }
 
-// Elect returns the rail that should be Primary. The stream moves only to a better tier, or to a lossless
-// link, which it never leaves. A stream that has no rail takes the nearest of the best.
+// Rest follows the removal of all the rails by an eviction.
+func (s *Set[L]) Rest() {
+	s.Clear()
+	s.All = nil
+	s.step(rest)
+}
+
+// Elect returns the rail that should be Primary. The stream moves only off a shunned rail, to a better tier, or to a
+// lossless link, which it never leaves. A stream that has no rail takes the nearest of the best.
 func (s *Set[L]) Elect() L {
 	var none L
 	best := s.Primary
@@ -149,10 +158,14 @@ func (s *Set[L]) Elect() L {
 			best = l
 		}
 		r, b := l.rail(), best.rail()
-		if r.lossless {
+		switch {
+		case r.lossless:
 			return l
-		}
-		if r.Tier < b.Tier || best != s.Primary && r.Tier == b.Tier && r.Lane.Distance < b.Lane.Distance {
+		case r.shunned != b.shunned:
+			if b.shunned {
+				best = l
+			}
+		case r.Tier < b.Tier || best != s.Primary && r.Tier == b.Tier && r.Lane.Distance < b.Lane.Distance:
 			best = l
 		}
 	}
@@ -167,22 +180,9 @@ func (s *Set[L]) sameTier(l L) bool {
 // PeerResumed notes that the peer's stream now arrives on l. It reports that this end's should move there too:
 // the peer has found the rail dead that both were on, and finding that out again would take as long once more.
 func (s *Set[L]) PeerResumed(l L, failedOver bool) (follow bool) {
-	follow = failedOver && s.Inbound == s.Primary && s.sameTier(l)
+	follow = failedOver && s.Inbound == s.Primary && s.sameTier(l) && !l.rail().shunned
 	s.Inbound = l
 	return follow
-}
-
-// Stall handles a rail that Sweep found Stalling, and reports whether to drop it. The last is kept, because the
-// peer may only be slow.
-func (s *Set[L]) Stall(l L) (drop bool) {
-	r := l.rail()
-	if s.has(func(other *Rail) bool { return other != r && !other.IsStalled() }) {
-		// It counts as a failure, and is dialed again at once, even if it never carried anything.
-		r.NoteReceived()
-		return true
-	}
-	r.step(stall)
-	return false
 }
 
 // CountsAsFailure reports whether the loss of a rail is worth reporting. It is not if the rail never worked, or
@@ -215,11 +215,11 @@ func (s *Set[L]) Check() error {
 	case s.Inbound != none && !slices.Contains(s.All, s.Inbound):
 		return errors.New("the peer's stream arrives on a rail that has been removed")
 	case s.Elect() != s.Primary:
-		return errors.New("the primary is not of the best tier")
+		return errors.New("the primary is shunned, or not of the best tier")
 	}
 	for _, l := range s.All {
 		switch r := l.rail(); {
-		case r.IsRemoved() || r.IsStalled() && len(s.All) > 1:
+		case r.IsRemoved():
 			return fmt.Errorf("rail %s is one of %d in state %d", r.Local, len(s.All), r.state)
 		case r.lossless && len(s.All) > 1:
 			return fmt.Errorf("a lossless link is one of %d", len(s.All))

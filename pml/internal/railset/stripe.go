@@ -68,7 +68,7 @@ func (s *Set[L]) Soonest(left int, now time.Duration) L {
 	least, alone, striped := math.Inf(1), math.Inf(1), s.Striped()
 	for _, l := range s.All {
 		r := l.rail()
-		if r.IsBroken() || l != s.Primary && !s.sameTier(l) {
+		if r.IsBroken() || l != s.Primary && (!s.sameTier(l) || r.isAvoided()) {
 			continue
 		}
 		switch queued := r.sent - r.acked; {

@@ -15,7 +15,8 @@ type Reader struct {
 	next    uint64 // the number of the link's next frame
 	resumed bool
 	ackDue  bool
-	unacked int // bytes
+	echo    bool // the peer has asked for the acknowledgement
+	unacked int  // bytes
 }
 
 // Received returns the number of the next frame to accept, which is what an acknowledgement carries.
@@ -65,9 +66,18 @@ func (r *Reader) Owe(n int) (first, many bool) {
 	return first, r.unacked >= AckAfterBytes
 }
 
+// OweEcho makes an acknowledgement due because the peer has asked for one.
+func (r *Reader) OweEcho() { r.ackDue, r.echo = true, true }
+
+// OwesEcho reports that the next acknowledgement is the answer to such a request.
+func (r *Reader) OwesEcho() bool { return r.echo }
+
+// OwesAck reports that there is something to acknowledge, now or at the next sweep.
+func (r *Reader) OwesAck() bool { return r.unacked > 0 || r.echo }
+
 // RequestAck makes an acknowledgement due, and reports false if none is owed.
 func (r *Reader) RequestAck() bool {
-	r.ackDue = r.unacked > 0
+	r.ackDue = r.OwesAck()
 	return r.ackDue
 }
 
@@ -78,4 +88,4 @@ func (r *Reader) OfferRide() { r.ackDue = r.ackDue || r.unacked >= rideAfterByte
 func (r *Reader) AckDue() bool { return r.ackDue }
 
 // AckSent notes that the link has taken the acknowledgement.
-func (r *Reader) AckSent() { r.ackDue, r.unacked = false, 0 }
+func (r *Reader) AckSent() { r.ackDue, r.echo, r.unacked = false, false, 0 }

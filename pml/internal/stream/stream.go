@@ -105,6 +105,9 @@ func (s *Stream) Attach() {
 // Lose notes that the link has failed.
 func (s *Stream) Lose() { s.step(lose) }
 
+// Trim frees the memory of an outbox that is not Outstanding.
+func (s *Stream) Trim() { s.out.blocks, s.out.small = nil, nil }
+
 // Close drops the outbox, and all later frames.
 func (s *Stream) Close() {
 	s.step(shut)

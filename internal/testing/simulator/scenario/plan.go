@@ -20,6 +20,7 @@ type plan struct {
 	Turns, Faults int
 	Fanout        int // zero for the default
 	SmallJob      int // the same
+	LinkedPeers   int // the same
 	FirstSequence uint64
 	Protocols     string
 	Network       network.Config
@@ -34,8 +35,9 @@ func drawPlan(program string) *plan {
 		Program: sched.Pick(Programs...), Ranks: sched.Pick(2, 3, 3, 3, 4, 4, 5, 6, 8),
 		Turns: 1 + sched.N(3), Faults: sched.Pick(1, 1, 2, 2, 3, 4),
 		Fanout: sched.Pick(0, 2), SmallJob: sched.Pick(0, 0, 1), FirstSequence: sched.Pick[uint64](0, 0, 1<<32-8),
-		Protocols:  sched.Pick("", "", "", "eager:64,copy", "eager:64,get", "eager:64,put", "eager:64,split"),
-		Preemption: sched.Pick(0, 0.01, 0.1),
+		Protocols:   sched.Pick("", "", "", "eager:64,copy", "eager:64,get", "eager:64,put", "eager:64,split"),
+		LinkedPeers: sched.Pick(0, 1, 1, 2),
+		Preemption:  sched.Pick(0, 0.01, 0.1),
 		Network: network.Config{
 			Rails: sched.Pick(1, 1, 2, 2, 3), SharedMemory: !sched.OneIn(4), Verbs: sched.OneIn(3), Mapped: sched.OneIn(2),
 			Slowest: sched.Between(10*time.Microsecond, 10*time.Millisecond),

@@ -88,6 +88,7 @@ func (k *rank) main() {
 func (k *rank) configure(cfg *comm.Config) (err error) {
 	cfg.Hooks.Fanout, cfg.Hooks.FirstSequence, cfg.Logger = k.Fanout, k.FirstSequence, k.logger()
 	cfg.Hooks.SmallJob = k.SmallJob
+	cfg.Hooks.LinkedPeers = k.LinkedPeers
 	if k.Domains > 0 {
 		cfg.FailureDomain = fmt.Sprint("rack", k.domain())
 	}
