@@ -17,11 +17,13 @@
 // # Frames
 //
 // Package wire has the encodings. All that one member says to another, except the data of large messages, forms one
-// numbered stream, which runs on the primary rail and arrives once and in order even if that rail fails. Two frames
-// keep it so, and have no number themselves:
+// numbered stream, which runs on the primary rail and arrives once and in order even if that rail fails. These frames
+// are about the links, and have no number themselves:
 //
 //	Resume    the next frame on this link has number n
 //	Ack       n frames have arrived in all, and so many bytes of chunks on this link
+//	Echo      acknowledge on this link at once
+//	Evict     close all our links, if they are idle at your end too
 //
 // A small message is sent eagerly, without waiting for its receive, if the sender has the credit:
 //
@@ -75,17 +77,25 @@
 //	stream    the numbered stream and its credit
 //	          Unlinked -> Resuming -> Open <-> Express; Lost -> FailingOver -> Open; Closed
 //	railset   which links to keep, dial and stripe over, and how much each may have in flight
-//	          a rail: Up <-> Stalled, Broken, Removed
-//	          the set: Unconnected -> Connected <-> Disconnected or Severed; Finished
+//	          a rail: Up <-> Stalled, Broken, Removed; it may be shunned too
+//	          the set: Unconnected -> Connected <-> Disconnected or Severed; Finished; Unconnected after an eviction
+//	          an eviction: used -> vetting -> asked -> kept at one end, and requested -> consenting at the other
 //	rndv      the ends of a rendezvous
 //	          a sender: offered -> matched -> requested <-> putting, while delivering, canceling or aborted
 //	          an offer: valid, withdrawn or retracted; a receive's buffer: ours -> lent -> halting -> ours
 //	idle      who polls, and when to yield, park and wake
 //	          Armed <-> Standby <-> Spinning, CatchingUp or IdleSpin
 //
+// # Links
+//
+// Links are dialed on first use. A pair keeps one on each rail, or else a single lossless one, which the lower member
+// chooses. An engine with too many evicts those of its idle peers, which are then as if never connected. A link that
+// is closed on purpose carries a close code, so only one that ends without a code suggests a death.
+//
 // # Failures
 //
 // A lost rail fails no operation: the stream and the unacknowledged chunks move to another, or wait for a new link.
+// They move before it is known to be lost, if it is late while the peer gives two echoes on another.
 // The exception is a link in shared memory, of whose frames no copy is kept. Only a verdict ends the operations that
 // need a member. It comes from the layer above, from a peer's close code, or from the kernel's proof that a process
 // has ended. The engine makes one itself when a rank waits for a member that has closed.
