@@ -1,6 +1,7 @@
 package sys
 
 import (
+	"net/netip"
 	"runtime"
 	"time"
 
@@ -34,4 +35,13 @@ func Receive(fd int, p []byte) (int, error) { return result(unix.Read(fd, p)) }
 // Send writes first and then second to a non-blocking socket. At least one of them is not empty.
 func Send(fd int, first, second []byte, _ bool) (int, error) {
 	return result(unix.SendmsgBuffers(fd, [][]byte{first, second}, nil, nil, unix.MSG_NOSIGNAL))
+}
+
+// SendTo sends a datagram from a non-blocking socket.
+func SendTo(fd int, p []byte, to netip.AddrPort) (int, error) {
+	var address unix.Sockaddr = &unix.SockaddrInet6{Addr: to.Addr().As16(), Port: int(to.Port())}
+	if to.Addr().Is4() {
+		address = &unix.SockaddrInet4{Addr: to.Addr().As4(), Port: int(to.Port())}
+	}
+	return result(unix.SendmsgN(fd, p, nil, address, 0))
 }

@@ -1,6 +1,8 @@
 package sys
 
 import (
+	"encoding/binary"
+	"net/netip"
 	"time"
 	"unsafe"
 
@@ -83,6 +85,19 @@ func Send(fd int, first, second []byte, more bool) (int, error) {
 	vector[1].SetLen(len(second))
 	message := unix.Msghdr{Iov: &vector[0], Iovlen: 2}
 	n, _, errno := unix.RawSyscall(unix.SYS_SENDMSG, uintptr(fd), uintptr(unsafe.Pointer(&message)), flags)
+	return result(n, errno)
+}
+
+// SendTo sends a datagram that is not empty.
+func SendTo(fd int, p []byte, to netip.AddrPort) (int, error) {
+	var port uint16
+	binary.BigEndian.PutUint16((*[2]byte)(unsafe.Pointer(&port))[:], to.Port())
+	address, size := unsafe.Pointer(&unix.RawSockaddrInet6{Family: unix.AF_INET6, Port: port, Addr: to.Addr().As16()}), unix.SizeofSockaddrInet6
+	if to.Addr().Is4() {
+		address, size = unsafe.Pointer(&unix.RawSockaddrInet4{Family: unix.AF_INET, Port: port, Addr: to.Addr().As4()}), unix.SizeofSockaddrInet4
+	}
+	n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(fd),
+		uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), unix.MSG_DONTWAIT, uintptr(address), uintptr(size))
 	return result(n, errno)
 }
 

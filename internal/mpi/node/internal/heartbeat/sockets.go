@@ -7,8 +7,6 @@ import (
 	"net/netip"
 	"slices"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/muster-ft/muster/internal/host/sys"
 )
 
@@ -29,7 +27,7 @@ type socket struct {
 // route is a way to send to another member.
 type route struct {
 	fd int
-	to unix.Sockaddr
+	to netip.AddrPort
 }
 
 // bind adds a socket. The first one chooses the port.
@@ -67,11 +65,11 @@ func (s *sockets) widen(rails []netip.Prefix) (err error) {
 // routes has one for each of a peer's addresses, or just the one over loopback.
 func (s *sockets) routes(peer *card, sameHost bool) (routes []route) {
 	if sameHost {
-		return []route{{s.bound[0].fd, sockaddr(loopback, peer.Port)}}
+		return []route{{s.bound[0].fd, netip.AddrPortFrom(loopback, peer.Port)}}
 	}
 	for i, to := range peer.Addresses {
 		if from := s.sources(to, peer.Port); len(from) > 0 {
-			routes = append(routes, route{from[i%len(from)].fd, sockaddr(to, peer.Port)})
+			routes = append(routes, route{from[i%len(from)].fd, netip.AddrPortFrom(to, peer.Port)})
 		}
 	}
 	return routes
@@ -99,15 +97,8 @@ func (s *sockets) sources(to netip.Addr, port uint16) []socket {
 	return matching(func(p netip.Prefix) bool { return p.Addr().Is4() == to.Is4() })
 }
 
-func sockaddr(address netip.Addr, port uint16) unix.Sockaddr {
-	if address.Is4() {
-		return &unix.SockaddrInet4{Addr: address.As4(), Port: int(port)}
-	}
-	return &unix.SockaddrInet6{Addr: address.As16(), Port: int(port)}
-}
-
 // send takes an error for a loss, which the rules allow for.
-func (r route) send(datagram []byte) { _ = unix.Sendto(r.fd, datagram, unix.MSG_DONTWAIT, r.to) }
+func (r route) send(datagram []byte) { _, _ = sys.SendTo(r.fd, datagram, r.to) }
 
 // drain hands over all that has arrived. It stops short in a flood, which must not hold up this member's own beats.
 func (s *sockets) drain(buffer []byte, take func(datagram []byte)) {
