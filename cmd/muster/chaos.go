@@ -58,6 +58,7 @@ type chaosFlags struct {
 	runs, parallel int
 	seed           uint64
 	out, source    string
+	failureTimeout string
 	keep           bool
 	timeout        time.Duration
 	program        programFlags
@@ -108,6 +109,7 @@ func chaosCommand() *cobra.Command {
 	flags.BoolVar(&f.keep, "keep", false, "write the histories and logs of all runs")
 	flags.StringVar(&f.source, "source", ".", "build the built-in workload from the checkout that holds `DIR`")
 	flags.Var(durationFlag(&f.timeout, 0), "timeout", "count a job as hung after `DURATION` (default: 20s, or for a program 30s more than 5 times its own time)")
+	flags.StringVar(&f.failureTimeout, "failure-timeout", "", "have the ranks convict one whose heartbeats stop for `DURATION`")
 	f.program.define(cmd)
 	cmd.AddCommand(containerCommands()...)
 	return cmd
@@ -154,6 +156,12 @@ func (f *chaosFlags) campaign(cmd *cobra.Command, args []string) (c nemesis.Camp
 		return c, usageError("--timeout: it must be more than 0, or a job that hangs would never fail")
 	}
 	c = nemesis.Campaign{Plans: nemesis.Plans(scenarios, f.seed, f.runs), Parallel: f.parallel, Timeout: f.timeout}
+	if given("failure-timeout") {
+		if _, err := settings.ParseFailureTimeout(f.failureTimeout); err != nil {
+			return c, usageError("--failure-timeout: %v", err)
+		}
+		c.Variables = []string{"MUSTER_FAILURE_TIMEOUT=" + f.failureTimeout}
+	}
 	if c.Program, err = f.program.read(cmd, args); err != nil {
 		return c, err
 	}
@@ -174,6 +182,9 @@ func (f *chaosFlags) replayed(cmd *cobra.Command, args []string) string {
 	var words []string
 	if f.timeout > 0 {
 		words = []string{"--timeout", f.timeout.String()}
+	}
+	if f.failureTimeout != "" {
+		words = append(words, "--failure-timeout", f.failureTimeout)
 	}
 	return shellWords(slices.Concat(words, f.program.typed(cmd), args))
 }

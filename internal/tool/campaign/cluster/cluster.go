@@ -34,6 +34,8 @@ type Cluster struct {
 	Project     string
 	Layout      Layout
 	Ranks, Etcd []*Container
+	// Variables are NAME=VALUE entries for the ranks of every job.
+	Variables []string
 
 	image  *Image
 	cuts   []*Cut // those not yet healed

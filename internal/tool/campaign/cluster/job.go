@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -42,7 +43,8 @@ func (c *Cluster) StartJob(ctx context.Context, name string, seed uint64) (*Job,
 // start gives each rank's standard output to read, and then its status to exited.
 func (j *Job) start(ctx context.Context, name string, variables, argv []string, read func(int, io.Reader), exited func(rank, status int)) error {
 	// The log is for the report of a run that fails.
-	variables = append([]string{"MUSTER_JOB=" + name, "MUSTER_LOG=" + cmp.Or(os.Getenv("MUSTER_LOG"), "info")}, variables...)
+	variables = append([]string{"MUSTER_JOB=" + name, "MUSTER_LOG=" + cmp.Or(os.Getenv("MUSTER_LOG"), "info")},
+		slices.Concat(j.cluster.Variables, variables)...)
 	for rank, container := range j.cluster.Ranks {
 		cmd := container.exec(context.WithoutCancel(ctx), variables, argv)
 		p := &process{exited: make(chan struct{})}

@@ -22,6 +22,8 @@ type Campaign struct {
 	// Timeout is how long the built-in workload gets for a verdict or a recovery, and a Program for its
 	// exit after the last fault. Zero stands for Patience, or for a limit that the run without faults decides.
 	Timeout time.Duration
+	// Variables are NAME=VALUE entries for all ranks.
+	Variables []string
 	// Status takes a line about each step of setting up and clearing away.
 	Status func(string)
 	// Finished takes each result. A run that ctx interrupted has none.
@@ -70,7 +72,9 @@ func (c Campaign) Run(ctx context.Context) error {
 	c.Status(fmt.Sprintf("starting %d etcd members and %d ranks on %d machines with %s, %d at a time",
 		cluster.Members, c.Layout().Ranks, c.Layout().Machines, image.Compose(), len(clusters)))
 	each(func(i int) (err error) {
-		clusters[i], err = image.Up(ctx, i, c.Layout())
+		if clusters[i], err = image.Up(ctx, i, c.Layout()); err == nil {
+			clusters[i].Variables = c.Variables
+		}
 		return err
 	})
 	q := &queue{Campaign: c}
