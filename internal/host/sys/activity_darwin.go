@@ -1,4 +1,6 @@
 package sys
 
-// Activity reports false: the threads of another process cannot be seen without cgo.
-func (Process) Activity() (a Activity, seen bool) { return a, false }
+import "errors"
+
+// Activity is unsupported: the threads of another process cannot be seen without cgo.
+func (Process) Activity() (Activity, error) { return Activity{}, errors.ErrUnsupported }

@@ -2,6 +2,7 @@ package heartbeat
 
 import (
 	"encoding/json"
+	"errors"
 	"net/netip"
 
 	"github.com/muster-ft/muster/internal/host/sys"
@@ -65,13 +66,13 @@ func (d *peers) Excused(member int) bool {
 	if !p.Process.Local() {
 		return false
 	}
-	activity, seen := p.Process.Activity()
-	if !seen {
-		return p.Process.Gone()
+	activity, err := p.Process.Activity()
+	if err != nil {
+		return !errors.Is(err, errors.ErrUnsupported) // our own shortage is no evidence either
 	}
 	gained := p.looked && activity.CPUTime > p.cpuTime
 	p.cpuTime, p.looked = activity.CPUTime, true
-	return activity.Runnable || activity.Traced || gained || p.Process.Gone()
+	return activity.Runnable || activity.Traced || gained
 }
 
 func (d *peers) heard(member int) {
