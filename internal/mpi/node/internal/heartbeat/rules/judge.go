@@ -8,7 +8,7 @@ import (
 const (
 	// leastWindow is the least time to answer a summons, which takes a watch and a write however short the timeout.
 	leastWindow = 100 * time.Millisecond
-	// respite is how long an answer to a summons holds, and how long others get to come back after etcd's own trouble.
+	// respite is the longest that an answer to a summons holds, and how long others get to come back after etcd's own trouble.
 	respite = 3 * time.Second
 )
 
@@ -29,6 +29,7 @@ type accusation struct {
 	observers   Panel
 	votes       [len(Panel{})]vote
 	sparedUntil time.Duration
+	reprieve    time.Duration // that its last answer to a summons won it, if any
 
 	summoning  bool
 	revision   int64 // of the summons, or zero
@@ -78,7 +79,7 @@ func (m *Machine) reported(now time.Time, from int, n Note) {
 
 // spare has a case begin again, and no sooner than until.
 func (a *accusation) spare(until time.Duration) {
-	*a = accusation{timeout: a.timeout, sparedUntil: max(a.sparedUntil, until)}
+	*a = accusation{timeout: a.timeout, reprieve: a.reprieve, sparedUntil: max(a.sparedUntil, until)}
 }
 
 // tally is the state of an accusation's votes.
@@ -135,7 +136,7 @@ func (m *Machine) deliberate(now time.Time) (alert bool) {
 			alert = alert || slices.ContainsFunc(a.votes[:], func(v vote) bool { return !v.at.IsZero() && v.silence < a.timeout })
 		default:
 			suspects = append(suspects, member)
-			doubtful = doubtful || t.alone || 2*len(suspects) >= len(m.live)
+			doubtful = doubtful || t.alone || a.reprieve > 0 || 2*len(suspects) >= len(m.live)
 		}
 	}
 	waitedLongEnough := false
@@ -198,19 +199,21 @@ func (m *Machine) Tried(o Order, etcdAnswered bool) {
 		m.etcdFailed(o)
 		return
 	}
-	m.spareAll(o.Members, respite)
+	// A machine may lose its peers a moment before it loses etcd, so the first reprieve is short.
+	for _, member := range o.Members {
+		if a := m.cases[member]; a != nil {
+			a.reprieve = min(max(2*a.reprieve, suspicion(a.timeout)), respite)
+			a.spare(m.clock + a.reprieve)
+		}
+	}
 }
 
 // etcdFailed drops the evidence, which would be stale by the time that etcd is back.
 func (m *Machine) etcdFailed(o Order) {
 	m.waryUntil = m.clock + respite
-	m.spareAll(o.Members, leastWindow)
-}
-
-func (m *Machine) spareAll(members []int, period time.Duration) {
-	for _, member := range members {
+	for _, member := range o.Members {
 		if a := m.cases[member]; a != nil {
-			a.spare(m.clock + period)
+			a.spare(m.clock + leastWindow)
 		}
 	}
 }

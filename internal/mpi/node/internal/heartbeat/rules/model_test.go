@@ -59,6 +59,15 @@ var faults = map[string]func(w *world) outcome{
 		domain := w.members[w.pick()].place.Domain
 		return w.loseAll(func(m *member) bool { return m.place.Domain == domain })
 	},
+	"a member loses its peers, and etcd just after it has answered there": func(w *world) outcome {
+		m := w.members[w.pick()]
+		w.passes = func(from, _ int) bool { return from != m.self }
+		w.run(w.timeout + leastWindow)
+		m.cut = true
+		w.run(2*w.timeout + 6*leastWindow)
+		w.etcdDown = true // so that a later verdict does not count
+		return outcome{lost: []int{m.self}}
+	},
 	"members freeze and are replaced, until none of the first is left": func(w *world) (want outcome) {
 		for victim := range w.members {
 			w.add(w.members[victim].place, w.timeout)
