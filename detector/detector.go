@@ -64,6 +64,7 @@ type Detector struct {
 	log           *zap.Logger
 	client        *clientv3.Client
 	roster        *roster.Roster
+	feed          *roster.Feed
 
 	// background ends when the job has ended for this member, or the detector stops.
 	background context.Context
@@ -81,14 +82,15 @@ type Detector struct {
 
 	mu        sync.Mutex
 	rules     *rules.Machine
-	processes map[int]sys.Process // those that can be watched from here
-	cards     map[int][]byte
+	processes map[int]sys.Process     // those that can be watched from here
+	cards     map[int][]byte          // of the spares
 	news      []func(roster.Observer) // what the observer has yet to hear
 	cause     error                   // why the job ended for this member
 	health    health
 	replying  int // status requests that are being answered
 	lifelines lifelines
 	neighbours
+	addresses
 
 	forgetting
 	poolEvents   int
@@ -110,7 +112,7 @@ func start(a *joiner, history []roster.Event) *Detector {
 	d := &Detector{
 		self: a.applicant.Member, ttl: a.applicant.Slot.TTL, probe: a.Probe, accused: a.Accused, describe: a.Describe, log: a.Logger,
 		client: a.client, roster: a.roster, lease: a.applicant.Lease, departTimeout: defaultDepartTimeout, hailed: a.Hailed,
-		formed:    make(chan struct{}),
+		formed: make(chan struct{}), feed: a.feed, addresses: addresses{packed: make(chan struct{}), wakePacker: make(signal, 1)},
 		wakeRules: make(signal, 1), wakeRenewer: make(signal, 1), wakeNews: make(signal, 1),
 		cards: make(map[int][]byte), processes: make(map[int]sys.Process),
 		withdrawNotice: a.withdrawNotice, neighbours: neighbours{notices: make(map[int]postedNotice), deaths: openDeaths(runOf(a.roster))},
@@ -197,19 +199,23 @@ func (d *Detector) notify(o roster.Observer) (ended bool) {
 
 // Report has a verdict written to etcd, however long that takes. It never blocks. A firsthand
 // verdict rests on proof that the caller has seen. Any other was relayed by a peer, and is written
-// only if it has not appeared after a short wait. So is a death that a launcher should have seen.
+// only if it has not appeared after a short wait, which is longer for those far from the convict in
+// the ring. A death that a launcher should have seen has the short wait too.
 func (d *Detector) Report(v fault.Verdict, firsthand bool) {
-	const relayWait = 200 * time.Millisecond
 	if v.Member < 0 || !v.Cause.Valid() {
 		return
 	}
 	var wait time.Duration
 	if !firsthand || v.Cause == fault.Exited && d.roster.Owned {
-		wait = relayWait + rand.N(relayWait)
+		wait = rules.RelayWait + rand.N(rules.RelayWait)
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.rules.Reported(v, time.Now().Add(wait))
+	if firsthand {
+		d.rules.Reported(v, time.Now().Add(wait))
+	} else {
+		d.rules.Relayed(v, time.Now().Add(wait))
+	}
 	time.AfterFunc(wait, d.wakeRules.raise) // no sooner, since the recovery needs the cores
 }
 
@@ -226,14 +232,15 @@ func (d *Detector) learn(e roster.Event) {
 	defer d.wakeRules.raise()
 	d.rules.Learn(time.Now(), e)
 	switch e.Kind {
-	case roster.Registered:
-		if !e.Slot.Vacant {
-			d.remember(e.Member, &e.Slot)
-		}
 	case roster.Formed:
-		if !d.hasFormed() {
+		if !isClosed(d.formed) {
 			close(d.formed)
 		}
+		if d.roster.Large() {
+			d.rules.WatchFew()
+		}
+	case roster.Packed:
+		d.learnPacking(e.Packing)
 	case roster.Expired:
 		if e.Member == d.self {
 			d.wakeRenewer.raise()
@@ -257,6 +264,10 @@ func (d *Detector) learn(e roster.Event) {
 
 func (d *Detector) remember(member int, slot *roster.Slot) {
 	d.cards[member] = append([]byte{}, slot.Card...)
+	d.rememberProcess(member, slot)
+}
+
+func (d *Detector) rememberProcess(member int, slot *roster.Slot) {
 	if slot.Process.Local() {
 		d.processes[member] = slot.Process
 		d.addNeighbour(member, slot)
@@ -271,6 +282,7 @@ func (d *Detector) learnVerdict(v fault.Verdict) {
 		d.log.Debug("verdict recorded", zap.Int("peer", v.Member), zap.Stringer("cause", v.Cause))
 		d.dropNeighbour(v.Member)
 		d.noteSpare(v.Member, true)
+		d.wakePacker.raise()
 		if v.Member >= d.roster.Size {
 			delete(d.cards, v.Member)
 			delete(d.processes, v.Member)

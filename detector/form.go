@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/base/wire"
+	"github.com/muster-ft/muster/internal/job/directory"
 	"github.com/muster-ft/muster/internal/job/roster"
 )
 
@@ -22,52 +23,82 @@ func (d *Detector) Form(ctx context.Context) (cards [][]byte, err error) {
 	if err := d.awaitRanks(ctx, arrivalPatience); err != nil {
 		return nil, err
 	}
-	var snapshot []roster.Event
-	err = step(ctx, d.client, func(ctx context.Context) (err error) {
-		if d.self < d.roster.Size {
-			snapshot, err = d.roster.Snapshot(ctx)
-		} else {
-			snapshot, err = d.roster.Members(ctx) // a spare has just read the rest
-		}
-		return err
-	})
-	if errors.Is(err, roster.ErrGone) {
-		d.recordGone()
-	} else if err != nil {
-		return nil, fmt.Errorf("read the job's addresses: %w", err)
+	x := directory.ExchangeOf(ctx)
+	if x != nil {
+		return nil, d.readAddresses(ctx, x)
 	}
-	for _, event := range snapshot {
-		d.learn(event)
-	}
-	if err := d.halted(); err != nil {
+	x = directory.NewExchange(nil)
+	if err := d.readAddresses(ctx, x); err != nil {
 		return nil, err
 	}
-	if err := checkVersions(snapshot); err != nil {
-		return nil, err
-	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
 	cards = make([][]byte, d.roster.Size)
-	for member := range cards {
-		cards[member] = d.cards[member]
+	for e, err := range x.Table().At(func(int) bool { return true }) {
+		if err != nil || e.Rank >= len(cards) {
+			return nil, directory.ErrMalformed
+		}
+		cards[e.Rank] = e.Card
 	}
 	return cards, nil
 }
 
+// readAddresses leaves the table in x.
+func (d *Detector) readAddresses(ctx context.Context, x *directory.Exchange) (err error) {
+	var table *directory.Table
+	if d.roster.Large() {
+		table, err = d.obtainTable(ctx, x)
+	} else {
+		table, err = d.readSlots(ctx)
+	}
+	if runChanged(err) || errors.Is(err, fault.ErrFenced) {
+		d.recordGone()
+	}
+	if err := d.halted(); err != nil {
+		return err
+	}
+	if errors.Is(err, fault.ErrInvalid) {
+		return err
+	} else if err != nil {
+		return fmt.Errorf("read the job's addresses: %w", err)
+	}
+	x.Hold(table) // even one that is refused here, so that those below in the tree can say why as well
+	return d.adopt(table)
+}
+
+// readSlots reads a small run, in one call.
+func (d *Detector) readSlots(ctx context.Context) (*directory.Table, error) {
+	read := d.roster.Snapshot
+	if d.self >= d.roster.Size {
+		read = d.roster.Members // a spare has just read the rest
+	}
+	events, err := read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	entries := make([]directory.Entry, d.roster.Size)
+	for _, e := range events {
+		if e.Kind != roster.Registered {
+			d.learn(e)
+		} else if e.Member < len(entries) {
+			entries[e.Member] = e.Slot.Entry(e.Member)
+		}
+	}
+	return directory.Pack(entries, nil), nil
+}
+
 // checkVersions refuses ranks that no link could be made to. A dispute would convict one side, and not say why.
-func checkVersions(snapshot []roster.Event) error {
-	for _, e := range snapshot {
-		if theirs := max(e.Slot.Wire, 1); e.Kind == roster.Registered && !e.Slot.Vacant && theirs != wire.Version {
+func checkVersions(entries ...directory.Entry) error {
+	for _, e := range entries {
+		if theirs := max(e.Wire, 1); e.Card != nil && theirs != wire.Version {
 			return fault.Invalid("rank %d on %s has wire version %d, and this process has %d: build all of a job with one version of Muster",
-				e.Member, e.Slot.Host, theirs, wire.Version)
+				e.Rank, e.Host, theirs, wire.Version)
 		}
 	}
 	return nil
 }
 
-func (d *Detector) hasFormed() bool {
+func isClosed(c <-chan struct{}) bool {
 	select {
-	case <-d.formed:
+	case <-c:
 		return true
 	default:
 		return false
@@ -89,7 +120,7 @@ func (d *Detector) awaitRanks(ctx context.Context, patience time.Duration) error
 	ticker := time.NewTicker(patience / 12)
 	defer ticker.Stop()
 	_, hasDeadline := ctx.Deadline()
-	var missing []int
+	var tally int
 	lastArrival := time.Now()
 	for {
 		select {
@@ -98,30 +129,30 @@ func (d *Detector) awaitRanks(ctx context.Context, patience time.Duration) error
 		case <-d.background.Done():
 			return d.halted()
 		case <-ctx.Done():
-			return d.notFormed(d.missing(missing), ctx.Err())
+			return d.notFormed(ctx.Err())
 		case <-ticker.C:
 		}
-		before := len(missing)
-		if missing = d.missing(missing); len(missing) != before {
-			lastArrival = time.Now()
+		if now := d.tally(tally); now != tally {
+			tally, lastArrival = now, time.Now()
 		}
 		if !hasDeadline && time.Since(lastArrival) >= patience {
-			return d.notFormed(missing, fmt.Errorf("nobody has arrived for %v: %w", patience, context.DeadlineExceeded))
+			return d.notFormed(fmt.Errorf("nobody has arrived for %v: %w", patience, context.DeadlineExceeded))
 		}
 	}
 }
 
-// missing lists the ranks that have not registered, or repeats the last answer if etcd gives none.
-func (d *Detector) missing(last []int) []int {
+// tally repeats the last answer if etcd gives none.
+func (d *Detector) tally(last int) int {
 	ctx, cancel := context.WithTimeout(d.background, d.departTimeout)
 	defer cancel()
-	if missing, err := d.roster.Missing(ctx); err == nil {
-		return missing
-	}
-	return last
+	tally, _ := d.roster.Tally(ctx, last) // the next is soon due
+	return tally
 }
 
-func (d *Detector) notFormed(missing []int, why error) error {
+func (d *Detector) notFormed(why error) error {
+	ctx, cancel := context.WithTimeout(d.background, d.departTimeout)
+	defer cancel()
+	missing, _ := d.roster.Missing(ctx) // without them it is etcd that is blamed
 	if err := d.halted(); err != nil {
 		return err
 	}

@@ -96,6 +96,10 @@ type member struct {
 
 func newCluster(t *testing.T) *cluster {
 	t.Parallel()
+	return startCluster(t)
+}
+
+func startCluster(t *testing.T) *cluster {
 	c := &cluster{t: t, etcd: etcdtest.Start(t), ttl: time.Second, departTimeout: patience}
 	var err error
 	c.admin, err = clientv3.New(c.etcd)

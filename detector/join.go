@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -23,11 +22,7 @@ import (
 	"github.com/muster-ft/muster/internal/job/roster"
 )
 
-const (
-	defaultLeaseTTL = 3 * time.Second
-	// stepTimeout bounds each step of joining and forming, once etcd has been seen to answer.
-	stepTimeout = 30 * time.Second
-)
+const defaultLeaseTTL = 3 * time.Second
 
 // Join registers this process in the job, creating the job if need be, and does not wait for the
 // other ranks. It replaces an earlier run of the same name that has ended or whose members are all
@@ -36,20 +31,21 @@ func Join(ctx context.Context, cfg Config) (*Detector, error) {
 	if err := cfg.validate(); err != nil {
 		return nil, err
 	}
+	host, _ := os.Hostname() // it is only shown to people
+	return joinAs(ctx, cfg, roster.Slot{Host: host, Process: sys.Identify(os.Getpid())}, notice.Post)
+}
+
+// joinAs is Join for the process that a slot describes, and whose death notice post posts.
+func joinAs(ctx context.Context, cfg Config, slot roster.Slot, post func() (address string, withdraw func())) (*Detector, error) {
 	cfg.LeaseTTL = cmp.Or(cfg.LeaseTTL, defaultLeaseTTL)
 	cfg.Logger = cmp.Or(cfg.Logger, zap.NewNop())
 	client, current, err := roster.ConnectOnceBooted(ctx, cfg.Etcd, cfg.Job)
 	if err != nil {
 		return nil, err
 	}
-	host, _ := os.Hostname() // it is only shown to people
-	a := &joiner{Config: cfg, client: client, applicant: roster.Applicant{
-		Member: cfg.Rank,
-		Slot: roster.Slot{
-			Card: cfg.Card, Host: host, Process: sys.Identify(os.Getpid()), Command: ownCommand(), Wire: wire.Version, Nonce: rand.Text(),
-		},
-	}}
-	a.applicant.Slot.Notice, a.withdrawNotice = notice.Post()
+	slot.Card, slot.Command, slot.Wire, slot.Nonce = cfg.Card, ownCommand(), wire.Version, rand.Text()
+	a := &joiner{Config: cfg, client: client, applicant: roster.Applicant{Member: cfg.Rank, Slot: slot}}
+	a.applicant.Slot.Notice, a.withdrawNotice = post()
 	var history []roster.Event
 	if cfg.Spare || cfg.Rank >= cfg.Size {
 		err = a.awaitJob(ctx)
@@ -248,11 +244,8 @@ func (a *joiner) prepare(ctx context.Context, run *roster.Roster) error {
 }
 
 // history reads what happened before the watch opened. If the run has gone since, the watch says why.
-func (a *joiner) history(ctx context.Context) (events []roster.Event, err error) {
-	err = step(ctx, a.client, func(ctx context.Context) (err error) {
-		events, err = a.roster.History(ctx)
-		return err
-	})
+func (a *joiner) history(ctx context.Context) ([]roster.Event, error) {
+	events, err := a.roster.History(ctx)
 	if errors.Is(err, roster.ErrGone) {
 		return nil, nil
 	}
@@ -280,13 +273,7 @@ func (a *joiner) withdraw() {
 
 // step makes one call to etcd, riding out a short outage.
 func step(ctx context.Context, client *clientv3.Client, call func(context.Context) error) error {
-	bounded, cancel := context.WithTimeout(ctx, stepTimeout)
-	defer cancel()
-	err := etcdclient.Retry(bounded, call)
-	if err != nil && bounded.Err() != nil && ctx.Err() == nil {
-		return fmt.Errorf("etcd at %s has not answered for %v", strings.Join(client.Endpoints(), ","), stepTimeout)
-	}
-	return err
+	return etcdclient.Step(ctx, client, call)
 }
 
 var errUndecided = errors.New("the run's members hold leases but do not answer")
@@ -295,14 +282,15 @@ var errUndecided = errors.New("the run's members hold leases but do not answer")
 // when nobody answers it waits to see whether they are renewed, unless the kernel says that their holders have gone.
 func (a *joiner) inspect(ctx context.Context, current *roster.Roster) (*runState, error) {
 	const expiryLag = 2 * time.Second // etcd scans for expiries, and extends leases at an election
+	if current.Large() {
+		if run, err := a.glimpse(ctx, current); run != nil || err != nil {
+			return run, err
+		}
+	}
 	began := time.Now()
 	return backoff.RetryWithData(func() (*runState, error) {
 		waited := time.Since(began)
-		var events []roster.Event
-		err := step(ctx, a.client, func(ctx context.Context) (err error) {
-			events, err = current.Snapshot(ctx)
-			return err
-		})
+		events, err := current.Snapshot(ctx)
 		if err != nil {
 			return nil, backoff.Permanent(err)
 		}
@@ -316,4 +304,29 @@ func (a *joiner) inspect(ctx context.Context, current *roster.Roster) (*runState
 		}
 		return run, nil
 	}, etcdclient.Pauses(ctx))
+}
+
+// glimpse looks at a few members of a large run, which is enough to show that it has ended or is live. It returns nil
+// when it is this process's turn to look at them all. The lowest ranks do so first, and replace a dead run for the rest.
+func (a *joiner) glimpse(ctx context.Context, current *roster.Roster) (*runState, error) {
+	const spacing, pause = 250 * time.Millisecond, time.Second
+	turn := time.Now().Add(min(time.Duration(a.Rank)*spacing, arrivalPatience))
+	for {
+		events, err := current.Glimpse(ctx, a.Rank)
+		if err != nil {
+			return nil, err
+		}
+		run := newRunState(current, events)
+		if run.live = current.Owned || run.end == nil && run.anyAnswers(ctx, a.Probe); run.live || run.end != nil {
+			return run, ctx.Err()
+		}
+		if time.Now().After(turn) {
+			return nil, nil
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(pause):
+		}
+	}
 }

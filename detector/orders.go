@@ -27,6 +27,9 @@ func (d *Detector) serveRules() {
 		d.mu.Lock()
 		orders, wake := d.rules.Next(time.Now())
 		d.tendLifelines()
+		if window, moved := d.rules.Window(); moved {
+			d.feed.Attend(window)
+		}
 		d.mu.Unlock()
 		if d.background.Err() != nil {
 			return // a test of reach that was cut short proves nothing
@@ -124,18 +127,4 @@ func (d *Detector) probeAccused(o rules.Order) error {
 	d.log.Info("probed a member that has no lease", zap.Int("peer", o.Member), zap.Bool("answered", silence == nil))
 	d.update(func() { d.rules.Probed(time.Now(), o, silence == nil) })
 	return nil
-}
-
-// cardOf needs etcd only before the job has formed.
-func (d *Detector) cardOf(member int) ([]byte, error) {
-	d.mu.Lock()
-	card, known := d.cards[member]
-	d.mu.Unlock()
-	if known {
-		return card, nil
-	}
-	ctx, cancel := context.WithTimeout(d.background, rules.ProbeWindow(d.ttl))
-	defer cancel()
-	slot, err := d.roster.Slot(ctx, member)
-	return slot.Card, err
 }

@@ -3,7 +3,6 @@ package rules
 import (
 	"cmp"
 	"maps"
-	"math/bits"
 	"slices"
 	"time"
 
@@ -15,14 +14,18 @@ const LeaseGrace = time.Minute
 
 // judge decides whom to probe and whom to convict when leases expire, and sees that certain verdicts reach etcd.
 type judge struct {
-	self int
-	size int // how many member numbers are in use, by ranks and then by spares
-	ttl  time.Duration
+	self  int
+	ranks int // the members that began the job
+	size  int // how many member numbers are in use, by ranks and then by spares
+	ttl   time.Duration
+	ring
 
 	failed      map[int]bool
 	restoredAt  map[int]int64 // the revision of each member's latest new lease
 	accusations map[int]*accusation
 	reports     map[int]*report
+	// Each accusation and report that is not busy is in its queue, unless the one waits for the other.
+	accusationsDue, reportsDue queue
 
 	renewedAt time.Time // when etcd last confirmed our own lease
 	leaseless bool
@@ -35,8 +38,7 @@ type judge struct {
 type accusation struct {
 	revision int64
 	since    time.Time
-	due      time.Time // of the next step
-	busy     bool      // an order is out
+	step
 	probedAt time.Time // when the latest probe began
 	guilty   bool      // that probe gave grounds to convict
 }
@@ -44,9 +46,19 @@ type accusation struct {
 // report is a verdict that is already certain, but perhaps not yet in etcd.
 type report struct {
 	cause fault.Cause
-	due   time.Time
-	busy  bool
+	step
 }
+
+// step is the next thing to do about a member.
+type step struct {
+	due  time.Time
+	busy bool // an order is out
+	// turnsFrom, unless it is zero, is when the turn of the member's nearest successors began. Ours may come later.
+	turnsFrom time.Time
+}
+
+// RelayWait is how long a relayed verdict is left to whoever saw the proof, and then to each turn of the ring.
+const RelayWait = 200 * time.Millisecond
 
 // RenewalPeriod lets a lease survive two missed renewals.
 func RenewalPeriod(ttl time.Duration) time.Duration { return ttl / 4 }
@@ -78,14 +90,18 @@ func (j *judge) Refused(now time.Time) { j.mayAccuseAt = now.Add(j.ttl) }
 func (j *judge) forget() {
 	clear(j.restoredAt)
 	clear(j.accusations)
-	for _, r := range j.reports {
-		r.busy = false // it may have been written, and then lost
+	j.accusationsDue = nil
+	j.ringChanged()
+	for member, r := range j.reports {
+		if r.busy { // it may have been written, and then lost
+			j.reportsDue.schedule(member, &r.step, r.due)
+		}
 	}
 }
 
 // expired notes that a member held no lease at the given revision.
 func (j *judge) expired(now time.Time, member int, revision int64) {
-	if j.failed[member] || revision <= j.restoredAt[member] {
+	if j.hasFailed(member) || revision <= j.restoredAt[member] || !j.watches(member) {
 		return
 	}
 	if member == j.self {
@@ -93,56 +109,58 @@ func (j *judge) expired(now time.Time, member int, revision int64) {
 		return
 	}
 	if known := j.accusations[member]; known == nil || known.revision < revision {
-		j.accusations[member] = &accusation{revision: revision, since: now, due: now.Add(j.stagger(member))}
+		a := &accusation{revision: revision, since: now, step: step{turnsFrom: now}}
+		j.accusations[member] = a
+		j.accusationsDue.schedule(member, &a.step, now)
+		j.ringChanged()
 	}
 }
 
-// stagger is how long we leave an accused member to those that follow it more closely, so that one
-// expiry does not bring every member's probe down on a process that is already struggling.
-func (j *judge) stagger(accused int) time.Duration {
-	ahead := 0
-	for step := 1; step < j.size; step++ {
-		member := (accused + step) % j.size
-		if member == j.self {
-			break
-		}
-		if !j.failed[member] && j.accusations[member] == nil {
-			ahead++
-		}
-	}
-	return time.Duration(bits.Len(uint(ahead/4))) * ProbeWindow(j.ttl) / 2
-}
+// hasFailed reports whether etcd has a verdict on a member.
+func (j *judge) hasFailed(member int) bool { return j.failed[member] }
 
 // restored notes that a member took a new lease at the given revision.
 func (j *judge) restored(member int, revision int64) {
 	j.restoredAt[member] = max(j.restoredAt[member], revision)
 	if known := j.accusations[member]; known != nil && known.revision < revision {
 		delete(j.accusations, member)
+		j.ringChanged()
 	}
 }
 
 // convicted notes that etcd has a member's verdict, and reports whether that is news.
 func (j *judge) convicted(member int) bool {
-	if j.failed[member] {
+	if j.hasFailed(member) {
 		return false
 	}
 	j.failed[member] = true
 	delete(j.accusations, member)
 	delete(j.reports, member)
 	delete(j.restoredAt, member)
+	j.leaveRing(member)
 	return true
 }
 
 // Reported notes a certain verdict, to be recorded if etcd has none when it falls due.
-func (j *judge) Reported(v fault.Verdict, due time.Time) {
+func (j *judge) Reported(v fault.Verdict, due time.Time) { j.reported(v, due, time.Time{}) }
+
+// Relayed is Reported for a verdict that every member may have heard. Those that follow the convict write it first.
+func (j *judge) Relayed(v fault.Verdict, due time.Time) { j.reported(v, due, due) }
+
+func (j *judge) reported(v fault.Verdict, due, turnsFrom time.Time) {
 	known := j.reports[v.Member]
 	switch {
 	case v.Member >= j.size: // a spare that has not been heard of here is left to those that know it
-	case j.failed[v.Member]:
+	case j.hasFailed(v.Member):
 	case known == nil:
-		j.reports[v.Member] = &report{cause: v.Cause, due: due}
-	case due.Before(known.due):
-		known.due = due
+		r := &report{cause: v.Cause, step: step{turnsFrom: turnsFrom}}
+		j.reports[v.Member] = r
+		j.reportsDue.schedule(v.Member, &r.step, due)
+		j.ringChanged()
+	case !known.busy && turnsFrom.IsZero():
+		if known.turnsFrom = turnsFrom; due.Before(known.due) {
+			j.reportsDue.schedule(v.Member, &known.step, due)
+		}
 	}
 }
 
@@ -162,16 +180,20 @@ func (j *judge) Probed(now time.Time, o Order, answered bool) {
 		return
 	}
 	graceOver := now.Sub(a.since) >= LeaseGrace && now.Sub(j.mayAccuseAt) >= LeaseGrace
-	a.busy, a.guilty, a.due = false, !answered || graceOver, now
+	a.guilty = !answered || graceOver
+	due := now
 	if !a.guilty {
-		a.due = now.Add(j.ttl/2 + j.stagger(o.Member))
+		due = now.Add(j.ttl / 2)
+		a.turnsFrom = due
 	}
+	j.accusationsDue.schedule(o.Member, &a.step, due)
 }
 
 // Dismissed notes that an order about an accusation came to nothing. It starts again from the probe.
 func (j *judge) Dismissed(now time.Time, o Order) {
 	if a := j.accusationOf(o); a != nil {
-		a.busy, a.guilty, a.due = false, false, now.Add(RenewalPeriod(j.ttl))
+		a.guilty = false
+		j.accusationsDue.schedule(o.Member, &a.step, now.Add(RenewalPeriod(j.ttl)))
 	}
 }
 
@@ -184,27 +206,70 @@ func (j *judge) accusationOf(o Order) *accusation {
 
 // judgeOrders returns those that are due, and when to ask again if nothing else happens: zero for never.
 func (j *judge) judgeOrders(now time.Time) (orders []Order, wake time.Time) {
-	reached := func(due time.Time) bool { return isDue(due, now, &wake) }
-	for member, r := range j.reports {
-		if !r.busy && reached(r.due) {
-			r.busy = true
-			orders = append(orders, Order{Action: RecordReport, Member: member, Cause: r.cause})
-		}
-	}
-	for member, a := range j.accusations {
-		if a.busy || j.reports[member] != nil || j.outOfTouch(now) || !reached(j.mayAccuseAt) || !reached(a.due) {
-			continue
-		}
-		step := ConvictAccused
-		// A probe that overlapped our own trouble shows nothing about the accused.
-		if !a.guilty || a.probedAt.Before(j.mayAccuseAt) {
-			step, a.probedAt = ProbeAccused, now
-		}
-		a.busy = true
-		orders = append(orders, Order{Action: step, Member: member, Revision: a.revision})
+	orders = j.reportOrders(now, &wake)
+	inStanding := len(j.accusations) > 0 && !j.outOfTouch(now) && isDue(j.mayAccuseAt, now, &wake)
+	j.reviewWindow(inStanding)
+	if inStanding {
+		orders = append(orders, j.accusationOrders(now, &wake)...)
+	} else if len(j.accusations) == 0 {
+		j.accusationsDue = nil
 	}
 	slices.SortFunc(orders, func(a, b Order) int { return cmp.Compare(a.Member, b.Member) })
 	return orders, wake
+}
+
+func (j *judge) reportOrders(now time.Time, wake *time.Time) (orders []Order) {
+	for member, s := range j.reportsDue.takeDue(now, wake, j.reportStep) {
+		if !s.turnsFrom.IsZero() && j.outOfTouch(now) && j.turn(member) > 0 {
+			s.turnsFrom = now // or all would write as soon as etcd was back
+		}
+		if j.takeTurn(now, &j.reportsDue, member, s, RelayWait) {
+			orders = append(orders, Order{Action: RecordReport, Member: member, Cause: j.reports[member].cause})
+		}
+	}
+	return orders
+}
+
+func (j *judge) accusationOrders(now time.Time, wake *time.Time) (orders []Order) {
+	for member, s := range j.accusationsDue.takeDue(now, wake, j.accusationStep) {
+		if !j.takeTurn(now, &j.accusationsDue, member, s, ProbeWindow(j.ttl)/2) {
+			continue
+		}
+		a, action := j.accusations[member], ConvictAccused
+		// A probe that overlapped our own trouble shows nothing about the accused.
+		if !a.guilty || a.probedAt.Before(j.mayAccuseAt) {
+			action, a.probedAt = ProbeAccused, now
+		}
+		orders = append(orders, Order{Action: action, Member: member, Revision: a.revision})
+	}
+	return orders
+}
+
+func (j *judge) reportStep(member int) *step {
+	if r := j.reports[member]; r != nil {
+		return &r.step
+	}
+	return nil
+}
+
+// accusationStep is nil for a member that has been reported, whose verdict is certain to come.
+func (j *judge) accusationStep(member int) *step {
+	if a := j.accusations[member]; a != nil && j.reports[member] == nil {
+		return &a.step
+	}
+	return nil
+}
+
+// takeTurn makes a step busy if our turn has come. If not it looks again after one turn's length, since those ahead may fail too.
+func (j *judge) takeTurn(now time.Time, q *queue, member int, s *step, length time.Duration) bool {
+	if !s.turnsFrom.IsZero() {
+		if wait := s.turnsFrom.Add(time.Duration(j.turn(member)) * length).Sub(now); wait > 0 {
+			q.schedule(member, s, now.Add(min(wait, length)))
+			return false
+		}
+	}
+	s.busy, s.turnsFrom = true, time.Time{}
+	return true
 }
 
 // isDue reports whether a time has come. If it has not, it sees to it that wake is no later.

@@ -22,7 +22,6 @@ type Machine struct {
 	arbiter
 	watcher
 	own     dispute      // in which this member is the accuser
-	ranks   int          // the members that began the job
 	waiting map[int]bool // the spares that nobody has claimed
 	orders  []Order      // given, and not yet returned by Next
 }
@@ -67,11 +66,11 @@ type Order struct {
 func New(self, ranks int, ttl time.Duration, now time.Time) *Machine {
 	return &Machine{
 		judge: judge{
-			self: self, size: ranks, ttl: ttl, renewedAt: now,
+			self: self, ranks: ranks, size: ranks, ttl: ttl, renewedAt: now,
 			failed: map[int]bool{}, restoredAt: map[int]int64{}, accusations: map[int]*accusation{}, reports: map[int]*report{},
 		},
 		arbiter: arbiter{suspicions: map[int]*suspicion{}},
-		ranks:   ranks, waiting: map[int]bool{},
+		waiting: map[int]bool{},
 	}
 }
 
@@ -121,6 +120,7 @@ func (m *Machine) SpareArrived(member int, vacant bool) {
 	if vacant {
 		m.convicted(member)
 	}
+	m.joinRing(member)
 }
 
 // SpareWaits notes that a spare is in the pool, where it takes no part in disputes.

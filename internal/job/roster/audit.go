@@ -104,7 +104,7 @@ type seenKeys struct {
 
 func (l *seenKeys) add(dir string, kv *mvccpb.KeyValue) {
 	switch dir {
-	case slotsDir, formedName, verdictsDir, sparesDir, claimsDir:
+	case slotsDir, formedName, packedName, verdictsDir, sparesDir, claimsDir:
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		if l.created == nil {
@@ -122,23 +122,24 @@ func (l *seenKeys) entries() map[string]int64 {
 	return maps.Clone(l.created)
 }
 
-// reread returns a Resumed and then the run's present state. The error is errForgotten if that lacks
+// reread returns a Resumed and then the run's present state, and the revision of that. The error is errForgotten if it lacks
 // something which this process has acted on.
-func (r *Roster) reread(ctx context.Context, interest Interest) ([]Event, error) {
-	owed := r.seenKeys.entries()
-	slots := []clientv3.OpOption{clientv3.WithPrefix()}
+func (r *Roster) reread(ctx context.Context, interest Interest) ([]Event, int64, error) {
+	owed, k := r.seenKeys.entries(), r.keys
+	spans := []span{k.dir(slotsDir), k.dir(eventsDir), k.dir(leasesDir).names()}
 	if interest != Arrivals {
-		slots = append(slots, clientv3.WithKeysOnly())
+		spans[0] = spans[0].names()
 	}
-	reply, err := r.readCurrent(ctx,
-		clientv3.OpGet(r.keys.run+slotsDir, slots...),
-		clientv3.OpGet(r.keys.run+eventsDir, clientv3.WithPrefix()),
-		clientv3.OpGet(r.keys.run+leasesDir, clientv3.WithPrefix(), clientv3.WithKeysOnly()),
-	)
+	if interest != Arrivals && r.Large() {
+		// The key that says that the run has formed vouches for every slot, and the window tells of the leases.
+		spans = spans[1:2]
+		maps.DeleteFunc(owed, func(key string, _ int64) bool { return strings.HasPrefix(key, k.run+slotsDir) })
+	}
+	kvs, revision, err := r.scan(ctx, spans...)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	resumed, kvs := Event{Kind: Resumed}, allRead(reply)
+	resumed := Event{Kind: Resumed}
 	for _, kv := range kvs {
 		if key := string(kv.Key); owed[key] == kv.CreateRevision {
 			delete(owed, key)
@@ -148,8 +149,12 @@ func (r *Roster) reread(ctx context.Context, interest Interest) ([]Event, error)
 	}
 	if r.excuseSummed(owed, kvs); len(owed) > 0 {
 		first := slices.Min(slices.Collect(maps.Keys(owed)))
-		return nil, fmt.Errorf("%w, and has forgotten part of this job's history (%s)", errForgotten, strings.TrimPrefix(first, r.keys.run))
+		return nil, 0, fmt.Errorf("%w, and has forgotten part of this job's history (%s)", errForgotten, strings.TrimPrefix(first, r.keys.run))
 	}
 	// A slot without its value is no event.
-	return slices.Concat([]Event{resumed}, r.eventsOf(kvs), r.expiries(kvs, reply.Header.Revision)), nil
+	events := append([]Event{resumed}, r.eventsOf(kvs)...)
+	if len(spans) > 1 {
+		events = append(events, r.expiries(kvs, revision)...)
+	}
+	return events, revision, nil
 }

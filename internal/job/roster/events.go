@@ -3,6 +3,7 @@ package roster
 import (
 	"cmp"
 	"context"
+	"math/rand/v2"
 	"slices"
 	"strings"
 
@@ -30,6 +31,7 @@ const (
 	Hailed                          // a process on another host wants to probe the run
 	Ended                           // the run has its End
 	Resumed                         // the run is told afresh; Revision is that of its latest dispute, and earlier revisions may be void
+	Packed                          // a large run's addresses are in the table of Packing
 	Lost                            // the record has gone, or belongs to another run
 )
 
@@ -44,27 +46,45 @@ type Event struct {
 	Dispute       Dispute
 	Claim         Claim
 	Past          *Past
+	Packing       Packing
 	StatusRequest clientv3.LeaseID
 }
 
+// The reads that follow are paged. They ride out a short outage by themselves, and must not be given the deadline of one call.
+
 // Snapshot reads the whole run, as the events that would lead to its present state.
-func (r *Roster) Snapshot(ctx context.Context) ([]Event, error) { return r.read(ctx, "") }
+func (r *Roster) Snapshot(ctx context.Context) ([]Event, error) {
+	kvs, revision, err := r.scan(ctx, r.keys.dir(eventsDir), r.keys.dir(leasesDir).names(), r.keys.dir(slotsDir))
+	return append(r.eventsOf(kvs), r.expiries(kvs, revision)...), err
+}
 
 // History reads the part of the run that ranks watch. Its cost grows with the failures, and not with the job's size.
-func (r *Roster) History(ctx context.Context) ([]Event, error) { return r.read(ctx, eventsDir) }
+func (r *Roster) History(ctx context.Context) ([]Event, error) {
+	kvs, _, err := r.scan(ctx, r.keys.dir(eventsDir))
+	return r.eventsOf(kvs), err
+}
+
+// Glimpse is History with one rank's slot, if it has one, and a few others by chance.
+func (r *Roster) Glimpse(ctx context.Context, rank int) ([]Event, error) {
+	const sample = 4
+	slots := r.keys.dir(slotsDir)
+	slots.firstOnly = true
+	spans := []span{r.keys.dir(eventsDir), only(r.keys.slot(rank)), slots}
+	for range sample - 1 {
+		slots.from = r.keys.slot(rand.N(r.Size))
+		spans = append(spans, slots)
+	}
+	kvs, _, err := r.scan(ctx, spans...)
+	return r.eventsOf(kvs), err
+}
 
 // Members reads what a Snapshot has and History lacks: the slots of the ranks, and whose leases have gone.
 func (r *Roster) Members(ctx context.Context) ([]Event, error) {
-	reads := []clientv3.Op{clientv3.OpGet(r.keys.run+slotsDir, clientv3.WithPrefix())}
-	for _, dir := range []string{cardsDir, leasesDir, verdictsDir} {
-		reads = append(reads, clientv3.OpGet(r.keys.run+dir, clientv3.WithPrefix(), clientv3.WithKeysOnly()))
-	}
-	reply, err := r.readCurrent(ctx, reads...)
-	if err != nil {
-		return nil, err
-	}
-	slots := reply.Responses[0].GetResponseRange().GetKvs()
-	return append(r.eventsOf(slots), r.expiries(allRead(reply), reply.Header.Revision)...), nil
+	k := r.keys
+	kvs, revision, err := r.scan(ctx, k.dir(slotsDir), k.dir(cardsDir).names(), k.dir(leasesDir).names(), k.dir(verdictsDir).names())
+	expiries := r.expiries(kvs, revision)
+	slots := slices.DeleteFunc(kvs, func(kv *mvccpb.KeyValue) bool { return !strings.HasPrefix(string(kv.Key), k.run+slotsDir) })
+	return append(r.eventsOf(slots), expiries...), err
 }
 
 // readCurrent makes the reads at one revision, unless the run has gone.
@@ -74,25 +94,6 @@ func (r *Roster) readCurrent(ctx context.Context, reads ...clientv3.Op) (*client
 		err = ErrGone
 	}
 	return reply, err
-}
-
-func allRead(reply *clientv3.TxnResponse) (kvs []*mvccpb.KeyValue) {
-	for _, response := range reply.Responses {
-		kvs = append(kvs, response.GetResponseRange().GetKvs()...)
-	}
-	return kvs
-}
-
-func (r *Roster) read(ctx context.Context, dir string) ([]Event, error) {
-	reply, err := r.readCurrent(ctx, clientv3.OpGet(r.keys.run+dir, clientv3.WithPrefix()))
-	if err != nil {
-		return nil, err
-	}
-	kvs := allRead(reply)
-	if dir != "" {
-		return r.eventsOf(kvs), nil
-	}
-	return append(r.eventsOf(kvs), r.expiries(kvs, reply.Header.Revision)...), nil
 }
 
 func (r *Roster) eventsOf(kvs []*mvccpb.KeyValue) []Event {
@@ -154,6 +155,9 @@ func (r *Roster) written(kv *mvccpb.KeyValue) (Event, bool) {
 		}
 	case formedName:
 		event.Kind = Formed
+	case packedName:
+		event.Kind = Packed
+		event.Packing, err = decode[Packing](kv.Key, kv.Value)
 	case restoredDir:
 		event.Kind = Restored
 	case verdictsDir:
@@ -180,6 +184,12 @@ func (r *Roster) deleted(kv *mvccpb.KeyValue) (Event, bool) {
 	}
 	dir, member := r.locate(kv)
 	return Event{Kind: Expired, Revision: kv.ModRevision, Member: member}, dir == leasesDir
+}
+
+// leased interprets a lease's key that was put.
+func (r *Roster) leased(kv *mvccpb.KeyValue) (Event, bool) {
+	dir, member := r.locate(kv)
+	return Event{Kind: Restored, Revision: kv.ModRevision, Member: member}, dir == leasesDir
 }
 
 // supersedes reports whether a change to the record came after this run's. A watch on a member of etcd

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	mathrand "math/rand/v2"
 	"sync/atomic"
 	"time"
 
@@ -21,17 +22,22 @@ type Interest uint8
 
 // The interests. Each rank's arrival would cost n² events if ranks watched for it.
 const (
-	Expiries Interest = iota // for ranks
+	Expiries Interest = iota // for ranks: all of them in a small run, and in a large one those of Attend
 	Arrivals                 // for the launcher
 )
 
-var errWatchClosed = errors.New("the watch was closed")
+var (
+	errWatchClosed = errors.New("the watch was closed")
+	errSetBack     = errors.New("etcd has been set back since the watches were opened")
+)
 
 const (
 	// ReplayTimeout is how long a Feed looks for the reason why its run's record has gone.
 	ReplayTimeout = 6 * time.Second
 	// Each attempt goes to the next member of etcd.
 	replayAttempts = 3
+	// resumeSpacing, for each rank of a large run, is the time over which they spread their return to etcd.
+	resumeSpacing = 250 * time.Microsecond
 )
 
 // Feed follows a run through disconnections, elections, compaction, stalled members of etcd and restores.
@@ -39,7 +45,8 @@ type Feed struct {
 	roster   *Roster
 	interest Interest
 	history  watch
-	extra    watch
+	extra    watch // has no key if the window serves
+	window   window
 	// lifetime is the watches' context, which also names their stream.
 	lifetime context.Context
 	cancel   context.CancelFunc
@@ -64,11 +71,14 @@ func (r *Roster) Follow(ctx context.Context, interest Interest) (*Feed, error) {
 	historyEnd := clientv3.GetPrefixRangeEnd(r.keys.run + eventsDir)
 	f := &Feed{
 		roster: r, interest: interest, committed: r.published.Load(),
-		history: watch{key: r.keys.record, options: []clientv3.OpOption{clientv3.WithRange(historyEnd)}},
+		history: watch{key: r.keys.record, options: []clientv3.OpOption{clientv3.WithRange(historyEnd), clientv3.WithProgressNotify()}},
+		window:  window{moved: make(chan struct{}, 1)},
 		extra:   watch{key: r.keys.run + leasesDir, options: []clientv3.OpOption{clientv3.WithPrefix(), clientv3.WithFilterPut()}},
 	}
 	if interest == Arrivals {
 		f.extra = watch{key: r.keys.run + slotsDir, options: []clientv3.OpOption{clientv3.WithPrefix(), clientv3.WithFilterDelete()}}
+	} else if r.Large() {
+		f.extra = watch{}
 	}
 	if err := f.openAtPresent(ctx); err != nil {
 		return nil, err
@@ -85,10 +95,12 @@ func (f *Feed) Run(ctx context.Context, handle func(Event)) {
 	for {
 		f.streamAudited(ctx, handle)
 		f.Close()
-		select {
-		case <-ctx.Done():
+		pause := etcdclient.MaxPause / 10 // a watch that fails as soon as it opens must not spin
+		if f.interest == Expiries && f.roster.Large() {
+			pause += mathrand.N(time.Duration(f.roster.Size) * resumeSpacing)
+		}
+		if !sleep(ctx, pause) {
 			return
-		case <-time.After(etcdclient.MaxPause / 10): // a watch that fails as soon as it opens must not spin
 		}
 		from := f.history.next
 		err := retryCatchUp(ctx, func(ctx context.Context) error { return f.resume(ctx, handle) })
@@ -108,7 +120,7 @@ func (f *Feed) Run(ctx context.Context, handle func(Event)) {
 // retryCatchUp repeats a step of catching up until it has succeeded, or has found that the run cannot go on.
 func retryCatchUp(ctx context.Context, step func(context.Context) error) error {
 	return backoff.Retry(func() error {
-		err := etcdclient.Retry(ctx, step)
+		err := step(ctx)
 		if errors.Is(err, ErrGone) || errors.Is(err, errForgotten) {
 			return backoff.Permanent(err)
 		}
@@ -135,10 +147,12 @@ func (f *Feed) open(ctx context.Context) error {
 	f.lifetime, f.cancel = lifetime, cancel
 	stop := context.AfterFunc(ctx, cancel)
 	err := f.history.open(lifetime, f.roster.client)
-	if err == nil {
+	f.progress.Store(f.history.next - 1)
+	if err == nil && f.extra.key != "" {
 		err = f.extra.open(lifetime, f.roster.client)
+		f.progress.Store(f.extra.next - 1)
 	}
-	f.progress.Store(f.extra.next - 1)
+	f.window.reset()
 	if !stop() {
 		err = ctx.Err()
 	}
@@ -151,10 +165,13 @@ func (f *Feed) open(ctx context.Context) error {
 // resume opens the watches at the present, and tells the run afresh. It cannot go on from the last
 // revision, which may have been compacted or, after a restore, may name another moment.
 func (f *Feed) resume(ctx context.Context, handle func(Event)) error {
-	if err := f.openAtPresent(ctx); err != nil {
+	if err := etcdclient.Retry(ctx, f.openAtPresent); err != nil {
 		return err
 	}
-	events, err := f.roster.reread(ctx, f.interest)
+	events, revision, err := f.roster.reread(ctx, f.interest)
+	if err == nil && revision < f.progress.Load() {
+		err = errSetBack
+	}
 	if err != nil {
 		f.Close()
 		return err
@@ -212,18 +229,33 @@ func (f *Feed) stream(ctx context.Context, handle func(Event)) error {
 			source = &f.history
 		case reply, open = <-f.extra.replies:
 			source = &f.extra
+		case reply, open = <-f.window.watches[0].replies:
+			source = &f.window.watches[0]
+		case reply, open = <-f.window.watches[1].replies:
+			source = &f.window.watches[1]
+		case <-f.window.moved:
+			if err := f.move(ctx, handle); err != nil {
+				return err
+			}
+			continue
 		}
 		if err := watchError(ctx, &reply, open); err != nil {
 			return err
 		}
 		f.progress.Store(max(f.progress.Load(), reply.Header.GetRevision()))
+		if reply.IsProgressNotify() {
+			source.next = max(source.next, reply.Header.Revision+1) // so that a replay need not reach behind a compaction
+		}
 		for _, change := range reply.Events {
 			source.next = change.Kv.ModRevision + 1
 			interpret := f.roster.written
 			if change.Type == clientv3.EventTypeDelete {
 				interpret = f.roster.deleted
+			} else if source != &f.history && source != &f.extra {
+				interpret = f.roster.leased
 			}
 			if event, ok := interpret(change.Kv); ok {
+				f.window.note(&event)
 				handle(event)
 			}
 		}

@@ -69,7 +69,7 @@ func (r *Roster) checkReceipts(ctx context.Context, past Event, history []Event)
 		return err
 	}
 	settled := map[string]bool{}
-	for _, kv := range allRead(reply) {
+	for _, kv := range reply.Responses[0].GetResponseRange().GetKvs() {
 		settled[string(kv.Key)] = kv.ModRevision > past.Revision
 	}
 	for _, e := range history {

@@ -3,7 +3,9 @@ package roster
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 )
 
@@ -18,8 +20,28 @@ func (r *Roster) enrol(a Applicant) []clientv3.Op {
 	return append(r.fill(a.Member, a.Slot), clientv3.OpPut(r.keys.lease(a.Member), "", clientv3.WithLease(a.Lease)))
 }
 
+// fill writes a slot. A large run counts its slots in the version of one key, since etcd visits each key that it counts.
 func (r *Roster) fill(rank int, slot Slot) []clientv3.Op {
-	return []clientv3.Op{r.put(r.keys.slot(rank), encode(slot))}
+	ops := []clientv3.Op{r.put(r.keys.slot(rank), encode(slot))}
+	if r.Large() {
+		ops = append(ops, r.put(r.keys.run+tallyName, ""))
+	}
+	return ops
+}
+
+// tally reads how many slots are filled, which tallied finds in the reply.
+func (r *Roster) tally() clientv3.Op {
+	if r.Large() {
+		return clientv3.OpGet(r.keys.run + tallyName)
+	}
+	return r.count(slotsDir)
+}
+
+func tallied(reply *etcdserverpb.ResponseOp) int {
+	if kvs := reply.GetResponseRange().GetKvs(); len(kvs) > 0 {
+		return int(kvs[0].Version)
+	}
+	return countOf(reply)
 }
 
 // Register gives the applicant its slot, and forms the job if that was the last one.
@@ -31,13 +53,13 @@ func (r *Roster) Register(ctx context.Context, a Applicant, knownLive bool) erro
 	if !knownLive {
 		guards = append(guards, present(r.keys.run+leasesDir).WithPrefix())
 	}
-	replies, err := r.commit(ctx, a.Member, when(guards, r.enrol(a)...), clientv3.OpGet(slot), r.count(slotsDir))
+	replies, err := r.commit(ctx, a.Member, when(guards, r.enrol(a)...), clientv3.OpGet(slot), r.tally())
 	switch {
 	case err != nil:
 		return err
 	case string(valueOf(replies[1])) != encode(a.Slot):
 		return ErrConflict
-	case countOf(replies[2]) >= r.Size:
+	case tallied(replies[2]) >= r.Size:
 		return r.markFormed(ctx)
 	}
 	return nil
@@ -50,17 +72,39 @@ func (r *Roster) markFormed(ctx context.Context) error {
 	return err
 }
 
-// Missing lists the ranks that have no slot. If there are none it forms the job, in case the last
-// one to register died before it could.
+// Tally returns a number that grows as ranks register. If all have it forms the job, in case the last one died before it
+// could. last is what it returned before.
+func (r *Roster) Tally(ctx context.Context, last int) (int, error) {
+	reply, err := r.readCurrent(ctx, r.tally())
+	if err != nil {
+		return last, err
+	}
+	tally := tallied(reply.Responses[0])
+	filled := tally
+	// Ranks and launchers of the first release keep no tally. So when it stands still, a few of those who wait count.
+	if r.Large() && tally == last && rand.N(max(tally, 1)) < smallRun/8 {
+		if reply, err = r.readCurrent(ctx, r.count(slotsDir)); err == nil {
+			filled = countOf(reply.Responses[0])
+		}
+	}
+	if filled >= r.Size {
+		err = r.markFormed(ctx)
+	}
+	return tally, err
+}
+
+// Missing lists the ranks that have no slot, in pages. If there are none it forms the job, as Tally does.
 func (r *Roster) Missing(ctx context.Context) ([]int, error) {
-	slots := clientv3.OpGet(r.keys.run+slotsDir, clientv3.WithPrefix(), clientv3.WithKeysOnly())
-	replies, err := r.commit(ctx, Launcher, slots)
+	kvs, _, err := r.scan(ctx, r.keys.dir(slotsDir).names(), only(r.keys.end()).names())
 	if err != nil {
 		return nil, err
 	}
 	filled := make(map[string]bool)
-	for _, kv := range replies[0].GetResponseRange().GetKvs() {
+	for _, kv := range kvs {
 		filled[string(kv.Key)] = true
+	}
+	if filled[r.keys.end()] {
+		return nil, ErrEnded
 	}
 	var missing []int
 	for rank := range r.Size {

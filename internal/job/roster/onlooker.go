@@ -19,7 +19,7 @@ func (o *Onlooker) Interpret(change *clientv3.Event) (Event, bool) {
 	if escaped, ok := strings.CutSuffix(strings.TrimPrefix(string(change.Kv.Key), rootPrefix), "/"+recordName); ok {
 		job, nameErr := url.PathUnescape(escaped)
 		if record, err := decode[Record](change.Kv.Key, change.Kv.Value); err == nil && nameErr == nil {
-			o.run = &Roster{Record: record, keys: keysOf(job, record.Run), encoded: string(change.Kv.Value)}
+			o.run = &Roster{Record: record, keys: keysOf(job, record), encoded: string(change.Kv.Value)}
 		}
 	}
 	if o.run == nil {

@@ -47,7 +47,7 @@ func Find(ctx context.Context, client *clientv3.Client, job string) (*Roster, er
 	if err != nil {
 		return nil, err
 	}
-	r := &Roster{Record: record, client: client, keys: keysOf(job, record.Run), encoded: string(kv.Value)}
+	r := &Roster{Record: record, client: client, keys: keysOf(job, record), encoded: string(kv.Value)}
 	r.published.Store(kv.ModRevision)
 	return r, nil
 }
@@ -60,7 +60,7 @@ func Draft(ctx context.Context, client *clientv3.Client, job string, record Reco
 		return nil, cmp.Or(etcdclient.Refusal(err), err)
 	}
 	record.Run, record.Secret, record.Lease = random(RunIDBytes), random(SecretBytes), lease.ID
-	return &Roster{Record: record, client: client, keys: keysOf(job, record.Run), encoded: encode(record), drafted: true}, nil
+	return &Roster{Record: record, client: client, keys: keysOf(job, record), encoded: encode(record), drafted: true}, nil
 }
 
 func random(n int) []byte {

@@ -43,6 +43,10 @@ const (
 	leasesDir    = "leases/"
 	repliesDir   = "replies/"
 	slotsDir     = "slots/"
+
+	// Only a large run has these, which no member watches.
+	restorationsDir = "restorations/"
+	tallyName       = "tally"
 )
 
 // Launcher stands for a writer that is not a member.
@@ -117,11 +121,14 @@ type End struct {
 func jobPrefix(job string) string { return rootPrefix + url.PathEscape(job) + "/" }
 
 // keys names the keys of one run.
-type keys struct{ record, run string }
+type keys struct {
+	record, run string
+	large       bool
+}
 
-func keysOf(job string, run []byte) keys {
+func keysOf(job string, record Record) keys {
 	prefix := jobPrefix(job)
-	return keys{record: prefix + recordName, run: prefix + hex.EncodeToString(run) + "/"}
+	return keys{record: prefix + recordName, run: prefix + hex.EncodeToString(record.Run) + "/", large: record.Large()}
 }
 
 func (k keys) formed() string              { return k.run + formedName }
@@ -129,12 +136,29 @@ func (k keys) end() string                 { return k.run + endName }
 func (k keys) dispute() string             { return k.run + disputeName }
 func (k keys) testimony(member int) string { return k.run + testimonyDir + strconv.Itoa(member) }
 func (k keys) verdict(member int) string   { return k.run + verdictsDir + strconv.Itoa(member) }
-func (k keys) restored(member int) string  { return k.run + restoredDir + strconv.Itoa(member) }
-func (k keys) lease(member int) string     { return k.run + leasesDir + strconv.Itoa(member) }
 func (k keys) slot(member int) string      { return k.run + slotsDir + strconv.Itoa(member) }
 func (k keys) card(member int) string      { return k.run + cardsDir + strconv.Itoa(member) }
 func (k keys) spare(member int) string     { return k.run + sparesDir + strconv.Itoa(member) }
 func (k keys) claim(context uint64) string { return fmt.Sprintf("%s%s%#x", k.run, claimsDir, context) }
+
+func (k keys) lease(member int) string {
+	if k.large {
+		return k.ordered(leasesDir, member)
+	}
+	return k.run + leasesDir + strconv.Itoa(member)
+}
+
+func (k keys) restored(member int) string {
+	if k.large {
+		return k.ordered(restorationsDir, member)
+	}
+	return k.run + restoredDir + strconv.Itoa(member)
+}
+
+// ordered names a key so that neighbours in the ring are one range of keys.
+func (k keys) ordered(dir string, member int) string {
+	return fmt.Sprintf("%s%s%07d", k.run, dir, member)
+}
 
 // splitMember divides a name such as "slots/3" into its directory and member.
 // A claim gives its directory, and any other name comes back whole.
@@ -151,7 +175,7 @@ func splitMember(name string) (dir string, member int) {
 }
 
 type document interface {
-	Record | Slot | End | Dispute | Testimony | Claim | Past
+	Record | Slot | End | Dispute | Testimony | Claim | Past | Packing
 	// valid checks the numbers by which readers index and allocate.
 	valid() bool
 }

@@ -21,7 +21,7 @@ type incarnation struct {
 
 // incarnations has those of the spares. The ranks that began the job differ only in their places.
 type incarnations struct {
-	places []mesh.Place
+	places *mesh.Places // nil until the job has formed
 	// spares are in the order of their numbers. One that is forgotten goes once no communicator has it.
 	spares     []*incarnation
 	lastNumber int // that a spare is known to have been given
@@ -57,8 +57,8 @@ func (n *Node) at(member int) incarnation {
 	return incarnation{member: member, place: mesh.Place{Host: uint64(member)}, startedAs: member, admitted: member < n.size}
 }
 
-func (m *incarnations) placeOf(member, startedAs int, card []byte) mesh.Place {
-	place, known := mesh.PlaceOf(card)
+// placeOf completes what a card says, if there is one.
+func (m *incarnations) placeOf(member, startedAs int, place mesh.Place, known bool) mesh.Place {
 	if startedAs < len(m.fakeHosts) {
 		place.Host = uint64(m.fakeHosts[startedAs])
 	} else if !known {
@@ -68,16 +68,9 @@ func (m *incarnations) placeOf(member, startedAs int, card []byte) mesh.Place {
 	return place
 }
 
-// placeRank takes the card, which may be nil, of a rank that began the job.
-func (n *Node) placeRank(rank int, card []byte) {
-	if n.places == nil {
-		n.places = make([]mesh.Place, n.size)
-	}
-	n.places[rank] = n.placeOf(rank, rank, card)
-}
-
 func (m *incarnations) addSpare(member, startedAs int, card []byte) *incarnation {
-	s := &incarnation{member: member, place: m.placeOf(member, startedAs, card), startedAs: startedAs}
+	place, known := mesh.PlaceOf(card)
+	s := &incarnation{member: member, place: m.placeOf(member, startedAs, place, known), startedAs: startedAs}
 	m.spares, m.lastNumber = slices.Insert(m.spares, len(m.spares)-len(m.sparesFrom(member)), s), max(m.lastNumber, member)
 	return s
 }
@@ -100,7 +93,8 @@ func StartedAs(c *comm.Comm, rank int) int { return Of(c).at(c.Member(rank)).sta
 
 func (n commHost) Place(member int) mesh.Place {
 	if member < n.size {
-		return n.places[member]
+		place, known := n.places.At(member)
+		return n.placeOf(member, member, place, known)
 	}
 	return n.at(member).place
 }

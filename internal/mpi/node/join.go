@@ -13,6 +13,7 @@ import (
 	"github.com/muster-ft/muster/detector"
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/host/alloc"
+	"github.com/muster-ft/muster/internal/job/directory"
 	"github.com/muster-ft/muster/internal/job/roster"
 	"github.com/muster-ft/muster/internal/job/settings"
 	"github.com/muster-ft/muster/internal/mpi/comm"
@@ -175,9 +176,6 @@ func (n *Node) startEngine(cfg *comm.Config) error {
 		n.log.Warn("idle links will not be evicted", zap.Error(err))
 	}
 	n.comms.Intolerant = n.policy.Vigil > 0
-	for rank := range n.size {
-		n.placeRank(rank, nil)
-	}
 	if !n.Replacement() {
 		n.World = n.comms.OpenWorld(n.admitted())
 	}
@@ -228,16 +226,22 @@ func (n *Node) form(ctx context.Context, cfg *comm.Config) error {
 	if err := n.mesh.Listen(credentials(n.detector.Run(), n.member), n.control); err != nil {
 		return err
 	}
-	cards, err := n.detector.Form(ctx)
+	exchange := n.mesh.Exchange()
+	cards, err := n.detector.Form(directory.WithExchange(ctx, exchange))
+	if err != nil {
+		return err
+	}
+	if cards != nil { // from what stands for the detector in a test
+		exchange.Hold(directory.Of(cards))
+	}
+	places, err := mesh.PlacesOf(exchange.Table())
 	if err != nil {
 		return err
 	}
 	n.Engine.Lock()
-	for rank, card := range cards {
-		n.placeRank(rank, card)
-	}
+	n.places = places
 	n.Engine.Unlock()
-	if err := n.mesh.Introduce(0, cards...); err != nil {
+	if err := n.mesh.IntroduceRanks(exchange.Table()); err != nil {
 		return err
 	}
 	n.observing = true

@@ -123,6 +123,8 @@ func (m *Mesh) accept(conn net.Conn, tier int) {
 		case err != nil:
 		case wantsLifeline(&hello):
 			m.lifelines.hold(m.ctx, conn, int(hello.From))
+		case !hello.Probe && hello.Rail == tableRail:
+			err = m.exchange.Serve(m.ctx, conn)
 		case !hello.Probe:
 			err = m.link(conn, tier, &hello)
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/host/nic"
 	"github.com/muster-ft/muster/internal/host/shortage"
+	"github.com/muster-ft/muster/internal/job/directory"
 	"github.com/muster-ft/muster/transport"
 )
 
@@ -76,13 +77,16 @@ type Mesh struct {
 	transports []transport.Transport // the best first
 	hostID     string
 	log        *zap.Logger
+	exchange   *directory.Exchange
 
 	// Set by Listen.
 	self Credentials
 	host Host
 
-	mu    sync.Mutex
+	mu sync.Mutex
+	// cards has those that are not in ranks, and nil for a rank that has been forgotten.
 	cards map[int][]byte
+	ranks *directory.Table
 	// introduced is closed, and replaced, when cards grows.
 	introduced chan struct{}
 	wide       bool
@@ -100,7 +104,7 @@ type Mesh struct {
 // New takes over the transports, which are in order of preference.
 func New(transports []transport.Transport, log *zap.Logger) *Mesh {
 	m := &Mesh{transports: transports, hostID: hostID(), log: log, cards: map[int][]byte{}, introduced: make(chan struct{})}
-	m.warned = map[string]time.Time{}
+	m.warned, m.exchange = map[string]time.Time{}, directory.NewExchange(m)
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	return m
 }
@@ -139,38 +143,59 @@ func (m *Mesh) listen(wide bool) error {
 func (m *Mesh) Introduce(first int, cards ...[]byte) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	wide, late := m.wide, first == 0 && m.self.Member >= len(cards)
+	var entries []directory.Entry
+	for i, encoded := range cards {
+		if encoded != nil && first+i != m.self.Member {
+			entries = append(entries, directory.Entry{Rank: first + i, Card: encoded})
+		}
+	}
+	wide, err := m.checkReach(entries, first == 0 && m.self.Member >= len(cards))
+	if err != nil {
+		return err
+	}
+	for _, e := range entries {
+		m.cards[e.Rank] = e.Card
+	}
+	return m.announce(wide)
+}
+
+// checkReach fails if no rail could lead to one of the members, and reports whether any is on another host.
+func (m *Mesh) checkReach(members []directory.Entry, late bool) (wide bool, err error) {
 	var displaced error
 	inReach := false
-	for i, encoded := range cards {
-		member := first + i
-		if member == m.self.Member || encoded == nil {
+	for _, e := range members {
+		if e.Rank == m.self.Member {
 			continue
 		}
-		routes, sameHost, err := m.routes(encoded)
+		routes, sameHost, err := m.routes(e.Card)
 		if errors.Is(err, nic.ErrOwnAddresses) {
-			displaced = fault.Invalid("no transport leads to rank %d, since %v; a container may need the host's network", member, err)
+			displaced = fault.Invalid("no transport leads to rank %d, since %v; a container may need the host's network", e.Rank, err)
 			if !late {
-				return displaced
+				return false, displaced
 			}
 			// A restarted container or a rebooted host has the addresses of a rank that has died.
 			continue
 		}
 		if err != nil {
-			return fmt.Errorf("rank %d: %w", member, err)
+			return false, fmt.Errorf("rank %d: %w", e.Rank, err)
 		}
 		if len(routes) == 0 {
-			return fault.Invalid("no transport leads to rank %d, whose addresses are %s; check MUSTER_TRANSPORTS and MUSTER_INTERFACES",
-				member, encoded)
+			return false, fault.Invalid("no transport leads to rank %d, whose addresses are %s; check MUSTER_TRANSPORTS and MUSTER_INTERFACES",
+				e.Rank, e.Card)
 		}
-		m.cards[member], wide, inReach = encoded, wide || !sameHost, true
+		wide, inReach = wide || !sameHost, true
 	}
-	if displaced != nil && !inReach {
-		return displaced
+	if !inReach {
+		return false, displaced
 	}
+	return wide, nil
+}
+
+// announce lets in the links that have waited for an introduction.
+func (m *Mesh) announce(wide bool) error {
 	close(m.introduced)
 	m.introduced = make(chan struct{})
-	if !wide {
+	if !wide && !m.wide {
 		return nil
 	}
 	return m.widen()
@@ -181,14 +206,21 @@ func (m *Mesh) Forget(member int) {
 	m.lifelines.drop(member)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	delete(m.cards, member)
+	if delete(m.cards, member); m.ranks != nil && member < m.ranks.Size() {
+		m.cards[member] = nil
+	}
 }
 
 // cardOf returns nil for a member that has not been introduced, with a channel that says when to ask again.
 func (m *Mesh) cardOf(member int) ([]byte, <-chan struct{}) {
 	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.cards[member], m.introduced
+	card, listed := m.cards[member]
+	ranks, introduced, self := m.ranks, m.introduced, m.self.Member
+	m.mu.Unlock()
+	if !listed && ranks != nil && member != self {
+		card = ranks.Card(member)
+	}
+	return card, introduced
 }
 
 func (m *Mesh) routes(encoded []byte) (routes []Route, sameHost bool, err error) {

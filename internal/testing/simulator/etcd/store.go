@@ -128,8 +128,11 @@ func (s *store) apply(txn *pb.TxnRequest, outcomes map[*pb.TxnRequest]bool) *pb.
 }
 
 func (s *store) get(r *pb.RangeRequest) *pb.RangeResponse {
-	if r.Revision != 0 || r.SortOrder != pb.RangeRequest_NONE {
-		panic("a sorted read, or one from the past, is not simulated")
+	if r.SortOrder != pb.RangeRequest_NONE {
+		panic("a sorted read is not simulated")
+	}
+	if r.Revision != 0 && r.Revision < s.revision {
+		s = s.past(r)
 	}
 	from, to := s.span(r.Key, r.RangeEnd)
 	reply := &pb.RangeResponse{Header: s.header(), Count: int64(to - from)}
@@ -141,11 +144,26 @@ func (s *store) get(r *pb.RangeRequest) *pb.RangeResponse {
 	}
 	for _, kv := range s.keys[from:to] {
 		if r.KeysOnly {
-			kv = &mvccpb.KeyValue{Key: kv.Key, CreateRevision: kv.CreateRevision, ModRevision: kv.ModRevision, Lease: kv.Lease}
+			kv = &mvccpb.KeyValue{Key: kv.Key, CreateRevision: kv.CreateRevision, ModRevision: kv.ModRevision, Version: kv.Version, Lease: kv.Lease}
 		}
 		reply.Kvs = append(reply.Kvs, kv)
 	}
 	return reply
+}
+
+// past replays the changes to the keys of a read, up to its revision.
+func (s *store) past(r *pb.RangeRequest) *store {
+	wanted, keys := interest{string(r.Key), string(r.RangeEnd), true, true}, map[string]*mvccpb.KeyValue{}
+	for _, change := range s.changes {
+		if change.Kv.ModRevision > r.Revision || !wanted.covers(change) {
+			continue
+		}
+		if keys[string(change.Kv.Key)] = change.Kv; change.Type == mvccpb.Event_DELETE {
+			delete(keys, string(change.Kv.Key))
+		}
+	}
+	byKey := func(a, b *mvccpb.KeyValue) int { return bytes.Compare(a.Key, b.Key) }
+	return &store{revision: s.revision, keys: slices.SortedFunc(maps.Values(keys), byKey)}
 }
 
 // change returns the revision that this transaction makes.
@@ -158,9 +176,9 @@ func (s *store) change() int64 {
 }
 
 func (s *store) put(r *pb.PutRequest) {
-	kv := &mvccpb.KeyValue{Key: r.Key, Value: r.Value, Lease: r.Lease, CreateRevision: s.change(), ModRevision: s.change()}
+	kv := &mvccpb.KeyValue{Key: r.Key, Value: r.Value, Lease: r.Lease, Version: 1, CreateRevision: s.change(), ModRevision: s.change()}
 	if i, found := s.search(r.Key); found {
-		kv.CreateRevision, s.keys[i] = s.keys[i].CreateRevision, kv
+		kv.CreateRevision, kv.Version, s.keys[i] = s.keys[i].CreateRevision, s.keys[i].Version+1, kv
 	} else {
 		s.keys = slices.Insert(s.keys, i, kv)
 	}

@@ -1,0 +1,61 @@
+package detector
+
+import (
+	"context"
+	"slices"
+	"testing"
+	"time"
+)
+
+// largeSize is just enough for a run to be large.
+const largeSize = 66
+
+func TestALargeJobFormsWithoutItsPackerAndItsFirstHosts(t *testing.T) {
+	f := newTestFleet(t, largeSize, 4)
+	ranks := f.launchRanks(nil)
+	// The dead go round the end of the ring, and are more than any member watches at first.
+	survivors := ranks[10 : largeSize-10]
+	f.sink(slices.Concat(ranks[:10], ranks[largeSize-10:])...)
+	f.form(survivors)
+	survivors[30].wantCards(ranks)
+	f.awaitVerdicts(survivors, 20)
+}
+
+func TestAMemberWithoutPeersReadsTheTableFromEtcd(t *testing.T) {
+	f := newTestFleet(t, largeSize, 1)
+	f.ttl, f.padding = time.Minute, 2000 // for several pages
+	ranks := f.launchRanks(nil)
+	f.form(ranks[:1])
+	cards, err := ranks[50].Form(t.Context())
+	must(t, err)
+	if !slices.EqualFunc(cards, ranks, func(card []byte, s *ship) bool { return string(card) == string(s.card) }) {
+		t.Error("the cards are not the ranks'")
+	}
+}
+
+func TestAMemberOfALargeJobCatchesUpWithoutTheSlots(t *testing.T) {
+	f := newTestFleet(t, largeSize, 8)
+	f.ttl = time.Minute
+	ranks := f.launchRanks((*ship).form)
+	f.sink(ranks[0])
+	for _, s := range ranks {
+		s.meter.bytes.Store(0)
+	}
+	f.server.stop()
+	f.server.start()
+	<-f.server.Server.ReadyNotify()
+	ranks[5].Report(exited(0), true)
+	f.awaitVerdicts(ranks[1:], 1)
+	// Even the names of the slots and leases would be more.
+	few := func(s *ship) bool { return s.meter.bytes.Load() < 2*70*largeSize }
+	if !slices.ContainsFunc(ranks[1:], few) {
+		t.Errorf("catching up took %d bytes", ranks[1].meter.bytes.Load())
+	}
+}
+
+func TestALargeJobNamesTheRanksThatNeverJoin(t *testing.T) {
+	f := newTestFleet(t, 1000, 8)
+	s, err := f.launch(3)
+	must(t, err)
+	wantError(t, s.awaitRanks(t.Context(), 100*time.Millisecond), context.DeadlineExceeded, "ranks 0-2,4-999 of 1000 never joined")
+}
