@@ -44,6 +44,20 @@ func TestSlowSimulator(t *testing.T) {
 		}
 	})
 
+	t.Run("a large job recovers", func(t *testing.T) {
+		for _, scale := range []scenario.Scale{{PerHost: 8}, {PerHost: 1}, {PerHost: 4, Silent: true}} {
+			scale.Seed, scale.Members, scale.Lost = 1, 80, 16
+			total, err := scaling{Scale: scale}.play(worker, false, t.Output())
+			if err != nil {
+				t.Errorf("%+v: %v", scale, err)
+			}
+			// Telling each contact of each verdict takes several times as many.
+			if each := total.Rails.Relays / scale.Members; each > 2*scale.Lost {
+				t.Errorf("%+v: each member sends %d messages of verdicts", scale, each)
+			}
+		}
+	})
+
 	// The rest take minutes, and have their own command.
 	t.Run("a planted bug of each area is caught", func(t *testing.T) {
 		sample := strings.Fields("no-redial credit-ignored one-flight-settled verdicts-not-applied absence-withheld claim-unconfirmed dead-holder-kept " +
