@@ -107,7 +107,7 @@ func (n *Node) sendBatch() {
 	if n.pause == nil && n.batches.Flush() {
 		n.pause = n.after(batchPause, func() { n.pause = nil })
 	}
-	if n.period == nil && n.batches.AwaitsEtcd() {
+	if n.period == nil && n.batches.NeedsTick() {
 		n.period = n.after(etcdPeriod, func() {
 			n.period = nil
 			n.batches.Tick()

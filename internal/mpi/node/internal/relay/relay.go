@@ -36,8 +36,11 @@ const Nobody = -1
 type Relay struct {
 	host      Host
 	self      int
-	successor int // that has been told every verdict but those in the batch
+	successor int // that has been told every verdict but those in batch and recorded
 	batch     []news
+	// recorded have come from etcd, and wait for a Tick. Sent at once they would overtake the successor's own watch,
+	// and it would spread them as news.
+	recorded []fault.Verdict
 	// fresh and aged are the verdicts that etcd has yet to show, by member. An aged one has seen a Tick.
 	fresh, aged map[int]fault.Verdict
 }
@@ -45,7 +48,6 @@ type Relay struct {
 type news struct {
 	fault.Verdict
 	informant int
-	recorded  bool
 }
 
 // New returns a member's Relay.
@@ -53,10 +55,12 @@ func New(host Host, self int) *Relay {
 	return &Relay{host: host, self: self, successor: Nobody, fresh: map[int]fault.Verdict{}}
 }
 
-// Learn adds a new verdict to the batch. recorded says that it has come from etcd.
+// Learn takes a new verdict. recorded says that it has come from etcd.
 func (r *Relay) Learn(v fault.Verdict, informant int, recorded bool) {
-	if r.batch = append(r.batch, news{v, informant, recorded}); !recorded {
-		r.fresh[v.Member] = v
+	if recorded {
+		r.recorded = append(r.recorded, v)
+	} else {
+		r.batch, r.fresh[v.Member] = append(r.batch, news{v, informant}), v
 	}
 }
 
@@ -72,29 +76,34 @@ func (r *Relay) Flush() bool {
 	if r.batch = nil; batch == nil {
 		return false
 	}
-	if next := r.host.Successor(); next == r.successor {
-		r.pass(next, batch)
-	} else if r.successor = next; next != r.self {
-		r.host.Tell(next, r.host.Verdicts()) // the last successor may have died before it passed them on
-	}
-	if batch = slices.DeleteFunc(batch, func(n news) bool { return n.recorded }); len(batch) > 0 {
-		for _, member := range r.spread(r.host.Contacts()) {
-			if member != r.successor {
-				r.pass(member, batch)
-			}
+	r.tellSuccessor(newsFor(r.successor, batch))
+	for _, member := range r.spread(r.host.Contacts()) {
+		if member != r.successor {
+			r.tell(member, newsFor(member, batch))
 		}
 	}
 	return true
 }
 
-func (r *Relay) pass(member int, batch []news) {
-	var verdicts []fault.Verdict
+func newsFor(member int, batch []news) (verdicts []fault.Verdict) {
 	for _, n := range batch {
 		if n.informant != member {
 			verdicts = append(verdicts, n.Verdict)
 		}
 	}
-	if verdicts != nil && member != r.self {
+	return verdicts
+}
+
+// tellSuccessor tells a new one of every verdict, since the last may have died before it passed them on.
+func (r *Relay) tellSuccessor(verdicts []fault.Verdict) {
+	if next := r.host.Successor(); next != r.successor {
+		r.successor, r.recorded, verdicts = next, nil, r.host.Verdicts()
+	}
+	r.tell(r.successor, verdicts)
+}
+
+func (r *Relay) tell(member int, verdicts []fault.Verdict) {
+	if len(verdicts) > 0 && member != r.self {
 		r.host.Tell(member, verdicts)
 	}
 }
@@ -122,11 +131,16 @@ func (r *Relay) spread(contacts []int) []int {
 	return contacts
 }
 
-// AwaitsEtcd reports whether Tick is needed.
-func (r *Relay) AwaitsEtcd() bool { return len(r.fresh)+len(r.aged) > 0 }
+// NeedsTick reports whether a Tick would do anything.
+func (r *Relay) NeedsTick() bool { return len(r.recorded)+len(r.fresh)+len(r.aged) > 0 }
 
-// Tick ends a period. The verdicts that etcd has not shown for a whole one go to the members 2, 4, 8 and so on ahead.
+// Tick ends a period. The verdicts that have come from etcd go to the successor, in case that cannot reach it. Those
+// that etcd has not shown for a whole period go to the members 2, 4, 8 and so on ahead.
 func (r *Relay) Tick() {
+	if recorded := r.recorded; recorded != nil {
+		r.recorded = nil
+		r.tellSuccessor(recorded)
+	}
 	var overdue []fault.Verdict
 	for _, member := range slices.Sorted(maps.Keys(r.aged)) {
 		overdue = append(overdue, r.aged[member])

@@ -213,6 +213,9 @@ func TestVerdictsFromEtcdCostOneMessageAndReachAMemberWithoutIt(t *testing.T) {
 			}
 		}
 	}
+	if j.round(false) {
+		t.Error("a verdict from etcd is sent before the successor can have seen it there")
+	}
 	if j.round(true); j.messages != size-lost-1 || j.ignorant() != Nobody {
 		t.Errorf("after %d messages, member %d lacks a verdict", j.messages, j.ignorant())
 	}
@@ -225,7 +228,7 @@ func TestNoLinkIsMadeForAVerdictThatEtcdShowsInTime(t *testing.T) {
 	m.Flush()
 	m.Tick()
 	m.Recorded(70)
-	if m.Tick(); m.dials != 0 || m.AwaitsEtcd() {
-		t.Errorf("it has made %d links, and awaits etcd: %v", m.dials, m.AwaitsEtcd())
+	if m.Tick(); m.dials != 0 || m.NeedsTick() {
+		t.Errorf("it has made %d links, and needs a tick: %v", m.dials, m.NeedsTick())
 	}
 }
