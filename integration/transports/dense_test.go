@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -77,7 +78,7 @@ func exchange(r *ranktest.Rank, c *ft.Comm, memory []uint64, bytes int, collecti
 
 // Every pair of ranks on one host talks, with dials that cross. Then a rank is killed, and the others go on.
 func TestADenseHost(t *testing.T) {
-	const victim, budgetRanks, largest = 1, 128, 40 << 10
+	const victim, budgetRanks, medium = 1, 128, 8 << 10
 	ranks := *denseRanks
 	spec := ranktest.Spec{Ranks: ranks, Lost: []int{victim}, Timeout: time.Minute + time.Duration(ranks)*time.Second}
 	if ranktest.InRank() {
@@ -87,20 +88,24 @@ func TestADenseHost(t *testing.T) {
 		ranks := r.World.Size()
 		// Each peer costs one descriptor, and beyond budgetRanks its small rings too.
 		limit := footprint{mappedKiB: 8<<10 + 36*max(0, ranks-budgetRanks), descriptors: 200 - budgetRanks + ranks}
-		memory := ranktest.WordsIn(2 * ranks * largest)
+		// The blocks of 32 KiB are enough to have every link claim an upgrade. Larger ones go by rendezvous.
+		sizes := []int{8, 2 << 10, medium, 32 << 10, 32 << 10, 32 << 10, 40 << 10}
+		if ranks > budgetRanks {
+			sizes = []int{medium} // time and buffers grow with the square of the ranks
+		}
+		memory := ranktest.WordsIn(2 * ranks * slices.Max(sizes))
 		var most footprint
 		var figures strings.Builder
-		// The blocks of 32 KiB are enough to have every link claim an upgrade. Larger ones go by rendezvous.
-		for _, bytes := range []int{8, 2 << 10, 8 << 10, 32 << 10, 32 << 10, 32 << 10, largest} {
-			if bytes == largest && bytesBy(r, "get", "received")+bytesBy(r, "put", "received")+bytesBy(r, "copy", "received") == 0 {
-				r.Error("no collective's message has gone round a small ring")
-			}
+		for _, bytes := range sizes {
 			for _, collective := range []bool{true, false} {
 				start := time.Now()
 				r.Must(exchange(r, r.World, memory, bytes, collective))
 				most = most.max(measure(r))
 				barrier(r)
 				fmt.Fprintf(&figures, "\n%7d B, collective %-5v %v", bytes, collective, time.Since(start).Round(time.Millisecond))
+			}
+			if bytes == medium && bytesBy(r, "get", "received")+bytesBy(r, "put", "received")+bytesBy(r, "copy", "received") == 0 {
+				r.Error("no collective's message has gone round a small ring")
 			}
 		}
 		r.Note(fmt.Sprint("footprint-", r.Rank), fmt.Sprint(most.mappedKiB, most.residentKiB, most.descriptors))
@@ -122,7 +127,7 @@ func TestADenseHost(t *testing.T) {
 			r.Die()
 		}
 		r.Note(fmt.Sprint("ready-", r.Rank), "yes")
-		if err := exchange(r, r.World, memory, 8<<10, true); !errors.Is(err, ft.ErrProcFailed) && !errors.Is(err, ft.ErrRevoked) {
+		if err := exchange(r, r.World, memory, medium, true); !errors.Is(err, ft.ErrProcFailed) && !errors.Is(err, ft.ErrRevoked) {
 			r.Fatalf("an all-to-all with a dead rank gave %v", err)
 		}
 		r.Must(r.World.Revoke())
@@ -133,7 +138,7 @@ func TestADenseHost(t *testing.T) {
 		killed, err := strconv.ParseInt(r.AwaitNote("killed"), 10, 64)
 		r.Must(err)
 		fmt.Fprintf(&figures, "\nfrom the kill to the end of Shrink %v", time.Since(time.Unix(0, killed)).Round(time.Millisecond))
-		r.Must(exchange(r, survivors, memory, 8<<10, true))
+		r.Must(exchange(r, survivors, memory, medium, true))
 		if r.Rank == 0 {
 			report(r, "%s", &figures)
 		}

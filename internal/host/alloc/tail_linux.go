@@ -50,9 +50,10 @@ func UnmapTail(tail []byte) {
 // Populate gives a part of a tail its pages, so that no access to it can raise SIGBUS. Its contents are undefined.
 func Populate(part []byte) error {
 	// When the kernel does the storing, a lack of pages is an error. This works before MADV_POPULATE_WRITE too.
+	// unix.Getrandom would not do, since it may store from this process, through the vDSO.
 	for at := 0; at < len(part); at += os.Getpagesize() {
-		if _, err := unix.Getrandom(part[at:at+1], unix.GRND_NONBLOCK); err != nil {
-			return fmt.Errorf("reserving %d bytes of shared memory: %w", len(part), err)
+		if _, _, errno := unix.RawSyscall(unix.SYS_GETRANDOM, uintptr(unsafe.Pointer(&part[at])), 1, unix.GRND_NONBLOCK); errno != 0 {
+			return fmt.Errorf("reserving %d bytes of shared memory: %w", len(part), errno)
 		}
 	}
 	return nil
