@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -31,11 +32,11 @@ type accusation struct {
 	sparedUntil time.Duration
 	reprieve    time.Duration // that its last answer to a summons won it, if any
 
-	summoning  bool
-	revision   int64 // of the summons, or zero
-	summonedAt time.Duration
-	delay      time.Duration // that etcd took over it
-	ripeAt     time.Duration // since when it could be convicted, or zero
+	suspectedAt time.Duration // zero without a quorum
+	summoning   bool
+	revision    int64 // of the summons, or zero
+	summonedAt  time.Duration
+	delay       time.Duration // that etcd took over it
 }
 
 // vote is an observer's latest report.
@@ -123,7 +124,7 @@ func (m *Machine) deliberate(now time.Time) (alert bool) {
 	if len(m.cases) == 0 {
 		return false
 	}
-	var suspects, unsummoned, ripe []int
+	var suspects, unsummoned, ripe, unripe []int
 	doubtful := false
 	for _, member := range inOrder(m.cases) {
 		a := m.cases[member]
@@ -132,35 +133,42 @@ func (m *Machine) deliberate(now time.Time) (alert bool) {
 		case !t.any:
 			delete(m.cases, member)
 		case !t.suspected:
-			a.summoning, a.revision, a.ripeAt = false, 0, 0
+			a.summoning, a.revision, a.suspectedAt = false, 0, 0
 			alert = alert || slices.ContainsFunc(a.votes[:], func(v vote) bool { return !v.at.IsZero() && v.silence < a.timeout })
 		default:
-			suspects = append(suspects, member)
+			suspects, a.suspectedAt = append(suspects, member), cmp.Or(a.suspectedAt, m.clock)
 			doubtful = doubtful || t.alone || a.reprieve > 0 || 2*len(suspects) >= len(m.live)
 		}
 	}
-	waitedLongEnough := false
 	for _, member := range suspects {
 		a := m.cases[member]
 		t := m.count(now, a)
 		switch {
 		case a.revision == 0:
-			unsummoned = append(unsummoned, member)
+			unsummoned, unripe = append(unsummoned, member), append(unripe, member)
 		case t.overdue && m.clock >= max(m.waryUntil, a.summonedAt+m.window(a, doubtful)):
-			if ripe = append(ripe, member); a.ripeAt == 0 {
-				a.ripeAt = m.clock
-			}
-			waitedLongEnough = waitedLongEnough || m.clock-a.ripeAt >= validity(a.timeout)
+			ripe = append(ripe, member)
+		default:
+			unripe = append(unripe, member)
 		}
 	}
 	switch {
 	case m.busy:
-	case waitedLongEnough || len(ripe) > 0 && len(ripe) == len(suspects): // those that fell silent together go together
+	case len(ripe) > 0 && !m.awaits(ripe, unripe):
 		m.ask(now, Convict, ripe)
 	case len(unsummoned) > 0:
 		m.ask(now, Summon, unsummoned)
 	}
 	return alert || len(suspects) > 0 && m.clock >= m.waryUntil
+}
+
+// awaits reports whether the oldest ripe case must wait for another, since those that fell silent together go together.
+func (m *Machine) awaits(ripe, unripe []int) bool {
+	oldest := m.cases[slices.MinFunc(ripe, func(a, b int) int { return cmp.Compare(m.cases[a].suspectedAt, m.cases[b].suspectedAt) })]
+	return slices.ContainsFunc(unripe, func(member int) bool {
+		a := m.cases[member]
+		return a.timeout <= oldest.timeout && a.suspectedAt <= oldest.suspectedAt+oldest.timeout
+	})
 }
 
 func (m *Machine) ask(now time.Time, action Action, members []int) {

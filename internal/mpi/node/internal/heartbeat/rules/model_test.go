@@ -55,6 +55,13 @@ var faults = map[string]func(w *world) outcome{
 		machine := w.members[w.pick()].place.Machine
 		return w.loseAll(func(m *member) bool { return m.place.Machine == machine })
 	},
+	"a machine falls silent while etcd is slow": func(w *world) outcome {
+		w.etcdLag = 200 * ms
+		machine := w.members[w.pick()].place.Machine
+		want := w.loseAll(func(m *member) bool { return m.place.Machine == machine })
+		want.promptly = false
+		return want
+	},
 	"a domain falls silent": func(w *world) outcome {
 		domain := w.members[w.pick()].place.Domain
 		return w.loseAll(func(m *member) bool { return m.place.Domain == domain })

@@ -19,6 +19,7 @@ type world struct {
 	passes   func(from, to int) bool // any packet
 	udpLoss  float64
 	etcdDown bool
+	etcdLag  time.Duration // that a judge's call may take beyond the usual
 
 	revision     int64
 	summonses    map[int]int64
@@ -124,12 +125,12 @@ func (m *member) carryOut(orders []Order) {
 			}
 			w.within(wait, func() { m.complete(func() { m.Probed(w.time(), o.Member, answered) }) })
 		case Summon:
-			w.within(5*ms, func() {
+			w.within(5*ms+w.etcdLag, func() {
 				revisions := w.summon(m, o.Members)
 				m.complete(func() { m.Summoned(w.time(), o, revisions) })
 			})
 		case Convict:
-			w.within(5*ms, func() {
+			w.within(5*ms+w.etcdLag, func() {
 				served := w.convict(m, o)
 				m.complete(func() { m.Tried(o, served) })
 			})
