@@ -62,6 +62,17 @@ var faults = map[string]func(w *world) outcome{
 		want.promptly = false
 		return want
 	},
+	"a member freezes with all its judges": func(w *world) outcome {
+		victim := w.members[w.pick()]
+		dies := func(m *member) bool { return m == victim || victim.judges.has(m.self) }
+		for _, m := range w.members {
+			// Each must have a quorum of observers that run.
+			if dies(m) && (m.observers[1] == Nobody || len(w.where(func(o *member) bool { return m.observers.has(o.self) && !dies(o) })) < 2) {
+				return outcome{}
+			}
+		}
+		return outcome{lost: w.loseAll(dies).lost}
+	},
 	"a domain falls silent": func(w *world) outcome {
 		domain := w.members[w.pick()].place.Domain
 		return w.loseAll(func(m *member) bool { return m.place.Domain == domain })

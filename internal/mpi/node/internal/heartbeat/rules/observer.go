@@ -5,6 +5,9 @@ import "time"
 // mostAnswers is how many probes in a row a subject may answer, with no beat between, before its beats are given up.
 const mostAnswers = 3
 
+// judgesLead lets judges behind a slow etcd go before the observers, each of which sees only part of a machine.
+const judgesLead = time.Second
+
 // watch is a subject as its observer sees it. The subject's first beat begins it, so a member whose datagrams
 // never arrive is never missed.
 type watch struct {
@@ -81,7 +84,7 @@ func (m *Machine) report(now time.Time, member int, w *watch, kind Kind) {
 		}
 	}
 	// The judges may have failed too. Whoever may hear of a silence must hear of its end.
-	if kind == Alive || w.silence >= 2*n.Timeout {
+	if kind == Alive || w.silence >= 2*n.Timeout+judgesLead {
 		for _, observer := range n.Observers {
 			if m.Lives(int(observer)) && !n.Judges.has(int(observer)) {
 				m.tell(now, int(observer), n)
