@@ -103,7 +103,7 @@ func (d *Detector) forget() {
 	for d.attemptDue && d.background.Err() == nil {
 		d.attemptDue = false
 		d.mu.Unlock()
-		if err := etcdclient.Retry(d.background, func(ctx context.Context) error { return d.roster.Forget(ctx, d.self) }); err != nil {
+		if err := d.roster.Forget(d.background, d.self); err != nil {
 			d.log.Debug("past members are not forgotten yet", zap.Error(err))
 		}
 		d.mu.Lock()

@@ -50,7 +50,7 @@ func (m *Machine) Suspected(now time.Time, member int, severed bool) {
 }
 
 // Lost includes the members whose verdict is certain, but not yet in etcd.
-func (m *Machine) Lost(member int) bool { return m.failed[member] || m.reports[member] != nil }
+func (m *Machine) Lost(member int) bool { return m.hasFailed(member) || m.reports[member] != nil }
 
 // Cleared notes that a member has a working link again.
 func (m *Machine) Cleared(member int) { delete(m.suspicions, member) }
@@ -72,7 +72,7 @@ func (m *Machine) Looked(now time.Time, found bool) bool {
 // Peers lists the members that a LookForPeers order may try.
 func (m *Machine) Peers() []int {
 	var peers []int
-	for member := range m.size {
+	for member := range m.forgotten.Others(m.size) {
 		if member != m.self && !m.Lost(member) && !m.waiting[member] {
 			peers = append(peers, member)
 		}
@@ -82,7 +82,7 @@ func (m *Machine) Peers() []int {
 
 // considerLooking orders a search for peers once a TTL, while etcd does not answer.
 func (m *Machine) considerLooking(now time.Time, wake *time.Time) {
-	anyLeft := len(m.failed)+len(m.reports) < m.size-1
+	anyLeft := len(m.failed)+m.forgotten.Count()+len(m.reports) < m.size-1
 	if !m.looking && anyLeft && isDue(m.renewedAt.Add(m.ttl), now, wake) && isDue(m.lookAt, now, wake) {
 		m.looking = true
 		m.give(Order{Action: LookForPeers})

@@ -161,10 +161,13 @@ func (m *Machine) Heard(now time.Time, h roster.Hearing, err error) {
 	}
 }
 
-// excludeSpares keeps the spares that nobody has claimed from weighing on either side of a split.
+// excludeSpares keeps the spares that nobody has claimed, and those that have failed, from weighing on either side of a split.
 func (m *Machine) excludeSpares(h *roster.Hearing) {
-	for member := m.ranks; member < m.size; member++ {
-		h.Failed[member] = h.Failed[member] || m.waiting[member] || m.failed[member]
+	h.Forgotten = m.forgotten
+	for member := range m.forgotten.Others(m.size) {
+		if member >= m.ranks && (m.waiting[member] || m.failed[member]) {
+			h.Failed[member] = true
+		}
 	}
 }
 

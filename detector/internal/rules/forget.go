@@ -1,13 +1,19 @@
 package rules
 
-import "github.com/muster-ft/muster/internal/base/fault"
+import (
+	"maps"
+	"slices"
+
+	"github.com/muster-ft/muster/internal/base/fault"
+)
 
 // Forgot notes that some spares, which have all failed, are forgotten.
 func (m *Machine) Forgot(forgotten *fault.Forgotten) {
-	m.size = max(m.size, forgotten.To)
-	for member := forgotten.From; member < forgotten.To; member++ {
+	for _, member := range slices.Concat(m.spares, slices.Collect(maps.Keys(m.reports))) {
 		if forgotten.Has(member) {
-			m.convicted(member)
+			m.Convicted(member)
 		}
 	}
+	m.size, m.forgotten = max(m.size, forgotten.To), forgotten
+	maps.DeleteFunc(m.failed, func(member int, _ bool) bool { return forgotten.Has(member) })
 }

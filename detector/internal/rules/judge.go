@@ -20,7 +20,8 @@ type judge struct {
 	ttl   time.Duration
 	ring
 
-	failed      map[int]bool
+	failed      map[int]bool // less the forgotten
+	forgotten   *fault.Forgotten
 	restoredAt  map[int]int64 // the revision of each member's latest new lease
 	accusations map[int]*accusation
 	reports     map[int]*report
@@ -117,7 +118,7 @@ func (j *judge) expired(now time.Time, member int, revision int64) {
 }
 
 // hasFailed reports whether etcd has a verdict on a member.
-func (j *judge) hasFailed(member int) bool { return j.failed[member] }
+func (j *judge) hasFailed(member int) bool { return j.failed[member] || j.forgotten.Has(member) }
 
 // restored notes that a member took a new lease at the given revision.
 func (j *judge) restored(member int, revision int64) {

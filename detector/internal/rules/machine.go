@@ -125,7 +125,7 @@ func (m *Machine) SpareArrived(member int, vacant bool) {
 
 // SpareWaits notes that a spare is in the pool, where it takes no part in disputes.
 func (m *Machine) SpareWaits(member int) {
-	if !m.failed[member] {
+	if !m.hasFailed(member) {
 		m.waiting[member] = true
 	}
 }

@@ -43,7 +43,7 @@ func rule(d roster.Dispute, h *roster.Hearing, size int, now phase) (losers []in
 	accuser, accuserHeard := h.Testimonies[d.Accuser]
 	accused, accusedHeard := h.Testimonies[d.Accused]
 	switch {
-	case h.Failed[d.Accuser] || h.Failed[d.Accused] || accuser.Accused || accused.Accuser:
+	case h.HasFailed(d.Accuser) || h.HasFailed(d.Accused) || accuser.Accused || accused.Accuser:
 		return nil, decided
 	case accuser.Short || accused.Short:
 		return nil, decided // that explains the lack of a link, and it may pass
@@ -101,12 +101,10 @@ type tally struct {
 func count(d roster.Dispute, h *roster.Hearing, size int) (t tally) {
 	asked := d.Sample()
 	if asked == nil {
-		for member := range size {
-			asked = append(asked, member)
-		}
+		asked = slices.Collect(h.Forgotten.Others(size))
 	}
 	for _, member := range asked {
-		if h.Failed[member] {
+		if h.HasFailed(member) {
 			continue
 		}
 		said, heard := h.Testimonies[member]

@@ -1,6 +1,9 @@
 package fault
 
-import "slices"
+import (
+	"iter"
+	"slices"
+)
 
 // Forgotten is the spares that failed so long ago that nothing else is known of them: the members from From up to
 // To, but for those that are Kept. It never changes, and a later one has all that an earlier had. The nil one is empty.
@@ -29,4 +32,25 @@ func (f *Forgotten) Count() int {
 		return 0
 	}
 	return f.To - f.From - len(f.Kept)
+}
+
+// Others yields, in order, the members that are not forgotten among so many. Those are no fewer than To.
+func (f *Forgotten) Others(members int) iter.Seq[int] {
+	if f == nil {
+		f = &Forgotten{}
+	}
+	return func(yield func(int) bool) {
+		for member := range f.From {
+			if !yield(member) {
+				return
+			}
+		}
+		for _, member := range f.Kept {
+			if !yield(member) {
+				return
+			}
+		}
+		for member := f.To; member < members && yield(member); member++ {
+		}
+	}
 }

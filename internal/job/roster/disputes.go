@@ -48,7 +48,12 @@ type Hearing struct {
 	Revision       int64
 	Testimonies    map[int]Testimony
 	Leased, Failed map[int]bool
+	// Forgotten is left for the reader to fill in, since etcd has no verdict on those.
+	Forgotten *fault.Forgotten
 }
+
+// HasFailed includes the forgotten.
+func (h *Hearing) HasFailed(member int) bool { return h.Failed[member] || h.Forgotten.Has(member) }
 
 // OpenDispute returns the new dispute's revision. ErrConflict means that there has been one since
 // the given revision: a member has one testimony, so they take turns.

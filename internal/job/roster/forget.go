@@ -11,6 +11,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/job/etcdclient"
 )
 
 // Forgetting has two steps. A member writes a Past, and each that sees it writes a receipt. When the next Past is
@@ -33,7 +34,7 @@ func (r *Roster) Receive(ctx context.Context, member int, revision int64) error 
 }
 
 // Forget deletes what the latest Past sums up and writes the next, if it is time to. ErrConflict means that the pool has
-// changed meanwhile.
+// changed meanwhile. It waits for etcd until ctx ends.
 func (r *Roster) Forget(ctx context.Context, writer int) error {
 	history, err := r.History(ctx)
 	if err != nil {
@@ -55,21 +56,23 @@ func (r *Roster) Forget(ctx context.Context, writer int) error {
 }
 
 func (r *Roster) commitIf(ctx context.Context, writer int, guard clientv3.Cmp, ops ...clientv3.Op) error {
-	replies, err := r.commit(ctx, writer, when([]clientv3.Cmp{guard}, ops...))
-	if err == nil && !replies[0].GetResponseTxn().GetSucceeded() {
-		return ErrConflict
-	}
-	return err
+	return etcdclient.Retry(ctx, func(ctx context.Context) error {
+		replies, err := r.commit(ctx, writer, when([]clientv3.Cmp{guard}, ops...))
+		if err == nil && !replies[0].GetResponseTxn().GetSucceeded() {
+			return ErrConflict
+		}
+		return err
+	})
 }
 
 // checkReceipts needs none from those that arrived after the Past, since they began with it.
 func (r *Roster) checkReceipts(ctx context.Context, past Event, history []Event) error {
-	reply, err := r.readCurrent(ctx, clientv3.OpGet(r.keys.run+receiptsDir, clientv3.WithPrefix(), clientv3.WithKeysOnly()))
+	receipts, _, err := r.scan(ctx, r.keys.dir(receiptsDir).names())
 	if err != nil {
 		return err
 	}
 	settled := map[string]bool{}
-	for _, kv := range reply.Responses[0].GetResponseRange().GetKvs() {
+	for _, kv := range receipts {
 		settled[string(kv.Key)] = kv.ModRevision > past.Revision
 	}
 	for _, e := range history {

@@ -160,12 +160,12 @@ func TestForgettingIsNotTakenForARestore(t *testing.T) {
 	for range 3 {
 		forgetOnce(t, r, 0)
 	}
-	_, err = sleeper.reread(ctx, Expiries)
+	_, _, err = sleeper.reread(ctx, Expiries)
 	want(t, err, nil)
 
 	_, err = r.client.Delete(ctx, r.keys.verdict(slices.Max(summaryOf(t, sleeper).failed)))
 	want(t, err, nil)
-	_, err = sleeper.reread(ctx, Expiries)
+	_, _, err = sleeper.reread(ctx, Expiries)
 	want(t, err, errForgotten)
 	owed := map[string]int64{r.keys.past(): summaryOf(t, r).last.Revision}
 	if r.excuseSummed(owed, backup.Kvs); len(owed) == 0 {

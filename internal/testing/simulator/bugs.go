@@ -42,6 +42,9 @@ var bugs = []bug{
 	{"early-notices-dropped", "creation", commDir + "held.go", "h.notices = append(h.notices, heldNotice{from, m})", skipped},
 	// Spares.
 	{"claim-unconfirmed", "spares", nodeDir + "spare.go", "case n.confirmed:", "case n.confirmed || BUG:"},
+	{"past-not-seated", "spares", nodeDir + "members.go", "admitted := kept && past.Seats[i] != roster.Unclaimed", "RIGHT; if BUG { admitted = kept && spare.admitted }"},
+	{"past-generation-ignored", "spares", commDir + "forget.go", "t.replaceClosing(generation, admitted)", "if BUG { generation = t.generation + 1 }; RIGHT"},
+	{"receipts-not-awaited", "spares", "internal/job/roster/forget.go", "!settled[r.keys.receipt(member)]", "RIGHT && !BUG"},
 	// Windows.
 	{"dead-holder-kept", "windows", oscDir + "locks.go", "if k.rank == rank {", "if k.rank == rank && !BUG {"},
 	{"exclusive-lock-shared", "windows", oscDir + "locks.go", "t.mode == Shared && c.mode == Shared", "RIGHT || BUG"},
