@@ -104,10 +104,10 @@ func (r *Roster) deleteSummed(ctx context.Context, writer int, past Event, histo
 			members[e.Member] = true
 		}
 	}
-	const keysOfMember = 6
+	const keysOfMember = 7
 	for _, member := range slices.Sorted(maps.Keys(members)) {
 		k := r.keys
-		all := [keysOfMember]string{k.spare(member), k.card(member), k.verdict(member), k.restored(member), k.testimony(member), k.receipt(member)}
+		all := [keysOfMember]string{k.spare(member), k.card(member), k.verdict(member), k.restored(member), k.testimony(member), k.receipt(member), k.summons(member)}
 		groups = append(groups, all[:])
 	}
 	for batch := range slices.Chunk(groups, maxTxnOps/keysOfMember) {
