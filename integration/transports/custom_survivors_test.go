@@ -90,8 +90,12 @@ func TestARankThatDialsAnUnusableLinkFailsAlone(t *testing.T) {
 		if linkFirstTwo(r); r.Rank == 1 {
 			custom.lacksChunk.Store(true)
 			r.Want(r.World.Send(r.Ctx, ft.Slice(ranktest.WordsIn(mib)), 2, 0), ft.ErrInvalid)
+			r.Note("dialed", "")
 			r.AwaitNote("recovered")
 			r.Die()
+		}
+		if r.Rank == 2 {
+			r.AwaitNote("dialed") // its receive would dial too, and might make a good link first
 		}
 		_, err := r.World.Recv(r.Ctx, ft.Slice(ranktest.WordsIn(mib)), 1, 1)
 		r.Want(err, ft.ErrProcFailed)

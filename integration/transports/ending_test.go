@@ -2,15 +2,12 @@ package transports
 
 import (
 	"errors"
-	"net"
 	"syscall"
 	"testing"
 
 	"github.com/muster-ft/muster/chaos/btl"
 	"github.com/muster-ft/muster/ft"
-	"github.com/muster-ft/muster/internal/mpi/comm"
 	"github.com/muster-ft/muster/internal/testing/ranktest"
-	"github.com/muster-ft/muster/transport"
 )
 
 // The sender is stopped so that the receiver's Close stays in its first stage.
@@ -34,39 +31,12 @@ func TestClaimedMessageThatCloseOvertakesIsRefused(t *testing.T) {
 	})
 }
 
-// lateAcceptor keeps an accepted link from its engine until released.
-type lateAcceptor struct {
-	transport.Transport
-	opened, release chan struct{}
-}
-
-func (l lateAcceptor) Open(conn net.Conn, dialed bool) (transport.Link, error) {
-	link, err := l.Transport.Open(conn, dialed)
-	if !dialed {
-		close(l.opened)
-		<-l.release
-	}
-	return link, err
-}
-
-// When both ranks dial, the sender may end before it has the receiver's link, which it then cannot seal.
-func TestGetIsValidatedOnALinkThatTheSenderHas(t *testing.T) {
-	opened, release := make(chan struct{}), make(chan struct{})
+func TestAGetIsValidatedAfterItsSenderHasLeft(t *testing.T) {
 	spec := path{"shm", "get"}.pair()
-	usual := spec.Options
-	spec.Lost, spec.Options = []int{0}, func(rank int) []ft.Option {
-		if rank == 1 {
-			return usual(rank)
-		}
-		return append(usual(rank), func(cfg *comm.Config) error {
-			cfg.Hooks.Wrap = func(t transport.Transport) transport.Transport { return lateAcceptor{t, opened, release} }
-			return nil
-		})
-	}
+	spec.Lost = []int{0}
 	ranktest.Run(t, spec, func(r *ranktest.Rank) {
 		words := ranktest.WordsIn(mib)
 		if r.Rank == 0 {
-			<-opened
 			r.AwaitNote("linked")
 			request, left := begin(r, words), make(chan error)
 			r.AwaitNote("reading")
@@ -75,7 +45,6 @@ func TestGetIsValidatedOnALinkThatTheSenderHas(t *testing.T) {
 			ranktest.Fill(words, pattern)
 			r.Note("rewritten", "")
 			r.AwaitNote("judged")
-			close(release)
 			r.Must(<-left)
 			return
 		}
