@@ -91,7 +91,8 @@ func TestALimitOnLockedMemoryIsRetriedBeforeTheFallback(t *testing.T) {
 	}
 	result := ranktest.Run(t, job(t, 2, 1, "verbs", "get"), func(r *ranktest.Rank) {
 		awaitRails(r, 1)
-		r.Eventually("the end of a link that both ranks dialed", func() bool { return pinned(r) < mib/2 })
+		// If both ranks dialed, the pool has a block for each of the two links.
+		r.Eventually("room for a piece beside the links", func() bool { return pinned(r) < mib })
 		for i, c := range cases {
 			before, bytes := ladderOf(r), bytesBy(r, c.by)
 			if r.Rank == c.limited {

@@ -11,6 +11,7 @@ import (
 	"github.com/muster-ft/muster/internal/base/wire"
 	"github.com/muster-ft/muster/internal/host/nic"
 	"github.com/muster-ft/muster/transport"
+	"github.com/muster-ft/muster/transport/verbs/internal/flow"
 	"github.com/muster-ft/muster/transport/verbs/internal/ibv"
 )
 
@@ -21,27 +22,27 @@ const (
 	maxAccess = 1 << 20
 	// minAccess takes about as long on the wire as its registration does.
 	minAccess = 128 << 10
-	// Up to stagingSize goes through the link's own buffer if that is free, which is cheaper than a registration.
+	// Up to stagingSize goes through a staging buffer of the port if one is free, which is cheaper than a registration.
 	stagingSize = wire.MaxStaged
 	// abandonPatience is how long accesses that are no longer wanted may take to end by themselves.
 	abandonPatience = 100 * time.Millisecond
 )
 
 // The send queue holds all that can be posted at once. A put is two requests.
-const _ = uint(ibv.Depth - sendSlots - maxNotes - 2*depth)
+const _ = uint(ibv.SendDepth - flow.Window - flow.MaxNotes - 2*depth)
 
 // access is a get or put that is under way, or whose result has not been collected.
 type access struct {
 	size    int
 	pending int // requests that have not completed
-	staged  bool
+	// staging is what the device uses in place of the caller's buffer, if anything. pooled says that it is the port's.
+	staging ibv.Local
+	pooled  bool
 	// unstageTo is where the data of a staged get has yet to be copied.
 	unstageTo []byte
 	// own is a registration that was made for it.
 	own *ibv.Region
 }
-
-func (l *link) staging() []byte { return l.buffers[slotsSize:][:stagingSize] }
 
 func (l *link) Reaches(region transport.Region) bool {
 	_, ok := remoteOf(region, l.peerRail)
@@ -54,7 +55,10 @@ func (l *link) Shape() nic.Shape {
 	return nic.Shape{Depth: depth, MinPiece: minAccess, MaxPiece: maxAccess, Distance: l.port.distance}
 }
 
-func (l *link) Post(w nic.Work) error {
+func (l *link) Post(w nic.Work) error { return l.begin(w, false) }
+
+// begin posts an access. With mustStage a small one leaves the caller's buffer alone, whatever that costs.
+func (l *link) begin(w nic.Work, mustStage bool) error {
 	remote, ok := remoteOf(w.Region, l.peerRail)
 	switch {
 	case l.err != nil:
@@ -64,14 +68,14 @@ func (l *link) Post(w nic.Work) error {
 	}
 	remote.Address += uint64(w.Offset)
 	w.Local = w.Local[:min(len(w.Local), maxAccess)]
-	a, local, err := l.reach(w)
+	a, local, err := l.reach(w, mustStage)
 	if err != nil {
 		return err
 	}
 	if w.Put {
 		a.pending, err = 2, l.writeAndConfirm(local, remote)
 	} else {
-		a.pending, err = 1, l.queue.Read(accessID, local, remote)
+		a.pending, err = 1, l.queue.Read(l.requestID(accessID), local, remote)
 	}
 	l.accesses = append(l.accesses, a)
 	l.must(err) // which Collect reports
@@ -81,24 +85,32 @@ func (l *link) Post(w nic.Work) error {
 // writeAndConfirm reads the last byte back. A write completes when the peer's adapter has the data,
 // which the news of it could still overtake on another rail; a read completes only after it is in memory.
 func (l *link) writeAndConfirm(from ibv.Local, to ibv.Remote) error {
-	if err := l.queue.Write(accessID, from, to); err != nil {
+	if err := l.queue.Write(l.requestID(accessID), from, to); err != nil {
 		return err
 	}
 	to.Address += uint64(len(from.Bytes) - 1)
-	return l.queue.Read(accessID, l.local(l.buffers[bufferSize-1:]), to)
+	return l.queue.Read(l.requestID(accessID), l.own.Part(ownSize-1, 1), to)
 }
 
 // reach returns the memory that the device is to use for a buffer of this process.
-func (l *link) reach(w nic.Work) (a access, local ibv.Local, err error) {
+func (l *link) reach(w nic.Work, mustStage bool) (a access, local ibv.Local, err error) {
 	a.size = len(w.Local)
-	a.staged = a.size <= stagingSize && !slices.ContainsFunc(l.accesses, func(other access) bool { return other.staged })
-	if a.staged {
+	if a.size <= stagingSize && !slices.ContainsFunc(l.accesses, func(other access) bool { return other.pooled }) {
+		if a.staging, a.pooled = l.hub.pool.staging.take(); !a.pooled && mustStage {
+			a.staging.Bytes = make([]byte, a.size)
+			if a.own, err = l.port.register(a.staging.Bytes, ibv.LocalWrite); err != nil {
+				return a, local, err
+			}
+			a.staging.Region = a.own
+		}
+	}
+	if a.staging.Bytes != nil {
 		if w.Put {
-			copy(l.staging(), w.Local)
+			copy(a.staging.Bytes, w.Local)
 		} else {
 			a.unstageTo = w.Local
 		}
-		return a, l.local(l.staging()[:a.size]), nil
+		return a, a.staging.Part(0, a.size), nil
 	}
 	if region := l.port.keptRegion(w.Local); region != nil {
 		return a, ibv.Local{Bytes: w.Local, Region: region}, nil
@@ -134,16 +146,19 @@ func (l *link) unregister(a *access) {
 	}
 }
 
-// dropAccesses follows the end of the queue pair.
-func (l *link) dropAccesses() {
-	for i := range l.accesses {
-		l.unregister(&l.accesses[i])
+// dropAccesses forgets the oldest n, which have completed or lost their queue pair.
+func (l *link) dropAccesses(n int) {
+	for i := range n {
+		a := &l.accesses[i]
+		if l.unregister(a); a.pooled {
+			l.hub.pool.staging.give(a.staging)
+		}
 	}
-	l.accesses = nil
+	l.accesses = slices.Delete(l.accesses, 0, n)
 }
 
-func (l *link) unstage(a *access) {
-	copy(a.unstageTo, l.staging()[:min(a.size, len(a.unstageTo))])
+func (a *access) unstage() {
+	copy(a.unstageTo[:min(a.size, len(a.unstageTo))], a.staging.Bytes)
 	a.unstageTo = nil
 }
 
@@ -155,8 +170,8 @@ func (l *link) Collect() (int, error) {
 		return 0, transport.ErrPending
 	}
 	size := l.accesses[0].size
-	l.unstage(&l.accesses[0])
-	l.accesses = slices.Delete(l.accesses, 0, 1)
+	l.accesses[0].unstage()
+	l.dropAccesses(1)
 	return size, nil
 }
 
@@ -166,6 +181,6 @@ func (l *link) Settle(n int) {
 		l.fail(errors.New("an abandoned get or put did not end"))
 	}
 	for i := range min(n, len(l.accesses)) {
-		l.unstage(&l.accesses[i])
+		l.accesses[i].unstage()
 	}
 }

@@ -23,6 +23,7 @@ type shared struct {
 	memory *alloc.Registered
 	log    *zap.Logger
 	warned sync.Once
+	blocks int // the most in the pool of a port
 }
 
 // device is an adapter, which stays open while a rail, a link or a loan uses it.
@@ -34,6 +35,7 @@ type device struct {
 	watching sync.WaitGroup
 	// binder is made on first use, by the owner of the links.
 	binder *ibv.QueuePair
+	bound  *ibv.CompletionQueue // the binder's
 
 	mu    sync.Mutex
 	links map[*link]struct{}

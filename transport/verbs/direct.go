@@ -13,7 +13,7 @@ import (
 // a custom link wraps this one.
 
 func (l *link) Get(dst []byte, from transport.Region, offset int) (int, error) {
-	if len(l.accesses) > 0 && l.accesses[0].staged {
+	if len(l.accesses) > 0 && l.accesses[0].staging.Bytes != nil {
 		l.accesses[0].unstageTo = dst // it is the last call's buffer that counts
 	}
 	return l.postOrCollect(nic.Work{Local: dst, Region: from, Offset: offset})
@@ -25,7 +25,7 @@ func (l *link) Put(src []byte, to transport.Region, offset int) (int, error) {
 
 func (l *link) postOrCollect(w nic.Work) (int, error) {
 	if len(l.accesses) == 0 {
-		err := l.Post(w)
+		err := l.begin(w, true)
 		return 0, cmp.Or(err, l.err, transport.ErrPending)
 	}
 	n, err := l.Collect()
@@ -36,7 +36,7 @@ func (l *link) Abandon() {
 	if len(l.accesses) > 0 {
 		l.accesses[0].unstageTo = nil
 		l.Settle(1)
-		l.accesses = nil
+		l.dropAccesses(len(l.accesses))
 	}
 }
 

@@ -17,12 +17,12 @@ const (
 	fullMember = 0x8000
 )
 
-func (p *port) newQueuePair() (*ibv.QueuePair, error) {
+func (p *port) newQueuePair(completions *ibv.CompletionQueue) (*ibv.QueuePair, error) {
 	service, err := p.service()
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", p.name, err)
 	}
-	return p.NewQueuePair(p.number, service)
+	return p.NewQueuePair(p.number, service, completions)
 }
 
 // service looks the partition key up afresh, since the subnet manager may reorder the table.

@@ -101,7 +101,7 @@ func (p *port) bind(window *ibv.Window, part ibv.Local, rights ibv.Access) error
 		return err
 	}
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); sys.Yield() {
-		switch completions, err := p.binder.Poll(); {
+		switch completions, err := p.bound.Poll(); {
 		case err != nil:
 			return err
 		case len(completions) > 0:
@@ -112,7 +112,10 @@ func (p *port) bind(window *ibv.Window, part ibv.Local, rights ibv.Access) error
 }
 
 func (p *port) makeBinder() (err error) {
-	if p.binder, err = p.newQueuePair(); err != nil {
+	if p.bound, err = p.NewCompletionQueue(ibv.SendDepth, nil); err != nil {
+		return err
+	}
+	if p.binder, err = p.newQueuePair(p.bound); err != nil {
 		return err
 	}
 	own, err := p.endpoint(p.binder)
@@ -125,6 +128,9 @@ func (p *port) makeBinder() (err error) {
 func (d *device) dropBinder() {
 	if d.binder != nil {
 		d.check(d.binder.Close())
-		d.binder = nil
 	}
+	if d.bound != nil {
+		d.check(d.bound.Close())
+	}
+	d.binder, d.bound = nil, nil
 }

@@ -11,6 +11,7 @@ import (
 	"net/netip"
 	"os"
 	"slices"
+	"sync"
 
 	"go.uber.org/zap"
 
@@ -30,6 +31,10 @@ type port struct {
 	place place
 	// distance is from the CPUs that the process had then.
 	distance int
+
+	// mu is held while a link is given its place in the hub, which is nil while there is no link.
+	mu  sync.Mutex
+	hub *hub
 }
 
 // place says which other ports one is likely to reach.
@@ -49,7 +54,7 @@ func (cfg Config) Rails() ([]nic.Rail, error) {
 }
 
 func discover(cfg Config) (ports []*port, rails []nic.Rail, err error) {
-	s := &shared{fabric: cfg.Fabric, memory: cmp.Or(cfg.Memory, new(alloc.Registered)), log: cmp.Or(cfg.Logger, zap.NewNop())}
+	s := &shared{fabric: cfg.Fabric, memory: cmp.Or(cfg.Memory, new(alloc.Registered)), log: cmp.Or(cfg.Logger, zap.NewNop()), blocks: maxBlocks}
 	err = ibv.OpenEach(func(name string, opened *ibv.Device, err error) {
 		var d *device
 		if err == nil {

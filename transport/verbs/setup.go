@@ -13,6 +13,7 @@ import (
 
 	"github.com/muster-ft/muster/internal/host/sys"
 	"github.com/muster-ft/muster/transport"
+	"github.com/muster-ft/muster/transport/verbs/internal/flow"
 	"github.com/muster-ft/muster/transport/verbs/internal/ibv"
 )
 
@@ -36,7 +37,7 @@ func openLink(conn setupConn) (*link, error) {
 	if !conn.port.hold() {
 		return nil, net.ErrClosed
 	}
-	l := &link{port: conn.port, socket: -1, credit: window}
+	l := &link{port: conn.port, socket: -1}
 	err := l.allocate(conn)
 	if err == nil {
 		err = l.connect(conn)
@@ -53,15 +54,19 @@ func (l *link) allocate(conn setupConn) (err error) {
 		return err
 	}
 	l.port.enrol(l)
-	l.buffers = make([]byte, bufferSize)
-	if l.region, err = l.port.register(l.buffers, ibv.LocalWrite); err != nil {
+	l.own.Bytes = make([]byte, ownSize)
+	if l.own.Region, err = l.port.register(l.own.Bytes, ibv.LocalWrite); err != nil {
 		return err
 	}
-	if l.queue, err = l.port.newQueuePair(); err != nil {
+	if l.seat, err = l.port.admit(); err != nil {
 		return err
 	}
-	for slot := range receiveSlots {
-		l.awaitMessage(slot)
+	if l.queue, err = l.port.newQueuePair(l.completions.CompletionQueue); err != nil {
+		return err
+	}
+	l.large = l.hub.pool.lend(l.seat)
+	for i := range flow.Receives {
+		l.awaitMessage(i)
 	}
 	return l.err
 }
@@ -147,9 +152,10 @@ func (l *link) fail(err error) {
 	}
 	l.err = err
 	if l.queue != nil {
-		l.port.check(l.queue.Stop())
+		l.port.check(l.queue.Close())
+		l.markDue()
 	}
-	l.dropAccesses()
+	l.dropAccesses(len(l.accesses))
 	l.wake()
 }
 
@@ -169,17 +175,19 @@ func (l *link) Close(farewell transport.Farewell) {
 	l.port.dismiss(l)
 	if l.watcher != nil {
 		l.watcher.Unwatch(l.socket)
-		l.watcher.Unwatch(l.queue.EventFD())
 	}
 	if farewell != 0 {
 		_ = unix.Send(l.socket, []byte{byte(farewell)}, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL) // the peer may have gone
 	}
 	_ = unix.Close(l.socket) // the descriptor is gone either way
-	if l.queue != nil {
-		l.port.check(l.queue.Close())
+	if l.seat != nil {
+		l.Leave()
+		l.dropOutbound()
+		l.hub.pool.takeBack(l.seat)
+		l.port.vacate(l.seat)
 	}
-	if l.region != nil {
-		l.port.check(l.region.Close())
+	if l.own.Region != nil {
+		l.port.check(l.own.Region.Close())
 	}
 	l.port.release()
 	*l = link{socket: -1, err: net.ErrClosed, reported: true}

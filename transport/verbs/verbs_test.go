@@ -131,12 +131,29 @@ func TestRecordsAreDeliveredOnlyIfWhole(t *testing.T) {
 }
 
 func TestNothingFollowsAMessageThatReturnsTooMuchCredit(t *testing.T) {
-	l := &link{socket: -1, credit: window - 1}
-	for slot, credit := range []uint32{1, 1, 0} {
-		l.received(ibv.Completion{ID: uint64(slot), Length: 8, Immediate: credit})
+	l := &link{socket: -1}
+	l.flow.Message(false)
+	for index, credit := range []uint32{1, 1, 0} {
+		l.received(ibv.Completion{ID: uint64(index), Length: 8, Immediate: credit})
 	}
 	if l.arrived.Len() != 1 || !errors.Is(l.err, transport.ErrCorrupt) {
 		t.Errorf("%d messages were kept, with error %v", l.arrived.Len(), l.err)
+	}
+}
+
+func TestPartsAreJoinedUpToTheLargestMessage(t *testing.T) {
+	sink := &linktest.Sink{T: t}
+	l, message := &link{sink: sink}, appendRecord(nil, 2, []byte("hi"), []byte("there"))
+	for i := range message {
+		if err := l.assemble(message[i:i+1], i < len(message)-1); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if string(sink.Log) != "(hi|there)" {
+		t.Errorf("the parts gave %q", sink.Log)
+	}
+	if first, second := l.assemble(make([]byte, largeSize), true), l.assemble(message, true); first != nil || !errors.Is(second, transport.ErrCorrupt) {
+		t.Errorf("parts without end gave %v and %v", first, second)
 	}
 }
 

@@ -54,6 +54,8 @@ type Device struct {
 	Windows bool
 	// Reads is how many RDMA reads a queue pair can both make and serve at once.
 	Reads int
+	// MaxCompletions is the most that a completion queue holds.
+	MaxCompletions int
 
 	context *C.struct_ibv_context
 	domain  *C.struct_ibv_pd
@@ -91,7 +93,7 @@ func open(name string, device *C.struct_ibv_device) (*Device, error) {
 	); err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
-	d.Ports = int(attr.phys_port_cnt)
+	d.Ports, d.MaxCompletions = int(attr.phys_port_cnt), int(attr.max_cqe)
 	d.Windows = attr.max_mw > 0 && attr.device_cap_flags&C.IBV_DEVICE_MEM_WINDOW != 0
 	d.Reads = int(max(min(attr.max_qp_rd_atom, attr.max_qp_init_rd_atom), 0))
 	return d, nil

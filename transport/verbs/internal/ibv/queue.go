@@ -20,27 +20,16 @@ static int post_recv(struct ibv_qp *qp, uint64_t id, struct ibv_sge local) {
 	struct ibv_recv_wr *bad, request = {.wr_id = id, .sg_list = &local, .num_sge = 1};
 	return ibv_post_recv(qp, &request, &bad);
 }
-
-static uint32_t immediate(struct ibv_wc *wc) { return wc->wc_flags & IBV_WC_WITH_IMM ? ntohl(wc->imm_data) : 0; }
-
-static int take_event(struct ibv_comp_channel *channel) {
-	struct ibv_cq *cq;
-	void *context;
-	if (ibv_get_cq_event(channel, &cq, &context)) return 0;
-	ibv_ack_cq_events(cq, 1);
-	return 1;
-}
 */
 import "C"
 
-import (
-	"errors"
-	"fmt"
-	"syscall"
-)
+import "errors"
 
-// Depth is how many requests each of the two queues holds.
-const Depth = 16
+// How many requests the two queues of a queue pair hold.
+const (
+	SendDepth    = 16
+	ReceiveDepth = 8
+)
 
 const (
 	// Soft-RoCE takes 7 to mean for ever.
@@ -59,40 +48,26 @@ type Service struct {
 	Level, TrafficClass uint8
 }
 
-// QueuePair is a reliable connection, with one completion queue and its channel. Every request completes.
+// QueuePair is a reliable connection. Every request completes.
 type QueuePair struct {
 	port    C.uint8_t
 	service Service
-	channel *C.struct_ibv_comp_channel
-	cq      *C.struct_ibv_cq
 	qp      *C.struct_ibv_qp
-
-	raw  [2 * Depth]C.struct_ibv_wc
-	done [2 * Depth]Completion
 }
 
 // NewQueuePair returns one that takes receives, and is not yet connected.
-func (d *Device) NewQueuePair(port int, service Service) (*QueuePair, error) {
+func (d *Device) NewQueuePair(port int, service Service, completions *CompletionQueue) (*QueuePair, error) {
 	q := &QueuePair{port: C.uint8_t(port), service: service}
-	if err := q.create(d); err != nil {
+	if err := q.create(d, completions.cq); err != nil {
 		return nil, errors.Join(err, q.Close())
 	}
 	return q, nil
 }
 
-func (q *QueuePair) create(d *Device) (errno error) {
-	if q.channel, errno = C.ibv_create_comp_channel(d.context); q.channel == nil {
-		return failure("ibv_create_comp_channel", errno)
-	}
-	if err := syscall.SetNonblock(q.EventFD(), true); err != nil {
-		return err
-	}
-	if q.cq, errno = C.ibv_create_cq(d.context, 2*Depth, nil, q.channel, 0); q.cq == nil {
-		return failure("ibv_create_cq", errno)
-	}
+func (q *QueuePair) create(d *Device, cq *C.struct_ibv_cq) (errno error) {
 	if q.qp, errno = C.ibv_create_qp(d.domain, &C.struct_ibv_qp_init_attr{
-		send_cq: q.cq, recv_cq: q.cq, qp_type: C.IBV_QPT_RC, sq_sig_all: 1,
-		cap: C.struct_ibv_qp_cap{max_send_wr: Depth, max_recv_wr: Depth, max_send_sge: 1, max_recv_sge: 1},
+		send_cq: cq, recv_cq: cq, qp_type: C.IBV_QPT_RC, sq_sig_all: 1,
+		cap: C.struct_ibv_qp_cap{max_send_wr: SendDepth, max_recv_wr: ReceiveDepth, max_send_sge: 1, max_recv_sge: 1},
 	}); q.qp == nil {
 		return failure("ibv_create_qp", errno)
 	}
@@ -151,6 +126,9 @@ type Local struct {
 	Region *Region
 }
 
+// Part returns n bytes from an offset on.
+func (l Local) Part(offset, n int) Local { return Local{l.Bytes[offset:][:n:n], l.Region} }
+
 func (l Local) element() C.struct_ibv_sge {
 	if l.Region == nil {
 		return C.struct_ibv_sge{}
@@ -189,57 +167,12 @@ func (q *QueuePair) Receive(id uint64, to Local) error {
 	return status("ibv_post_recv", C.post_recv(q.qp, C.uint64_t(id), to.element()))
 }
 
-// Completion is the end of a request. After an error only ID is valid.
-type Completion struct {
-	ID        uint64
-	Err       error
-	Length    int
-	Immediate uint32
-}
-
-// Poll takes all the completions. They are valid until the next call.
-func (q *QueuePair) Poll() ([]Completion, error) {
-	n := C.ibv_poll_cq(q.cq, C.int(len(q.raw)), &q.raw[0])
-	if n < 0 {
-		return nil, errors.New("ibv_poll_cq failed")
-	}
-	for i := range n {
-		wc := &q.raw[i]
-		q.done[i] = Completion{ID: uint64(wc.wr_id), Length: int(wc.byte_len), Immediate: uint32(C.immediate(wc))}
-		if wc.status != C.IBV_WC_SUCCESS {
-			q.done[i].Err = fmt.Errorf("work completion %d: %s", wc.status, C.GoString(C.ibv_wc_status_str(wc.status)))
-		}
-	}
-	return q.done[:n], nil
-}
-
-// Notify has the next completion make EventFD readable, once.
-func (q *QueuePair) Notify() error { return status("ibv_req_notify_cq", C.ibv_req_notify_cq(q.cq, 0)) }
-
-// EventFD is the completion channel.
-func (q *QueuePair) EventFD() int { return int(q.channel.fd) }
-
-// TakeEvent acknowledges a notification, and reports whether there was one.
-func (q *QueuePair) TakeEvent() bool { return C.take_event(q.channel) != 0 }
-
-// Stop destroys the connection. No request of either end touches this one's memory afterwards, and
-// nothing more may be posted.
-func (q *QueuePair) Stop() error {
+// Close destroys the connection. No request of either end touches this one's memory afterwards, and nothing
+// more may be posted. Its completions so far may stay in their queue, or vanish.
+func (q *QueuePair) Close() error {
 	qp := q.qp
 	if q.qp = nil; qp == nil {
 		return nil
 	}
 	return status("ibv_destroy_qp", C.ibv_destroy_qp(qp))
-}
-
-// Close stops the queue pair and frees the rest.
-func (q *QueuePair) Close() error {
-	err := q.Stop()
-	if q.cq != nil {
-		err = errors.Join(err, status("ibv_destroy_cq", C.ibv_destroy_cq(q.cq)))
-	}
-	if q.channel != nil {
-		err = errors.Join(err, status("ibv_destroy_comp_channel", C.ibv_destroy_comp_channel(q.channel)))
-	}
-	return err
 }
