@@ -44,8 +44,15 @@ func TestSlowSimulator(t *testing.T) {
 		}
 	})
 
+	t.Run("a member's load on etcd does not grow with the job", func(t *testing.T) {
+		s := scaling{Scale: scenario.Scale{Seed: 1, PerHost: 8, Lost: 16}, sizes: []int{80, 240}}
+		if err := s.report(worker, false, t.Output()); err != nil {
+			t.Error(err)
+		}
+	})
+
 	t.Run("a large job recovers", func(t *testing.T) {
-		for _, scale := range []scenario.Scale{{PerHost: 8}, {PerHost: 1}, {PerHost: 4, Silent: true}} {
+		for _, scale := range []scenario.Scale{{PerHost: 1}, {PerHost: 4, Silent: true}} {
 			scale.Seed, scale.Members, scale.Lost = 1, 80, 16
 			total, err := scaling{Scale: scale}.play(worker, false, t.Output())
 			if err != nil {
