@@ -2,6 +2,7 @@ package roster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"strconv"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/muster-ft/muster/internal/job/etcdclient"
@@ -60,6 +62,11 @@ func (r *Roster) RequestStatus(ctx context.Context, patience time.Duration, hear
 		defer cancel()
 		_ = etcdclient.Revoke(ctx, r.client, lease.ID) // it would run out by itself
 	}()
+	release, err := r.grantReplyLeases(ctx, lease)
+	defer release()
+	if err != nil {
+		return err
+	}
 	dir := r.keys.replies(lease.ID)
 	replies := watch{key: dir, options: []clientv3.OpOption{clientv3.WithPrefix(), clientv3.WithFilterDelete()}}
 	if err := replies.open(ctx, r.client); err != nil {
@@ -100,6 +107,10 @@ func (r *Roster) RequestStatus(ctx context.Context, patience time.Duration, hear
 
 // Reply answers a status request. It fails if the asker has stopped listening.
 func (r *Roster) Reply(ctx context.Context, request clientv3.LeaseID, member int, reply []byte) error {
-	_, err := r.commit(ctx, member, clientv3.OpPut(r.keys.replies(request)+strconv.Itoa(member), string(reply), clientv3.WithLease(request)))
+	key := r.keys.replies(request) + strconv.Itoa(member)
+	_, err := r.commit(ctx, member, clientv3.OpPut(key, string(reply), clientv3.WithLease(r.replyLease(request, member))))
+	if errors.Is(err, rpctypes.ErrLeaseNotFound) { // the first release's asker has only one
+		_, err = r.commit(ctx, member, clientv3.OpPut(key, string(reply), clientv3.WithLease(request)))
+	}
 	return err
 }

@@ -168,11 +168,7 @@ func Read(ctx context.Context, name string, run *roster.Roster) (Job, error) {
 }
 
 func snapshot(ctx context.Context, name string, run *roster.Roster) (Job, error) {
-	var events []roster.Event
-	err := read(ctx, func(ctx context.Context) (err error) {
-		events, err = run.Snapshot(ctx)
-		return err
-	})
+	events, err := run.Snapshot(ctx) // which bounds each page by itself
 	if err != nil {
 		return Job{}, err
 	}
