@@ -117,7 +117,8 @@ func (d *Detector) halted() error {
 
 // awaitRanks counts arrivals now and then only to know when to give up; the watch says when to go on.
 func (d *Detector) awaitRanks(ctx context.Context, patience time.Duration) error {
-	ticker := time.NewTicker(patience / 12)
+	const spacing = 4 * time.Millisecond // for each rank, which keeps a job to 250 reads a second
+	ticker := time.NewTicker(min(max(patience/12, time.Duration(d.roster.Size)*spacing), patience/2))
 	defer ticker.Stop()
 	_, hasDeadline := ctx.Deadline()
 	var tally int
