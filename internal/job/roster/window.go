@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/muster-ft/muster/internal/job/etcdclient"
 )
 
 // window is the part of the ring of members whose leases a Feed follows, in a large run. Its watches see a lease's
@@ -106,6 +108,9 @@ func (f *Feed) watchSpans(ctx context.Context, spans []span) error {
 	if w.cancel != nil {
 		w.cancel()
 	}
+	// The feed tells nothing meanwhile, so a request that etcd has lost must not be waited for.
+	ctx, cancel := context.WithTimeout(ctx, 4*etcdclient.AttemptTimeout)
+	defer cancel()
 	var lifetime context.Context
 	lifetime, w.cancel = context.WithCancel(f.lifetime)
 	defer context.AfterFunc(ctx, w.cancel)()
