@@ -15,7 +15,8 @@ import (
 	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
-var denseRanks = flag.Int("dense-ranks", 20, "the ranks of TestADenseHost, at least 17")
+// The default is large enough for a rank to spend its whole budget of upgrades.
+var denseRanks = flag.Int("dense-ranks", 24, "the ranks of TestADenseHost, at least 17")
 
 // footprint is what a rank holds.
 type footprint struct{ mappedKiB, residentKiB, descriptors int }
@@ -110,7 +111,7 @@ func TestADenseHost(t *testing.T) {
 		}
 		r.Note(fmt.Sprint("footprint-", r.Rank), fmt.Sprint(most.mappedKiB, most.residentKiB, most.descriptors))
 		if most.mappedKiB > limit.mappedKiB || most.descriptors > limit.descriptors {
-			r.Errorf("the rank held %+v, and the limits are %+v", most, limit)
+			r.Errorf("the rank held %+v, and may map %d KiB and hold %d descriptors", most, limit.mappedKiB, limit.descriptors)
 		}
 		if links := r.Metric("muster_rail_links", "transport", "shm"); int(links) != ranks-1 {
 			r.Errorf("%v links in shared memory lead to %d peers", links, ranks-1)

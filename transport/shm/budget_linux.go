@@ -3,9 +3,9 @@ package shm
 import "slices"
 
 const (
-	// budget is what the links of one rank may map, among up to budgetRanks. It leaves 256 KiB of 8 MiB for the
-	// detector's pages. Each further link adds its small rings.
-	budget, budgetRanks = 8<<20 - 256<<10, 128
+	// budget is what the links of one rank may map, among up to budgetRanks. It leaves 640 KiB of 8 MiB for the
+	// log of deaths and the notices. Each further link adds its small rings.
+	budget, budgetRanks = 8<<20 - 640<<10, 128
 	// A link asks for an upgrade each time that its small ring has held it up this often.
 	strainsPerClaim = 16
 	// It takes the place of a link that has carried this many times less, so that equals do not take turns.
