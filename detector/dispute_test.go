@@ -46,10 +46,15 @@ func TestBrokenLinksLoseExactlyTheWeakerSide(t *testing.T) {
 		"tie":                       {size: 4, apart: side(1, 2), lost: []int{1, 2}},
 		"majority without etcd":     {size: 5, apart: side(3, 4), withoutEtcd: []int{0, 1, 2}, lost: []int{0, 1, 2}},
 		"pair with one cut off":     {size: 3, apart: pair(0, 2), withoutEtcd: []int{0}, lost: []int{0}},
+		"cut pair, by a sample":     {size: 20, apart: pair(1, 3), lost: []int{3}},
+		"split, after a sample":     {size: 20, apart: side(0, 1, 2), lost: []int{0, 1, 2}},
 		"death with no other proof": {size: 4, apart: side(2), withoutEtcd: []int{2}, severed: true, lost: []int{2}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t)
+			if tc.size > 5 {
+				c.ttl = 0 // the default, since so many in one process are slow to testify
+			}
 			members := c.form(tc.size)
 			c.cut(tc.apart)
 			for _, rank := range tc.withoutEtcd {

@@ -122,7 +122,7 @@ func (m *Mesh) accept(conn net.Conn, tier int) {
 		switch {
 		case err != nil:
 		case wantsLifeline(&hello):
-			m.lifelines.hold(m.ctx, conn, int(hello.From))
+			m.hold(conn, int(hello.From))
 		case !hello.Probe && hello.Rail == tableRail:
 			err = m.exchange.Serve(m.ctx, conn)
 		case !hello.Probe:

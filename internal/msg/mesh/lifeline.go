@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"go.uber.org/zap"
+
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/base/wire"
 )
@@ -102,11 +104,13 @@ type lifelines struct {
 }
 
 // hold returns when the watcher has hung up, or the lifeline has been let go.
-func (l *lifelines) hold(ctx context.Context, conn net.Conn, watcher int) {
+func (m *Mesh) hold(conn net.Conn, watcher int) {
+	l := &m.lifelines
 	if !l.add(conn, watcher) {
 		return
 	}
-	defer context.AfterFunc(ctx, func() { letGo(conn) })()
+	m.log.Debug("holding a lifeline", zap.Int("peer", watcher))
+	defer context.AfterFunc(m.ctx, func() { letGo(conn) })()
 	_, _ = conn.Read(make([]byte, 1)) // whatever comes ends it
 	letGo(conn)
 	l.mu.Lock()

@@ -180,6 +180,9 @@ func seconds(d time.Duration) string {
 	if d == 0 {
 		return "-"
 	}
+	if d < 100*time.Millisecond {
+		return fmt.Sprintf("%.3f s", d.Seconds())
+	}
 	return fmt.Sprintf("%.2f s", d.Seconds())
 }
 
