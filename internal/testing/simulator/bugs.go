@@ -75,5 +75,6 @@ var bugs = []bug{
 	{"damage-starts-afresh", "checkpoints", resilientDir + "resume.go", "case c.skipped != nil:", "case c.skipped != nil && !BUG:"},
 	{"listed-constants-pruned", "checkpoints", storageDir + "prune.go", "\t\tmarkParts(kept, m)", "if !BUG || previous { RIGHT }"},
 	// Disputes.
+	{"reset-is-last-word", "messages", "internal/msg/mesh/lifeline.go", "errors.Is(err, io.EOF)", "(RIGHT || BUG)"},
 	{"answer-ignored", "messages", "detector/internal/rules/judge.go", "!answered || graceOver", "RIGHT || BUG"},
 }

@@ -126,6 +126,10 @@ var faults = []fault{
 	{"delay", 3, 2, func(r *run, victim *rank) (time.Duration, func()) {
 		return blip(), r.cut(victim.host, r.otherHosts(victim))
 	}},
+	{"reset and delay", 2, 2, func(r *run, victim *rank) (time.Duration, func()) {
+		r.reset(victim) // which, with the silence that follows, looks much like a killed container
+		return blip(), r.cut(victim.host, r.otherHosts(victim))
+	}},
 	{"cut rail", 3, 2, (*run).cutRail},
 	{"cut pair", 2, 2, (*run).cutPair},
 	{"partition", 3, 2, (*run).partition},
