@@ -183,3 +183,20 @@ func TestEveryChunkArrivesWhileRailsComeAndGo(t *testing.T) {
 		}
 	})
 }
+
+func TestALinkThatLosesToACrossingDialIsNoFailure(t *testing.T) {
+	for _, higher := range []bool{false, true} {
+		s := set{Set[*link]{Higher: higher}}
+		route := s.AddRoute(1, "a")
+		route.BeginDial()
+		accepted := s.offer(newLink(1, "a", false, false))
+		accepted.NoteReceived()
+		// Only the lower member's dial displaces the other's.
+		if got := s.CountsAsFailure(accepted); got != higher {
+			t.Errorf("higher %v: during its own dial, the loss counts: %v", higher, got)
+		}
+		if route.EndDial(); !s.CountsAsFailure(accepted) {
+			t.Errorf("higher %v: the loss of the only link does not count", higher)
+		}
+	}
+}

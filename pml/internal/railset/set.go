@@ -186,10 +186,13 @@ func (s *Set[L]) PeerResumed(l L, failedOver bool) (follow bool) {
 }
 
 // CountsAsFailure reports whether the loss of a rail is worth reporting. It is not if the rail never worked, or
-// has a twin: the peer may drop a duplicate before this end does.
+// has a twin, or is about to: the peer may drop a duplicate before this end does, and its close code is lost if
+// data was waiting ahead of it.
 func (s *Set[L]) CountsAsFailure(l L) bool {
 	r := l.rail()
-	return s.state != Finished && r.everReceived &&
+	crossed := !s.Higher && !r.dialed && !r.IsStalled() &&
+		slices.ContainsFunc(s.routes, func(route *Route) bool { return route.IsDialing() && route.Covers(r) })
+	return s.state != Finished && r.everReceived && !crossed &&
 		!s.has(func(other *Rail) bool { return other != r && (other.Path == r.Path || s.supersedes(other, r)) })
 }
 
