@@ -54,7 +54,7 @@ func TestSlowPastMembersCostNothing(t *testing.T) {
 			Args: strings.Fields(fmt.Sprintf("-rounds %d -kills %d -every %d -seed %d", rounds, *kills, every, *seed)),
 		})
 		if code != 0 {
-			err = fmt.Errorf("the job exited %d (%v) after:\n%s", code, err, said)
+			err = errors.Join(err, fmt.Errorf("the job exited %d after:\n%s", code, said))
 		}
 		ended <- errors.Join(err, output.Close())
 	}()
@@ -64,7 +64,7 @@ func TestSlowPastMembersCostNothing(t *testing.T) {
 		for decoder := json.NewDecoder(samples); ; {
 			var s usage.Sample
 			must(t, samples.SetReadDeadline(time.Now().Add(patience)))
-			if err = decoder.Decode(&s); err == io.EOF {
+			if err = decoder.Decode(&s); errors.Is(err, io.EOF) {
 				return
 			}
 			must(t, err)
