@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"runtime"
 
 	"github.com/ebitengine/purego"
 )
@@ -13,6 +14,9 @@ type library struct {
 }
 
 func load(path string) *library {
+	// The loader leaves its error with the thread.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	handle, err := purego.Dlopen(path, purego.RTLD_NOW)
 	return &library{handle, err}
 }

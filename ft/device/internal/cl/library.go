@@ -96,6 +96,9 @@ var load = sync.OnceValue(func() error {
 })
 
 func bind(path string) error {
+	// The loader leaves its error with the thread.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	library, err := purego.Dlopen(path, purego.RTLD_NOW|purego.RTLD_LOCAL)
 	if err != nil {
 		return fmt.Errorf("OpenCL is not installed: %w", err)

@@ -3,6 +3,7 @@ package cu
 import (
 	"fmt"
 	"reflect"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -130,6 +131,9 @@ var secondVersions = strings.Fields(`DevicePrimaryCtxRelease CtxPushCurrent CtxP
 	StreamDestroy StreamWaitValue32 EventDestroy`)
 
 var load = sync.OnceValue(func() error {
+	// The loader leaves its error with the thread.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	library, err := purego.Dlopen("libcuda.so.1", purego.RTLD_NOW)
 	if err != nil {
 		return fmt.Errorf("NVIDIA's driver is not installed: %w", err)
