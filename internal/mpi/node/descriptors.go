@@ -12,8 +12,10 @@ import (
 )
 
 const (
-	// workingDescriptors covers etcd, the poller, 8 lifelines, and the handshakes and probes that are under way.
-	workingDescriptors = 20
+	// workingDescriptors covers etcd, the poller, and the handshakes and probes that are under way.
+	workingDescriptors = 12
+	// lifelinePeers is how many members this one watches, and about how many watch it.
+	lifelinePeers = 4
 	// A link holds a pidfd or a socket. In a job of up to 16 ranks, one in shared memory holds two bells as well.
 	// A larger job uses that room for its greater number of handshakes.
 	shmBells, shmPeersWithBells = 2, 15
@@ -33,7 +35,7 @@ func (n *Node) raiseDescriptorLimit(transports []transport.Transport) error {
 	if slices.ContainsFunc(transports, func(t transport.Transport) bool { return t.Name() == "shm" }) {
 		bells = shmBells * min(peers, shmPeersWithBells)
 	}
-	needed := uint64(len(open) + workingDescriptors + peers + bells)
+	needed := uint64(len(open) + workingDescriptors + peers + bells + 2*min(peers, lifelinePeers))
 	wanted := needed + uint64(n.size-1-peers)
 	switch {
 	case limit.Max < needed:
