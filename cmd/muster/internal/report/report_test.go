@@ -64,7 +64,7 @@ func TestPageIsSelfContainedAndPutsFailuresFirst(t *testing.T) {
 	if found := regexp.MustCompile(`<script|<link|src=|url\(|href="[^#]|ZgotmplZ|NaN`).FindString(page.String()); found != "" {
 		t.Errorf("the page has %q", found)
 	}
-	if !regexp.MustCompile(`kill +1/2 +1.51 s +1.51 s +1.51 s +1s, missed by 1`).MatchString(text.String()) {
+	if !regexp.MustCompile(`kill +1/2 +1.51 s +1.51 s +1.51 s +100ms, missed by 1`).MatchString(text.String()) {
 		t.Errorf("the table is\n%s", &text)
 	}
 }
