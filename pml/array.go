@@ -25,8 +25,8 @@ type stripedOp struct {
 	p      *peer
 	pieces rndv.Pieces
 	queued bool
-	// shunned is the rail on which it has just failed. The retry takes another if it can.
-	shunned *rail
+	// avoided is the rail on which it has just failed. The retry takes another if it can.
+	avoided *rail
 }
 
 // flight is a piece that a device has been given.
@@ -73,17 +73,17 @@ func (a *rdmaArray) step() bool {
 }
 
 func (s *stripedOp) canUse(r *rail) bool {
-	return r != s.shunned && r.queue != nil && !r.IsBroken() && r.direct.Reaches(s.op.region)
+	return r != s.avoided && r.queue != nil && !r.IsBroken() && r.direct.Reaches(s.op.region)
 }
 
 // post reports false if nothing can be done until a flight ends.
 func (s *stripedOp) post() bool {
 	p := s.p
 	if !slices.ContainsFunc(p.rails.All, s.canUse) {
-		if s.shunned == nil {
+		if s.avoided == nil {
 			s.op.failed(transport.ErrRefused)
 		}
-		s.shunned = nil
+		s.avoided = nil
 		return true
 	}
 	r, size := p.rails.NextPiece(s.pieces.Waiting(), s.canUse)
@@ -104,7 +104,7 @@ func (s *stripedOp) post() bool {
 	if errors.Is(err, nic.ErrShortage) && slices.ContainsFunc(p.rails.All, func(r *rail) bool { return len(r.flights) > 0 }) {
 		return false
 	}
-	s.shunned = r
+	s.avoided = r
 	s.op.failed(err)
 	return true
 }
@@ -161,7 +161,7 @@ func (f flight) land(r *rail, n int, err error) {
 	s, a := f.of, f.of.op
 	s.pieces.End(f.piece, n)
 	if n == 0 {
-		s.shunned = r
+		s.avoided = r
 		a.failed(err)
 		return
 	}
@@ -175,7 +175,7 @@ func (f flight) land(r *rail, n int, err error) {
 	if n < f.piece.Len() {
 		countRetry(a.side, protocol, err)
 	}
-	s.shunned = nil
+	s.avoided = nil
 	s.enqueue()
 	a.reached(s.pieces.Reached())
 }

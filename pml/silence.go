@@ -92,7 +92,7 @@ func (r *rail) onAck(ack *wire.Control) error {
 func (p *peer) onEcho(r *rail) {
 	for _, late := range p.rails.Echoed(r, p.stream.Acked() != p.stream.Sent()) {
 		late.traffic.shuns++
-		p.e.cfg.Logger.Debug("rail shunned", append(late.fields(), zap.String("for", r.Local))...)
+		p.e.cfg.Logger.Info("rail shunned", append(late.fields(), zap.String("for", r.Local))...)
 		if late == p.rails.Primary {
 			p.stream.Lose()
 			p.setPrimary(r)

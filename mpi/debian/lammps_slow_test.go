@@ -89,7 +89,7 @@ func TestSlowLAMMPSLosesARail(t *testing.T) {
 			check(t, input.Close())
 		}
 	}
-	if err := job.Wait(); err != nil || !regexp.MustCompile(`rail down.*`+rail).MatchString(printed.String()) {
+	if err := job.Wait(); err != nil || !regexp.MustCompile(`rail (shunned|down).*"rail": "`+rail).MatchString(printed.String()) {
 		t.Fatalf("want success and the loss of %s, got %v and:\n%s", rail, err, &printed)
 	}
 	wantOpenMPIsFigures(t, printed.String())
