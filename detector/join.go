@@ -119,7 +119,7 @@ func (a *joiner) joinAsRank(ctx context.Context, current *roster.Roster) error {
 			return err
 		}
 		a.withdraw()
-		err = step(ctx, a.client, func(ctx context.Context) (err error) {
+		err = etcdclient.Step(ctx, a.client, func(ctx context.Context) (err error) {
 			current, err = roster.Find(ctx, a.client, a.Job)
 			return err
 		})
@@ -152,7 +152,7 @@ func (a *joiner) enter(ctx context.Context, current *roster.Roster) error {
 	case err != nil:
 		return err
 	case run.end != nil && !current.Owned:
-		if err := step(ctx, a.client, current.Remove); err != nil {
+		if err := etcdclient.Step(ctx, a.client, current.Remove); err != nil {
 			return err
 		}
 		return a.createRun(ctx, nil)
@@ -184,7 +184,7 @@ func (a *joiner) checkNeighbour(ctx context.Context, run *roster.Roster) error {
 	}
 	var member int
 	var slot roster.Slot
-	err := step(ctx, a.client, func(ctx context.Context) (err error) {
+	err := etcdclient.Step(ctx, a.client, func(ctx context.Context) (err error) {
 		member, slot, err = run.Neighbour(ctx, a.Rank)
 		return err
 	})
@@ -202,7 +202,7 @@ func (a *joiner) checkNeighbour(ctx context.Context, run *roster.Roster) error {
 // createRun starts a new run in place of old, which may be nil.
 func (a *joiner) createRun(ctx context.Context, old *roster.Abandoned) error {
 	var draft *roster.Roster
-	err := step(ctx, a.client, func(ctx context.Context) (err error) {
+	err := etcdclient.Step(ctx, a.client, func(ctx context.Context) (err error) {
 		draft, err = roster.Draft(ctx, a.client, a.Job, roster.Record{Size: a.Size})
 		return err
 	})
@@ -213,27 +213,27 @@ func (a *joiner) createRun(ctx context.Context, old *roster.Abandoned) error {
 	if err := a.prepare(ctx, draft); err != nil {
 		return err
 	}
-	return step(ctx, a.client, func(ctx context.Context) error { return draft.Publish(ctx, old, &a.applicant) })
+	return etcdclient.Step(ctx, a.client, func(ctx context.Context) error { return draft.Publish(ctx, old, &a.applicant) })
 }
 
 func (a *joiner) register(ctx context.Context, run *roster.Roster, knownLive bool) error {
 	if err := a.prepare(ctx, run); err != nil {
 		return err
 	}
-	return step(ctx, a.client, func(ctx context.Context) error { return run.Register(ctx, a.applicant, knownLive) })
+	return etcdclient.Step(ctx, a.client, func(ctx context.Context) error { return run.Register(ctx, a.applicant, knownLive) })
 }
 
 // prepare opens the watch and takes the lease that a member needs from its first moment.
 func (a *joiner) prepare(ctx context.Context, run *roster.Roster) error {
 	a.roster = run
-	err := step(ctx, a.client, func(ctx context.Context) (err error) {
+	err := etcdclient.Step(ctx, a.client, func(ctx context.Context) (err error) {
 		a.feed, err = run.Follow(ctx, roster.Expiries)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	return step(ctx, a.client, func(ctx context.Context) error {
+	return etcdclient.Step(ctx, a.client, func(ctx context.Context) error {
 		granted, err := a.client.Grant(ctx, wholeSeconds(a.LeaseTTL))
 		if err == nil {
 			a.applicant.Lease, a.applicant.Slot.TTL = granted.ID, time.Duration(granted.TTL)*time.Second
@@ -269,11 +269,6 @@ func (a *joiner) withdraw() {
 		_ = a.roster.RemoveIfAllFailed(ctx)
 	}
 	a.roster, a.feed, a.applicant.Lease, a.creating = nil, nil, clientv3.NoLease, false
-}
-
-// step makes one call to etcd, riding out a short outage.
-func step(ctx context.Context, client *clientv3.Client, call func(context.Context) error) error {
-	return etcdclient.Step(ctx, client, call)
 }
 
 var errUndecided = errors.New("the run's members hold leases but do not answer")

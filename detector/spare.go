@@ -40,7 +40,7 @@ func (a *joiner) awaitJob(ctx context.Context) error {
 
 func (a *joiner) tryAsSpare(ctx context.Context) error {
 	var current *roster.Roster
-	err := step(ctx, a.client, func(ctx context.Context) (err error) {
+	err := etcdclient.Step(ctx, a.client, func(ctx context.Context) (err error) {
 		current, err = roster.Find(ctx, a.client, a.Job)
 		return err
 	})
@@ -74,7 +74,7 @@ func (a *joiner) registerSpare(ctx context.Context, run *roster.Roster, restart 
 	}
 	applicant := a.applicant
 	applicant.Slot.Asked, applicant.Slot.Restart, applicant.Slot.Spawned = a.Rank, restart, a.Spawned
-	member, err := run.RegisterSpare(applicant, func(call func(context.Context) error) error { return step(ctx, a.client, call) })
+	member, err := run.RegisterSpare(applicant, func(call func(context.Context) error) error { return etcdclient.Step(ctx, a.client, call) })
 	if err == nil {
 		a.applicant.Member = member
 	}

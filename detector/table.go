@@ -161,7 +161,7 @@ func (d *Detector) askPeers(ctx context.Context, peers directory.Peers) (*direct
 	for asked, steps := 0, 0; asked < maxSources && source != d.packing.Packer && steps < maxSteps; steps++ {
 		if d.self >= d.roster.Size {
 			source = rand.N(d.roster.Size)
-		} else if err := step(ctx, d.client, func(ctx context.Context) error {
+		} else if err := etcdclient.Step(ctx, d.client, func(ctx context.Context) error {
 			parent, err := d.roster.Parent(ctx, d.packing, source)
 			if err == nil {
 				source = parent

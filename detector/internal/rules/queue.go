@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"container/heap"
 	"iter"
 	"time"
 )
@@ -14,28 +15,20 @@ type queued struct {
 	member int
 }
 
-func (q *queue) schedule(member int, s *step, due time.Time) {
-	s.due, s.busy = due, false
-	h := append(*q, queued{due, member})
-	for i := len(h) - 1; i > 0 && h[i].due.Before(h[(i-1)/2].due); i = (i - 1) / 2 {
-		h[i], h[(i-1)/2] = h[(i-1)/2], h[i]
-	}
-	*q = h
+func (q *queue) Len() int           { return len(*q) }
+func (q *queue) Less(i, j int) bool { return (*q)[i].due.Before((*q)[j].due) }
+func (q *queue) Swap(i, j int)      { (*q)[i], (*q)[j] = (*q)[j], (*q)[i] }
+func (q *queue) Push(entry any)     { *q = append(*q, entry.(queued)) }
+
+func (q *queue) Pop() any {
+	last := (*q)[len(*q)-1]
+	*q = (*q)[:len(*q)-1]
+	return last
 }
 
-func (q *queue) dropFirst() {
-	h, last := *q, len(*q)-1
-	h[0], h = h[last], h[:last]
-	for i, child := 0, 1; child < last; i, child = child, 2*child+1 {
-		if child+1 < last && h[child+1].due.Before(h[child].due) {
-			child++
-		}
-		if !h[child].due.Before(h[i].due) {
-			break
-		}
-		h[i], h[child] = h[child], h[i]
-	}
-	*q = h
+func (q *queue) schedule(member int, s *step, due time.Time) {
+	s.due, s.busy = due, false
+	heap.Push(q, queued{due, member})
 }
 
 // takeDue removes and yields the steps that are due, and sees to it that wake is no later than the next. The
@@ -49,7 +42,7 @@ func (q *queue) takeDue(now time.Time, wake *time.Time, stepOf func(member int) 
 			if !void && !isDue(first.due, now, wake) {
 				return
 			}
-			if q.dropFirst(); !void && !yield(first.member, s) {
+			if heap.Pop(q); !void && !yield(first.member, s) {
 				return
 			}
 		}

@@ -24,7 +24,8 @@ const (
 	certainPeers = 256
 )
 
-// raiseDescriptorLimit sees to it that the limit on open files leaves room for this member's links. It needs no lock.
+// raiseDescriptorLimit sees to it that the limit on open files leaves room for this member's links, and notes
+// the limit. It needs no lock.
 func (n *Node) raiseDescriptorLimit(transports []transport.Transport) error {
 	var limit syscall.Rlimit
 	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
@@ -44,13 +45,12 @@ func (n *Node) raiseDescriptorLimit(transports []transport.Transport) error {
 	case limit.Max < wanted:
 		n.log.Warn("the limit on open files is too low for a link to every rank", zap.Uint64("limit", limit.Max), zap.Uint64("needed", wanted))
 	}
-	if limit.Cur >= wanted {
-		return nil
+	if limit.Cur < wanted { // the Go runtime has raised it, unless the program has undone that
+		limit.Cur = min(limit.Max, 2*wanted)
+		if err := syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
+			return fmt.Errorf("raising the limit on open files to %d: %w", limit.Cur, err)
+		}
 	}
-	// The Go runtime has done the same, unless the program has undone it.
-	limit.Cur = min(limit.Max, 2*wanted)
-	if err := syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
-		return fmt.Errorf("raising the limit on open files to %d: %w", limit.Cur, err)
-	}
+	n.descriptorLimit = limit.Cur
 	return nil
 }

@@ -172,8 +172,8 @@ func (n *Node) startEngine(cfg *comm.Config) error {
 	}
 	n.Engine.Lock()
 	defer n.Engine.Unlock()
-	if err := n.limitLinks(cfg.Hooks.LinkedPeers); err != nil {
-		n.log.Warn("idle links will not be evicted", zap.Error(err))
+	if n.mesh != nil {
+		n.limitLinks(cfg.Hooks.LinkedPeers)
 	}
 	n.comms.Intolerant = n.policy.Vigil > 0
 	if !n.Replacement() {

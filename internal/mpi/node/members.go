@@ -73,12 +73,17 @@ func (n observer) Arrived(s roster.Spare) {
 	n.Engine.Fire(&n.changed)
 }
 
+// poolChanged counts a claim or a roster.Past, and reports whether the job goes on.
+func (n *Node) poolChanged() bool {
+	n.poolEvents++
+	n.Engine.Fire(&n.changed)
+	return n.Engine.Err() == nil
+}
+
 func (n observer) Claimed(claim roster.Claim) {
 	n.Engine.Lock()
 	defer n.Engine.Unlock()
-	n.poolEvents++
-	n.Engine.Fire(&n.changed)
-	if n.Engine.Err() != nil {
+	if !n.poolChanged() {
 		return
 	}
 	for _, member := range slices.Concat(claim.Members, claim.Spares, claim.Returned) {
@@ -121,9 +126,7 @@ func (n *Node) setAdmitted(member int, admitted bool) {
 func (n observer) Forgot(past *roster.Past) {
 	n.Engine.Lock()
 	defer n.Engine.Unlock()
-	n.poolEvents++
-	n.Engine.Fire(&n.changed)
-	if n.Engine.Err() != nil {
+	if !n.poolChanged() {
 		return
 	}
 	n.forgotten, n.lastNumber, n.launched = &past.Forgotten, max(n.lastNumber, past.To-1), past.Launched

@@ -42,6 +42,8 @@ type Node struct {
 	detector   comm.Membership
 	memory     *alloc.Shared
 	registered alloc.Registered
+	// descriptorLimit is that on open files, or zero in a job that stands alone.
+	descriptorLimit uint64
 
 	comms *comm.Table
 	relaying
