@@ -4,10 +4,9 @@ import (
 	"maps"
 	"slices"
 	"time"
-)
 
-// Lifelines is how many members each one watches, and by how many it is watched.
-const Lifelines = 4
+	"github.com/muster-ft/muster/internal/base/fault"
+)
 
 // confirmationPeriod is the least time between the connection attempts that follow a last word. They can be
 // close, since an outage would have to begin just as something other than a death had closed the lifeline.
@@ -34,7 +33,7 @@ func (m *Machine) Watched() []int {
 		return nil
 	}
 	if m.watched == nil || slices.ContainsFunc(m.watched, func(member int) bool { return m.Lost(member) || m.waiting[member] }) {
-		m.watched = following(m.self, m.Peers(), 0, Lifelines)
+		m.watched = following(m.self, m.Peers(), 0, fault.Lifelines)
 	}
 	return m.watched
 }

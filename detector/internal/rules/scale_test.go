@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/job/roster"
 )
 
@@ -145,8 +146,8 @@ func TestEveryMemberHasItsWatchersAndALossMovesOnlyThem(t *testing.T) {
 			watchers[member]++
 		}
 	}
-	want := slices.Repeat([]int{Lifelines}, size)
-	if want[lost] = 0; !slices.Equal(watchers, want) || moved != Lifelines {
+	want := slices.Repeat([]int{fault.Lifelines}, size)
+	if want[lost] = 0; !slices.Equal(watchers, want) || moved != fault.Lifelines {
 		t.Errorf("%d members moved, and the numbers of watchers are %v", moved, watchers)
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/muster-ft/muster/internal/base/fault"
 )
 
 var (
@@ -40,7 +42,7 @@ var modelFaults = []modelFault{
 		return some[:1]
 	}},
 	{"kill as many as have a watcher left", 120 * time.Millisecond, func(m *model, some []int) []int {
-		dead := some[:1+m.random.IntN(min(Lifelines, len(some)-1))]
+		dead := some[:1+m.random.IntN(min(fault.Lifelines, len(some)-1))]
 		for _, member := range dead {
 			m.members[member].killed = true
 		}

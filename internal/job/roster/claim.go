@@ -14,7 +14,7 @@ import (
 
 // ListedMembers is the size of the largest communicator whose claim lists its members, which saves its spares a read.
 // Only tests change it.
-var ListedMembers = 64
+var ListedMembers = SmallJob
 
 // Claim decides who is in a communicator that may take spares. It is written once, and a spare is in
 // at most one until it has returned to the pool.

@@ -82,7 +82,7 @@ func (r *Roster) Tally(ctx context.Context, last int) (int, error) {
 	tally := tallied(reply.Responses[0])
 	filled := tally
 	// Ranks and launchers of the first release keep no tally. So when it stands still, a few of those who wait count.
-	if r.Large() && tally == last && rand.N(max(tally, 1)) < smallRun/8 {
+	if r.Large() && tally == last && rand.N(max(tally, 1)) < SmallJob/8 {
 		if reply, err = r.readCurrent(ctx, r.count(slotsDir)); err == nil {
 			filled = countOf(reply.Responses[0])
 		}

@@ -18,16 +18,18 @@ const (
 	packedName = eventsDir + "packed"
 	tableDir   = "table/"
 
-	// smallRun is the most ranks that all read every slot, and watch every lease.
-	smallRun = 64
 	// pieceBytes is little enough for one call on a slow link.
 	pieceBytes = 16 << 10
 	// parentsPerKey, and as many keys to a transaction, make about as much.
 	parentsPerKey = 64
 )
 
+// SmallJob is the most members among which each deals with all: it reads every slot, watches every lease, relays a verdict
+// to every contact at once, and is sent a claim's whole list of members.
+const SmallJob = 64
+
 // Large reports a run whose members take the addresses from each other, and each watch only a few leases.
-func (r Record) Large() bool { return r.Size > smallRun }
+func (r Record) Large() bool { return r.Size > SmallJob }
 
 // Packing says whose table stands. It is written once.
 type Packing struct {

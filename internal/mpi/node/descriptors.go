@@ -8,14 +8,13 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/transport"
 )
 
 const (
 	// workingDescriptors covers etcd, the poller, and the handshakes and probes that are under way.
 	workingDescriptors = 12
-	// lifelinePeers is how many members this one watches, and about how many watch it.
-	lifelinePeers = 4
 	// A link holds a pidfd or a socket. In a job of up to 16 ranks, one in shared memory holds two bells as well.
 	// A larger job uses that room for its greater number of handshakes.
 	shmBells, shmPeersWithBells = 2, 15
@@ -36,7 +35,7 @@ func (n *Node) raiseDescriptorLimit(transports []transport.Transport) error {
 	if slices.ContainsFunc(transports, func(t transport.Transport) bool { return t.Name() == "shm" }) {
 		bells = shmBells * min(peers, shmPeersWithBells)
 	}
-	needed := uint64(len(open) + workingDescriptors + peers + bells + 2*min(peers, lifelinePeers))
+	needed := uint64(len(open) + workingDescriptors + peers + bells + 2*min(peers, fault.Lifelines))
 	wanted := needed + uint64(n.size-1-peers)
 	switch {
 	case limit.Max < needed:

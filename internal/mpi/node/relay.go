@@ -12,8 +12,6 @@ import (
 )
 
 const (
-	// smallJob is the most members, and contacts, among which each verdict goes to every contact at once.
-	smallJob = 64
 	// batchPause follows each batch, so that verdicts which come together travel together.
 	batchPause = 2 * time.Millisecond
 	// etcdPeriod is how long etcd has, at least, to show a relayed verdict before links are made to spread it.
@@ -25,7 +23,7 @@ type relaying struct {
 	// informant has the member whose verdicts are being applied, if any. It need not be told them.
 	informant []int
 	linked    []int        // the members that have had a link, in rising order, so that a batch need not look at all
-	fakeSmall int          // in place of smallJob
+	fakeSmall int          // in place of roster.SmallJob
 	batches   *relay.Relay // nil while the job is small
 	// Each timer is nil unless it runs.
 	pause, period *time.Timer
@@ -44,14 +42,14 @@ func (n *Node) relay(v fault.Verdict, source fault.Source) {
 	}
 	if source != fault.Recorded {
 		n.detector.Report(v, source == fault.Witnessed)
-	} else if n.World == nil && n.size > smallJob {
+	} else if n.World == nil && n.size > roster.SmallJob {
 		return // a spare that waits has no place in the ring
 	}
 	informant := relay.Nobody
 	if source == fault.Relayed && n.informant != nil {
 		informant = n.informant[0]
 	}
-	if small := cmp.Or(n.fakeSmall, smallJob); n.batches == nil && n.size <= small {
+	if small := cmp.Or(n.fakeSmall, roster.SmallJob); n.batches == nil && n.size <= small {
 		if contacts := n.control.Contacts(); len(contacts) <= small {
 			n.flood(v, source, contacts, informant)
 			return

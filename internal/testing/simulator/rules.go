@@ -75,7 +75,7 @@ func rules() *translate.Rules {
 			module + "internal/host/sys.Yield":        "sched.Yield(); return",
 
 			// Half of the small jobs start, and watch leases, as large ones do.
-			"(" + module + "internal/job/roster.Record).Large": "return r.Size > smallRun || r.Run[0]%2 == 0",
+			"(" + module + "internal/job/roster.Record).Large": "return r.Size > SmallJob || r.Run[0]%2 == 0",
 
 			"(" + module + "internal/host/sys.Process).AwaitExit": "return p.Local() && sched.AwaitExit(ctx, p.PID)",
 			"(" + module + "internal/host/sys.Process).Gone":      "return p.Local() && sched.Exited(p.PID)",
