@@ -19,6 +19,7 @@ import (
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/host/shortage"
 	"github.com/muster-ft/muster/internal/host/sys"
+	"github.com/muster-ft/muster/internal/job/directory"
 	"github.com/muster-ft/muster/internal/job/roster"
 )
 
@@ -40,6 +41,8 @@ type Config struct {
 	Logger *zap.Logger
 	// Card tells other members how to reach this one. The detector does not look inside.
 	Card []byte
+	// Exchange, if set, is where Form leaves the ranks' cards, and through which it fetches them from peers in a large job.
+	Exchange *directory.Exchange
 	// Probe returns nil if that very incarnation answered. It must return when ctx ends. It is called
 	// concurrently, and as early as during Join, for the members of an earlier run. Its error wraps
 	// fault.ErrSlow if a connection was made.
@@ -112,7 +115,7 @@ func start(a *joiner, history []roster.Event) *Detector {
 	d := &Detector{
 		self: a.applicant.Member, ttl: a.applicant.Slot.TTL, probe: a.Probe, accused: a.Accused, describe: a.Describe, log: a.Logger,
 		client: a.client, roster: a.roster, lease: a.applicant.Lease, departTimeout: defaultDepartTimeout, hailed: a.Hailed,
-		formed: make(chan struct{}), feed: a.feed, addresses: addresses{packed: make(chan struct{}), wakePacker: make(signal, 1)},
+		formed: make(chan struct{}), feed: a.feed, addresses: addresses{exchange: a.Exchange, packed: make(chan struct{}), wakePacker: make(signal, 1)},
 		wakeRules: make(signal, 1), wakeRenewer: make(signal, 1), wakeNews: make(signal, 1),
 		cards: make(map[int][]byte), processes: make(map[int]sys.Process),
 		withdrawNotice: a.withdrawNotice, neighbours: neighbours{notices: make(map[int]postedNotice), deaths: openDeaths(runOf(a.roster))},

@@ -144,7 +144,7 @@ func (f *fleet) launch(rank int) (*ship, error) {
 	s.exchange = directory.NewExchange(s)
 	var slot roster.Slot
 	slot, s.card = f.identify(s.host)
-	cfg := Config{Job: "fleet", Rank: rank, Size: f.size, Etcd: f.etcd, LeaseTTL: f.ttl, Card: s.card, Probe: f.probe}
+	cfg := Config{Job: "fleet", Rank: rank, Size: f.size, Etcd: f.etcd, LeaseTTL: f.ttl, Card: s.card, Exchange: s.exchange, Probe: f.probe}
 	cfg.Etcd.DialOptions = []grpc.DialOption{grpc.WithStatsHandler(&s.meter)}
 	if f.adjust != nil {
 		f.adjust(&cfg)
@@ -179,7 +179,7 @@ func (f *fleet) launchRanks(then func(*ship) error) []*ship {
 func (s *ship) form() error {
 	ctx, cancel := context.WithTimeout(s.fleet.t.Context(), s.fleet.patience)
 	defer cancel()
-	if _, err := s.Form(directory.WithExchange(ctx, s.exchange)); err != nil {
+	if _, err := s.Form(ctx); err != nil {
 		return fmt.Errorf("member %d: %w", s.self, err)
 	}
 	s.Observe(s)

@@ -18,16 +18,16 @@ const arrivalPatience = time.Minute
 
 // Form waits until every rank has registered or is known to have died, and returns their cards by
 // member. A rank that died before registering has a nil card. If ctx ends first, or if ctx has no
-// deadline and no rank arrives for a minute, the error lists the ranks that are missing.
+// deadline and no rank arrives for a minute, the error lists the ranks that are missing. Given a
+// Config.Exchange it returns no cards, since a slice for each rank is what a table avoids.
 func (d *Detector) Form(ctx context.Context) (cards [][]byte, err error) {
 	if err := d.awaitRanks(ctx, arrivalPatience); err != nil {
 		return nil, err
 	}
-	x := directory.ExchangeOf(ctx)
-	if x != nil {
-		return nil, d.readAddresses(ctx, x)
+	if d.exchange != nil {
+		return nil, d.readAddresses(ctx, d.exchange)
 	}
-	x = directory.NewExchange(nil)
+	x := directory.NewExchange(nil)
 	if err := d.readAddresses(ctx, x); err != nil {
 		return nil, err
 	}

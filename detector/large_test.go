@@ -26,6 +26,7 @@ func TestAMemberWithoutPeersReadsTheTableFromEtcd(t *testing.T) {
 	f.ttl, f.padding = time.Minute, 2000 // for several pages
 	ranks := f.launchRanks(nil)
 	f.form(ranks[:1])
+	ranks[50].Detector.exchange = nil
 	cards, err := ranks[50].Form(t.Context())
 	must(t, err)
 	if !slices.EqualFunc(cards, ranks, func(card []byte, s *ship) bool { return string(card) == string(s.card) }) {

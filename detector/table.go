@@ -27,9 +27,10 @@ const (
 	sourcePatience = 3 * time.Second
 )
 
-// addresses is what a member knows of the ranks' cards. The detector's lock guards all but the channels.
+// addresses is what a member knows of the ranks' cards. The detector's lock guards the table.
 type addresses struct {
-	table *directory.Table // nil until Form has it
+	exchange *directory.Exchange // as in the Config
+	table    *directory.Table    // nil until Form has it
 	// packing is set, once, before packed is closed.
 	packing    roster.Packing
 	packed     chan struct{}

@@ -33,20 +33,6 @@ type Exchange struct {
 // NewExchange returns one that has no table yet.
 func NewExchange(peers Peers) *Exchange { return &Exchange{Peers: peers, held: make(chan struct{})} }
 
-type exchangeKey struct{}
-
-// WithExchange has the detector's Form leave the table in x, and return no cards. The detector's own
-// signatures are promised, and a slice for each rank is what a table is there to avoid.
-func WithExchange(ctx context.Context, x *Exchange) context.Context {
-	return context.WithValue(ctx, exchangeKey{}, x)
-}
-
-// ExchangeOf returns what WithExchange was given, or nil.
-func ExchangeOf(ctx context.Context) *Exchange {
-	x, _ := ctx.Value(exchangeKey{}).(*Exchange)
-	return x
-}
-
 // Table returns nil until Hold.
 func (x *Exchange) Table() *Table {
 	x.mu.Lock()

@@ -204,7 +204,8 @@ func (n *Node) enrol(ctx context.Context, cfg *comm.Config) error {
 	}
 	n.detector, err = cfg.Hooks.Enrol(ctx, detector.Config{
 		Job: cfg.Identity.Job, Rank: n.member, Size: n.size, Spare: cfg.Spare, Spawned: cfg.Spawned, Etcd: cfg.Etcd, LeaseTTL: cfg.LeaseTTL,
-		Logger: n.log, Card: n.mesh.Card(), Accused: observer{n}.accused, Describe: n.describe, Hailed: n.mesh.Widen,
+		Logger: n.log, Card: n.mesh.Card(), Exchange: n.mesh.Exchange(),
+		Accused: observer{n}.accused, Describe: n.describe, Hailed: n.mesh.Widen,
 		Probe: func(ctx context.Context, t roster.Target) error {
 			if t.Lifeline {
 				return n.mesh.Watch(ctx, credentials(t.Run, t.From), t.Member, t.Card)
@@ -227,7 +228,7 @@ func (n *Node) form(ctx context.Context, cfg *comm.Config) error {
 		return err
 	}
 	exchange := n.mesh.Exchange()
-	cards, err := n.detector.Form(directory.WithExchange(ctx, exchange))
+	cards, err := n.detector.Form(ctx)
 	if err != nil {
 		return err
 	}
