@@ -4,13 +4,10 @@ import (
 	"context"
 	"time"
 
-	"github.com/cenkalti/backoff/v4"
 	"go.uber.org/zap"
 
 	"github.com/muster-ft/muster/detector/internal/rules"
-	"github.com/muster-ft/muster/internal/host/shortage"
 	"github.com/muster-ft/muster/internal/job/etcdclient"
-	"github.com/muster-ft/muster/internal/job/roster"
 )
 
 // update gives the rules an input, under the lock, and has their next orders carried out.
@@ -100,31 +97,4 @@ func (d *Detector) disputeInEtcd(o rules.Order) error {
 	default:
 		return etcdclient.Retry(ctx, func(ctx context.Context) error { return d.roster.Testify(ctx, d.self, o.Testimony) })
 	}
-}
-
-func (d *Detector) probeAccused(o rules.Order) error {
-	card, err := d.cardOf(o.Member)
-	if err != nil {
-		return err
-	}
-	window, cancel := context.WithTimeout(d.background, rules.ProbeWindow(d.ttl))
-	defer cancel()
-	target := roster.Target{Run: d.Run(), From: d.self, Member: o.Member, Card: card}
-	var short error
-	silence := backoff.Retry(func() error {
-		err := d.probe(window, target)
-		if shortage.Note(err) {
-			short = err
-		}
-		return err
-	}, etcdclient.Pauses(window))
-	if err := d.background.Err(); err != nil {
-		return err
-	}
-	if silence != nil && short != nil {
-		return short // the accused has not had its whole window
-	}
-	d.log.Info("probed a member that has no lease", zap.Int("peer", o.Member), zap.Bool("answered", silence == nil))
-	d.update(func() { d.rules.Probed(time.Now(), o, silence == nil) })
-	return nil
 }

@@ -252,5 +252,10 @@ func (d *Detector) cardOf(member int) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(d.background, rules.ProbeWindow(d.ttl))
 	defer cancel()
 	slot, err := d.roster.Slot(ctx, member)
+	if err == nil && member < d.roster.Size {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.rememberProcess(member, &slot)
+	}
 	return slot.Card, err
 }

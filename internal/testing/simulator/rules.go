@@ -77,6 +77,7 @@ func rules() *translate.Rules {
 			// Half of the small jobs start, and watch leases, as large ones do.
 			"(" + module + "internal/job/roster.Record).Large": "return r.Size > SmallJob || r.Run[0]%2 == 0",
 
+			"(" + module + "internal/host/sys.Process).Activity":  "return Activity{}, nil",
 			"(" + module + "internal/host/sys.Process).AwaitExit": "return p.Local() && sched.AwaitExit(ctx, p.PID)",
 			"(" + module + "internal/host/sys.Process).Gone":      "return p.Local() && sched.Exited(p.PID)",
 		},
