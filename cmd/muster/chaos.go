@@ -157,8 +157,12 @@ func (f *chaosFlags) campaign(cmd *cobra.Command, args []string) (c nemesis.Camp
 	}
 	c = nemesis.Campaign{Plans: nemesis.Plans(scenarios, f.seed, f.runs), Parallel: f.parallel, Timeout: f.timeout}
 	if given("failure-timeout") {
-		if _, err := settings.ParseFailureTimeout(f.failureTimeout); err != nil {
+		timeout, err := settings.ParseFailureTimeout(f.failureTimeout)
+		if err != nil {
 			return c, usageError("--failure-timeout: %v", err)
+		}
+		for i, plan := range c.Plans {
+			c.Plans[i].Scenario = plan.Scenario.Under(timeout)
 		}
 		c.Variables = []string{"MUSTER_FAILURE_TIMEOUT=" + f.failureTimeout}
 	}

@@ -116,7 +116,7 @@ type Row struct {
 func (r *Report) Rows() []Row {
 	var rows []Row
 	for _, s := range nemesis.Scenarios {
-		row := Row{Scenario: s}
+		var row Row
 		for _, run := range r.Runs {
 			if run.Scenario.Name == s.Name {
 				row.add(run)
@@ -130,6 +130,7 @@ func (r *Report) Rows() []Row {
 }
 
 func (row *Row) add(run *Run) {
+	row.Scenario = run.Scenario // whose target may be the campaign's own
 	row.Runs++
 	if run.Passed() {
 		row.Passed++

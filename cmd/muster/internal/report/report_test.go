@@ -77,3 +77,28 @@ func TestPercentile(t *testing.T) {
 		}
 	}
 }
+
+func TestAFailureTimeoutSetsTheTargetOfTheFaultsThatHeartbeatsFind(t *testing.T) {
+	for _, c := range []struct {
+		fault   string
+		timeout time.Duration
+		want    string
+	}{
+		{"pause", 250 * time.Millisecond, "500ms, missed by 1"},
+		{"blackout", time.Second, "2s, met"},
+		{"lose-machine", time.Minute, "2m0s, met"},
+		{"pause", 0, "5s, met"},
+		{"isolate", 250 * time.Millisecond, "5s, met"},
+	} {
+		scenarios, err := nemesis.Select([]string{c.fault})
+		if err != nil {
+			t.Fatal(err)
+		}
+		r, run := &Report{}, result(1, historytest.Isolation(), nil)
+		run.Scenario = scenarios[0].Under(c.timeout)
+		r.Add(run)
+		if got := r.Rows()[0].Goal(); got != c.want {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}

@@ -22,7 +22,17 @@ type Scenario struct {
 	// Target is the time in which all survivors should know of the loss, if there is such a time.
 	Target time.Duration
 
-	play func(*run) error
+	// unheard is set for those whose victims answer neither their peers nor etcd, and so are found by heartbeats.
+	unheard bool
+	play    func(*run) error
+}
+
+// Under returns the scenario as it is for ranks with a failure timeout. Zero stands for none.
+func (s Scenario) Under(failureTimeout time.Duration) Scenario {
+	if s.unheard && failureTimeout > 0 {
+		s.Target = 2 * failureTimeout
+	}
+	return s
 }
 
 const (
@@ -40,13 +50,13 @@ const (
 var Scenarios = []Scenario{
 	{Name: "kill", About: "SIGKILL a rank's container", Target: killTarget, play: kill},
 	{Name: "kill-many", About: "SIGKILL several ranks at once", Wide: true, Target: killTarget, play: killMany},
-	{Name: "pause", About: "freeze a rank's container, and thaw it after its verdict", Target: silentTarget, play: pause},
+	{Name: "pause", About: "freeze a rank's container, and thaw it after its verdict", Target: silentTarget, unheard: true, play: pause},
 	{Name: "cut-rail", About: "cut one of the two networks, at one rank or at all", play: cutRail},
 	{Name: "swap-rails", About: "cut one network, and the other as soon as it heals", play: swapRails},
 	{Name: "blip", About: "cut a rank from its peers for half a second", play: blip},
 	{Name: "cut-pair", About: "cut two ranks from each other", Target: silentTarget, play: cutPair},
 	{Name: "isolate", About: "cut a rank from its peers, but not from etcd", Target: silentTarget, play: isolate},
-	{Name: "blackout", About: "cut a rank from its peers and from etcd", Target: silentTarget, play: blackout},
+	{Name: "blackout", About: "cut a rank from its peers and from etcd", Target: silentTarget, unheard: true, play: blackout},
 	{Name: "one-way", About: "drop one direction: of a pair, into a rank or out of it", Target: silentTarget, play: oneWay},
 	{Name: "split", About: "split the job into a larger and a smaller side, with etcd on both sides", Wide: true, Target: silentTarget, play: split},
 	{Name: "split-etcd", About: "split the job, with etcd on the smaller side only", Wide: true, Target: silentTarget, play: splitEtcd},
@@ -58,7 +68,7 @@ var Scenarios = []Scenario{
 	{Name: "freeze-leader", About: "freeze etcd's leader past the lease period, and thaw it", play: freezeLeader},
 	{Name: "lose-quorum", About: "SIGKILL two members of etcd, and restart them", play: loseQuorum},
 	{Name: "revoke-leases", About: "revoke every rank's lease at once", play: revokeLeases},
-	{Name: "lose-machine", About: "all the ranks of a machine vanish, and close no connection", Target: silentTarget, play: loseMachine},
+	{Name: "lose-machine", About: "all the ranks of a machine vanish, and close no connection", Target: silentTarget, unheard: true, play: loseMachine},
 	{Name: "etcd-restarts", About: "kill a rank while all of etcd keeps restarting", Long: true, play: etcdRestarts},
 	{Name: "etcd-down", About: "SIGKILL all of etcd for a minute", Long: true, play: etcdDown},
 	{Name: "self-fence", About: "cut a rank from everything until it fences itself", Long: true, play: selfFence},
