@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -56,6 +57,27 @@ func TestSlowEndings(t *testing.T) {
 			if status := job.ProcessState.ExitCode(); status != want.status || !strings.Contains(string(out), want.said) || unwanted {
 				t.Fatalf("got status %d, want %d and %q:\n%s", status, want.status, want.said, out)
 			}
+		})
+	}
+}
+
+// No lease runs out here, so only heartbeats can find the victims.
+func TestSlowAFailureTimeoutFindsFrozenRanks(t *testing.T) {
+	t.Parallel()
+	program := mpitest.Compile(t, table.OpenMPI, "tests/jobs/frozen.c")
+	const inRacks = `MUSTER_FAILURE_DOMAIN=rack$((MUSTER_RANK / 3)) exec "$0" "$@"`
+	for name, c := range map[string]struct{ words, victims []string }{
+		"rank":   {[]string{"-n", "4"}, []string{"2"}},
+		"domain": {[]string{"-n", "9", "sh", "-c", inRacks}, []string{"3", "4", "5"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			job := mpitest.Mpiexec(t, slices.Concat(c.words, []string{program}, c.victims)...)
+			job.Env = append(job.Environ(), "MUSTER_FAILURE_TIMEOUT=250ms", "MUSTER_LEASE_TTL=1h")
+			out, err := job.CombinedOutput()
+			if err != nil || strings.Count(string(out), "failed: heartbeat timeout") != len(c.victims) {
+				t.Fatalf("got %v, want the loss of ranks %v by heartbeats:\n%s", err, c.victims, out)
+			}
+			t.Logf("\n%s", out)
 		})
 	}
 }
