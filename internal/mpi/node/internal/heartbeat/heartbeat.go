@@ -76,7 +76,7 @@ func Open(timeout time.Duration, rails []netip.Prefix, log *zap.Logger) (*Servic
 
 // Card says where this member takes heartbeats.
 func (s *Service) Card() string {
-	c := card{Port: s.sockets.port, Process: sys.Identify(os.Getpid())}
+	c := card{Port: s.sockets.port, Process: sys.Identify(os.Getpid()), Timeout: s.timeout}
 	for _, address := range s.rails {
 		c.Addresses = append(c.Addresses, address.Addr())
 	}

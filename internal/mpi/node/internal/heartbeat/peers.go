@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/netip"
+	"time"
 
 	"github.com/muster-ft/muster/internal/host/sys"
 	"github.com/muster-ft/muster/internal/mpi/node/internal/heartbeat/rules"
@@ -12,9 +13,10 @@ import (
 
 // card is what a member that takes heartbeats publishes.
 type card struct {
-	Port      uint16       `json:"port"`
-	Addresses []netip.Addr `json:"addresses,omitempty"`
-	Process   sys.Process  `json:"process"`
+	Port      uint16        `json:"port"`
+	Addresses []netip.Addr  `json:"addresses,omitempty"`
+	Process   sys.Process   `json:"process"`
+	Timeout   time.Duration `json:"timeout"`
 }
 
 // peer is a member whose card has been read.
@@ -54,6 +56,13 @@ func (d *peers) Locate(member int) (rules.Place, bool) {
 		return p.place, true
 	}
 	return rules.Place{}, false
+}
+
+func (d *peers) TimeoutOf(member int) time.Duration {
+	if p := d.find(member); p != nil {
+		return p.Timeout
+	}
+	return 0
 }
 
 // Excused holds for a process that waits for a core or is using one, and for one in a debugger. It holds for one

@@ -51,6 +51,12 @@ func (m *Machine) choose() []int {
 	if len(observers) > 0 && observers[0].place.Host != m.place.Host {
 		members = append(members, m.neighbour(position)...)
 	}
+	// Reports are read at ticks, and it takes beats to make a judge tick faster than its own timeout asks.
+	for _, judge := range m.judges {
+		if judge != Nobody && Period(m.directory.TimeoutOf(int(judge))) > Period(m.timeout) {
+			members = append(members, int(judge))
+		}
+	}
 	return members
 }
 

@@ -70,6 +70,8 @@ type Order struct {
 type Directory interface {
 	// Locate reports false for a member that takes no heartbeats.
 	Locate(member int) (Place, bool)
+	// TimeoutOf returns that of a member which takes heartbeats.
+	TimeoutOf(member int) time.Duration
 	// Excused reports whether this host's kernel shows a silent member to be something other than frozen.
 	Excused(member int) bool
 }
@@ -86,6 +88,7 @@ type Machine struct {
 	// how much of a silence is the other's.
 	clock             time.Duration
 	steppedAt, tickAt time.Time
+	pace              time.Duration // the timeout that tickAt was set by
 	tickClock         time.Duration // at the last tick
 	heardClock        time.Duration // at the last note from anybody
 	orders            []Order
@@ -158,7 +161,8 @@ func (m *Machine) Step(now time.Time) (orders []Order, next time.Time) {
 		elapsed := m.clock - m.tickClock
 		m.beat(elapsed)
 		m.observe(now, elapsed)
-		m.tickClock, m.tickAt = m.clock, now.Add(Period(m.shortestTimeout()))
+		m.pace = m.shortestTimeout()
+		m.tickClock, m.tickAt = m.clock, now.Add(Period(m.pace))
 	}
 	next = m.tickAt
 	if soon := now.Add(alertPeriod); m.deliberate(now) && soon.Before(next) {
@@ -179,12 +183,12 @@ func (m *Machine) shortestTimeout() time.Duration {
 func (m *Machine) keepTime(now time.Time) {
 	// What stopped this member may have stopped the others, which can take this much longer to resume.
 	const longestGrace = 2 * time.Second
-	gap, timeout := now.Sub(m.steppedAt), m.shortestTimeout()
+	gap := now.Sub(m.steppedAt)
 	switch {
 	case m.steppedAt.IsZero():
-	case gap <= 2*Period(timeout):
+	case gap <= 2*Period(m.pace):
 		m.clock += gap
-	case gap >= timeout:
+	case gap >= m.pace:
 		clear(m.cases)
 		for _, w := range m.watches {
 			w.grace = min(gap, longestGrace)

@@ -229,6 +229,23 @@ func TestModel(t *testing.T) {
 	}
 }
 
+func TestAShortTimeoutHoldsAmongLongOnes(t *testing.T) {
+	const short, long = 250 * ms, time.Hour
+	for seed := range uint64(*runs) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		places := layout(random, 16)
+		w := newWorld(random, long, places[1:])
+		victim := w.add(places[0], short)
+		w.run(Period(long) + short) // the others have had a tick since its first beat
+		struck := w.now
+		w.members[victim].stopped = true
+		w.run(respite)
+		if at, lost := w.verdicts[victim]; !lost || at-struck > 2*short || len(w.verdicts) != 1 {
+			t.Errorf("seed %d: member %d froze at %v, and the verdicts are %v", seed, victim, struck, w.verdicts)
+		}
+	}
+}
+
 func TestObserversAreElsewhereAndNobodyHasManySubjects(t *testing.T) {
 	const ranks, perMachine, perDomain = 1024, 64, 256
 	places := make([]Place, ranks)
@@ -238,11 +255,11 @@ func TestObserversAreElsewhereAndNobodyHasManySubjects(t *testing.T) {
 	w := &world{members: make([]*member, ranks)}
 	all := make([]int, ranks)
 	for i := range all {
-		all[i], w.members[i] = i, &member{w: w, place: places[i]}
+		m := &member{w: w, place: places[i]}
+		all[i], w.members[i], m.Machine = i, m, New(i, m.place, time.Second, m)
 	}
 	subjects := make([]int, ranks)
 	for i, m := range w.members {
-		m.Machine = New(i, m.place, time.Second, m)
 		m.Joined(all...)
 		for _, receiver := range m.choose() {
 			subjects[receiver]++

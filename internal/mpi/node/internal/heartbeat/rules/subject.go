@@ -12,7 +12,7 @@ const acceptPatience = 5 * time.Second
 type subject struct {
 	outdated          bool // the members have changed since the panels were chosen
 	observers, judges Panel
-	pairings          []pairing // the observers, and then the neighbour
+	pairings          []pairing // the observers, the neighbour, and judges that would tick too seldom
 }
 
 // pairing is a member that gets this one's beats.

@@ -64,6 +64,8 @@ func (w *world) add(place Place, timeout time.Duration) int {
 
 func (m *member) Locate(other int) (Place, bool) { return m.w.members[other].place, true }
 
+func (m *member) TimeoutOf(other int) time.Duration { return m.w.members[other].timeout }
+
 func (m *member) Excused(other int) bool {
 	o := m.w.members[other]
 	return o.starved && o.place.Host == m.place.Host
