@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -93,7 +95,7 @@ func (f *runFlags) define(cmd *cobra.Command) {
 }
 
 func (f *runFlags) warn(cmd *cobra.Command) {
-	for _, sentence := range append(overriddenVariables(cmd), f.doubtsOnCheckpoints()...) {
+	for _, sentence := range slices.Concat(overriddenVariables(cmd), f.doubtsOnCheckpoints(), f.doubtsOnFailureTimeout()) {
 		launch.PrintError(cmd.ErrOrStderr(), errors.New(sentence))
 	}
 }
@@ -169,6 +171,17 @@ func (f *runFlags) exportFailureTimeout(cfg *launch.Config) error {
 	_, err := settings.ParseFailureTimeout(f.failureTimeout)
 	cfg.Env = append(cfg.Env, "MUSTER_FAILURE_TIMEOUT="+f.failureTimeout)
 	return err
+}
+
+// doubtsOnFailureTimeout has a sentence for a bare number that may be meant as milliseconds. As seconds it lengthens
+// the lease too, so a frozen rank would be found far later than with no timeout.
+func (f *runFlags) doubtsOnFailureTimeout() []string {
+	const leastMilliseconds = 100
+	text := settings.Unquote(cmp.Or(f.failureTimeout, settings.Variable("MUSTER_FAILURE_TIMEOUT")))
+	if n, err := strconv.Atoi(text); err == nil && n >= leastMilliseconds {
+		return []string{fmt.Sprintf("a failure timeout of %d means %[1]d seconds: for milliseconds, give %[1]dms", n)}
+	}
+	return nil
 }
 
 func (f *runFlags) exportCheckpoints(cfg *launch.Config) error {

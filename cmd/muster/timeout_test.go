@@ -9,3 +9,15 @@ func TestRanksAreToldOfTheFailureTimeout(t *testing.T) {
 	}
 	prepare(t, "-n 1 --failure-timeout 99ms true").begin().ends(2, "--failure-timeout", "between 100ms and a day")
 }
+
+func TestAFailureTimeoutThatMayBeMeantAsMillisecondsIsQuestioned(t *testing.T) {
+	for _, c := range []struct {
+		flag, variable string
+		want           int
+	}{{"250", "", 1}, {"", " 250 ", 1}, {"250ms", "250", 0}, {"250s", "", 0}, {"30", "", 0}, {"", "", 0}} {
+		t.Setenv("MUSTER_FAILURE_TIMEOUT", c.variable)
+		if got := (&runFlags{failureTimeout: c.flag}).doubtsOnFailureTimeout(); len(got) != c.want {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}

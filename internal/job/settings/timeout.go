@@ -14,15 +14,19 @@ const (
 
 // ParseFailureTimeout returns zero for a word that asks for none.
 func ParseFailureTimeout(text string) (time.Duration, error) {
-	switch strings.ToLower(Unquote(text)) {
-	case "off", "none", "default":
+	timeout, err := ParseDuration(text)
+	if err == nil {
+		// A zero is refused, since it may mean "at once" as well as "never".
+		if err = CheckFailureTimeout(timeout); err != nil {
+			return 0, fmt.Errorf("%w; for none, give off", err)
+		}
+		return timeout, nil
+	}
+	word := Unquote(text)
+	if on, err := ParseSwitch(word); err == nil && !on || strings.EqualFold(word, "default") {
 		return 0, nil
 	}
-	timeout, err := ParseDuration(text)
-	if err != nil {
-		return 0, err
-	}
-	return timeout, CheckFailureTimeout(timeout)
+	return 0, fmt.Errorf("%q is neither a duration such as 250ms or 2s, nor off", text)
 }
 
 // CheckFailureTimeout reports one that is out of range.

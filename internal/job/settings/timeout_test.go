@@ -16,6 +16,10 @@ func TestTheFailureTimeoutAndTheLeaseThatOutlastsIt(t *testing.T) {
 	}{
 		{"", "", 0, 0},
 		{"Off", "", 0, 0},
+		{"false", "", 0, 0},
+		{"No", "", 0, 0},
+		{"default", "", 0, 0},
+		{"1", "", time.Second, 0},
 		{"100ms", "", 100 * time.Millisecond, 0},
 		{"0.25", "", 250 * time.Millisecond, 0},
 		{"1m", "", time.Minute, time.Minute},
@@ -26,9 +30,9 @@ func TestTheFailureTimeoutAndTheLeaseThatOutlastsIt(t *testing.T) {
 			t.Errorf("%+v: got %v, %v, %v", c, s.FailureTimeout, s.LeaseTTL, err)
 		}
 	}
-	for _, text := range []string{"99ms", "0", "-1s", "25h", "soon"} {
+	for _, text := range []string{"99ms", "0", "-1s", "25h", "soon", "on"} {
 		_, err := fromEnvironment(t, Settings{}, "MUSTER_FAILURE_TIMEOUT="+text)
-		if !errors.Is(err, fault.ErrInvalid) || !strings.Contains(err.Error(), "MUSTER_FAILURE_TIMEOUT") {
+		if !errors.Is(err, fault.ErrInvalid) || !strings.Contains(err.Error(), "MUSTER_FAILURE_TIMEOUT") || !strings.Contains(err.Error(), " off") {
 			t.Errorf("%q: got %v", text, err)
 		}
 	}
