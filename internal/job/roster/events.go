@@ -52,9 +52,10 @@ type Event struct {
 
 // The reads that follow are paged. They ride out a short outage by themselves, and must not be given the deadline of one call.
 
-// Snapshot reads the whole run, as the events that would lead to its present state.
+// Snapshot reads the whole run, as the events that would lead to its present state. No lease was taken after the last.
 func (r *Roster) Snapshot(ctx context.Context) ([]Event, error) {
-	kvs, revision, err := r.scan(ctx, r.keys.dir(eventsDir), r.keys.dir(leasesDir).names(), r.keys.dir(slotsDir))
+	k := r.keys
+	kvs, revision, err := r.scan(ctx, k.dir(eventsDir), k.dir(leasesDir).names(), k.dir(restorationsDir).names(), k.dir(slotsDir))
 	return append(r.eventsOf(kvs), r.expiries(kvs, revision)...), err
 }
 
@@ -158,7 +159,7 @@ func (r *Roster) written(kv *mvccpb.KeyValue) (Event, bool) {
 	case packedName:
 		event.Kind = Packed
 		event.Packing, err = decode[Packing](kv.Key, kv.Value)
-	case restoredDir:
+	case restoredDir, restorationsDir:
 		event.Kind = Restored
 	case verdictsDir:
 		event.Kind, event.Cause = Convicted, parseCause(kv.Value)
