@@ -113,3 +113,13 @@ func TestLinksThatConnectButNeverAnswerAreDisputedAfterTheGrace(t *testing.T) {
 	members[0].update(func() { members[0].rules.Suspected(time.Now().Add(-rules.LeaseGrace), 2, false) })
 	members[1].wantVerdicts(t, fault.Verdict{Member: 2, Cause: fault.Unreachable})
 }
+
+func TestAWitnessThatCannotReadACardTakesNoSide(t *testing.T) {
+	c := newCluster(t)
+	witness := c.join(0, 2) // which has no table before Form
+	c.join(1, 2)
+	witness.cutOff()
+	if found := witness.testReach(1, rules.WitnessAttempts, false); found != rules.Untested {
+		t.Errorf("the finding is %v", found)
+	}
+}

@@ -48,7 +48,7 @@ func (d *Detector) checkExit(member int, process sys.Process) {
 func (d *Detector) testReach(member, attempts int, strict bool) rules.Finding {
 	card, err := d.cardOf(member)
 	if err != nil {
-		return rules.Unreached
+		return rules.Untested // etcd has not given it, which says nothing of the member
 	}
 	return d.attempt(member, card, reachTest{attempts: attempts, period: rules.AttemptPeriod(d.ttl), strict: strict})
 }
@@ -111,7 +111,12 @@ func (d *Detector) lookForPeers() {
 	d.mu.Unlock()
 	found := len(peers) == 0
 	for _, i := range rand.Perm(len(peers))[:min(len(peers), sample)] {
-		found = found || d.testReach(peers[i], rules.WitnessAttempts, false) != rules.Unreached
+		if found {
+			break
+		}
+		if card, err := d.cardOf(peers[i]); err == nil {
+			found = d.attempt(peers[i], card, reachTest{attempts: rules.WitnessAttempts, period: rules.AttemptPeriod(d.ttl)}) != rules.Unreached
+		}
 	}
 	d.update(func() {
 		if d.rules.Looked(time.Now(), found) && d.background.Err() == nil {
