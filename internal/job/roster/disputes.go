@@ -37,7 +37,7 @@ type Testimony struct {
 	Dispute int64 `json:"dispute"`
 	Accuser bool  `json:"accuser"`
 	Accused bool  `json:"accused"`
-	// Short says that the member lacked the descriptors, ports or memory for a test.
+	// Short says that the member lacked the descriptors, ports or memory for a test, or the card of a party.
 	Short bool `json:"short,omitempty"`
 	// Wider is a party's word that it has trouble with other members too, which a sample could miss.
 	Wider bool `json:"wider,omitempty"`
@@ -125,14 +125,14 @@ func (r *Roster) ConvictUnreachable(ctx context.Context, writer int, losers []in
 	for batch := range slices.Chunk(losers, convictsPerTxn) {
 		var ops []clientv3.Op
 		for _, member := range batch {
-			ops = append(ops, r.put(r.keys.verdict(member), fault.Unreachable.String()), clientv3.OpDelete(r.keys.lease(member)))
+			ops = append(ops, r.convictOp(conviction{Verdict: fault.Verdict{Member: member, Cause: fault.Unreachable}}))
 		}
 		unchanged := clientv3.Compare(clientv3.CreateRevision(r.keys.run+verdictsDir), "<", revision+1).WithPrefix()
 		replies, err := r.commit(ctx, writer, when([]clientv3.Cmp{unchanged}, ops...), clientv3.OpGet(r.keys.verdict(batch[0])))
 		if err != nil {
 			return err
 		}
-		if !replies[0].GetResponseTxn().GetSucceeded() {
+		if !replies[0].GetResponseTxn().GetSucceeded() || countOf(replies[1]) == 0 {
 			return ErrConflict
 		}
 		revision = replies[1].GetResponseRange().GetKvs()[0].CreateRevision

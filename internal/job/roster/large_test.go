@@ -1,6 +1,9 @@
 package roster
 
-import "testing"
+import (
+	"slices"
+	"testing"
+)
 
 func TestARunCanBeReplacedAtTheRevisionOfItsSnapshot(t *testing.T) {
 	for _, size := range []int{SmallJob, SmallJob + 1} {
@@ -13,5 +16,22 @@ func TestARunCanBeReplacedAtTheRevisionOfItsSnapshot(t *testing.T) {
 		if err := draft.Publish(t.Context(), &Abandoned{Roster: old, Revision: events[len(events)-1].Revision}, nil); err != nil {
 			t.Errorf("replacing a run of %d in which a lease was restored: %v", size, err)
 		}
+	}
+}
+
+func TestASpareThatLosesADisputeLosesItsCard(t *testing.T) {
+	r, _ := newRun(t, 2, 2)
+	losers := make([]int, convictsPerTxn+1)
+	for i := range losers {
+		losers[i] = addSpare(t, r)
+	}
+	want(t, r.ConvictUnreachable(t.Context(), 0, losers, summaryOf(t, r).revision), nil)
+	history, err := r.History(t.Context())
+	want(t, err, nil)
+	if i := slices.IndexFunc(history, func(e Event) bool { return e.Kind == Arrived && e.Slot.Card != nil }); i >= 0 {
+		t.Errorf("member %d has kept its card", history[i].Member)
+	}
+	if failed := summaryOf(t, r).failed; len(failed) != len(losers) {
+		t.Errorf("the verdicts are on %v", failed)
 	}
 }
