@@ -176,25 +176,73 @@ func (m *Mesh) answer(conn net.Conn, greeting *wire.Hello) error {
 }
 
 func (m *Mesh) link(conn net.Conn, tier int, hello *wire.Hello) error {
-	peer := int(hello.From)
-	// A spare can hear of its admission before this member has heard of the spare.
-	for card, introduced := m.cardOf(peer); card == nil; card, introduced = m.cardOf(peer) {
-		if peer < 0 || peer == m.self.Member || m.host.Verdict(peer) != 0 {
-			return fmt.Errorf("there is no peer %d", peer)
-		}
-		select {
-		case <-introduced:
-		case <-m.ctx.Done():
-			return m.ctx.Err()
-		}
-	}
-	t := m.transports[tier]
+	peer, t := int(hello.From), m.transports[tier]
 	path := Path{Transport: t.Name(), Tier: tier, Local: t.Rail(conn), Remote: hello.Rail}
+	if err := m.awaitIntroduction(caller{peer, path}); err != nil {
+		return err
+	}
 	link, err := m.open(m.ctx, t, conn, peer, false)
 	if err == nil {
 		m.host.Accept(Conn{Link: link, Peer: peer, Path: path, mesh: m})
 	}
 	return err
+}
+
+// caller is a member that has proved itself on a path.
+type caller struct {
+	peer int
+	path Path
+}
+
+// awaitIntroduction holds a connection from a member that has joined sooner than this one, or from a spare that has
+// heard of its admission first. Such a member finds its link silent and dials again, so only the latest waits.
+func (m *Mesh) awaitIntroduction(from caller) error {
+	card, introduced := m.cardOf(from.peer)
+	if card != nil {
+		return nil
+	}
+	displaced, leave := m.early.enter(from)
+	defer leave()
+	for ; card == nil; card, introduced = m.cardOf(from.peer) {
+		if from.peer < 0 || from.peer == m.self.Member || m.host.Verdict(from.peer) != 0 {
+			return fmt.Errorf("there is no peer %d", from.peer)
+		}
+		select {
+		case <-introduced:
+		case <-displaced:
+			return errors.New("the peer has dialed again")
+		case <-m.ctx.Done():
+			return m.ctx.Err()
+		}
+	}
+	return nil
+}
+
+// earlyCallers are those that wait for their introduction.
+type earlyCallers struct {
+	mu      sync.Mutex
+	waiting map[caller]chan struct{}
+}
+
+// enter returns a channel that is closed when the same caller enters again.
+func (e *earlyCallers) enter(from caller) (displaced <-chan struct{}, leave func()) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.waiting == nil {
+		e.waiting = map[caller]chan struct{}{}
+	}
+	if old := e.waiting[from]; old != nil {
+		close(old)
+	}
+	own := make(chan struct{})
+	e.waiting[from] = own
+	return own, func() {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		if e.waiting[from] == own {
+			delete(e.waiting, from)
+		}
+	}
 }
 
 // lobby holds connections during their handshake. When it is full the oldest goes, so that silent

@@ -95,6 +95,7 @@ type Mesh struct {
 
 	hail       lastHail
 	lobby      lobby
+	early      earlyCallers
 	lifelines  lifelines
 	ctx        context.Context
 	cancel     context.CancelFunc

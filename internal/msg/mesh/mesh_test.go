@@ -150,6 +150,26 @@ func TestSilentConnectionsCannotKeepAMemberOut(t *testing.T) {
 	}
 }
 
+func TestOneConnectionOnEachPathWaitsForAnIntroduction(t *testing.T) {
+	const dials = 10
+	dialer, acceptor := start(t, Credentials{}, 0), start(t, Credentials{Member: 1}, 0)
+	cards := [][]byte{dialer.Card(), acceptor.Card()}
+	check(t, dialer.Introduce(0, cards...))
+	for range dials {
+		check(t, dialer.dial(t, dialer.Routes(1)[1]))
+	}
+	for deadline := time.Now().Add(time.Minute); acceptor.logs.FilterMessage("dropped a connection").Len() < dials-1; time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("the earlier connections still wait")
+		}
+	}
+	check(t, acceptor.Introduce(0, cards...))
+	<-acceptor.links
+	if check(t, acceptor.Close()); len(acceptor.links)+len(acceptor.early.waiting) > 0 {
+		t.Errorf("there are %d links too many, and %d callers are remembered", len(acceptor.links), len(acceptor.early.waiting))
+	}
+}
+
 // script is a connection whose peer says what it is given, and listens to nothing.
 type script struct {
 	net.Conn
