@@ -293,6 +293,28 @@ func TestAnOldWordInASmallRingIsNotReadAgain(t *testing.T) {
 	}
 }
 
+func TestALinkChangesRingsAsItsFrameNumbersWrap(t *testing.T) {
+	for name, before := range map[string]uint64{"up": 10, "down": 10 + uint64(smallRing.slots)} {
+		t.Run(name, func(t *testing.T) {
+			a, b := connect(t, newRank(t, 1), newRank(t, 1))
+			skip := position{slots: 1<<32 - 1 - before}
+			a.mine.blank(skip.slots)
+			a.written, a.freed, b.read = skip, skip, skip
+			b.report()
+			a.beginUpgrade()
+			a.takeSteps()
+			a.settle()
+			a.carry(smallRing.slots)
+			a.endUpgrade()
+			a.settle()
+			for range smallRing.slots {
+				a.send([]byte{1}, nil)
+				a.settle()
+			}
+		})
+	}
+}
+
 // FuzzCompactRing lets the peer store anything in its small ring's slots.
 func FuzzCompactRing(f *testing.F) {
 	word := func(number, payload, mark uint64, body uint32) []byte {

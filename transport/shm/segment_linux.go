@@ -96,6 +96,13 @@ func (r *ring) slot(frame uint64) *slot {
 	return &r.cells[i*(i+1)/2&mask]
 }
 
+// blank gives every slot the number of a frame that is past. Zero would not do: every 2^32nd frame has that number.
+func (r *ring) blank(past uint64) {
+	for i := range r.cells {
+		r.cells[i].word.Store(past << 32)
+	}
+}
+
 // endOf finds end 0 or 1 in a segment.
 func endOf(segment []byte, s shape, side int) end {
 	return end{(*control)(unsafe.Pointer(&segment[side*controlSize/2])), ringOf(segment[controlSize:], s, side)}

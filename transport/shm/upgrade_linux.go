@@ -81,14 +81,14 @@ func (l *link) takeSteps() {
 				continue
 			}
 			next, c.movedAt = ringOf(c.tail, largeRing, c.side), l.written.slots+1
-			clear(next.cells)
+			next.blank(l.written.slots)
 			c.sent.drop()
 		case s == ended && u.sent == movedUp:
 			next = endOf(l.segment, smallRing, c.side).ring
 			// A word that is left from 2^32 slots ago would pass for a new one. A peer that is still reading
 			// the small ring is only a few slots behind.
 			if l.freed.slots >= c.movedAt {
-				clear(next.cells)
+				next.blank(l.written.slots)
 			}
 		}
 		slot := l.mine.slot(l.written.slots)
