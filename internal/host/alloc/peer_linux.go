@@ -34,8 +34,13 @@ const addressFormat = "%d:%d"
 
 // Publish maps a new segment, which other processes can map by its address while fd is open. If it cannot, the
 // memory is nil, fd is -1 and the address is empty.
-func Publish(size int) (memory []byte, fd int, address string) {
-	fd, err := createSegment("muster-published", size, 0)
+func Publish(size int) (memory []byte, fd int, address string) { return publish(size, 0) }
+
+// PublishSparse is Publish for a segment of which little is in use at a time. It reserves no memory.
+func PublishSparse(size int) (memory []byte, fd int, address string) { return publish(0, size) }
+
+func publish(reserved, sparse int) (memory []byte, fd int, address string) {
+	fd, err := createSegment("muster-published", reserved, sparse)
 	if err != nil {
 		return nil, -1, ""
 	}
