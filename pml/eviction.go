@@ -3,7 +3,9 @@ package pml
 import (
 	"cmp"
 	"slices"
+	"time"
 
+	"github.com/cenkalti/backoff/v4"
 	"go.uber.org/zap"
 
 	"github.com/muster-ft/muster/internal/base/fifo"
@@ -23,6 +25,9 @@ type evictions struct {
 	sweeps, linkedAt   int
 	underWay           bool
 	done               int
+	// pauses are those before the peers that were kept are tried again. It is nil while the engine is within its limits.
+	pauses  backoff.BackOff
+	pausing bool
 }
 
 // LimitLinks implements wiring.Links. Links that are in use stay, so the limits can be exceeded.
@@ -126,6 +131,9 @@ func (e *Engine) chooseEvictions(staying []*peer) (chosen bool) {
 		links += len(p.rails.All)
 	}
 	if !v.exceeds(peers, links) {
+		if !v.underWay {
+			v.pauses = nil
+		}
 		return false
 	}
 	slices.SortStableFunc(staying, func(a, b *peer) int { return cmp.Compare(a.usage.UsedAt(), b.usage.UsedAt()) })
@@ -140,7 +148,40 @@ func (e *Engine) chooseEvictions(staying []*peer) (chosen bool) {
 			peers, links, chosen, v.underWay = peers-1, links-len(p.rails.All), true, true
 		}
 	}
+	if !v.underWay && slices.ContainsFunc(staying, func(p *peer) bool { return p.usage.IsKept() }) {
+		e.reconsiderLater()
+	}
 	return chosen
+}
+
+// reconsiderLater has the peers that were kept tried again, since a wait can end with no frame to show it. The pauses
+// grow, so that an engine which cannot get within its limits still comes to rest.
+func (e *Engine) reconsiderLater() {
+	v := &e.evictions
+	if v.pausing {
+		return
+	}
+	if v.pauses == nil {
+		v.pauses = newBackoff(time.Second, time.Hour)
+	}
+	v.pausing = true
+	pause := v.pauses.NextBackOff()
+	e.goroutines.Go(func() {
+		select {
+		case <-time.After(pause):
+		case <-e.dials.Done():
+			return
+		}
+		e.Lock()
+		defer e.Unlock()
+		v.pausing = false
+		for _, p := range e.peers {
+			if p != nil {
+				p.usage.Reconsider()
+			}
+		}
+		e.needSweep()
+	})
 }
 
 func (p *peer) onEvictionRequest() {

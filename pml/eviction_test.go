@@ -141,6 +141,26 @@ func TestPeersThatAreNeededAreNotEvicted(t *testing.T) {
 	}
 }
 
+func TestAPeerThatDeclinedIsAskedAgain(t *testing.T) {
+	s := startStar(t, 3, twoRails[:1])
+	s.use(1, 2)
+	s.hub.locked(func() { s.hub.Control().ConnectLazy(2) })
+	var r pml.Request
+	s.members[1].locked(func() {
+		r = s.contexts[1].Irecv(datatype.Slice(make([]byte, 8)), &p2p.Op{Rank: 0})
+		r.Done()
+	})
+	s.limit(1, 0)
+	eventually(t, "the refusal", func() (kept bool) {
+		s.hub.locked(func() { kept = s.hub.KeepsLinksTo(1) })
+		return kept
+	})
+	s.members[1].locked(func() { r.Cancel() })
+	s.awaitContacts(2)
+	_, _ = wait(r) // it was canceled
+	s.checkNoTrouble()
+}
+
 func TestAFrozenPeerIsPassedOverAndClosesWhenItWakes(t *testing.T) {
 	s := startStar(t, 4, twoRails[:1])
 	s.use(1, 2, 3)

@@ -26,3 +26,6 @@ func set[T any](field *T, value T) (undo func()) {
 	*field = value
 	return func() { *field = old }
 }
+
+// KeepsLinksTo reports that an eviction of a member's links has been called off, because an end needs them.
+func (e *Engine) KeepsLinksTo(member int) bool { return e.peer(member).usage.IsKept() }

@@ -51,8 +51,18 @@ func (u *Usage) IsLeaving() bool { return u.phase != used && u.phase != kept }
 // IsFresh reports a peer that was used too lately to be chosen.
 func (u *Usage) IsFresh(now int) bool { return u.phase == used && now < u.usedAt+restSweeps }
 
-// MayChoose reports a peer that is worth a try. One that was kept is so only after a new link, the latest of which came
-// at linkedAt. So an engine that cannot get under its limit does not go on trying while it is idle.
+// IsKept reports that one of the ends needed the links when they were last considered.
+func (u *Usage) IsKept() bool { return u.phase == kept }
+
+// Reconsider makes a peer that was kept worth another try.
+func (u *Usage) Reconsider() {
+	if u.IsKept() {
+		u.phase = used
+	}
+}
+
+// MayChoose reports a peer that is worth a try. One that was kept is so only after Reconsider or a new link, the latest
+// of which came at linkedAt.
 func (u *Usage) MayChoose(now, linkedAt int) bool {
 	return u.phase == used && !u.IsFresh(now) || u.phase == kept && linkedAt >= u.since+retrySweeps
 }
