@@ -89,8 +89,9 @@
 // # Links
 //
 // Links are dialed on first use. A pair keeps one on each rail, or else a single lossless one, which the lower member
-// chooses. An engine with too many evicts those of its idle peers, which are then as if never connected. A link that
-// is closed on purpose carries a close code, so only one that ends without a code suggests a death.
+// chooses. An engine with too many evicts those of its idle peers, which are then as if never connected, and narrows
+// the peers that must stay to one link each. A link that is closed on purpose carries a close code, so only one that
+// ends without a code suggests a death.
 //
 // # Failures
 //

@@ -17,6 +17,9 @@ import (
 // too does so, with farewellIdle. Both are then as if they had never been connected, except that their streams keep
 // their numbers and credit. So a frame that crosses the close is sent again on the next link, as after a failover.
 // That cannot be done for a lossless link, which is therefore neither counted nor evicted.
+//
+// If that leaves too many links, peers that must stay connected are narrowed to one each. Otherwise the further rails
+// of those who wait for this member could take the descriptors that it needs to reach the rest.
 
 // evictions is the engine's part of that. The limits are zero if there are none.
 type evictions struct {
@@ -69,9 +72,12 @@ func (p *peer) needsLinks() bool {
 
 // isIdle reports that the links are not needed, and that neither end owes an acknowledgement.
 func (p *peer) isIdle() bool {
-	return !p.needsLinks() && !slices.ContainsFunc(p.rails.All, func(r *rail) bool {
-		return r.IsBroken() || r.IsStalled() || r.UnackedChunks() > 0 || r.reader.OwesAck()
-	})
+	return !p.needsLinks() && !slices.ContainsFunc(p.rails.All, (*rail).isBusy)
+}
+
+// isBusy reports a link that is in doubt, or has something to finish.
+func (r *rail) isBusy() bool {
+	return r.IsBroken() || r.IsStalled() || r.UnackedChunks()+len(r.flights) > 0 || r.reader.OwesAck()
 }
 
 // evictIdle runs at each sweep.
@@ -148,10 +154,35 @@ func (e *Engine) chooseEvictions(staying []*peer) (chosen bool) {
 			peers, links, chosen, v.underWay = peers-1, links-len(p.rails.All), true, true
 		}
 	}
-	if !v.underWay && slices.ContainsFunc(staying, func(p *peer) bool { return p.usage.IsKept() }) {
-		e.reconsiderLater()
+	if !v.underWay {
+		e.narrow(staying)
+		if slices.ContainsFunc(staying, func(p *peer) bool { return p.usage.IsKept() }) {
+			e.reconsiderLater()
+		}
 	}
 	return chosen
+}
+
+// narrow takes peers in turn down to their primary, until the links are within their limit.
+func (e *Engine) narrow(peers []*peer) {
+	v := &e.evictions
+	for _, p := range peers {
+		switch {
+		case !v.exceeds(0, v.links):
+			return
+		case len(p.rails.All) == 1 || p.fetching > 0 || slices.ContainsFunc(p.rails.All, (*rail).isBusy):
+		case !p.usage.IsStale(v.sweeps):
+			e.needSweep()
+		default:
+			p.rails.Narrow()
+			for _, r := range slices.Clone(p.rails.All) {
+				if r != p.rails.Primary {
+					p.removeRail(r, false)
+					p.closeLink(r, farewellCrowded)
+				}
+			}
+		}
+	}
 }
 
 // reconsiderLater has the peers that were kept tried again, since a wait can end with no frame to show it. The pauses

@@ -161,6 +161,37 @@ func TestAPeerThatDeclinedIsAskedAgain(t *testing.T) {
 	s.checkNoTrouble()
 }
 
+func TestPeersThatMustStayAreNarrowedToOneLink(t *testing.T) {
+	s := startStar(t, 3, twoRails)
+	s.use(1, 2)
+	links := func(m *member) int { return m.metric("rail_links", "transport", "tcp") }
+	eventually(t, "the links", func() bool { return links(s.hub) == 4 })
+	// 1 waits for the hub, and 2 has a send that the hub has not matched.
+	var waiting pml.Request
+	s.members[1].locked(func() {
+		waiting = s.contexts[1].Irecv(datatype.Slice(make([]byte, 8)), &p2p.Op{Rank: 0})
+		waiting.Done()
+	})
+	large := s.send(2, 0, noise[:4<<20])
+	s.limit(0, 2)
+	eventually(t, "one link each", func() bool { return links(s.hub) == 2 && links(s.members[1]) == 1 && links(s.members[2]) == 1 })
+	s.limit(0, 0)
+	s.receive(2, 0, noise[:4<<20])
+	for _, r := range []pml.Request{large, s.send(0, 1, noise[:8]), waiting} {
+		_, err := wait(r)
+		check(t, err)
+	}
+	if s.checkNoTrouble(); links(s.hub) != 2 {
+		t.Errorf("the hub has %d links again", links(s.hub))
+	}
+	// An eviction ends the narrowing.
+	s.limit(1, 0)
+	eventually(t, "an eviction", func() bool { return links(s.hub) <= 1 })
+	s.limit(0, 0)
+	s.use(1, 2)
+	eventually(t, "both rails", func() bool { return links(s.hub) >= 3 })
+}
+
 func TestAFrozenPeerIsPassedOverAndClosesWhenItWakes(t *testing.T) {
 	s := startStar(t, 4, twoRails[:1])
 	s.use(1, 2, 3)

@@ -25,6 +25,8 @@ const (
 	farewellDropped = farewellDuplicate + (iota+1)<<4
 	// farewellIdle says that it has closed all its links, and will dial when it needs one: see eviction.go.
 	farewellIdle
+	// farewellCrowded says that it has room for only one link to this member.
+	farewellCrowded
 )
 
 // Accept takes a link that a peer has dialed. The caller must not hold the lock.
@@ -172,6 +174,10 @@ func (p *peer) removeRail(r *rail, severed bool) {
 func (p *peer) onRailBroken(r *rail, err error) {
 	if r.IsRemoved() {
 		return
+	}
+	if errors.Is(err, farewellCrowded) {
+		p.rails.Narrow()
+		err = farewellDuplicate
 	}
 	var farewell transport.Farewell
 	switch {

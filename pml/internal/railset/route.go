@@ -83,7 +83,9 @@ func (route *Route) RailLost(r *Rail) (atOnce bool) {
 // Needs reports that a route has no working link, and that no better tier has one or is still untried. A
 // lossless link serves for all routes.
 func (s *Set[L]) Needs(route *Route) bool {
-	serves := func(r *Rail) bool { return !r.IsStalled() && (r.lossless || route.Covers(r) || r.Tier < route.tier) }
+	serves := func(r *Rail) bool {
+		return !r.IsStalled() && (r.lossless || route.Covers(r) || r.Tier < route.tier || s.narrow && r.Tier == route.tier)
+	}
 	mayServe := func(other *Route) bool {
 		return other.tier < route.tier && (other.state == idle || other.state == dialing)
 	}

@@ -64,6 +64,7 @@ type Set[L Link] struct {
 
 	state  State
 	routes []*Route
+	narrow bool
 }
 
 func (s *Set[L]) step(e event) { s.state = transitions[s.state][e] }
@@ -129,14 +130,18 @@ func (s *Set[L]) Remove(l L, severed bool) {
 	for r.unacked.Len() > 0 {
 		s.Pending.Push(r.unacked.Pop().Range)
 	}
-	switch {
-	case len(s.All) > 0:
-	case severed:
+	if len(s.All) > 0 {
+		return
+	}
+	if s.narrow = false; severed {
 		s.step(severLast)
-	default:
+	} else {
 		s.step(loseLast)
 	}
 }
+
+// Narrow has one working link serve for all the routes of its tier, until the set has no link.
+func (s *Set[L]) Narrow() { s.narrow = true }
 
 // Clear drops the routes and the pending ranges of a peer that is gone.
 func (s *Set[L]) Clear() { s.routes, s.Pending = nil, fifo.Queue[Range]{} }

@@ -7,6 +7,8 @@ const (
 	answerSweeps = 25
 	// retrySweeps is how long after a peer was kept a new link makes it worth another try.
 	retrySweeps = 50
+	// staleSweeps is how long a peer that cannot be evicted must have been unused to lose its further links.
+	staleSweeps = 50
 )
 
 type phase uint8
@@ -50,6 +52,9 @@ func (u *Usage) IsLeaving() bool { return u.phase != used && u.phase != kept }
 
 // IsFresh reports a peer that was used too lately to be chosen.
 func (u *Usage) IsFresh(now int) bool { return u.phase == used && now < u.usedAt+restSweeps }
+
+// IsStale reports a peer that has been unused for so long that one link will do.
+func (u *Usage) IsStale(now int) bool { return now >= u.usedAt+staleSweeps }
 
 // IsKept reports that one of the ends needed the links when they were last considered.
 func (u *Usage) IsKept() bool { return u.phase == kept }
