@@ -115,7 +115,7 @@ func start(a *joiner, history []roster.Event) *Detector {
 	d := &Detector{
 		self: a.applicant.Member, ttl: a.applicant.Slot.TTL, probe: a.Probe, accused: a.Accused, describe: a.Describe, log: a.Logger,
 		client: a.client, roster: a.roster, lease: a.applicant.Lease, departTimeout: defaultDepartTimeout, hailed: a.Hailed,
-		formed: make(chan struct{}), feed: a.feed, addresses: addresses{exchange: a.Exchange, packed: make(chan struct{}), wakePacker: make(signal, 1)},
+		formed: make(chan struct{}), feed: a.feed, addresses: addresses{exchange: a.Exchange, packed: make(chan struct{}), verdictCame: make(signal, 1)},
 		wakeRules: make(signal, 1), wakeRenewer: make(signal, 1), wakeNews: make(signal, 1),
 		cards: make(map[int][]byte), processes: make(map[int]sys.Process),
 		withdrawNotice: a.withdrawNotice, neighbours: neighbours{notices: make(map[int]postedNotice), deaths: openDeaths(runOf(a.roster))},
@@ -285,7 +285,7 @@ func (d *Detector) learnVerdict(v fault.Verdict) {
 		d.log.Debug("verdict recorded", zap.Int("peer", v.Member), zap.Stringer("cause", v.Cause))
 		d.dropNeighbour(v.Member)
 		d.noteSpare(v.Member, true)
-		d.wakePacker.raise()
+		d.verdictCame.raise()
 		if v.Member >= d.roster.Size {
 			delete(d.cards, v.Member)
 			delete(d.processes, v.Member)

@@ -2,9 +2,12 @@ package detector
 
 import (
 	"context"
+	"net"
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/muster-ft/muster/internal/job/directory"
 )
 
 // largeSize is just enough for a run to be large.
@@ -59,4 +62,26 @@ func TestALargeJobNamesTheRanksThatNeverJoin(t *testing.T) {
 	s, err := f.launch(3)
 	must(t, err)
 	wantError(t, s.awaitRanks(t.Context(), 100*time.Millisecond), context.DeadlineExceeded, "ranks 0-2,4-999 of 1000 never joined")
+}
+
+// frozenPeers take a request for the table, and never answer.
+type frozenPeers struct {
+	directory.Peers
+	asked func()
+}
+
+func (p frozenPeers) DialForTable(ctx context.Context, _ int, _ []byte, _ func(context.Context) error) (net.Conn, error) {
+	p.asked()
+	<-ctx.Done()
+	return nil, ctx.Err()
+}
+
+func TestAVerdictEndsTheWaitForAPeersTable(t *testing.T) {
+	members := newCluster(t).form(3)
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	_, err := members[2].askPeer(ctx, frozenPeers{asked: func() { members[0].Report(exited(1), true) }}, 1)
+	if err == nil || ctx.Err() != nil {
+		t.Errorf("asking a frozen peer gave %v, with the context's error %v", err, ctx.Err())
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"sync"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -32,9 +33,9 @@ type addresses struct {
 	exchange *directory.Exchange // as in the Config
 	table    *directory.Table    // nil until Form has it
 	// packing is set, once, before packed is closed.
-	packing    roster.Packing
-	packed     chan struct{}
-	wakePacker signal
+	packing     roster.Packing
+	packed      chan struct{}
+	verdictCame signal
 }
 
 func (a *addresses) learnPacking(p roster.Packing) {
@@ -81,7 +82,7 @@ func (d *Detector) awaitPacking(ctx context.Context, x *directory.Exchange) (own
 		case <-ctx.Done():
 			err = ctx.Err()
 		case <-d.packed:
-		case <-d.wakePacker:
+		case <-d.verdictCame:
 		case <-turn:
 			own, err = d.pack(ctx, x)
 		case <-overdue:
@@ -193,6 +194,8 @@ func (d *Detector) askPeer(ctx context.Context, peers directory.Peers, member in
 	if err != nil {
 		return nil, err
 	}
+	ctx, release := d.untilLost(ctx, member)
+	defer release()
 	began := time.Now()
 	return backoff.RetryWithData(func() (table *directory.Table, err error) {
 		conn, err := peers.DialForTable(ctx, member, card, d.roster.Hail)
@@ -204,6 +207,25 @@ func (d *Detector) askPeer(ctx context.Context, peers directory.Peers, member in
 		}
 		return table, err
 	}, etcdclient.Pauses(ctx))
+}
+
+// untilLost returns a context that ends with a member's verdict. There may be one at a time.
+func (d *Detector) untilLost(ctx context.Context, member int) (_ context.Context, release func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		defer cancel()
+		for ctx.Err() == nil && !d.lost(member) {
+			select {
+			case <-ctx.Done():
+			case <-d.verdictCame:
+			}
+		}
+	})
+	return ctx, func() {
+		cancel()
+		watcher.Wait()
+	}
 }
 
 func (d *Detector) lost(member int) bool {
