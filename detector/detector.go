@@ -49,7 +49,7 @@ type Config struct {
 	Probe func(ctx context.Context, t roster.Target) error
 	// Accused, if set, hears that a member cannot reach this one. Dialing it may work where it failed.
 	Accused func(by int)
-	// Hailed, if set, hears that a process on another host wants to probe this one. It must not block, and is called as early as during Join.
+	// Hailed, if set, hears that a process on another host wants to probe or dial this one. It must not block, and is called as early as during Join.
 	Hailed func()
 	// Describe, if set, gives the reply to `muster status`. It is called concurrently, and as early as during Join.
 	Describe func() []byte

@@ -142,6 +142,7 @@ func (f *fleet) identify(host int) (roster.Slot, []byte) {
 func (f *fleet) launch(rank int) (*ship, error) {
 	s := &ship{fleet: f, host: rank / f.perHost}
 	s.exchange = directory.NewExchange(s)
+	s.exchange.Remote = func(card []byte) bool { return s.Site(card) != s.Site(s.card) }
 	var slot roster.Slot
 	slot, s.card = f.identify(s.host)
 	cfg := Config{Job: "fleet", Rank: rank, Size: f.size, Etcd: f.etcd, LeaseTTL: f.ttl, Card: s.card, Exchange: s.exchange, Probe: f.probe}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -83,5 +84,26 @@ func TestAVerdictEndsTheWaitForAPeersTable(t *testing.T) {
 	_, err := members[2].askPeer(ctx, frozenPeers{asked: func() { members[0].Report(exited(1), true) }}, 1)
 	if err == nil || ctx.Err() != nil {
 		t.Errorf("asking a frozen peer gave %v, with the context's error %v", err, ctx.Err())
+	}
+}
+
+func TestRanksListenForOtherHostsBeforeTheyHaveTheTable(t *testing.T) {
+	for name, perHost := range map[string]int{"one host": largeSize, "two hosts": largeSize - 1} {
+		t.Run(name, func(t *testing.T) {
+			f := newTestFleet(t, largeSize, perHost)
+			f.ttl = time.Minute
+			var hailed atomic.Bool
+			f.adjust = func(cfg *Config) {
+				if cfg.Rank == largeSize-1 {
+					cfg.Hailed = func() { hailed.Store(true) }
+				}
+			}
+			ranks := f.launchRanks(nil)
+			f.form(ranks[:1])
+			f.await(ranks[largeSize-1:], "knows of the table", func(s *ship) bool { return isClosed(s.packed) })
+			if want := perHost < largeSize; hailed.Load() != want {
+				t.Errorf("hailed is %v", !want)
+			}
+		})
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"time"
 
@@ -147,12 +148,24 @@ func (d *Detector) pack(ctx context.Context, x *directory.Exchange) (table *dire
 	entries, err := d.roster.Entries(ctx)
 	if err == nil {
 		table = directory.Pack(entries, site)
+		err = d.hailHosts(ctx, x, entries)
+	}
+	if err == nil {
 		err = d.roster.StoreTable(ctx, d.self, table, directory.Tree(entries))
 	}
 	if isClosed(d.packed) {
 		return table, nil
 	}
 	return table, err
+}
+
+// hailHosts has the members of a job on several hosts listen for each other before any has the table. One whose
+// table is late would otherwise refuse those that have theirs, and lose a dispute.
+func (d *Detector) hailHosts(ctx context.Context, x *directory.Exchange, entries []directory.Entry) error {
+	if x.Remote == nil || !slices.ContainsFunc(entries, func(e directory.Entry) bool { return e.Card != nil && x.Remote(e.Card) }) {
+		return nil
+	}
+	return etcdclient.Step(ctx, d.client, d.roster.Hail)
 }
 
 // askPeers tries a rank's live ancestors in the tree, or for a spare any live ranks, and then the packer. Each of those waits

@@ -23,6 +23,8 @@ type Peers interface {
 type Exchange struct {
 	// Peers is nil for a member that can only read the table from etcd.
 	Peers Peers
+	// Remote, if set, reports whether a card is that of a process on another host.
+	Remote func(card []byte) bool
 
 	mu      sync.Mutex
 	table   *Table

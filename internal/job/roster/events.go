@@ -28,7 +28,7 @@ const (
 	Claimed                         // Claim was made
 	Forgot                          // Past was written
 	StatusRequested                 // somebody wants replies to StatusRequest
-	Hailed                          // a process on another host wants to probe the run
+	Hailed                          // a process on another host wants to probe the run, or may soon dial its members
 	Ended                           // the run has its End
 	Resumed                         // the run is told afresh; Revision is that of its latest dispute, and earlier revisions may be void
 	Packed                          // a large run's addresses are in the table of Packing

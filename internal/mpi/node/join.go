@@ -204,7 +204,7 @@ func (n *Node) enrol(ctx context.Context, cfg *comm.Config) error {
 	}
 	n.detector, err = cfg.Hooks.Enrol(ctx, detector.Config{
 		Job: cfg.Identity.Job, Rank: n.member, Size: n.size, Spare: cfg.Spare, Spawned: cfg.Spawned, Etcd: cfg.Etcd, LeaseTTL: cfg.LeaseTTL,
-		Logger: n.log, Card: n.mesh.Card(), Exchange: n.mesh.Exchange(),
+		Logger: n.log, Card: n.mesh.Card(), Exchange: n.exchange(),
 		Accused: observer{n}.accused, Describe: n.describe, Hailed: n.mesh.Widen,
 		Probe: func(ctx context.Context, t roster.Target) error {
 			if t.Lifeline {
@@ -221,6 +221,16 @@ func (n *Node) enrol(ctx context.Context, cfg *comm.Config) error {
 		n.log = n.log.With(zap.Int("member", n.member))
 	}
 	return nil
+}
+
+func (n *Node) exchange() *directory.Exchange {
+	exchange := n.mesh.Exchange()
+	own, _ := mesh.PlaceOf(n.mesh.Card())
+	exchange.Remote = func(card []byte) bool {
+		place, known := mesh.PlaceOf(card)
+		return known && place.Host != own.Host
+	}
+	return exchange
 }
 
 func (n *Node) form(ctx context.Context, cfg *comm.Config) error {
