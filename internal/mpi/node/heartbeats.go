@@ -42,6 +42,6 @@ func (n observer) Borrow(r *roster.Roster) { n.roster = r }
 // startHeartbeats follows the detector's first news. The caller holds no lock.
 func (n *Node) startHeartbeats() {
 	if n.heartbeats != nil && n.roster != nil {
-		n.heartbeats.Start(n.member, n.detector.Run(), n.roster, n.mesh)
+		n.heartbeats.Start(n.member, n.detector.Run(), n.roster, n.mesh, n.places)
 	}
 }

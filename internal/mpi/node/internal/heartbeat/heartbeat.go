@@ -99,10 +99,10 @@ func (s *Service) note(c change) {
 }
 
 // Start returns once the first beats have been sent.
-func (s *Service) Start(self int, run roster.Run, r *roster.Roster, network Network) {
+func (s *Service) Start(self int, run roster.Run, r *roster.Roster, network Network, places *mesh.Places) {
 	place, _ := mesh.PlaceOf(network.Card())
 	s.self, s.host, s.roster, s.seal = self, place.Host, r, newSeal(run, self)
-	s.peers = peers{network: network, read: map[int]*peer{}}
+	s.peers = peers{network: network, places: places, read: map[int]*peer{}}
 	s.rules = rules.New(self, placeOf(place), s.timeout, &s.peers)
 	s.workers.Go(func() { r.AnswerSummonses(s.lifetime, self) })
 	next := s.step()

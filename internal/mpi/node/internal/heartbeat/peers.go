@@ -32,6 +32,7 @@ type peer struct {
 // peers reads cards as they are needed. It is a rules.Directory.
 type peers struct {
 	network Network
+	places  *mesh.Places  // of the ranks
 	read    map[int]*peer // nil for a member that takes no heartbeats
 }
 
@@ -51,7 +52,11 @@ func (d *peers) find(member int) *peer {
 	return p
 }
 
+// Locate reads only a spare's card. In a large job, a rank's would have to be unpacked with its whole page.
 func (d *peers) Locate(member int) (rules.Place, bool) {
+	if place, known := d.places.At(member); known {
+		return placeOf(place), true
+	}
 	if p := d.find(member); p != nil {
 		return p.place, true
 	}

@@ -83,15 +83,27 @@ func gcd(a, b int) int {
 	return a
 }
 
-// farthest picks a panel from those that are farthest from this member, and then from each other. A nearer one
+// farthest is pick among those that take heartbeats. It asks that only of the members that are picked.
+func (m *Machine) farthest(members []int) []candidate {
+	for {
+		panel := m.pick(members)
+		seat := slices.IndexFunc(panel, func(c candidate) bool { return m.directory.TimeoutOf(c.member) == 0 })
+		if seat < 0 {
+			return panel
+		}
+		members = slices.DeleteFunc(members, func(member int) bool { return member == panel[seat].member })
+	}
+}
+
+// pick takes a panel from those that are farthest from this member, and then from each other. A nearer one
 // would fail with this member, and leave the rest short of a quorum. In a tie the earlier wins.
-func (m *Machine) farthest(members []int) (panel []candidate) {
+func (m *Machine) pick(members []int) (panel []candidate) {
 	var pool []candidate
 	reach := 0
 	for _, member := range members {
-		place, takes := m.directory.Locate(member)
+		place, known := m.directory.Locate(member)
 		distance := m.place.distance(place)
-		if !takes || member == m.self || distance < reach {
+		if !known || member == m.self || distance < reach {
 			continue
 		}
 		if distance > reach {
@@ -119,7 +131,7 @@ func (m *Machine) neighbour(position int) []int {
 	n := len(m.live)
 	for step := 1; step < min(n, candidates/2); step++ {
 		for _, member := range []int{m.live[(position+step)%n], m.live[(position+n-step)%n]} {
-			if place, takes := m.directory.Locate(member); takes && place.Host == m.place.Host {
+			if place, known := m.directory.Locate(member); known && place.Host == m.place.Host && m.directory.TimeoutOf(member) > 0 {
 				return []int{member}
 			}
 		}

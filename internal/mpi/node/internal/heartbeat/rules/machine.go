@@ -68,9 +68,9 @@ type Order struct {
 
 // Directory answers questions about other members, at once.
 type Directory interface {
-	// Locate reports false for a member that takes no heartbeats.
+	// Locate may report false for a member that takes no heartbeats.
 	Locate(member int) (Place, bool)
-	// TimeoutOf returns that of a member which takes heartbeats.
+	// TimeoutOf returns zero for a member that takes no heartbeats. It costs far more than Locate.
 	TimeoutOf(member int) time.Duration
 	// Excused reports whether this host's kernel shows a silent member to be something other than frozen.
 	Excused(member int) bool

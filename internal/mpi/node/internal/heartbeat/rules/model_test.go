@@ -276,3 +276,37 @@ func TestObserversAreElsewhereAndNobodyHasManySubjects(t *testing.T) {
 		t.Errorf("a member has %d subjects", most)
 	}
 }
+
+// oneHost is a directory that notes whose cards are read.
+type oneHost struct {
+	takes func(member int) bool
+	read  map[int]bool
+}
+
+func (oneHost) Locate(int) (Place, bool) { return Place{}, true }
+func (oneHost) Excused(int) bool         { return false }
+
+func (d oneHost) TimeoutOf(member int) time.Duration {
+	if d.read[member] = true; d.takes(member) {
+		return time.Second
+	}
+	return 0
+}
+
+func TestAChoiceReadsFewCardsAndSeatsOnlyThoseWithATimeout(t *testing.T) {
+	for _, oneIn := range []int{1, 3} {
+		d := oneHost{func(member int) bool { return member%oneIn == 0 }, map[int]bool{}}
+		m := New(0, Place{}, time.Second, d)
+		for member := range 1000 {
+			m.Joined(member)
+		}
+		m.choose()
+		seated := slices.Concat(m.observers[:], m.judges[:])
+		if slices.ContainsFunc(seated, func(member int32) bool { return member == Nobody || !d.takes(int(member)) }) {
+			t.Errorf("one in %d has a timeout, and the panels are %v", oneIn, seated)
+		}
+		if oneIn == 1 && len(d.read) > len(seated) {
+			t.Errorf("%d cards were read to fill %d seats", len(d.read), len(seated))
+		}
+	}
+}
