@@ -9,6 +9,7 @@ import (
 
 	"github.com/muster-ft/muster/detector"
 	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/job/directory"
 	"github.com/muster-ft/muster/internal/job/roster"
 	"github.com/muster-ft/muster/internal/mpi/comm"
 )
@@ -45,7 +46,7 @@ func (r *registry) update(change func()) {
 }
 
 func (r *registry) enrol(_ context.Context, cfg detector.Config) (comm.Membership, error) {
-	return &membership{registry: r, member: cfg.Rank, card: cfg.Card}, nil
+	return &membership{registry: r, member: cfg.Rank, card: cfg.Card, exchange: cfg.Exchange}, nil
 }
 
 func (r *registry) awaitLinkEnds(n int) {
@@ -91,6 +92,7 @@ type membership struct {
 	*registry
 	member    int
 	card      []byte
+	exchange  *directory.Exchange
 	stopped   bool
 	observing sync.WaitGroup
 }
@@ -120,7 +122,8 @@ func (m *membership) Form(context.Context) ([][]byte, error) {
 		}
 		m.changed.Wait()
 	}
-	return m.cards[:m.ranks], nil
+	m.exchange.Hold(directory.Of(m.cards[:m.ranks]))
+	return nil, nil
 }
 
 func (m *membership) Claim(_ context.Context, c roster.Claim, known int) (err error) {

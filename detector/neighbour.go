@@ -6,6 +6,7 @@ import (
 
 	"github.com/muster-ft/muster/detector/internal/notice"
 	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/host/sys"
 	"github.com/muster-ft/muster/internal/job/deaths"
 	"github.com/muster-ft/muster/internal/job/roster"
 )
@@ -22,14 +23,14 @@ type neighbours struct {
 }
 
 type postedNotice struct {
-	pid     int
+	process sys.Process
 	address string
 }
 
 // addNeighbour takes a member on this host. The caller holds the lock, as for all that follows.
 func (d *Detector) addNeighbour(member int, slot *roster.Slot) {
 	if _, known := d.notices[member]; !known && slot.Notice != "" && slot.Process.PID != os.Getpid() && !d.rules.Lost(member) {
-		d.notices[member] = postedNotice{slot.Process.PID, slot.Notice}
+		d.notices[member] = postedNotice{slot.Process, slot.Notice}
 		d.watchNeighbour()
 	}
 }
@@ -66,10 +67,23 @@ func (d *Detector) watchNeighbour() {
 	ctx, cancel := context.WithCancel(d.background)
 	d.watched, d.stopWatching = next, cancel
 	d.workers.Go(func() {
-		if notice.Await(ctx, posted.pid, posted.address) && d.tellLauncher(next) {
+		switch died, reached := notice.Await(ctx, posted.process.PID, posted.address); {
+		case died && d.tellLauncher(next):
 			d.witnessExit(next)
+		case !reached && !d.roster.Owned:
+			d.reportUnwatchedExit(ctx, next, posted.process)
 		}
 	})
+}
+
+// reportUnwatchedExit is for a neighbour that may have died together with its watcher, and taken its notice along.
+// It may also have withdrawn that at the job's end, so the verdict counts only once etcd has taken it.
+func (d *Detector) reportUnwatchedExit(ctx context.Context, member int, process sys.Process) {
+	ctx, cancel := context.WithTimeout(ctx, d.ttl)
+	defer cancel()
+	if process.AwaitExit(ctx) {
+		d.Report(fault.Verdict{Member: member, Cause: fault.Exited}, true)
+	}
 }
 
 // openDeaths opens the launcher's log, if there is one within reach.

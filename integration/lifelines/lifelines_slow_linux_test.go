@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -39,25 +40,26 @@ func TestMain(m *testing.M) {
 		fmt.Println(err)
 		return
 	}
+	fmt.Println("has joined")
 	for f := range job.World().Failures(ctx) {
 		fmt.Printf("lost rank %d: %v\n", f.Rank, f.Cause)
 	}
 }
 
-// rank is a process that, like a container's, shares its process ids with no other.
 type rank struct {
 	*exec.Cmd
 	output string
 }
 
-func start(t *testing.T, host string, number int, env []string) rank {
+// start gives a rank the namespaces that the clone flags name.
+func start(t *testing.T, host string, number int, env []string, namespaces uintptr) rank {
 	self, err := os.Executable()
 	must(t, err)
 	r := rank{exec.CommandContext(t.Context(), "nsenter", "--net=/run/netns/"+host, self), filepath.Join(t.TempDir(), "output")}
 	output, err := os.Create(r.output)
 	must(t, err)
 	r.Env = append([]string{rankVariable + "=1", fmt.Sprint("MUSTER_RANK=", number)}, env...)
-	r.Stdout, r.Stderr, r.SysProcAttr = output, output, &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID}
+	r.Stdout, r.Stderr, r.SysProcAttr = output, output, &syscall.SysProcAttr{Cloneflags: namespaces}
 	must(t, r.Start())
 	must(t, output.Close())
 	t.Cleanup(func() { _ = r.Wait() }) // it is always killed
@@ -85,6 +87,37 @@ func must(t *testing.T, err error) {
 	}
 }
 
+func variables(t *testing.T, size int) []string {
+	return []string{
+		"MUSTER_JOB=lifelines", fmt.Sprint("MUSTER_SIZE=", size), "MUSTER_LOG=debug", fmt.Sprint("MUSTER_LEASE_TTL=", ttl),
+		"MUSTER_ETCD=" + strings.Join(etcdtest.Start(t).Endpoints, ","),
+	}
+}
+
+// Ranks that share process ids have no lifelines, and each death notice is awaited by one that dies too.
+func TestSlowTheLastRankOnAHostHearsOfEveryDeath(t *testing.T) {
+	const size = 7
+	host, env := netlab.New(t, 1000, 1000).Host(0), variables(t, size)
+	var ranks []rank
+	for number := range size {
+		ranks = append(ranks, start(t, host, number, env, 0))
+	}
+	for _, r := range ranks {
+		r.await(t, "has joined")
+	}
+	for _, victim := range ranks[1:] {
+		must(t, victim.Process.Signal(syscall.SIGSTOP))
+	}
+	for _, victim := range slices.Backward(ranks[1:]) {
+		must(t, victim.Process.Kill())
+		_ = victim.Wait() // it was killed
+	}
+	for number := 1; number < size; number++ {
+		ranks[0].await(t, fmt.Sprintf("lost rank %d:", number))
+	}
+}
+
+// Like containers, these ranks share their process ids with no other.
 func TestSlowTheLastRankHearsOfEveryDeath(t *testing.T) {
 	for name, c := range map[string]struct{ vanish, secure bool }{
 		"the ports refuse":            {},
@@ -93,17 +126,14 @@ func TestSlowTheLastRankHearsOfEveryDeath(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			lab := netlab.New(t, 1000, 1000)
-			env := []string{
-				"MUSTER_JOB=lifelines", fmt.Sprint("MUSTER_SIZE=", size), "MUSTER_LOG=debug", fmt.Sprint("MUSTER_LEASE_TTL=", ttl),
-				"MUSTER_ETCD=" + strings.Join(etcdtest.Start(t).Endpoints, ","),
-			}
+			env := variables(t, size)
 			if c.secure {
 				env = append(env, certtest.NewAuthority().Issue(t).Variables("MUSTER_TLS_")...)
 			}
-			survivor := start(t, lab.Host(0), 0, env)
+			survivor := start(t, lab.Host(0), 0, env, syscall.CLONE_NEWPID)
 			var victims []rank
 			for number := 1; number < size; number++ {
-				victims = append(victims, start(t, lab.Host(1), number, env))
+				victims = append(victims, start(t, lab.Host(1), number, env, syscall.CLONE_NEWPID))
 			}
 			for _, victim := range victims {
 				victim.await(t, `holding a lifeline.*peer\W+0\b`)

@@ -37,11 +37,11 @@ func Post() (address string, withdraw func()) {
 	}
 }
 
-// Await reports whether a process dies with its notice posted. It returns false when ctx ends, when the
-// notice is withdrawn, and at once if it cannot be reached. It takes a thread while it waits.
-func Await(ctx context.Context, pid int, address string) bool {
+// Await reports whether a process dies with its notice posted. It also returns when ctx ends, when the
+// notice is withdrawn, and at once if that cannot be reached. It takes a thread while it waits.
+func Await(ctx context.Context, pid int, address string) (died, reached bool) {
 	page := alloc.MapPublished(pid, address)
-	return page != nil && await(ctx, page)
+	return page != nil && await(ctx, page), page != nil
 }
 
 // await takes over the page.

@@ -153,7 +153,7 @@ func TestAWithdrawnNoticeIsNeverGiven(t *testing.T) {
 func TestAWrongAddressProvesNothing(t *testing.T) {
 	p := startPoster(t)
 	for _, address := range []string{"", "x", "0:0", "-1:1", p.address + "0"} {
-		if Await(t.Context(), p.Pid, address) {
+		if died, reached := Await(t.Context(), p.Pid, address); died || reached {
 			t.Errorf("%q gave a notice", address)
 		}
 	}

@@ -238,12 +238,8 @@ func (n *Node) form(ctx context.Context, cfg *comm.Config) error {
 		return err
 	}
 	exchange := n.mesh.Exchange()
-	cards, err := n.detector.Form(ctx)
-	if err != nil {
+	if _, err := n.detector.Form(ctx); err != nil {
 		return err
-	}
-	if cards != nil { // from what stands for the detector in a test
-		exchange.Hold(directory.Of(cards))
 	}
 	places, err := mesh.PlacesOf(exchange.Table())
 	if err != nil {

@@ -13,6 +13,9 @@ func PostNotice() (address string, withdraw func()) {
 }
 
 // AwaitNotice is notice.Await.
-func AwaitNotice(ctx context.Context, pid int, _ string) bool {
-	return AwaitExit(ctx, pid) && world.processes[pid-1].noticePosted
+func AwaitNotice(ctx context.Context, pid int, _ string) (died, reached bool) {
+	if Exited(pid) {
+		return false, false
+	}
+	return AwaitExit(ctx, pid) && world.processes[pid-1].noticePosted, true
 }
