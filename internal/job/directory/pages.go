@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"strings"
+	"sync"
 
 	"github.com/muster-ft/muster/internal/base/wire"
 	"github.com/muster-ft/muster/internal/host/sys"
@@ -87,6 +88,14 @@ func cutPages(s string, entries, perPage int, compressed bool) (p pages, rest st
 	return p, rest[end:], true
 }
 
+type inflater interface {
+	io.Reader
+	flate.Resetter
+}
+
+// inflaters are shared, since each holds 40 KiB and every dial reads a page.
+var inflaters = sync.Pool{New: func() any { return flate.NewReader(strings.NewReader("")) }}
+
 func (p *pages) read(page int) ([]Entry, error) {
 	start := 0
 	if page > 0 {
@@ -94,7 +103,10 @@ func (p *pages) read(page int) ([]Entry, error) {
 	}
 	var source io.Reader = strings.NewReader(p.bodies[start:p.ends.at(page)])
 	if p.compressed {
-		source = io.LimitReader(flate.NewReader(source), maxPageBytes)
+		reader, _ := inflaters.Get().(inflater)
+		defer inflaters.Put(reader)
+		_ = reader.Reset(source, nil) // it reads nothing yet
+		source = io.LimitReader(reader, maxPageBytes)
 	}
 	body, err := io.ReadAll(source)
 	r := wire.NewReader(body)
