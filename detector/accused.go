@@ -63,7 +63,7 @@ func (d *Detector) probeWindow() (context.Context, context.CancelFunc) {
 	return window, cancel
 }
 
-// watchActivity returns a test of whether a member is another process on this host that has run since, or waits for a core.
+// watchActivity returns a test of whether a member is another process on this host that has run since, or that its kernel keeps waiting.
 func (d *Detector) watchActivity(member int) (busy func() bool) {
 	d.mu.Lock()
 	process, local := d.processes[member]
@@ -74,6 +74,6 @@ func (d *Detector) watchActivity(member int) (busy func() bool) {
 	before, unseen := process.Activity()
 	return func() bool {
 		now, err := process.Activity()
-		return err == nil && (now.Runnable || unseen == nil && now.CPUTime > before.CPUTime)
+		return err == nil && (now.Runnable || now.Blocked || unseen == nil && now.CPUTime > before.CPUTime)
 	}
 }

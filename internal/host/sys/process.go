@@ -1,6 +1,9 @@
 package sys
 
-import "sync"
+import (
+	"sync"
+	"time"
+)
 
 // Process identifies an operating-system process in spite of PID reuse and PID namespaces.
 type Process struct {
@@ -35,6 +38,8 @@ func (p Process) superseded() bool {
 type Activity struct {
 	// Runnable says that one is on a core or waits for one, and Traced that a debugger has stopped one.
 	Runnable, Traced bool
-	// CPUTime is in the kernel's own units.
-	CPUTime uint64
+	// Blocked says that one waits inside the kernel, as for a page or a lock, and that the process is not frozen.
+	Blocked bool
+	// CPUTime rises whenever one runs, however briefly.
+	CPUTime time.Duration
 }

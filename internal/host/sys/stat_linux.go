@@ -11,7 +11,6 @@ import (
 type stat struct {
 	state, started string
 	parent         int
-	cpuTime        uint64
 }
 
 func statOf(pid int) stat {
@@ -22,15 +21,13 @@ func statOf(pid int) stat {
 
 // parseStat counts fields from the end of the command's name, which may itself hold spaces and brackets.
 func parseStat(text []byte) stat {
-	const stateField, parentField, userTimeField, systemTimeField, startTimeField = 0, 1, 11, 12, 19
+	const stateField, parentField, startTimeField = 0, 1, 19
 	fields := bytes.Fields(text[bytes.LastIndexByte(text, ')')+1:])
 	if len(fields) <= startTimeField {
 		return stat{}
 	}
 	parent, _ := strconv.Atoi(string(fields[parentField]))
-	user, _ := strconv.ParseUint(string(fields[userTimeField]), 10, 64)
-	system, _ := strconv.ParseUint(string(fields[systemTimeField]), 10, 64)
-	return stat{state: string(fields[stateField]), started: string(fields[startTimeField]), parent: parent, cpuTime: user + system}
+	return stat{state: string(fields[stateField]), started: string(fields[startTimeField]), parent: parent}
 }
 
 // Parent returns the id of a process's parent, or zero if there is none to be seen.

@@ -25,7 +25,7 @@ type peer struct {
 	place  rules.Place
 	routes []route // nil until it is first sent to
 	// cpuTime is what its process had used at the last look, if it has been looked at since its last datagram.
-	cpuTime uint64
+	cpuTime time.Duration
 	looked  bool
 }
 
@@ -86,7 +86,7 @@ func (d *peers) Excused(member int) bool {
 	}
 	gained := p.looked && activity.CPUTime > p.cpuTime
 	p.cpuTime, p.looked = activity.CPUTime, true
-	return activity.Runnable || activity.Traced || gained
+	return activity.Runnable || activity.Blocked || activity.Traced || gained
 }
 
 func (d *peers) heard(member int) {
