@@ -45,8 +45,8 @@ const (
 // plainPath matches the paths that survive inside a URL and a comma-separated list.
 var plainPath = regexp.MustCompile(`^[\w./-]+$`)
 
-// allowPings has the shortest period that etcd allows by default.
-var allowPings = grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second})
+// allowPings takes them at any pace: a server that was starved reads several at once, and must not hang up for that.
+var allowPings = grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Nanosecond})
 
 // shrink stops etcd from preallocating 128 MB of disk, and mapping 10 GiB, for a job that writes a few
 // kilobytes. Both grow as they must.

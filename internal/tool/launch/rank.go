@@ -120,6 +120,7 @@ func (s *supervisor) startRank(number int) (*rank, error) {
 	}
 	r.pid = child.Process.Pid
 	j.janitor.guard(r.pid)
+	j.yieldToLauncher(r)
 	go func() {
 		defer close(r.exited)
 		if _ = child.Wait(); child.ProcessState != nil {
