@@ -70,7 +70,7 @@ func (d *peers) TimeoutOf(member int) time.Duration {
 	return 0
 }
 
-// Excused holds for a process that waits for a core or is using one, and for one in a debugger. It holds for one
+// Excused holds for a process that runs or that its kernel keeps waiting, and for one in a debugger. It holds for one
 // that has ended too, which those that have the kernel's proof report with the right cause.
 func (d *peers) Excused(member int) bool {
 	p := d.find(member)
