@@ -63,6 +63,8 @@ type member struct {
 	mesh   *mesh.Mesh
 	// afterDial, if it is set before the first dial, runs before the engine gets each dialed link.
 	afterDial func()
+	// accepted is set once the engine has been given a link that a peer dialed, whether or not that link lasts.
+	accepted atomic.Bool
 	// onlyAccepts leaves it with no routes.
 	onlyAccepts atomic.Bool
 }
@@ -80,6 +82,17 @@ func (m *member) Dial(ctx context.Context, peer int, route mesh.Route) (mesh.Con
 		m.afterDial()
 	}
 	return conn, err
+}
+
+// acceptor notes that a host has been given a link.
+type acceptor struct {
+	mesh.Host
+	accepted *atomic.Bool
+}
+
+func (a acceptor) Accept(conn mesh.Conn) {
+	a.Host.Accept(conn)
+	a.accepted.Store(true)
 }
 
 // setup describes some members in this process.
@@ -147,7 +160,7 @@ func (s setup) member(t tester, number int) *member {
 		check(t, m.mesh.Close())
 		check(t, errors.Join(m.Close(), before, after))
 	})
-	check(t, m.mesh.Listen(mesh.Credentials{Member: number}, m.Control()))
+	check(t, m.mesh.Listen(mesh.Credentials{Member: number}, acceptor{m.Control(), &m.accepted}))
 	return m
 }
 

@@ -15,7 +15,7 @@ func TestSharedMemoryIsReachedAfterDialingEachOtherAtOnce(t *testing.T) {
 	// Each has the other's link before its own.
 	for _, m := range d.members {
 		m.afterDial = func() {
-			for deadline := time.Now().Add(patience); links(m) == 0 && time.Now().Before(deadline); {
+			for deadline := time.Now().Add(patience); !m.accepted.Load() && time.Now().Before(deadline); {
 				time.Sleep(time.Millisecond)
 			}
 		}
