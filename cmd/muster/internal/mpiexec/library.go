@@ -18,7 +18,10 @@ var sonames = []string{"libmpi.so.40", "libmpi.so.12", "libmpich.so.12"}
 // Given these settings, they refuse to start and print the value.
 const strayed = "=this-program-has-loaded-another-MPI-than-Muster--use-LD_PRELOAD"
 
-var tripwires = []string{"OMPI_MCA_pml" + strayed, "MPIR_CVAR_DEFAULT_THREAD_LEVEL" + strayed}
+var tripwires = []string{
+	"OMPI_MCA_pml" + strayed, "MPIR_CVAR_DEFAULT_THREAD_LEVEL" + strayed,
+	"OMPI_MCA_ess_singleton_isolated=1", // or Open MPI prints through a daemon, which at times loses the text
+}
 
 // LibraryDir finds the C library that was installed with the command: beside it as in a release archive,
 // or in PREFIX/lib for PREFIX/bin/muster. It returns "" if there is none.
