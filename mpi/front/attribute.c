@@ -1,4 +1,4 @@
-/* Keyvals, and the attributes of communicators and datatypes. */
+/* Keyvals, and the attributes of communicators, datatypes and windows. */
 #include "front.h"
 
 #include <limits.h>
@@ -19,6 +19,9 @@ struct keyval {
 			MPI_Type_copy_attr_function *copy;
 			MPI_Type_delete_attr_function *delete;
 		} type;
+		struct {
+			MPI_Win_delete_attr_function *delete; /* windows are never copied */
+		} win;
 	};
 };
 
@@ -27,12 +30,6 @@ struct attribute {
 	struct keyval *keyval;
 	void *value;
 	struct attribute *next;
-};
-
-struct owner {
-	enum kind kind;
-	handle_t handle;
-	struct attribute **list;
 };
 
 static struct owner comm_owner(struct comm *c) { return (struct owner){KIND_COMM, c->object.handle, &c->attributes}; }
@@ -71,7 +68,7 @@ static int keyval_hold(enum kind kind, int number, struct keyval **held)
 		k->references++;
 	unlock();
 	if (!*held)
-		return REFUSE(MPI_ERR_KEYVAL, "the program has no keyval %d for %s", number, kind == KIND_COMM ? "communicators" : "datatypes");
+		return REFUSE(MPI_ERR_KEYVAL, "the program has no keyval %d for %s", number, kind == KIND_COMM ? "communicators" : kind == KIND_WIN ? "windows" : "datatypes");
 	return MPI_SUCCESS;
 }
 
@@ -165,6 +162,8 @@ static int erase(struct owner owner, struct keyval *k)
 		TRY(from_callback(k->comm.delete(owner.handle, k->number, value, k->state), "delete", k));
 	if (k->kind == KIND_DATATYPE && k->type.delete)
 		TRY(from_callback(k->type.delete(owner.handle, k->number, value, k->state), "delete", k));
+	if (k->kind == KIND_WIN && k->win.delete)
+		TRY(from_callback(k->win.delete(owner.handle, k->number, value, k->state), "delete", k));
 	detach(owner, k);
 	return MPI_SUCCESS;
 }
@@ -228,10 +227,11 @@ static int copy_all(struct owner from, struct owner to)
 
 int comm_copy_attributes(struct comm *from, struct comm *to) { return copy_all(comm_owner(from), comm_owner(to)); }
 int datatype_copy_attributes(struct datatype *from, struct datatype *to) { return copy_all(type_owner(from), type_owner(to)); }
+int attributes_delete(struct owner owner) { return erase_all(owner, false); }
 int comm_delete_attributes(struct comm *comm) { return erase_all(comm_owner(comm), false); }
 int datatype_delete_attributes(struct datatype *type) { return erase_all(type_owner(type), false); }
 
-static int set(struct owner owner, int keyval, void *value)
+int attribute_set(struct owner owner, int keyval, void *value)
 {
 	struct keyval *k;
 	TRY(keyval_hold(owner.kind, keyval, &k));
@@ -242,7 +242,7 @@ static int set(struct owner owner, int keyval, void *value)
 	return code;
 }
 
-static int unset(struct owner owner, int keyval)
+int attribute_unset(struct owner owner, int keyval)
 {
 	struct keyval *k;
 	TRY(keyval_hold(owner.kind, keyval, &k));
@@ -280,7 +280,7 @@ static bool predefined(int keyval, int **value)
 
 bool keyval_is_predefined(int keyval) { return predefined(keyval, &(int *){NULL}); }
 
-static int get(struct owner owner, int keyval, void **attribute_val, int *flag)
+int attribute_get(struct owner owner, int keyval, void **attribute_val, int *flag)
 {
 	TRY(NOT_NULL(attribute_val));
 	TRY(NOT_NULL(flag));
@@ -307,19 +307,19 @@ int PMPI_Comm_free_keyval(int *keyval) { return RAISE(NULL, keyval_free(KIND_COM
 int PMPI_Comm_set_attr(MPI_Comm comm, int keyval, void *attribute_val)
 {
 	COMM(c, comm);
-	return RAISE(c, set(comm_owner(c), keyval, attribute_val));
+	return RAISE(c, attribute_set(comm_owner(c), keyval, attribute_val));
 }
 
 int PMPI_Comm_get_attr(MPI_Comm comm, int keyval, void *attribute_val, int *flag)
 {
 	COMM(c, comm);
-	return RAISE(c, get(comm_owner(c), keyval, attribute_val, flag));
+	return RAISE(c, attribute_get(comm_owner(c), keyval, attribute_val, flag));
 }
 
 int PMPI_Comm_delete_attr(MPI_Comm comm, int keyval)
 {
 	COMM(c, comm);
-	return RAISE(c, unset(comm_owner(c), keyval));
+	return RAISE(c, attribute_unset(comm_owner(c), keyval));
 }
 
 int PMPI_Keyval_create(MPI_Copy_function *copy_fn, MPI_Delete_function *delete_fn, int *keyval, void *state)
@@ -352,19 +352,27 @@ int PMPI_Type_set_attr(MPI_Datatype datatype, int keyval, void *attribute_val)
 {
 	struct owner owner;
 	CHECK(NULL, owner_of_type(datatype, &owner));
-	return RAISE(NULL, set(owner, keyval, attribute_val));
+	return RAISE(NULL, attribute_set(owner, keyval, attribute_val));
 }
 
 int PMPI_Type_get_attr(MPI_Datatype datatype, int keyval, void *attribute_val, int *flag)
 {
 	struct owner owner;
 	CHECK(NULL, owner_of_type(datatype, &owner));
-	return RAISE(NULL, get(owner, keyval, attribute_val, flag));
+	return RAISE(NULL, attribute_get(owner, keyval, attribute_val, flag));
 }
 
 int PMPI_Type_delete_attr(MPI_Datatype datatype, int keyval)
 {
 	struct owner owner;
 	CHECK(NULL, owner_of_type(datatype, &owner));
-	return RAISE(NULL, unset(owner, keyval));
+	return RAISE(NULL, attribute_unset(owner, keyval));
 }
+
+int PMPI_Win_create_keyval(MPI_Win_copy_attr_function *copy_fn, MPI_Win_delete_attr_function *delete_fn, int *keyval, void *state)
+{
+	(void)copy_fn;
+	return RAISE(NULL, keyval_create((struct keyval){.kind = KIND_WIN, .state = state, .win = {delete_fn}}, keyval));
+}
+
+int PMPI_Win_free_keyval(int *keyval) { return RAISE(NULL, keyval_free(KIND_WIN, keyval)); }

@@ -3,9 +3,10 @@
 
 static void destroy(void *handler) { object_delete(KIND_ERRHANDLER, handler); }
 
-static struct errhandler *errhandler_new(MPI_Errhandler *handle)
+static struct errhandler *errhandler_new(enum kind kind, MPI_Errhandler *handle)
 {
 	struct errhandler *handler = object_new(KIND_ERRHANDLER, sizeof *handler, destroy);
+	handler->kind = kind;
 	*handle = handler->object.handle;
 	return handler;
 }
@@ -19,7 +20,7 @@ static int errhandler_of(MPI_Errhandler handle, struct errhandler **handler)
 int errhandler_for(enum kind kind, MPI_Errhandler handle, struct errhandler **handler)
 {
 	TRY(errhandler_of(handle, handler));
-	if (kind == KIND_COMM ? (*handler)->session_function != NULL : (*handler)->function != NULL)
+	if (!(*handler)->object.predefined && (*handler)->kind != kind)
 		return REFUSE(MPI_ERR_ARG, "the error handler is for another kind of object");
 	return MPI_SUCCESS;
 }
@@ -49,7 +50,7 @@ int PMPI_Comm_create_errhandler(MPI_Comm_errhandler_function *function, MPI_Errh
 {
 	CHECK(NULL, NOT_NULL(function));
 	CHECK(NULL, NOT_NULL(errhandler));
-	errhandler_new(errhandler)->function = function;
+	errhandler_new(KIND_COMM, errhandler)->function.comm = function;
 	return MPI_SUCCESS;
 }
 
@@ -57,7 +58,23 @@ int PMPI_Session_create_errhandler(MPI_Session_errhandler_function *function, MP
 {
 	CHECK(NULL, NOT_NULL(function));
 	CHECK(NULL, NOT_NULL(errhandler));
-	errhandler_new(errhandler)->session_function = function;
+	errhandler_new(KIND_SESSION, errhandler)->function.session = function;
+	return MPI_SUCCESS;
+}
+
+int PMPI_Win_create_errhandler(MPI_Win_errhandler_function *function, MPI_Errhandler *errhandler)
+{
+	CHECK(NULL, NOT_NULL(function));
+	CHECK(NULL, NOT_NULL(errhandler));
+	errhandler_new(KIND_WIN, errhandler)->function.win = function;
+	return MPI_SUCCESS;
+}
+
+int PMPI_File_create_errhandler(MPI_File_errhandler_function *function, MPI_Errhandler *errhandler)
+{
+	CHECK(NULL, NOT_NULL(function));
+	CHECK(NULL, NOT_NULL(errhandler));
+	errhandler_new(KIND_FILE, errhandler)->function.file = function;
 	return MPI_SUCCESS;
 }
 

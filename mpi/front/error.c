@@ -43,14 +43,18 @@ static void run_handler(struct errhandler *const *place, handle_t object, void *
 	/* No reference is held across the call, which may not return. */
 	lock();
 	const struct errhandler *handler = *place ? *place : &errors_are_fatal;
-	MPI_Comm_errhandler_function *comm_function = handler->function;
-	MPI_Session_errhandler_function *session_function = handler->session_function;
+	bool predefined = handler->object.predefined;
+	enum kind kind = handler->kind;
+	union errhandler_function function = handler->function;
 	unlock();
 	drop(held);
-	if (comm_function) {
-		comm_function(&(MPI_Comm){object}, &code);
-	} else if (session_function) {
-		session_function(&(MPI_Session){object}, &code);
+	if (!predefined) {
+		switch (kind) {
+		case KIND_SESSION: function.session(&(MPI_Session){object}, &code); break;
+		case KIND_WIN: function.win(&(MPI_Win){object}, &code); break;
+		case KIND_FILE: function.file(&(MPI_File){file_handle(object)}, &code); break;
+		default: function.comm(&(MPI_Comm){object}, &code);
+		}
 	} else if (handler != &errors_return) {
 		char text[sizeof reason + 64];
 		snprintf(text, sizeof text, "%s: %s", call, reason);

@@ -4,14 +4,19 @@ struct comm;
 
 struct errhandler {
 	struct object object;
-	/* It has one of these, or neither if it is predefined. */
-	MPI_Comm_errhandler_function *function;
-	MPI_Session_errhandler_function *session_function;
+	/* What it serves, and so which function it has. A predefined one has none, and serves all. */
+	enum kind kind;
+	union errhandler_function {
+		MPI_Comm_errhandler_function *comm;
+		MPI_Session_errhandler_function *session;
+		MPI_Win_errhandler_function *win;
+		MPI_File_errhandler_function *file;
+	} function;
 };
 
 extern struct errhandler errors_are_fatal, errors_abort, errors_return;
 
-/* Checks that a handler can serve an object of a kind: KIND_COMM or KIND_SESSION. */
+/* Checks that a handler can serve an object of a kind. */
 int errhandler_for(enum kind kind, MPI_Errhandler handle, struct errhandler **handler);
 /* These replace an object's handler, and take a reference to it, while other threads may do the same. */
 int errhandler_set(struct errhandler **place, enum kind kind, MPI_Errhandler handle);

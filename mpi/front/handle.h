@@ -23,6 +23,10 @@ typedef void *handle_t;
 typedef int handle_t;
 #endif
 
+/* MPI_File is a pointer on MPICH's face too. There it holds the number. */
+static inline MPI_File file_handle(handle_t handle) { return (MPI_File)(uintptr_t)handle; }
+static inline handle_t handle_of_file(MPI_File file) { return (handle_t)(uintptr_t)file; }
+
 /* Every object begins with this. */
 struct object {
 	handle_t handle;

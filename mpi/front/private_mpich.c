@@ -57,7 +57,7 @@ static void leave_to_caller(MPI_Comm *comm, int *code, ...) {}
 
 __attribute__((constructor)) static void define_thrower(void)
 {
-	static struct errhandler handler = {.function = leave_to_caller};
+	static struct errhandler handler = {.function.comm = leave_to_caller};
 	object_define(KIND_ERRHANDLER, 0x54000002, &handler.object);
 }
 #endif

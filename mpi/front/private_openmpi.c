@@ -125,7 +125,7 @@ static void throw_exception(MPI_Comm *comm, int *code, ...)
 
 __attribute__((constructor)) static void define_thrower(void)
 {
-	static struct errhandler handler = {.function = throw_exception};
+	static struct errhandler handler = {.function.comm = throw_exception};
 	object_define(KIND_ERRHANDLER, &ompi_mpi_errors_throw_exceptions, &handler.object);
 }
 #endif
