@@ -51,7 +51,12 @@ func (e control) Depart() {
 
 // Departed notes that a member has sent its last message.
 func (e control) Departed(member int) {
-	e.peer(member).departed = true
+	p := e.peer(member)
+	p.departed = true
+	for _, id := range p.refusals {
+		p.onRefused(id)
+	}
+	p.refusals = nil
 	e.failUnmatchable()
 }
 

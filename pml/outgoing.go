@@ -171,9 +171,13 @@ func (p *peer) onFIN(c *wire.Control) error {
 	return err
 }
 
-// onRefused convicts a closed member that a send still needs. A verdict or a revoke that came just before
-// the refusal has yet to be applied, and may end the send by itself.
+// onRefused convicts a closed member that a send still needs. A refusal can overtake the verdict or the revoke that
+// made the member stop early, and that would end the send by itself. Its goodbye follows those, so this waits for it.
 func (p *peer) onRefused(id uint64) {
+	if !p.departed {
+		p.refusals = append(p.refusals, id)
+		return
+	}
 	p.e.later(func() {
 		switch t := p.sends[id]; {
 		case t == nil || t.Err() != nil:

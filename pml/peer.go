@@ -23,6 +23,8 @@ type peer struct {
 	sealed   bool // its rails are closed, and it can no longer write here
 	sealing  int  // links on which it may still be writing here
 	departed bool // it is in Close, and all its messages have arrived
+	// refusals are the sends that it refused before it was known to have departed.
+	refusals []uint64
 
 	rails railset.Set[*rail]
 	reach fault.Reach // as last reported
