@@ -38,6 +38,7 @@ type Update struct {
 	Old uint64
 
 	kernels *kernelSet
+	given   Kernel // by SetKernel
 	// integer is the size of the element's numbers, if they are integers that can be a word.
 	integer int
 	// A kernel's operands are here because they would escape from the stack.
@@ -46,7 +47,7 @@ type Update struct {
 
 // SetType says what the word consists of.
 func (u *Update) SetType(t *Type) {
-	u.kernels, u.integer = &kernels[t.scalar], 0
+	u.kernels, u.given, u.integer = &kernels[t.scalar], nil, 0
 	switch t.scalar {
 	case reflect.Int32, reflect.Uint32:
 		u.integer = 4
@@ -55,6 +56,12 @@ func (u *Update) SetType(t *Type) {
 	case reflect.Int, reflect.Uint, reflect.Uintptr:
 		u.integer = intType.size
 	}
+}
+
+// SetKernel is for a word whose type is known only at run time, and sets Op too. If the kernel adds integers, they have
+// so many bytes.
+func (u *Update) SetKernel(kernel Kernel, integer int) {
+	u.Op, u.given, u.integer = Sum, kernel, integer
 }
 
 // Takes reports whether Op.Kernel would succeed for the type.
@@ -98,6 +105,10 @@ func (u *Update) result(size int) uint64 {
 	low, high := u.low[:size], u.high[:size]
 	StoreWord(low, u.Old)
 	StoreWord(high, u.Operand)
-	u.kernels[u.Op](low, low, high)
+	if u.given != nil {
+		u.given(low, low, high)
+	} else {
+		u.kernels[u.Op](low, low, high)
+	}
 	return LoadWord(low)
 }

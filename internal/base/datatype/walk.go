@@ -1,5 +1,32 @@
 package datatype
 
+import "iter"
+
+// Size returns the number of bytes of data.
+func (s Shape) Size() int { return s.size }
+
+// Lowest returns the distance of the lowest byte from the origin.
+func (s Shape) Lowest() int { return s.low }
+
+// Pitch reports a shape of equal blocks that rise at equal distances, and do not overlap.
+func (s Shape) Pitch() (block, stride int, ok bool) {
+	if n := s.tree; n != nil {
+		return n.block, n.stride, n.runs == nil && n.child == nil && n.stride >= n.block
+	}
+	return s.size, s.size, true
+}
+
+// Blocks yields where the packed bytes from offset on lie: each block's distance from the origin, and its length.
+func (s Shape) Blocks(offset int) iter.Seq2[int, int] {
+	return func(yield func(at, length int) bool) {
+		if s.tree == nil {
+			yield(s.low+offset, s.size-offset)
+			return
+		}
+		s.tree.walk(offset, func(*node) bool { return false }, func(b Shape, skip int) bool { return yield(s.low+b.low+skip, b.size-skip) })
+	}
+}
+
 // place is a node on the way from a tree's root to a packed byte: where it lies, and which child is next.
 type place struct {
 	node     *node

@@ -5,28 +5,48 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/muster-ft/muster/internal/base/wire"
 	"github.com/muster-ft/muster/internal/host/sys"
 )
 
 // MapPeerSegment maps the segment that another process has open as a descriptor, or returns nil.
 func MapPeerSegment(pid, descriptor int, inode uint64) []byte {
+	block, ok := openPeerSegment(pid, descriptor, inode)
+	if ok {
+		sys.CloseAll(block.fd)
+	}
+	return block.bytes
+}
+
+func openPeerSegment(pid, descriptor int, inode uint64) (Block, bool) {
 	// The descriptor may be another file by now, and opening some files has effects.
 	path := fmt.Sprintf("/proc/%d/fd/%d", pid, descriptor)
 	var stat unix.Stat_t
 	if unix.Stat(path, &stat) != nil || stat.Ino != inode || stat.Mode&unix.S_IFMT != unix.S_IFREG {
-		return nil
+		return Block{}, false
 	}
 	fd, err := unix.Open(path, unix.O_RDWR|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
 	if err != nil {
-		return nil
+		return Block{}, false
 	}
-	defer sys.CloseAll(fd)
 	memory, found, err := MapSegment(fd)
-	if err == nil && found != inode {
-		sys.Unmap(memory)
-		return nil
+	if err == nil && found == inode {
+		return Block{bytes: memory, fd: fd, inode: inode}, true
 	}
-	return memory
+	if sys.CloseAll(fd); err == nil {
+		sys.Unmap(memory)
+	}
+	return Block{}, false
+}
+
+// OpenBlock maps the block in which another process has located a buffer. The block is then this process's too, and
+// outlives the other.
+func OpenBlock(pid int, at wire.Location) (Block, error) {
+	block, ok := openPeerSegment(pid, int(at.Handle), at.Segment)
+	if !ok {
+		return Block{}, fmt.Errorf("cannot map the memory of process %d, by /proc/%[1]d/fd/%d", pid, at.Handle)
+	}
+	return block, nil
 }
 
 // addressFormat has a segment's descriptor and its inode.

@@ -85,6 +85,7 @@ func (t *Table) ReceiveGoodbye(from int, body []byte) error {
 		c.convictDeparted()
 		if c.window != nil {
 			c.window.ConvictDepartedHolders()
+			c.window.ConvictDepartedTargets()
 		}
 	}
 	return nil

@@ -68,6 +68,11 @@ func (t *Table) CloseWindows() {
 
 // NewWindow exposes memory to the communicator's ranks.
 func (c *Comm) NewWindow(ctx context.Context, memory datatype.Buffer) (*Window, error) {
+	return c.NewUntypedWindow(ctx, memory, osc.Untyped{})
+}
+
+// NewUntypedWindow is NewWindow for bytes whose types are known only at run time.
+func (c *Comm) NewUntypedWindow(ctx context.Context, memory datatype.Buffer, untyped osc.Untyped) (*Window, error) {
 	id := deriveID(c.ID(), byWindow, 0, c.collectives.Next())
 	defer c.table.endCreation(c.table.beginCreation(id))
 	own, err := osc.ExtentOf(memory)
@@ -77,7 +82,7 @@ func (c *Comm) NewWindow(ctx context.Context, memory datatype.Buffer) (*Window, 
 		return nil, err
 	}
 	private := c.table.newComm(id, c.group, c.family)
-	private.window = osc.New(private.Context, windowHost{private}, memory, extents)
+	private.window = osc.New(private.Context, windowHost{private}, memory, extents, untyped)
 	c.table.taker.table = c.table
 	c.table.control.OfferFirst(service.Window, &c.table.taker)
 	c.table.deliverHeld(c.addChild(private))

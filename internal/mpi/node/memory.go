@@ -8,7 +8,10 @@ import (
 // Alloc returns zeroed memory that peers on this host can map, and that is registered for RDMA
 // only once. The caller holds no lock.
 func (n *Node) Alloc(size int) ([]byte, error) {
-	block, err := alloc.NewBlock(size)
+	return n.keep(alloc.NewBlock(size))
+}
+
+func (n *Node) keep(block alloc.Block, err error) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}

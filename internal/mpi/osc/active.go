@@ -3,6 +3,7 @@ package osc
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/muster-ft/muster/internal/base/fault"
@@ -20,8 +21,15 @@ type epochs struct {
 	lockedAllSince  uint64           // the last id before the oldest of them
 }
 
+// ErrEpoch is the fault.ErrInvalid of a call that needs another epoch than it has.
+var ErrEpoch = fmt.Errorf("%w", fault.ErrInvalid)
+
+func epochErr(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrEpoch, fmt.Sprintf(format, args...))
+}
+
 func errNoEpoch(target int) error {
-	return fault.Invalid("no epoch gives access to rank %d: call Fence, Start, Lock or LockAll first", target)
+	return epochErr("no epoch gives access to rank %d: call Fence, Start, Lock or LockAll first", target)
 }
 
 func (w *Window) mayAccess(p *peer) bool {
@@ -34,7 +42,7 @@ func (w *Window) mayAccess(p *peer) bool {
 
 func (w *Window) leaveFence() error {
 	if w.fenceUsed {
-		return fault.Invalid("the operations since the last Fence need another to complete them")
+		return epochErr("the operations since the last Fence need another to complete them")
 	}
 	if w.fenced {
 		w.fenced = false
@@ -59,7 +67,7 @@ func (w *Window) collective(ctx context.Context, kind coll.Kind, name string) er
 	case w.started != nil || w.posted != nil:
 		call.Err = fault.Invalid("this rank has an epoch of Start or Post open")
 	}
-	if err := w.activeEpochErr(); err != nil {
+	if err := w.collectiveErr(); err != nil {
 		return err
 	}
 	_, err = w.host.Collective(&call).Finish(ctx)
@@ -73,15 +81,23 @@ func (w *Window) Fence(ctx context.Context) error {
 	return err
 }
 
-// activeEpochErr says why an epoch of Fence, Start or Post cannot succeed, or returns nil. Like a collective these
+func (w *Window) collectiveErr() error { return cmp.Or(w.Usable(), w.context.Gate(p2p.Collective)) }
+
+// activeEpochErr says why an epoch of Start or Post cannot succeed, or returns nil. Like a collective these
 // stop at any rank's failure, because a live rank that has seen an error may never make the call that is waited
-// for.
-func (w *Window) activeEpochErr() error { return cmp.Or(w.Usable(), w.context.Gate(p2p.Collective)) }
+// for. They have no reprieve, in which a notice that never came would be taken as given.
+func (w *Window) activeEpochErr() error {
+	err := w.syncErr()
+	if failures := w.context.Failures(); err == nil && len(failures) > 0 {
+		return fault.ProcFailed(failures...)
+	}
+	return err
+}
 
 // group checks the ranks of an epoch that is about to open.
 func (w *Window) group(role string, ranks, open []int) ([]int, error) {
 	if open != nil {
-		return nil, w.misuse(-1, fault.Invalid("the last such epoch has not ended"))
+		return nil, w.misuse(-1, epochErr("the last such epoch has not ended"))
 	}
 	group := append([]int{}, ranks...)
 	slices.Sort(group)
@@ -145,7 +161,7 @@ func (w *Window) collect(ctx context.Context, ranks []int, notices func(*peer) *
 func (w *Window) Complete(ctx context.Context) error {
 	targets := w.started
 	if w.started = nil; targets == nil {
-		return cmp.Or(w.activeEpochErr(), fault.Invalid("this rank has not called Start"))
+		return cmp.Or(w.activeEpochErr(), epochErr("this rank has not called Start"))
 	}
 	w.unsettleAll()
 	return w.flushTargets(ctx, targets, func(*peer) message { return message{kind: complete} })
@@ -154,7 +170,7 @@ func (w *Window) Complete(ctx context.Context) error {
 // Wait ends the epoch of Post, unless ctx ends first.
 func (w *Window) Wait(ctx context.Context) error {
 	if w.posted == nil {
-		return cmp.Or(w.activeEpochErr(), fault.Invalid("this rank has not called Post"))
+		return cmp.Or(w.activeEpochErr(), epochErr("this rank has not called Post"))
 	}
 	err := w.collect(ctx, w.posted, func(p *peer) *int { return &p.completes })
 	if err == nil || err != ctx.Err() { //nolint:errorlint // the very value

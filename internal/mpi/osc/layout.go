@@ -86,11 +86,11 @@ func (l *Layout) block(i int) block {
 }
 
 // check says why an operation on a buffer cannot have this layout, whatever its target.
-func (l *Layout) check(k kind, b *datatype.Buffer) error {
+func (l *Layout) check(m *message, b *datatype.Buffer) error {
 	switch err := cmp.Or(b.Err(), l.err); {
 	case err != nil:
 		return err
-	case l.overlaps && k != get:
+	case l.overlaps && m.writes():
 		return fault.Invalid("IndexedLayout: the blocks overlap, so they can be read but not written")
 	case b.Size()/b.ElementSize() != l.elements:
 		return fault.Invalid("the buffer has %d elements, and the layout %d", b.Size()/b.ElementSize(), l.elements)
@@ -120,7 +120,7 @@ func (w *Window) AccumulateLayout(b datatype.Buffer, target, offset int, l *Layo
 }
 
 func (w *Window) issueLayout(m *message, b *datatype.Buffer, target, offset int, l *Layout) error {
-	if err := l.check(m.kind, b); err != nil {
+	if err := l.check(m, b); err != nil {
 		return err
 	}
 	m.shape = &l.shape

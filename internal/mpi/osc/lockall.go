@@ -24,11 +24,15 @@ func (w *Window) LockAll(ctx context.Context) error {
 		}
 		return err
 	}
+	w.openLockAll(ids)
+	return nil
+}
+
+func (w *Window) openLockAll(ids map[int]uint64) {
 	if len(w.lockedAll) == 0 {
 		w.lockedAllSince = w.nextID
 	}
 	w.lockedAll = append(w.lockedAll, ids)
-	return nil
 }
 
 // lockInWaves adds each lock that it gets to ids.
@@ -82,7 +86,7 @@ func (w *Window) isDeathOf(rank int, err error) bool {
 // UnlockAll undoes a LockAll. A dead rank is an error only if an operation on it was lost.
 func (w *Window) UnlockAll(ctx context.Context) error {
 	if len(w.lockedAll) == 0 {
-		return w.misuse(-1, fault.Invalid("this rank has not called LockAll"))
+		return w.misuse(-1, epochErr("this rank has not called LockAll"))
 	}
 	ids := w.lockedAll[0]
 	w.lockedAll = w.lockedAll[1:]

@@ -27,6 +27,7 @@ const (
 	complete // ends an access epoch
 
 	answer
+	refusal // of a request on memory that is not attached. It comes before the answer, which then has no data.
 	kinds
 )
 
@@ -64,6 +65,11 @@ func (m *message) isAtomic() bool {
 	return m.kind == accumulate || m.kind == fetchAndOp || m.kind == compareAndSwap
 }
 
+// writes reports whether a request with a range may change it.
+func (m *message) writes() bool {
+	return m.kind != get && (m.kind != fetchAndOp || m.code != uint64(NoOp))
+}
+
 // isStaged reports a request for which its target keeps a copy of something large: the operand, or the list.
 func (m *message) isStaged() bool {
 	return m.kind == accumulate && m.hasTransfer() || m.shape.listFollows()
@@ -80,12 +86,16 @@ func (m *message) tag() int {
 	return m.outwardTag()
 }
 
-// headSize is that of a message without its data: its kind with acks, its operator, id, offset or code, and size.
+// headSize is that of a message without its data: its kind with acks, its operator's low bits, id, offset or code, and size.
 // Two words of data then fit the cache line that carries it in shared memory.
 const headSize = 2 + 3*8
 
-// shaped is added to the operator of a request that has a shape between its head and its data.
-const shaped = 1 << 7
+const (
+	// shaped is added to the operator of a request that has a shape between its head and its data.
+	shaped = 1 << 7
+	// kindBits of the first byte are the kind and acks. The others are the operator's from shaped up.
+	kindBits = 5
+)
 
 var le = binary.LittleEndian
 
@@ -98,7 +108,7 @@ func (m *message) appendTo(b []byte) []byte {
 		first++
 	}
 	if m.hasRange() {
-		operator, where = byte(m.code), uint64(m.offset)
+		first, operator, where = first|byte(m.code/shaped)<<kindBits, byte(m.code%shaped), uint64(m.offset)
 	}
 	if m.shape != nil {
 		operator += shaped
@@ -115,10 +125,10 @@ func (m *message) decode(body []byte, bytes, element int) error {
 	if len(body) < headSize {
 		return wire.ErrMalformed
 	}
-	m.kind, m.acks, m.id, m.code = kind(body[0]>>1), body[0]&1 != 0, le.Uint64(body[2:]), le.Uint64(body[10:])
+	m.kind, m.acks, m.id, m.code = kind(body[0]%(1<<kindBits)>>1), body[0]&1 != 0, le.Uint64(body[2:]), le.Uint64(body[10:])
 	m.offset, m.size, m.shape, m.data = 0, int(le.Uint64(body[18:])), nil, body[headSize:]
 	if m.hasRange() {
-		m.offset, m.code = int(m.code), uint64(body[1]&^shaped)
+		m.offset, m.code = int(m.code), uint64(body[0]>>kindBits)*shaped+uint64(body[1]%shaped)
 	}
 	if body[1]&shaped != 0 {
 		if err := m.decodeShape(bytes, element); err != nil {
@@ -133,10 +143,10 @@ func (m *message) decode(body []byte, bytes, element int) error {
 		carried = len(m.data)
 	case m.kind == compareAndSwap:
 		carried = 2 * m.size
-	case m.kind == fetchAndOp, m.carriesBuffer():
+	case m.kind == fetchAndOp && m.code != uint64(NoOp), m.carriesBuffer():
 		carried = m.size
 	}
-	if m.kind >= kinds || len(m.data) != carried || m.offset%element != 0 || m.size%element != 0 {
+	if m.kind >= kinds || !m.hasRange() && body[0]>>kindBits != 0 || len(m.data) != carried || m.offset%element != 0 || m.size%element != 0 {
 		return wire.ErrMalformed
 	}
 	return nil

@@ -68,7 +68,7 @@ func (w *Window) issueRMA(m *message, b *datatype.Buffer, target, offset int) er
 	case m.kind != accumulate:
 		w.settle(p, b)
 		p, err = w.direct(p, m, b, offset)
-	case w.settle(p, b) && w.updateMapped(p, datatype.Op(m.code), m.offset, flatBytes(*b), nil, nil):
+	case w.settle(p, b) && w.choose(&p.update, m.code, m.size) && w.updateMapped(p, p.update.Op, m.offset, flatBytes(*b), nil, nil):
 		p = nil
 	}
 	if p != nil {
@@ -178,10 +178,10 @@ func (w *Window) fetch(m *message, result datatype.Buffer, target, offset int, o
 
 // fetchMapped reports whether it has done an atomic operation without a message.
 func (w *Window) fetchMapped(p *peer, m *message, result *datatype.Buffer, operands []datatype.Buffer) bool {
-	if !w.settle(p, result) {
+	if p.update.Op = 0; m.shape != nil || !w.settle(p, result) || m.kind == fetchAndOp && !w.choose(&p.update, m.code, m.size) {
 		return false
 	}
-	// The last operand counts only in a CompareAndSwap, whose code is the zero Op.
+	// The last operand counts only in a CompareAndSwap, which has the zero Op.
 	old, last := flatBytes(*result), flatBytes(operands[len(operands)-1])
-	return old != nil && last != nil && w.updateMapped(p, datatype.Op(m.code), m.offset, flatBytes(operands[0]), last, old)
+	return old != nil && last != nil && w.updateMapped(p, p.update.Op, m.offset, flatBytes(operands[0]), last, old)
 }

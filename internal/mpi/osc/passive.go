@@ -92,7 +92,7 @@ func (w *Window) Unlock(ctx context.Context, target int) error {
 	}
 	p := w.peer(target)
 	if len(p.holds) == 0 {
-		return w.misuse(target, fault.Invalid("this rank holds no lock on rank %d", target))
+		return w.misuse(target, epochErr("this rank holds no lock on rank %d", target))
 	}
 	id := p.holds[len(p.holds)-1]
 	p.holds = p.holds[:len(p.holds)-1]

@@ -63,12 +63,13 @@ func (w *Window) send(p *peer, m *message, b datatype.Buffer, operands []datatyp
 	w.sendMessage(p.rank, m)
 	if m.hasTransfer() {
 		p.transfers[m.id]++
-		op := p2p.Op{Rank: p.rank, Tag: m.tag(), Attended: true, Listener: transfer{w, p, m.id}}
+		op := p2p.Op{Rank: p.rank, Tag: m.tag(), Attended: true, Listener: transfer{w, p, m.id, false}}
 		if m.shape.listFollows() {
 			p.transfers[m.id]++
 			w.context.Isend(datatype.Bytes(m.shape.list), &p2p.Op{Rank: p.rank, Tag: m.outwardTag(), Attended: true, Listener: op.Listener})
 		}
 		if m.kind == get {
+			op.Listener = transfer{w, p, m.id, true}
 			w.context.Irecv(b, &op)
 		} else {
 			w.context.Isend(b, &op)
@@ -112,7 +113,7 @@ func (w *Window) packed(buffers ...datatype.Buffer) []byte {
 
 // expectsPlainly reports an ack that fills a buffer at most, and lets no request go from the backlog.
 func (p *peer) expectsPlainly(m *message) bool {
-	if !m.acks || p.backlog.first != nil {
+	if !m.acks || p.backlog.first != nil || p.watches.Len() > 0 {
 		return false
 	}
 	return p.fetches.Len() == 0 || p.fetches.Front().id != m.id || p.fetches.Front().result.Size() == len(m.data)
@@ -141,21 +142,27 @@ func (w *Window) answered(p *peer, m *message) {
 		w.creditReturned(p)
 		w.e.Fire(&w.changed)
 	}
+	w.review(p)
 }
 
 // transfer is the p2p.Listener of a large operation at its origin.
 type transfer struct {
-	w  *Window
-	p  *peer
-	id uint64
+	w     *Window
+	p     *peer
+	id    uint64
+	reads bool
 }
 
 // Completed need not keep an error: each that can occur shows in the context too.
-func (t transfer) Completed(p2p.Op, p2p.Status, uint32, error) {
+func (t transfer) Completed(_ p2p.Op, status p2p.Status, _ uint32, err error) {
+	if t.reads && err == nil && status.Bytes == 0 {
+		t.w.refusedBy = t.p
+	}
 	if t.p.transfers[t.id]--; t.p.transfers[t.id] == 0 {
 		delete(t.p.transfers, t.id)
 	}
 	t.w.e.Fire(&t.w.changed)
+	t.w.review(t.p)
 }
 
 func (p *peer) hasTransfer(upTo uint64) bool {

@@ -55,12 +55,15 @@ func encodeList(blocks []block) []byte {
 
 // decodeShape takes a request's shape from the front of its data. It checks all but the list, which is for place.
 func (m *message) decodeShape(bytes, element int) error {
-	if len(m.data) < shapeSize || m.kind != put && m.kind != get && m.kind != accumulate {
+	if len(m.data) < shapeSize || !m.hasRange() || m.kind == compareAndSwap {
 		return wire.ErrMalformed
 	}
 	field := func(i int) int { return int(le.Uint64(m.data[8*i:])) }
 	s, rest := shape{span: field(0), count: field(1), length: field(2), stride: field(3), listSize: field(4)}, m.data[shapeSize:]
-	if m.offset|m.size < 0 || m.offset > bytes || !s.fits(m.size/element, (bytes-m.offset)/element, m.kind != get) {
+	if m.offset|m.size < 0 || m.offset > bytes || !s.fits(m.size/element, (bytes-m.offset)/element, m.writes()) {
+		return wire.ErrMalformed
+	}
+	if m.kind == fetchAndOp && (s.listFollows() || m.size > maxFetch) {
 		return wire.ErrMalformed
 	}
 	if !s.listFollows() {
@@ -130,5 +133,5 @@ func (m *message) place(memory []byte, element int) (datatype.Buffer, bool) {
 	offsets, lengths := make([]int, s.count), make([]int, s.count)
 	s.walk(m.size/element, func(i int, b block) { offsets[i], lengths[i] = b.offset*element, b.length*element })
 	b := datatype.Indexed(memory, offsets, lengths)
-	return b, m.kind == get || b.WriteErr() == nil
+	return b, !m.writes() || b.WriteErr() == nil
 }

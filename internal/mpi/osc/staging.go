@@ -65,6 +65,9 @@ func (s *staged) moveData(sound bool) {
 	case !sound:
 		w.host.Revoke()
 		s.end()
+	case w.dynamic && !w.reaches(s.p, m):
+		s.then = s.end
+		w.refuse(s.p, m, s)
 	case m.kind == accumulate:
 		s.receive(&m.data, m.size, func() {
 			s.arrived = true
@@ -96,7 +99,7 @@ func (s *staged) applyPiece() (more bool) {
 		if s.paused = !w.excludeOrigins(m.reach(w.memory, w.elementSize)); s.paused {
 			return false
 		}
-		n := min(m.size-s.applied, w.wholeElements(s.memory.Piece()))
+		n := min(m.size-s.applied, w.wholeElements(m.code, s.memory.Piece()))
 		w.applyPlaced(m.code, s.memory, s.applied, m.data[s.applied:][:n])
 		if s.applied += n; s.applied < m.size {
 			return true

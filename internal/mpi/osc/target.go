@@ -13,6 +13,8 @@ import (
 func (w *Window) serve(p *peer) {
 	for p.requests.Len() > 0 && w.context.Gate(p2p.User) == nil && !w.delays(p, p.requests.Front()) {
 		switch m := p.requests.Pop(); {
+		case w.dynamic && !m.shape.listFollows() && !w.reaches(p, &m):
+			w.refuse(p, &m, service{w, p})
 		case m.shape == nil && !m.hasTransfer():
 			w.execute(p, &m)
 		case m.isStaged():
@@ -41,13 +43,13 @@ func (w *Window) delays(p *peer, next *message) bool {
 
 // isPlain reports a request that neither waits nor fails, and that does nothing but touch the memory and answer.
 func (w *Window) isPlain(m *message) bool {
-	if m.shape != nil {
+	if m.shape != nil || w.dynamic && !w.isAttached(m) {
 		return false
 	}
 	if !m.isAtomic() {
 		return m.kind == flush || m.hasRange() && !m.hasTransfer()
 	}
-	return w.staged == nil && datatype.IsWord(w.memory[m.offset:][:m.size]) && (m.kind == compareAndSwap || w.update.Takes(datatype.Op(m.code)))
+	return w.staged == nil && datatype.IsWord(w.memory[m.offset:][:m.size]) && (m.kind == compareAndSwap || w.choose(&w.update, m.code, m.size))
 }
 
 func (w *Window) execute(p *peer, m *message) {
@@ -85,7 +87,7 @@ func (w *Window) execute(p *peer, m *message) {
 		p.completes++
 		w.e.Fire(&w.changed)
 		w.reply(p, m, nil)
-	case answer, kinds:
+	case answer, refusal, kinds:
 	}
 }
 
@@ -101,6 +103,11 @@ func (w *Window) executePlaced(p *peer, m *message) {
 		w.reply(p, m, nil)
 	case m.kind == get:
 		w.reply(p, m, w.gather(memory, 0, m.size))
+	case m.kind == fetchAndOp:
+		found := make([]byte, m.size)
+		if memory.Pack(found, 0); !m.writes() || w.applyPlaced(m.code, memory, 0, m.data) {
+			w.reply(p, m, found)
+		}
 	case w.applyPlaced(m.code, memory, 0, m.data):
 		w.reply(p, m, nil)
 	}
@@ -135,6 +142,7 @@ func (w *Window) updateWide(p *peer, m *message, memory []byte) {
 		}
 	}
 	switch {
+	case !m.writes():
 	case m.kind != compareAndSwap:
 		if !w.apply(m.code, memory, m.data) {
 			return
@@ -148,13 +156,13 @@ func (w *Window) updateWide(p *peer, m *message, memory []byte) {
 // updateWord carries out an atomic request on a word that origins may be updating too.
 func (w *Window) updateWord(p *peer, m *message, word []byte) {
 	u := &w.update
-	u.Op, u.Operand = datatype.Op(m.code), datatype.LoadWord(m.data[:m.size])
 	if m.kind == compareAndSwap {
 		u.Op, u.Compare = 0, datatype.LoadWord(m.data[m.size:])
-	} else if !u.Takes(u.Op) {
+	} else if !w.choose(u, m.code, m.size) {
 		w.host.Revoke() // as in apply
 		return
 	}
+	u.Operand = datatype.LoadWord(m.data[:m.size])
 	u.Apply(word)
 	w.noteWord(p)
 	w.found = slices.Grow(w.found[:0], m.size)[:m.size]
@@ -164,12 +172,12 @@ func (w *Window) updateWord(p *peer, m *message, word []byte) {
 
 // apply is atomic, because its caller holds the engine's lock and has excluded the origins.
 func (w *Window) apply(operator uint64, memory, operand []byte) (applied bool) {
-	kernel, err := datatype.Op(min(operator, uint64(datatype.Overwrite))).Kernel(w.element)
-	if err != nil {
+	r := w.reduction(operator)
+	if r.Kernel == nil || len(memory)%r.Element != 0 {
 		w.host.Revoke() // the origin has checked it, so the two disagree about the type
 		return false
 	}
-	kernel(memory, memory, operand)
+	r.Kernel(memory, memory, operand)
 	return true
 }
 
@@ -179,7 +187,7 @@ func (w *Window) applyPlaced(operator uint64, b datatype.Buffer, offset int, ope
 	if memory, flat := b.Contiguous(); flat {
 		return w.apply(operator, memory[offset:][:len(operand)], operand)
 	}
-	for part := range slices.Chunk(operand, w.wholeElements(maxInline)) {
+	for part := range slices.Chunk(operand, w.wholeElements(operator, maxInline)) {
 		found := w.gather(b, offset, len(part))
 		if !w.apply(operator, found, part) {
 			return false
@@ -190,10 +198,16 @@ func (w *Window) applyPlaced(operator uint64, b datatype.Buffer, offset int, ope
 	return true
 }
 
-// wholeElements rounds bytes down to elements, but to no less than one.
-func (w *Window) wholeElements(bytes int) int { return max(1, bytes/w.elementSize) * w.elementSize }
+// wholeElements rounds bytes down to an operator's elements, but to no less than one.
+func (w *Window) wholeElements(operator uint64, bytes int) int {
+	element := max(1, w.reduction(operator).Element)
+	return max(1, bytes/element) * element
+}
 
 func (w *Window) share(p *peer) (code uint64, encoded []byte) {
+	if w.dynamic {
+		return 0, nil
+	}
 	region, mapped, mayWrite := w.e.Control().Share(w.context.Member(p.rank), w.memory)
 	if !mapped {
 		return 0, nil

@@ -60,6 +60,7 @@ type Window struct {
 	memory      []byte
 	element     *datatype.Type
 	elementSize int
+	reductions  []Reduction // of an untyped window
 	extents     []Extent
 	peers       map[int]*peer
 	recent      *peer // the last one looked up, as calls to one target come in runs
@@ -81,6 +82,8 @@ type Window struct {
 	// settled has, by rank, the targets that the express paths serve. It may be read without the lock.
 	settled   []atomic.Pointer[peer]
 	expressed uint
+	refusedBy *peer // since Refused was last called
+	watches   int   // of all the peers
 
 	// As a target.
 	locks lockTable
@@ -88,6 +91,9 @@ type Window struct {
 	staged *staged
 	update datatype.Update
 	found  []byte // by an atomic, or in the blocks of a layout
+	// A dynamic window's memory is the whole address space, of which only what is attached may be touched.
+	dynamic  bool
+	attached []attachment // by address
 
 	admissions     *Admissions
 	admitted       []*peer // the origins that may be updating words
@@ -107,6 +113,8 @@ type peer struct {
 	flushesOften    bool   // its operations were last completed by Flush
 	fetches         fifo.Queue[fetch]
 	transfers       map[uint64]int // how many are under way, by the id of their request
+	watches         fifo.Queue[watch]
+	lost            uint64 // the operations up to this id have been reported as lost, by a call for all targets
 	asking          map[uint64]*lockRequest
 	holds           []uint64 // the ids of this rank's granted locks
 	posts           int      // exposure epochs that it has opened, and this rank has not started
@@ -122,6 +130,7 @@ type peer struct {
 	requests  fifo.Queue[message]
 	busy      bool   // a large request is being carried out
 	lent      bool   // the transfer of that request has the window's memory
+	reach     []byte // of that request, in a dynamic window
 	completes int    // access epochs that it has ended, and this rank has not waited for
 	grant     uint64 // not zero while it may reach this rank's memory by itself
 	mayUpdate bool   // that includes writing
@@ -129,9 +138,10 @@ type peer struct {
 }
 
 // New returns a window on a context that nothing else uses.
-func New(c *pml.Context, host Host, memory datatype.Buffer, extents []Extent) *Window {
+func New(c *pml.Context, host Host, memory datatype.Buffer, extents []Extent, untyped Untyped) *Window {
 	w := &Window{context: c, host: host, e: host.Engine(), memory: memory.Extent(), element: memory.Type(), extents: extents, peers: map[int]*peer{}}
 	w.settled, w.admissions = make([]atomic.Pointer[peer], len(extents)), host.Admissions()
+	w.reductions, w.dynamic = untyped.Reductions, untyped.Dynamic
 	w.elementSize = extents[c.Rank()].Element
 	w.update.SetType(w.element)
 	w.locks.answer = func(c lockEntry, deadOwner int) {
@@ -246,6 +256,8 @@ func (w *Window) Receive(rank int, body []byte) error {
 	case w.context.Gate(p2p.User) != nil:
 	case m.kind == answer:
 		w.answered(p, &m)
+	case m.kind == refusal:
+		w.noteRefusal(p, m.id)
 	default:
 		if p.requests.Len() > 0 || w.delays(p, &m) {
 			m.data = slices.Clone(m.data)
@@ -296,6 +308,7 @@ func (w *Window) Failed(rank int) {
 		p.requests = fifo.Queue[message]{}
 		w.dropCredit(p)
 		w.unsettle(rank)
+		w.review(p)
 		// Its lock stands until its last write is over.
 		w.e.Control().WhenSealed(w.context.Member(rank), func() {
 			w.dismiss(p)
@@ -310,6 +323,7 @@ func (w *Window) Revoked() {
 	for _, p := range w.peers {
 		p.requests = fifo.Queue[message]{}
 		w.dropCredit(p)
+		w.review(p)
 	}
 }
 
@@ -338,7 +352,7 @@ func (w *Window) Free(ctx context.Context) error {
 		w.dismiss(p)
 	}
 	w.drain(w.ranks(func(*peer) bool { return true }), func(p *peer) bool { return p.lent || len(p.transfers) > 0 })
-	w.memory, w.peers, w.recent = nil, map[int]*peer{}, nil
+	w.memory, w.attached, w.peers, w.recent = nil, nil, map[int]*peer{}, nil
 	return err
 }
 
@@ -386,6 +400,9 @@ func (w *Window) Uses(memory []byte) bool {
 				return true
 			}
 		}
+	}
+	if w.dynamic {
+		return slices.ContainsFunc(w.attached, func(a attachment) bool { return datatype.Overlap(w.bytesOf(a), memory) })
 	}
 	return datatype.Overlap(w.memory, memory)
 }
