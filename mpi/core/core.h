@@ -14,6 +14,8 @@ enum core_error {
 	CORE_TRUNCATED,
 	CORE_CANCELED,
 	CORE_INVALID,
+	CORE_RMA_SYNC,
+	CORE_RMA_RANGE,
 	CORE_SPAWN,
 	CORE_JOB_DONE, /* and this spare was never needed */
 	CORE_OTHER,
@@ -88,6 +90,7 @@ enum core_until {
 };
 
 #include "core_collective.h"
+#include "core_window.h"
 
 #ifndef CORE_FRONT
 #define CALL(result, name, parameters) result name parameters;

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/mpi/osc"
 )
 
 var classes = []struct {
@@ -21,6 +22,8 @@ var classes = []struct {
 	{fault.ErrProcFailed, C.CORE_PROC_FAILED},
 	{fault.ErrTruncated, C.CORE_TRUNCATED},
 	{fault.ErrCanceled, C.CORE_CANCELED},
+	{osc.ErrEpoch, C.CORE_RMA_SYNC},
+	{osc.ErrUnattached, C.CORE_RMA_RANGE},
 	{fault.ErrInvalid, C.CORE_INVALID},
 	{fault.ErrSpawn, C.CORE_SPAWN},
 	{fault.ErrJobDone, C.CORE_JOB_DONE},

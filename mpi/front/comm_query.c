@@ -1,5 +1,6 @@
 /* What can be asked of a communicator, and its name and hints. */
 #include "front.h"
+#include "win.h"
 
 int PMPI_Comm_rank(MPI_Comm comm, int *rank)
 {
@@ -18,7 +19,7 @@ int PMPI_Comm_size(MPI_Comm comm, int *size)
 }
 
 /* The program gets a copy, so that no mistake with its handle can take the communicator's away. */
-static int give_group(const struct group *g, MPI_Group *group)
+int group_give(const struct group *g, MPI_Group *group)
 {
 	TRY(NOT_NULL(group));
 	*group = group_new(g->members, g->size)->object.handle;
@@ -28,7 +29,7 @@ static int give_group(const struct group *g, MPI_Group *group)
 int PMPI_Comm_group(MPI_Comm comm, MPI_Group *group)
 {
 	COMM(c, comm);
-	return RAISE(c, give_group(c->group, group));
+	return RAISE(c, group_give(c->group, group));
 }
 
 int PMPI_Comm_test_inter(MPI_Comm comm, int *flag)
@@ -52,7 +53,7 @@ int PMPI_Comm_remote_group(MPI_Comm comm, MPI_Group *group)
 {
 	COMM(c, comm);
 	CHECK(c, comm_check_inter(c));
-	return RAISE(c, give_group(c->remote, group));
+	return RAISE(c, group_give(c->remote, group));
 }
 
 static int compare(const struct comm *a, const struct comm *b)
@@ -76,16 +77,31 @@ int PMPI_Comm_compare(MPI_Comm comm1, MPI_Comm comm2, int *result)
 	return MPI_SUCCESS;
 }
 
-int PMPI_Comm_set_name(MPI_Comm comm, const char *comm_name)
+int comm_set_name(struct comm *c, const char *name)
 {
-	COMM(c, comm);
-	CHECK(c, NOT_NULL(comm_name));
-	size_t length = strnlen(comm_name, sizeof c->name - 1);
+	TRY(NOT_NULL(name));
+	size_t length = strnlen(name, sizeof c->name - 1);
 	lock();
-	memcpy(c->name, comm_name, length);
+	memcpy(c->name, name, length);
 	c->name[length] = 0;
 	unlock();
 	return MPI_SUCCESS;
+}
+
+int comm_get_name(const struct comm *c, char *name, int *resultlen)
+{
+	TRY(NOT_NULL(name));
+	TRY(NOT_NULL(resultlen));
+	lock();
+	*resultlen = stpcpy(name, c ? c->name : "MPI_COMM_NULL") - name;
+	unlock();
+	return MPI_SUCCESS;
+}
+
+int PMPI_Comm_set_name(MPI_Comm comm, const char *comm_name)
+{
+	COMM(c, comm);
+	return RAISE(c, comm_set_name(c, comm_name));
 }
 
 int PMPI_Comm_get_name(MPI_Comm comm, char *comm_name, int *resultlen)
@@ -93,12 +109,7 @@ int PMPI_Comm_get_name(MPI_Comm comm, char *comm_name, int *resultlen)
 	struct comm *c = comm_of(comm);
 	if (comm != MPI_COMM_NULL)
 		CHECK(NULL, comm_check(c));
-	CHECK(c, NOT_NULL(comm_name));
-	CHECK(c, NOT_NULL(resultlen));
-	lock();
-	*resultlen = stpcpy(comm_name, c ? c->name : "MPI_COMM_NULL") - comm_name;
-	unlock();
-	return MPI_SUCCESS;
+	return RAISE(c, comm_get_name(c, comm_name, resultlen));
 }
 
 /* No hint changes what a communicator does, and MPI_Comm_get_info is to give only those that do. */

@@ -32,6 +32,8 @@ int translate_error(int error)
 	case CORE_REVOKED: return MPI_ERR_REVOKED;
 	case CORE_TRUNCATED: return MPI_ERR_TRUNCATE;
 	case CORE_INVALID: return MPI_ERR_ARG;
+	case CORE_RMA_SYNC: return MPI_ERR_RMA_SYNC;
+	case CORE_RMA_RANGE: return MPI_ERR_RMA_RANGE;
 	case CORE_SPAWN: return MPI_ERR_SPAWN;
 	default: return MPI_ERR_OTHER;
 	}

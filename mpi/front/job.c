@@ -33,6 +33,7 @@ static int join(int required)
 
 static int leave(void)
 {
+	windows_linger();
 	int error = core_finalize();
 	stage = STAGE_FINALIZED;
 	return from_core(error);

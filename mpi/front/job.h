@@ -17,6 +17,9 @@ struct comm;
 void spawn_adopt_parent(const struct core_comm *made);
 void spawn_forget(struct comm *freed);
 
+/* Serves the windows that the program has not freed, until their other ranks leave too. */
+void windows_linger(void);
+
 /* Ends the job, and every process of it, with the status code. */
 _Noreturn void abort_job(int code, const char *reason);
 /* Is what a fatal error does. */

@@ -1,6 +1,7 @@
 /* The calls of ULFM: revoke, agree, shrink, and the list of failures. */
 #include "front.h"
 #include "request.h"
+#include "win.h"
 #include <limits.h>
 
 int PMPIX_Comm_revoke(MPI_Comm comm)
@@ -56,7 +57,7 @@ int PMPIX_Comm_ishrink(MPI_Comm comm, MPI_Comm *newcomm, MPI_Request *request)
 }
 
 /* Gives the first failures, and at most so many. */
-static int give_failed(const struct comm *c, int most, MPI_Group *failed)
+int comm_give_failed(const struct comm *c, int most, MPI_Group *failed)
 {
 	TRY(NOT_NULL(failed));
 	int *members = allocate(c->size + c->peers, sizeof *members);
@@ -69,7 +70,7 @@ static int give_failed(const struct comm *c, int most, MPI_Group *failed)
 int PMPIX_Comm_get_failed(MPI_Comm comm, MPI_Group *failed)
 {
 	COMM(c, comm);
-	return RAISE(c, give_failed(c, INT_MAX, failed));
+	return RAISE(c, comm_give_failed(c, INT_MAX, failed));
 }
 
 int PMPIX_Comm_ack_failed(MPI_Comm comm, int num_to_ack, int *num_acked)
@@ -90,5 +91,5 @@ int PMPIX_Comm_failure_ack(MPI_Comm comm)
 int PMPIX_Comm_failure_get_acked(MPI_Comm comm, MPI_Group *failed)
 {
 	COMM(c, comm);
-	return RAISE(c, give_failed(c, core_comm_acknowledge(c->id, 0), failed));
+	return RAISE(c, comm_give_failed(c, core_comm_acknowledge(c->id, 0), failed));
 }
