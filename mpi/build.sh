@@ -1,7 +1,7 @@
 #!/bin/bash
-# Builds Muster's C library, and installs it under PREFIX. It needs Go and a C compiler.
-# CC and CFLAGS are honoured; add -Wno-error for a compiler with new warnings. Over an earlier installation,
-# MUSTER_BUILD=front rebuilds only what is written in C, and MUSTER_BUILD=core the Go core too.
+# Builds Muster's MPI library, and installs it under PREFIX. It needs Go and a C compiler, and gfortran for Fortran's modules.
+# CC, CFLAGS, FC and FFLAGS are honoured; add -Wno-error for a compiler with new warnings. Over an earlier installation,
+# MUSTER_BUILD=front rebuilds only the faces, MUSTER_BUILD=fortran the Fortran bindings too, and MUSTER_BUILD=core the Go core as well.
 set -euo pipefail
 if (($# != 1)) || [[ -z $1 || $1 == -* ]]; then
 	echo "usage: $0 PREFIX" >&2
@@ -13,7 +13,8 @@ refuse() {
 }
 parts=${MUSTER_BUILD:-all}
 read -ra cc <<<"${CC:-cc}"
-[[ $parts =~ ^(all|core|front)$ ]] || refuse "MUSTER_BUILD is front or core, not $parts"
+read -ra fc <<<"${FC:-gfortran}"
+[[ $parts =~ ^(all|core|fortran|front)$ ]] || refuse "MUSTER_BUILD is front, fortran or core, not $parts"
 [[ $(uname) == Linux ]] || refuse "the C library is for Linux"
 command -v go >/dev/null || refuse "go is not in PATH"
 command -v "${cc[0]}" >/dev/null || refuse "there is no C compiler ${cc[0]}: install one, or set CC"
@@ -26,20 +27,24 @@ cd "$(dirname "$(realpath "$0")")"
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-GOOS='' GOARCH='' go run ./internal/gen front "$work"
+GOOS='' GOARCH='' go run ./internal/gen . "$work"
 
 # link FOLDER FILE NAME... gives a file more names.
 link() {
 	for name in "${@:3}"; do ln -sf "$2" "$prefix/$1/$name"; done
 }
 
+# library SONAME ARGUMENT... builds one and installs it.
+library() {
+	# shellcheck disable=SC2086 # CFLAGS may hold several words
+	"${cc[@]}" -std=c11 -D_GNU_SOURCE -Wall -Wextra -Werror ${CFLAGS:--O2} -fPIC -fvisibility=hidden -shared "${@:2}" -Wl,-soname,"$1",-z,defs -o "$work/$1"
+	install -m 755 "$work/$1" "$prefix/lib/"
+}
+
 # face NAME SONAME
 face() {
-	# shellcheck disable=SC2086 # CFLAGS may hold several words
-	"${cc[@]}" -std=c11 -D_GNU_SOURCE -Wall -Wextra -Werror ${CFLAGS:--O2} -fno-semantic-interposition -fPIC -fvisibility=hidden -pthread -shared \
-		-I"$work/$1" -Ifront -Icore front/*.c "$work/$1/generated.c" "$work/$1/names.ld" \
-		-Wl,-soname,"$2",-Bsymbolic-functions,-z,defs,-z,nodelete -o "$work/$2" -ldl -lm
-	install -m 755 "$work/$2" "$prefix/lib/"
+	library "$2" -fno-semantic-interposition -pthread -I"$work/$1" -Ifront -Icore front/*.c "$work/$1/generated.c" "$work/$1/names.ld" \
+		-Wl,-Bsymbolic-functions,-z,nodelete -ldl -lm
 }
 face openmpi libmpi.so.40 &
 first=$!
@@ -50,13 +55,41 @@ link lib libmpich.so.12 libmpi.so.12 libmpich.so
 install -m 644 "$work"/openmpi/mpi{,-ext}.h "$prefix/include/"
 install -m 644 "$work"/mpich/mpi{,-ext}.h "$prefix/include/mpich/"
 
-install -m 644 install/{muster,mpich}.pc "$prefix/lib/pkgconfig/"
+install -m 644 install/{muster,muster-fort,mpich}.pc "$prefix/lib/pkgconfig/"
 link lib/pkgconfig muster.pc {mpi,ompi}{,-c,-cxx}.pc
+link lib/pkgconfig muster-fort.pc {mpi,ompi}-{fort,f77,f90}.pc
 install -m 755 install/mpicc "$prefix/bin/"
 link bin mpicc mpicxx mpic++ mpifort mpif90 mpif77
 link bin muster mpiexec mpirun
 
+# The wrappers are in C, so existing programs need no Fortran compiler here.
+fortran_wrappers() {
+	library libmpi_mpifh.so.40 -I"$work/openmpi" -Ifront -Ifortran fortran/*.c "$work"/fortran/{generated.c,names.ld} "$work/libmpi.so.40" "$beside"
+	link lib libmpi_mpifh.so.40 libmpi_mpifh.so libmpi_usempi_ignore_tkr.so{,.40}
+	install -m 644 "$work"/fortran/mpif{,-ext}.h "$prefix/include/"
+}
+
+# Only the types have code. Programs may find the wrappers through its library alone.
+fortran_modules() (
+	cd "$work/fortran"
+	# shellcheck disable=SC2086 # FFLAGS may hold several words
+	"${fc[@]}" ${FFLAGS:--O2} -fPIC -c mpi_f08_types.f90 mpi.f90 mpi_f08.f90
+	library libmpi_usempif08.so.40 mpi_f08_types.o -Wl,--no-as-needed "$work"/libmpi{_mpifh,}.so.40 "$beside"
+	link lib libmpi_usempif08.so.40 libmpi_usempif08.so
+	install -m 644 ./*.mod "$prefix/include/"
+)
+
 if [[ $parts != front ]]; then
+	# shellcheck disable=SC2016 # the dynamic loader expands it
+	beside='-Wl,--enable-new-dtags,-rpath,$ORIGIN'
+	fortran_wrappers
+	if command -v "${fc[0]}" >/dev/null; then
+		fortran_modules
+	else
+		echo "$0: the Fortran modules are left out, since there is no compiler ${fc[0]}: install one, or set FC" >&2
+	fi
+fi
+if [[ $parts == all || $parts == core ]]; then
 	# The runtime must not preempt with SIGURG: PETSc's handler, for one, takes that signal for a crash.
 	CGO_ENABLED=1 go build -buildmode=c-shared -ldflags='-w -X runtime.godebugDefault=asyncpreemptoff=1' -o "$work/libmuster-core.so" ./core
 	install -m 755 "$work/libmuster-core.so" "$prefix/lib/"

@@ -43,7 +43,6 @@ func TestSlowScaLAPACK(t *testing.T) {
 	})
 }
 
-// The Fortran tester reaches us through Debian's Fortran library for each MPI.
 func TestSlowBLACS(t *testing.T) {
 	onEachTransport(t, func(s site) {
 		for name, values := range map[string]map[string]string{
@@ -108,16 +107,24 @@ func TestSlowTheLibrariesOfOtherLanguagesLoad(t *testing.T) {
 
 func TestSlowProgramsFromTheOtherCompilerWrappers(t *testing.T) {
 	t.Parallel()
-	for wrapper, source := range map[string]string{
-		"mpicxx.openmpi": "bindings.cc", "mpicxx.mpich": "bindings.cc", "mpifort.openmpi": "bindings.f90", "mpifort.mpich": "bindings.f90",
-	} {
+	for _, wrapper := range []string{"mpicxx.openmpi", "mpicxx.mpich"} {
 		t.Run(wrapper, func(t *testing.T) {
 			t.Parallel()
 			s := site{t, t.TempDir(), "shm"}
-			output(t, exec.CommandContext(t.Context(), wrapper, "-O0", "-o", filepath.Join(s.dir, "program"), testdata(t, source)))
+			output(t, exec.CommandContext(t.Context(), wrapper, "-O0", "-o", filepath.Join(s.dir, "program"), testdata(t, "bindings.cc")))
 			wantCount(t, s.run(3, "./program"), `has the right answers`, 3)
 		})
 	}
+}
+
+// This program's RPATH hides our Fortran library, so Open MPI's runs on top of our C library.
+func TestSlowOpenMPIsOwnFortranLibrary(t *testing.T) {
+	t.Parallel()
+	s := site{t, t.TempDir(), "shm"}
+	check(t, os.Symlink(filepath.Join(systemLibraries, "libmpi_mpifh.so.40"), filepath.Join(s.dir, "libmpi_mpifh.so.40")))
+	output(t, exec.CommandContext(t.Context(), "mpifort.openmpi", "-Wl,--disable-new-dtags,-rpath,"+s.dir, "-o", filepath.Join(s.dir, "program"),
+		testdata(t, "bindings.f90")))
+	wantCount(t, s.run(3, "./program"), `has the right answers`, 3)
 }
 
 // The job has a network with only loopback, since those libraries listen on every interface.

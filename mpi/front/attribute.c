@@ -10,27 +10,27 @@ struct keyval {
 	int references;
 	bool freed;
 	void *state;
-	union {
-		struct {
-			MPI_Comm_copy_attr_function *copy;
-			MPI_Comm_delete_attr_function *delete;
-		} comm;
-		struct {
-			MPI_Type_copy_attr_function *copy;
-			MPI_Type_delete_attr_function *delete;
-		} type;
-		struct {
-			MPI_Win_delete_attr_function *delete; /* windows are never copied */
-		} win;
-	};
+	callback *copy, *delete;
+	/* NULL if the callbacks are C's. */
+	copy_caller *call_copy;
+	delete_caller *call_delete;
+};
+
+struct value {
+	enum attribute_form form;
+	void *word;
+	int integer; /* the word, for C to read in FORM_INTEGER */
 };
 
 /* A list has the newest first. */
 struct attribute {
 	struct keyval *keyval;
-	void *value;
+	struct value value;
 	struct attribute *next;
 };
+
+static struct value value_of(enum attribute_form form, void *word) { return (struct value){form, word, (int)(intptr_t)word}; }
+static void *seen_from_c(struct value *v) { return v->form == FORM_POINTER ? v->word : v->form == FORM_ADDRESS ? (void *)&v->word : &v->integer; }
 
 static struct owner comm_owner(struct comm *c) { return (struct owner){KIND_COMM, c->object.handle, &c->attributes}; }
 static struct owner type_owner(struct datatype *t) { return (struct owner){KIND_DATATYPE, t->object.handle, &t->attributes}; }
@@ -42,12 +42,11 @@ enum { FIRST_KEYVAL = 1024 };
 static struct keyval **keyvals;
 static int nkeyvals, lowest_unused;
 
-static int keyval_create(struct keyval model, int *keyval)
+static int keyval_create(enum kind kind, callback *copy, callback *delete, void *state, int *keyval)
 {
 	TRY(NOT_NULL(keyval));
 	struct keyval *k = allocate(1, sizeof *k);
-	*k = model;
-	k->references = 1;
+	*k = (struct keyval){.kind = kind, .references = 1, .state = state, .copy = copy, .delete = delete};
 	lock();
 	while (lowest_unused < nkeyvals && keyvals[lowest_unused])
 		lowest_unused++;
@@ -59,10 +58,24 @@ static int keyval_create(struct keyval model, int *keyval)
 	return MPI_SUCCESS;
 }
 
+/* The caller holds the lock. */
+static struct keyval *keyval_at(int number) { return number >= FIRST_KEYVAL && number - FIRST_KEYVAL < nkeyvals ? keyvals[number - FIRST_KEYVAL] : NULL; }
+
+void muster_keyval_set_callers(int keyval, copy_caller *copy, delete_caller *delete)
+{
+	lock();
+	struct keyval *k = keyval_at(keyval);
+	if (k) {
+		k->call_copy = copy;
+		k->call_delete = delete;
+	}
+	unlock();
+}
+
 static int keyval_hold(enum kind kind, int number, struct keyval **held)
 {
 	lock();
-	struct keyval *k = number >= FIRST_KEYVAL && number - FIRST_KEYVAL < nkeyvals ? keyvals[number - FIRST_KEYVAL] : NULL;
+	struct keyval *k = keyval_at(number);
 	*held = k && k->kind == kind ? k : NULL;
 	if (*held)
 		k->references++;
@@ -108,17 +121,19 @@ static struct attribute **find(struct owner owner, struct keyval *k)
 	return link;
 }
 
-static bool look_up(struct owner owner, struct keyval *k, void **value)
+static bool look_up(struct owner owner, struct keyval *k, struct value *value, void **in_c)
 {
 	lock();
 	struct attribute *a = *find(owner, k);
-	if (a)
+	if (a) {
 		*value = a->value;
+		*in_c = seen_from_c(&a->value);
+	}
 	unlock();
 	return a != NULL;
 }
 
-static void attach(struct owner owner, struct keyval *k, void *value)
+static void attach(struct owner owner, struct keyval *k, struct value value)
 {
 	struct attribute *fresh = allocate(1, sizeof *fresh);
 	lock();
@@ -152,18 +167,36 @@ static int from_callback(int code, const char *which, struct keyval *k)
 	return code == MPI_SUCCESS ? code : REFUSE(code, "the %s callback of keyval %d returned %d", which, k->number, code);
 }
 
+static int call_delete(struct owner owner, struct keyval *k, struct value value, void *in_c)
+{
+	if (k->call_delete)
+		return k->call_delete(k->delete, owner.handle, k->number, value.form, value.word, k->state);
+	switch (k->kind) {
+	case KIND_COMM: return ((MPI_Comm_delete_attr_function *)k->delete)(owner.handle, k->number, in_c, k->state);
+	case KIND_WIN: return ((MPI_Win_delete_attr_function *)k->delete)(owner.handle, k->number, in_c, k->state);
+	default: return ((MPI_Type_delete_attr_function *)k->delete)(owner.handle, k->number, in_c, k->state);
+	}
+}
+
+/* Windows are never copied. */
+static int call_copy(struct owner owner, struct keyval *k, struct value value, void *in_c, void **copy, int *wanted)
+{
+	if (k->call_copy)
+		return k->call_copy(k->copy, owner.handle, k->number, k->state, value.form, value.word, copy, wanted);
+	if (k->kind == KIND_COMM)
+		return ((MPI_Comm_copy_attr_function *)k->copy)(owner.handle, k->number, k->state, in_c, copy, wanted);
+	return ((MPI_Type_copy_attr_function *)k->copy)(owner.handle, k->number, k->state, in_c, copy, wanted);
+}
+
 /* Deletes an attribute if it is set, and its callback allows. */
 static int erase(struct owner owner, struct keyval *k)
 {
-	void *value;
-	if (!look_up(owner, k, &value))
+	struct value value;
+	void *in_c;
+	if (!look_up(owner, k, &value, &in_c))
 		return MPI_SUCCESS;
-	if (k->kind == KIND_COMM && k->comm.delete)
-		TRY(from_callback(k->comm.delete(owner.handle, k->number, value, k->state), "delete", k));
-	if (k->kind == KIND_DATATYPE && k->type.delete)
-		TRY(from_callback(k->type.delete(owner.handle, k->number, value, k->state), "delete", k));
-	if (k->kind == KIND_WIN && k->win.delete)
-		TRY(from_callback(k->win.delete(owner.handle, k->number, value, k->state), "delete", k));
+	if (k->delete)
+		TRY(from_callback(call_delete(owner, k, value, in_c), "delete", k));
 	detach(owner, k);
 	return MPI_SUCCESS;
 }
@@ -189,16 +222,15 @@ static int erase_all(struct owner owner, bool despite_errors)
 
 static int copy_one(struct owner from, struct owner to, struct keyval *k)
 {
-	void *value, *copy = NULL;
+	struct value value;
+	void *in_c, *copy = NULL;
 	int wanted = 0;
-	if (!look_up(from, k, &value))
+	if (!k->copy || !look_up(from, k, &value, &in_c))
 		return MPI_SUCCESS;
-	if (k->kind == KIND_COMM && k->comm.copy)
-		TRY(from_callback(k->comm.copy(from.handle, k->number, k->state, value, &copy, &wanted), "copy", k));
-	if (k->kind == KIND_DATATYPE && k->type.copy)
-		TRY(from_callback(k->type.copy(from.handle, k->number, k->state, value, &copy, &wanted), "copy", k));
+	TRY(from_callback(call_copy(from, k, value, in_c, &copy, &wanted), "copy", k));
+	/* A callback in C that passes on its pointer to an integer passes on the integer, which outlives the old attribute. */
 	if (wanted)
-		attach(to, k, copy);
+		attach(to, k, k->call_copy ? value_of(value.form, copy) : copy == in_c ? value : value_of(FORM_POINTER, copy));
 	return MPI_SUCCESS;
 }
 
@@ -237,7 +269,7 @@ int attribute_set(struct owner owner, int keyval, void *value)
 	TRY(keyval_hold(owner.kind, keyval, &k));
 	int code = erase(owner, k);
 	if (code == MPI_SUCCESS)
-		attach(owner, k, value);
+		attach(owner, k, value_of(FORM_POINTER, value));
 	keyval_drop(k);
 	return code;
 }
@@ -249,6 +281,24 @@ int attribute_unset(struct owner owner, int keyval)
 	int code = erase(owner, k);
 	keyval_drop(k);
 	return code;
+}
+
+void attribute_set_form(struct owner owner, int keyval, enum attribute_form form)
+{
+	lock();
+	struct attribute *a = *find(owner, keyval_at(keyval));
+	if (a)
+		a->value.form = form;
+	unlock();
+}
+
+enum attribute_form attribute_form(struct owner owner, int keyval)
+{
+	lock();
+	const struct attribute *a = *find(owner, keyval_at(keyval));
+	enum attribute_form form = a ? a->value.form : FORM_POINTER;
+	unlock();
+	return form;
 }
 
 /* Which of the programs on the command line of mpiexec this is. */
@@ -278,7 +328,11 @@ static bool predefined(int keyval, int **value)
 	return true;
 }
 
-bool keyval_is_predefined(int keyval) { return predefined(keyval, &(int *){NULL}); }
+bool keyval_is_predefined(int keyval)
+{
+	return predefined(keyval, &(int *){NULL}) || keyval == MPI_WIN_BASE || keyval == MPI_WIN_SIZE || keyval == MPI_WIN_DISP_UNIT ||
+	       keyval == MPI_WIN_CREATE_FLAVOR || keyval == MPI_WIN_MODEL;
+}
 
 int attribute_get(struct owner owner, int keyval, void **attribute_val, int *flag)
 {
@@ -292,14 +346,14 @@ int attribute_get(struct owner owner, int keyval, void **attribute_val, int *fla
 	}
 	struct keyval *k;
 	TRY(keyval_hold(owner.kind, keyval, &k));
-	*flag = look_up(owner, k, attribute_val);
+	*flag = look_up(owner, k, &(struct value){0}, attribute_val);
 	keyval_drop(k);
 	return MPI_SUCCESS;
 }
 
 int PMPI_Comm_create_keyval(MPI_Comm_copy_attr_function *copy_fn, MPI_Comm_delete_attr_function *delete_fn, int *keyval, void *state)
 {
-	return RAISE(NULL, keyval_create((struct keyval){.kind = KIND_COMM, .state = state, .comm = {copy_fn, delete_fn}}, keyval));
+	return RAISE(NULL, keyval_create(KIND_COMM, (callback *)copy_fn, (callback *)delete_fn, state, keyval));
 }
 
 int PMPI_Comm_free_keyval(int *keyval) { return RAISE(NULL, keyval_free(KIND_COMM, keyval)); }
@@ -334,7 +388,7 @@ int PMPI_Attr_delete(MPI_Comm comm, int keyval) { return PMPI_Comm_delete_attr(c
 
 int PMPI_Type_create_keyval(MPI_Type_copy_attr_function *copy_fn, MPI_Type_delete_attr_function *delete_fn, int *keyval, void *state)
 {
-	return RAISE(NULL, keyval_create((struct keyval){.kind = KIND_DATATYPE, .state = state, .type = {copy_fn, delete_fn}}, keyval));
+	return RAISE(NULL, keyval_create(KIND_DATATYPE, (callback *)copy_fn, (callback *)delete_fn, state, keyval));
 }
 
 int PMPI_Type_free_keyval(int *keyval) { return RAISE(NULL, keyval_free(KIND_DATATYPE, keyval)); }
@@ -371,8 +425,7 @@ int PMPI_Type_delete_attr(MPI_Datatype datatype, int keyval)
 
 int PMPI_Win_create_keyval(MPI_Win_copy_attr_function *copy_fn, MPI_Win_delete_attr_function *delete_fn, int *keyval, void *state)
 {
-	(void)copy_fn;
-	return RAISE(NULL, keyval_create((struct keyval){.kind = KIND_WIN, .state = state, .win = {delete_fn}}, keyval));
+	return RAISE(NULL, keyval_create(KIND_WIN, (callback *)copy_fn, (callback *)delete_fn, state, keyval));
 }
 
 int PMPI_Win_free_keyval(int *keyval) { return RAISE(NULL, keyval_free(KIND_WIN, keyval)); }

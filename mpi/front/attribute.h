@@ -10,6 +10,9 @@ struct owner {
 int attribute_set(struct owner owner, int keyval, void *value);
 int attribute_get(struct owner owner, int keyval, void **attribute_val, int *flag);
 int attribute_unset(struct owner owner, int keyval);
+/* For an attribute that is set. It is a pointer until it is given another form. */
+void attribute_set_form(struct owner owner, int keyval, enum attribute_form form);
+enum attribute_form attribute_form(struct owner owner, int keyval);
 
 /* For a duplicate. After an error it has no attributes. */
 int comm_copy_attributes(struct comm *from, struct comm *to);

@@ -46,6 +46,8 @@ struct errhandler *errhandler_hold(struct errhandler *const *place)
 	return handler;
 }
 
+void muster_errhandler_mark_fortran(MPI_Errhandler errhandler) { ((struct errhandler *)object_of(KIND_ERRHANDLER, errhandler))->fortran = true; }
+
 int PMPI_Comm_create_errhandler(MPI_Comm_errhandler_function *function, MPI_Errhandler *errhandler)
 {
 	CHECK(NULL, NOT_NULL(function));

@@ -48,9 +48,12 @@ static void run_handler(struct errhandler *const *place, handle_t object, void *
 	bool predefined = handler->object.predefined;
 	enum kind kind = handler->kind;
 	union errhandler_function function = handler->function;
+	bool fortran = handler->fortran;
 	unlock();
 	drop(held);
-	if (!predefined) {
+	if (fortran) {
+		((void (*)(MPI_Fint *, MPI_Fint *))(callback *)function.comm)(&(MPI_Fint){handle_to_fortran(object)}, &code);
+	} else if (!predefined) {
 		switch (kind) {
 		case KIND_SESSION: function.session(&(MPI_Session){object}, &code); break;
 		case KIND_WIN: function.win(&(MPI_Win){object}, &code); break;

@@ -12,6 +12,7 @@ struct errhandler {
 		MPI_Win_errhandler_function *win;
 		MPI_File_errhandler_function *file;
 	} function;
+	bool fortran; /* the function takes Fortran's handle */
 };
 
 extern struct errhandler errors_are_fatal, errors_abort, errors_return;

@@ -35,6 +35,7 @@
 #include "comm.h"
 #include "datatype.h"
 #include "status.h"
+#include "foreign.h"
 #include "attribute.h"
 #include "info.h"
 #include "topology.h"

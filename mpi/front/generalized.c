@@ -9,14 +9,49 @@ struct generalized {
 	void *state;
 	/* The second of MPI_Request_free and MPI_Grequest_complete frees it. */
 	bool complete, freed;
+	bool fortran; /* the callbacks are subroutines, with the code as their last argument */
 };
 
 static int called_back(int code) { return code == MPI_SUCCESS ? code : REFUSE(code, "a callback of the generalized request returned %d", code); }
 
+static int call_query(struct generalized *g, MPI_Status *status)
+{
+	int code = MPI_SUCCESS;
+	if (!g->fortran)
+		return g->query(g->state, status);
+	((void (*)(void *, MPI_Status *, int *))(callback *)g->query)(g->state, status, &code);
+	return code;
+}
+
+static int call_free(struct generalized *g)
+{
+	int code = MPI_SUCCESS;
+	if (!g->fortran)
+		return g->free(g->state);
+	((void (*)(void *, int *))(callback *)g->free)(g->state, &code);
+	return code;
+}
+
+static int call_cancel(struct generalized *g)
+{
+	int code = MPI_SUCCESS;
+	if (!g->fortran)
+		return g->cancel(g->state, g->complete);
+	((void (*)(void *, int *, int *))(callback *)g->cancel)(g->state, &(int){g->complete}, &code);
+	return code;
+}
+
+void muster_grequest_mark_fortran(MPI_Request request)
+{
+	struct request *r = request_of(request);
+	if (r && r->class == &generalized_class)
+		((struct generalized *)r->state)->fortran = true;
+}
+
 static int cancel(struct request *r)
 {
 	struct generalized *g = r->state;
-	return g->cancel ? called_back(g->cancel(g->state, g->complete)) : MPI_SUCCESS;
+	return g->cancel ? called_back(call_cancel(g)) : MPI_SUCCESS;
 }
 
 static void destroy(struct request *r) { free(r->state); }
@@ -27,7 +62,7 @@ int generalized_query(struct request *r, MPI_Status *status)
 {
 	struct generalized *g = r->state;
 	MPI_Status ignored = {0};
-	return g->query ? called_back(g->query(g->state, status_wanted(status) ? status : &ignored)) : MPI_SUCCESS;
+	return g->query ? called_back(call_query(g, status_wanted(status) ? status : &ignored)) : MPI_SUCCESS;
 }
 
 int generalized_free(struct request *r)
@@ -39,7 +74,7 @@ int generalized_free(struct request *r)
 	unlock();
 	if (!complete)
 		return MPI_SUCCESS;
-	int code = g->free ? called_back(g->free(g->state)) : MPI_SUCCESS;
+	int code = g->free ? called_back(call_free(g)) : MPI_SUCCESS;
 	request_await(r, MPI_STATUS_IGNORE);
 	return code;
 }

@@ -70,6 +70,8 @@ static inline unsigned slot_index(handle_t handle)
 #endif
 }
 
+static inline MPI_Fint handle_to_fortran(handle_t handle) { return FACE_OPENMPI ? (MPI_Fint)slot_index(handle) : (MPI_Fint)(intptr_t)handle; }
+
 /* Returns NULL for a null handle, and for anything that is no live handle of this kind. */
 static inline void *object_of(enum kind kind, handle_t handle)
 {

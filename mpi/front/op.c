@@ -5,7 +5,7 @@
 struct op {
 	struct object object;
 	MPI_User_function *function; /* NULL in a predefined one */
-	bool commutes, cxx;
+	bool commutes, cxx, fortran;
 	/* Of a predefined one. Those of windows take no family. */
 	enum core_operation operation;
 	unsigned families;
@@ -144,7 +144,7 @@ struct language {
 static struct language language_of(const struct op *op)
 {
 	return op->cxx ? (struct language){op_call_cxx, back_to_cxx}
-	     : op_marked_fortran(op->object.handle) ? (struct language){call_fortran, back_to_fortran}
+	     : op->fortran || op_marked_fortran(op->object.handle) ? (struct language){call_fortran, back_to_fortran}
 	     : (struct language){call_c, back_to_c};
 }
 
@@ -158,6 +158,8 @@ MPI_User_function *op_make_cxx(MPI_Op handle, MPI_User_function *function)
 	op->function = function ? function : former;
 	return former;
 }
+
+void muster_op_mark_fortran(MPI_Op op) { op_of(op)->fortran = true; }
 
 int op_describe(struct core_operator *described, MPI_Op handle, struct datatype *type)
 {

@@ -7,33 +7,37 @@
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 #pragma GCC visibility push(default)
 
-/* Fortran gets the value of a predefined attribute, where C gets its address. */
-int MPII_Comm_get_attr(MPI_Comm comm, int keyval, MPI_Aint *value, int *flag, int width)
+/* Fortran's names for the predefined keyvals are one more than C's. */
+static int get(enum kind kind, handle_t object, int keyval, MPI_Aint *value, int *flag)
 {
-	bool predefined = keyval_is_predefined(keyval - 1); /* Fortran's names for them are one more than C's */
-	void *stored;
-	int code = PMPI_Comm_get_attr(comm, keyval - predefined, &stored, flag);
-	if (code == MPI_SUCCESS && *flag)
-		*value = predefined ? *(int *)stored : (MPI_Aint)stored;
-	return code;
+	return muster_attribute_get(kind, object, keyval - keyval_is_predefined(keyval - 1), value, flag);
 }
 
-int MPII_Comm_set_attr(MPI_Comm comm, int keyval, void *value, int width) { return PMPI_Comm_set_attr(comm, keyval, value); }
-int MPII_Type_get_attr(MPI_Datatype type, int keyval, void *value, int *flag, int width) { return PMPI_Type_get_attr(type, keyval, value, flag); }
-int MPII_Type_set_attr(MPI_Datatype type, int keyval, void *value, int width) { return PMPI_Type_set_attr(type, keyval, value); }
-int MPII_Win_get_attr(MPI_Win win, int keyval, void *value, int *flag, int width) { return PMPI_Win_get_attr(win, keyval, value, flag); }
-int MPII_Win_set_attr(MPI_Win win, int keyval, void *value, int width) { return PMPI_Win_set_attr(win, keyval, value); }
+int MPII_Comm_get_attr(MPI_Comm comm, int keyval, MPI_Aint *value, int *flag, int form) { return get(KIND_COMM, comm, keyval, value, flag); }
+int MPII_Type_get_attr(MPI_Datatype type, int keyval, MPI_Aint *value, int *flag, int form) { return get(KIND_DATATYPE, type, keyval, value, flag); }
+int MPII_Win_get_attr(MPI_Win win, int keyval, MPI_Aint *value, int *flag, int form) { return get(KIND_WIN, win, keyval, value, flag); }
+int MPII_Comm_set_attr(MPI_Comm comm, int keyval, MPI_Aint value, int form) { return muster_attribute_set(KIND_COMM, comm, keyval, value, form); }
+int MPII_Type_set_attr(MPI_Datatype type, int keyval, MPI_Aint value, int form) { return muster_attribute_set(KIND_DATATYPE, type, keyval, value, form); }
+int MPII_Win_set_attr(MPI_Win win, int keyval, MPI_Aint value, int form) { return muster_attribute_set(KIND_WIN, win, keyval, value, form); }
+void MPII_Keyval_set_proxy(int keyval, copy_caller *copy, delete_caller *delete) { muster_keyval_set_callers(keyval, copy, delete); }
+void MPII_Grequest_set_lang_f77(MPI_Request request) { muster_grequest_mark_fortran(request); }
 
-/* The object exists by now, with callbacks that C cannot call, and the caller looks for no error. */
-static void end_unbuilt(const char *what)
+/* mpi_f08 passes these. Its library has copies that hide ours, and leaves it to us to set them. */
+int *MPIR_C_MPI_UNWEIGHTED, *MPIR_C_MPI_WEIGHTS_EMPTY;
+
+__attribute__((constructor)) static void share_sentinels(void)
 {
+	MPIR_C_MPI_UNWEIGHTED = MPI_UNWEIGHTED;
+	MPIR_C_MPI_WEIGHTS_EMPTY = MPI_WEIGHTS_EMPTY;
+}
+
+/* The handler exists by now, with a function that C cannot call, and the caller looks for no error. */
+void MPII_Errhandler_set_cxx(void)
+{
+	const char *what = "creating an error handler in MPI's C++ bindings";
 	not_built(what, NULL);
 	abort_job(MPI_ERR_UNSUPPORTED_OPERATION, what);
 }
-
-void MPII_Keyval_set_proxy(void) { end_unbuilt("creating a keyval in Fortran or in MPI's C++ bindings"); }
-void MPII_Grequest_set_lang_f77(void) { end_unbuilt("starting a generalized request in Fortran"); }
-void MPII_Errhandler_set_cxx(void) { end_unbuilt("creating an error handler in MPI's C++ bindings"); }
 
 /* The C++ library calls the functions of all its operators through one of its own. */
 typedef void cxx_caller(void *in, void *inout, int count, MPI_Datatype type, MPI_User_function *function);

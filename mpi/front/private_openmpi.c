@@ -1,5 +1,5 @@
 /* The private names of Open MPI 4 that its libraries for Fortran and C++ import. Many programs are linked to those,
- * whether or not they use them. */
+ * whether or not they use them. Its Fortran library is loaded only where a path in the program hides Muster's. */
 #include "front.h"
 #include "op.h"
 
@@ -9,10 +9,6 @@
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 #pragma GCC visibility push(default)
 
-/* Fortran's MPI_BOTTOM and the like are addresses, which its library turns into C's constants. */
-MPI_Fint mpi_fortran_bottom_, mpi_fortran_in_place_, mpi_fortran_errcodes_ignore_, mpi_fortran_unweighted_, mpi_fortran_weights_empty_;
-MPI_Status mpi_fortran_status_ignore_, mpi_fortran_statuses_ignore_;
-char mpi_fortran_argv_null_, mpi_fortran_argvs_null_;
 void mpi_conversion_fn_null_(void) {}
 
 const MPI_Status ompi_status_empty = {.MPI_SOURCE = MPI_ANY_SOURCE, .MPI_TAG = MPI_ANY_TAG};

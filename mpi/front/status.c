@@ -1,9 +1,6 @@
 /* Statuses. Their counts are with the datatypes. */
 #include "front.h"
 
-static MPI_Fint fortran_status_ignore[MPI_F_STATUS_SIZE], fortran_statuses_ignore[MPI_F_STATUS_SIZE];
-MPI_Fint *MPI_F_STATUS_IGNORE = fortran_status_ignore, *MPI_F_STATUSES_IGNORE = fortran_statuses_ignore;
-
 _Static_assert(sizeof(MPI_Status) == MPI_F_STATUS_SIZE * sizeof(MPI_Fint), "Fortran's status has the layout of C's");
 
 int PMPI_Test_cancelled(const MPI_Status *status, int *flag)
@@ -28,6 +25,11 @@ int PMPI_Status_c2f(const MPI_Status *c_status, MPI_Fint *f_status)
 	memcpy(f_status, c_status, sizeof *c_status);
 	return MPI_SUCCESS;
 }
+
+int PMPI_Status_c2f08(const MPI_Status *c_status, MPI_F08_status *f08_status) { return PMPI_Status_c2f(c_status, (MPI_Fint *)f08_status); }
+int PMPI_Status_f082c(const MPI_F08_status *f08_status, MPI_Status *c_status) { return PMPI_Status_f2c((const MPI_Fint *)f08_status, c_status); }
+int PMPI_Status_f082f(const MPI_F08_status *f08_status, MPI_Fint *f_status) { return PMPI_Status_c2f(f08_status, f_status); }
+int PMPI_Status_f2f08(const MPI_Fint *f_status, MPI_F08_status *f08_status) { return PMPI_Status_f2c(f_status, f08_status); }
 
 int PMPI_Status_f2c(const MPI_Fint *f_status, MPI_Status *c_status)
 {

@@ -59,10 +59,10 @@ func (u user) wantSums(jobs int, script string) {
 
 func TestSlowCMakeFindsAMovedInstallation(t *testing.T) {
 	u := newUser(t, "our mpi")
-	if out := u.run("cmake -B build ."); strings.Count(out, u.prefix+"/lib/libmpi.so") != 2 {
-		t.Fatalf("CMake did not find ours for both languages:\n%s", out)
+	if out := u.run("cmake -B build ."); strings.Count(out, ": "+u.prefix+"/lib/libmpi") != 3 {
+		t.Fatalf("CMake did not find ours for each language:\n%s", out)
 	}
-	u.wantSums(2, "cmake --build build && ctest --test-dir build --verbose")
+	u.wantSums(3, "cmake --build build && ctest --test-dir build --verbose")
 }
 
 func TestSlowTheWrappers(t *testing.T) {
@@ -76,7 +76,7 @@ func TestSlowTheWrappers(t *testing.T) {
 		"mpicc -showme:libs":                   "mpi\n",
 		"OMPI_CXX='ccache g++' mpicxx -show":   "ccache g++ -I",
 		"mpicc -cc=clang -compile-info":        `clang -I"` + u.prefix + `/include"` + "\n",
-		"if mpifort a.f90; then exit 1; fi":    "no Fortran bindings yet",
+		"mpif90 -fc=flang -showme:command":     "flang\n",
 		"mpicc -showme:nothing || [ $? = 2 ]":  "there is no -showme:nothing",
 		"./c # alone, by the RUNPATH it holds": "add up to 0",
 	} {
@@ -87,8 +87,11 @@ func TestSlowTheWrappers(t *testing.T) {
 }
 
 func TestSlowPkgConfig(t *testing.T) {
-	newUser(t, "moved").wantSums(2, `for name in muster mpich; do
-		cc sum.c $(PKG_CONFIG_PATH=$PREFIX/lib/pkgconfig pkg-config --cflags --libs $name) && mpiexec -n 3 a.out || exit
+	newUser(t, "moved").wantSums(3, `export PKG_CONFIG_PATH=$PREFIX/lib/pkgconfig
+	gfortran sum.f90 $(pkg-config --cflags --libs mpi-fort)
+	mpiexec -n 3 a.out
+	for name in muster mpich; do
+		cc sum.c $(pkg-config --cflags --libs $name) && mpiexec -n 3 a.out || exit
 	done`)
 }
 

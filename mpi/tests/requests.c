@@ -169,6 +169,12 @@ static void generalized(void)
 	OK(MPI_Status_c2f(&status, fortran));
 	EQUAL(fortran[MPI_F_TAG], 42);
 	OK(MPI_Status_f2c(fortran, &copy));
+	MPI_F08_status modern[2];
+	OK(MPI_Status_c2f08(&copy, &modern[0]));
+	OK(MPI_Status_f082f(&modern[0], fortran));
+	OK(MPI_Status_f2f08(fortran, &modern[1]));
+	OK(MPI_Status_f082c(&modern[1], &copy));
+	EQUAL(modern[1].MPI_TAG, 42);
 	OK(MPI_Test_cancelled(&copy, &flag));
 	EQUAL(flag, 1);
 

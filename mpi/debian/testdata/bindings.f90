@@ -1,4 +1,4 @@
-! Makes the calls for which Debian's Fortran libraries need more of an MPI than its public functions.
+! Makes the calls for which Open MPI's own Fortran library needs more of an MPI than its public functions.
 subroutine add(in, inout, count, datatype)
   use mpi
   implicit none

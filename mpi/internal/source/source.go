@@ -9,11 +9,15 @@ import (
 
 var (
 	definition = regexp.MustCompile(`(?m)^\w+ P(MPIX?_\w+)\(`)
+	wrapper    = regexp.MustCompile(`(?m)^EXPORT \w+ (pmpi_\w+)\(`)
 	use        = regexp.MustCompile(`\b(MPIX?_[A-Z][a-z]\w*)`)
 )
 
 // Built returns the functions that the C files in dir define, by their MPI_ names.
 func Built(dir string) (map[string]bool, error) { return find(dir, definition) }
+
+// Wrappers returns the symbols for Fortran that the C files in dir define.
+func Wrappers(dir string) (map[string]bool, error) { return find(dir, wrapper) }
 
 // Used returns the functions, and the types, that the C files in dir name.
 func Used(dir string) (map[string]bool, error) { return find(dir, use) }

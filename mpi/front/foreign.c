@@ -1,0 +1,72 @@
+/* Fortran's sentinels, and attributes and communicators as it sees them. */
+#include "front.h"
+
+#if FACE_OPENMPI
+/* They stand for common blocks, which a compiler may align to its widest vector. */
+alignas(64) MPI_Fint mpi_fortran_bottom_, mpi_fortran_in_place_, mpi_fortran_errcodes_ignore_, mpi_fortran_unweighted_, mpi_fortran_weights_empty_;
+alignas(64) MPI_Status mpi_fortran_status_ignore_, mpi_fortran_statuses_ignore_;
+alignas(64) char mpi_fortran_argv_null_, mpi_fortran_argvs_null_;
+
+MPI_Fint *MPI_F_STATUS_IGNORE = (MPI_Fint *)&mpi_fortran_status_ignore_, *MPI_F_STATUSES_IGNORE = (MPI_Fint *)&mpi_fortran_statuses_ignore_;
+MPI_F08_status *MPI_F08_STATUS_IGNORE = &mpi_fortran_status_ignore_, *MPI_F08_STATUSES_IGNORE = &mpi_fortran_statuses_ignore_;
+#else
+/* MPICH's Fortran library shares these, and points the MPI_F_ pair at its common blocks once it is called. */
+EXPORT MPI_F08_status MPIR_F08_MPI_STATUS_IGNORE_OBJ, MPIR_F08_MPI_STATUSES_IGNORE_OBJ;
+
+MPI_Fint *MPI_F_STATUS_IGNORE = (MPI_Fint *)&MPIR_F08_MPI_STATUS_IGNORE_OBJ, *MPI_F_STATUSES_IGNORE = (MPI_Fint *)&MPIR_F08_MPI_STATUSES_IGNORE_OBJ;
+MPI_F08_status *MPI_F08_STATUS_IGNORE = &MPIR_F08_MPI_STATUS_IGNORE_OBJ, *MPI_F08_STATUSES_IGNORE = &MPIR_F08_MPI_STATUSES_IGNORE_OBJ;
+#endif
+
+static int get_pointer(enum kind kind, handle_t object, int keyval, void **pointer, int *flag)
+{
+	switch (kind) {
+	case KIND_COMM: return PMPI_Comm_get_attr(object, keyval, pointer, flag);
+	case KIND_WIN: return PMPI_Win_get_attr(object, keyval, pointer, flag);
+	default: return PMPI_Type_get_attr(object, keyval, pointer, flag);
+	}
+}
+
+static int set_pointer(enum kind kind, handle_t object, int keyval, void *pointer)
+{
+	switch (kind) {
+	case KIND_COMM: return PMPI_Comm_set_attr(object, keyval, pointer);
+	case KIND_WIN: return PMPI_Win_set_attr(object, keyval, pointer);
+	default: return PMPI_Type_set_attr(object, keyval, pointer);
+	}
+}
+
+/* The handle is known to be good. */
+static struct owner owner_of(enum kind kind, handle_t object)
+{
+	switch (kind) {
+	case KIND_COMM: return (struct owner){kind, object, &comm_of(object)->attributes};
+	default: return (struct owner){kind, object, &datatype_of(object)->attributes};
+	}
+}
+
+int muster_attribute_set(enum kind kind, handle_t object, int keyval, MPI_Aint value, enum attribute_form form)
+{
+	TRY(set_pointer(kind, object, keyval, (void *)value));
+	attribute_set_form(owner_of(kind, object), keyval, form);
+	return MPI_SUCCESS;
+}
+
+int muster_attribute_get(enum kind kind, handle_t object, int keyval, MPI_Aint *value, int *flag)
+{
+	void *pointer;
+	TRY(get_pointer(kind, object, keyval, &pointer, flag));
+	if (!*flag)
+		return MPI_SUCCESS;
+	enum attribute_form form = keyval == MPI_WIN_BASE ? FORM_POINTER
+				 : keyval == MPI_WIN_SIZE ? FORM_ADDRESS
+				 : keyval_is_predefined(keyval) ? FORM_INTEGER
+				 : attribute_form(owner_of(kind, object), keyval);
+	*value = form == FORM_POINTER ? (MPI_Aint)pointer : form == FORM_ADDRESS ? *(MPI_Aint *)pointer : *(int *)pointer;
+	return MPI_SUCCESS;
+}
+
+struct degrees muster_comm_degrees(MPI_Comm comm)
+{
+	const struct comm *c = comm_of(comm);
+	return c ? (struct degrees){c->peers, c->indegree, c->outdegree} : (struct degrees){0};
+}

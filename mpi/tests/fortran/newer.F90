@@ -1,0 +1,124 @@
+! Makes the calls that Debian's MPIs lack in Fortran, on 3 ranks, of which the last dies.
+#include "check.F90"
+
+! A profiler's wrapper takes the place of the library's.
+#ifdef MPI_F08
+subroutine MPI_Barrier_f08(comm, ierror)
+  use mpi_f08, only: MPI_Comm, PMPI_Barrier
+  integer, optional :: ierror
+#else
+subroutine MPI_Barrier(comm, ierror)
+#endif
+  HANDLE(MPI_Comm) :: comm
+  common /profile/ ncalls
+  ncalls = ncalls + 1
+  call PMPI_Barrier(comm, ierror)
+end subroutine
+
+program newer
+  use check
+#if defined(MPI_F08)
+  use mpi_f08_ext
+#elif defined(MPI_MODULE)
+  use mpi_ext
+#endif
+  implicit none
+#if defined(MPIF_H)
+  include 'mpif-ext.h'
+#endif
+  integer :: ncalls
+  common /profile/ ncalls
+
+  call begin()
+  ncalls = 0
+  call MPI_Barrier(MPI_COMM_WORLD E)
+  TRUE(ncalls == 1 .and. MPI_Aint_diff(MPI_Aint_add(2_AINT**40, 5_AINT), 1_AINT) == 2_AINT**40 + 4)
+  call counted_strings()
+#ifndef MPIF_H
+  call keywords()
+#endif
+  call survive()
+  call finish()
+
+contains
+
+  subroutine counted_strings()
+    HANDLE(MPI_Info) :: info
+    HANDLE(MPI_Session) :: session
+    character(20) :: text
+    integer :: length
+    logical :: flag
+
+    call MPI_Info_create(info E)
+    call MPI_Info_set(info, '  key ', '  a value ' E)
+    text = 'untouched'
+    length = 0
+    call MPI_Info_get_string(info, 'key', length, text, flag E)
+    TRUE(flag .and. length == 7 .and. text == 'untouched')
+    length = 3
+    call MPI_Info_get_string(info, 'key', length, text, flag E)
+    TRUE(length == 7 .and. text == 'a v')
+    call MPI_Comm_set_name(MPI_COMM_SELF, ' kept ' E)
+    call MPI_Comm_get_name(MPI_COMM_SELF, text, length E)
+    TRUE(text == ' kept' .and. length == 5)
+
+    call MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, session E)
+    length = 8
+    call MPI_Session_get_nth_pset(session, MPI_INFO_NULL, 0, length, text E)
+    TRUE(text == 'mpi://WO' .and. length == 11)
+    call MPI_Session_finalize(session E)
+  end subroutine
+
+#ifndef MPIF_H
+  subroutine keywords()
+    HANDLE(MPI_Request) :: requests(1)
+    STATUS(status)
+    type(MPI_Status) :: modern
+    integer :: which, old(MPI_STATUS_SIZE)
+
+    requests = MPI_REQUEST_NULL
+    call MPI_Waitany(index=which, array_of_requests=requests, count=1, status=status, ierror=error)
+    TRUE(which == MPI_UNDEFINED)
+    old = 0
+    old(MPI_TAG) = 7
+    call MPI_Status_f2f08(old, modern E)
+    modern%MPI_SOURCE = modern%MPI_TAG + 1
+    call MPI_Status_f082f(modern, old E)
+    TRUE(old(MPI_SOURCE) == 8)
+  end subroutine
+#endif
+
+  subroutine survive()
+    interface
+      subroutine raise(signal) bind(C)
+        import
+        integer(c_int), value :: signal
+      end subroutine
+    end interface
+    HANDLE(MPI_Comm) :: comm, smaller
+    HANDLE(MPI_Group) :: failed
+    HANDLE(MPI_Request) :: request
+    integer :: count
+    integer, asynchronous :: bits
+    logical :: revoked
+
+    call MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN E)
+    call MPI_Comm_dup(MPI_COMM_WORLD, comm E)
+    bits = not(2**rank)
+    call MPIX_Comm_iagree(comm, bits, request E)
+    call MPI_Wait(request, MPI_STATUS_IGNORE E)
+    TRUE(bits == not(7))
+    if (rank == 2) call raise(9)
+
+    call MPI_Recv(count, 1, MPI_INTEGER, 2, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE, error)
+    TRUE(error == MPIX_ERR_PROC_FAILED)
+    call MPIX_Comm_get_failed(MPI_COMM_WORLD, failed E)
+    call MPI_Group_size(failed, count E)
+    call MPIX_Comm_revoke(comm E)
+    call MPIX_Comm_is_revoked(comm, revoked E)
+    TRUE(count == 1 .and. revoked)
+    call MPIX_Comm_shrink(comm, smaller E)
+    call MPI_Comm_size(smaller, count E)
+    TRUE(count == 2)
+  end subroutine
+end program
