@@ -100,7 +100,7 @@ func TestSlowTheLibrariesOfOtherLanguagesLoad(t *testing.T) {
 		ldd := exec.CommandContext(t.Context(), "ldd", "-r", filepath.Join(systemLibraries, library))
 		ldd.Env = append(os.Environ(), "LD_LIBRARY_PATH="+ours)
 		printed := output(t, ldd)
-		wantCount(t, printed, `=> `+ours+`/libmpi`, 1)
+		wantCount(t, printed, `=> `+ours+`/libmpi(ch)?\.so`, 1)
 		wantCount(t, printed, `undefined symbol`, 0)
 	}
 }

@@ -45,7 +45,6 @@ static void run_handler(struct errhandler *const *place, handle_t object, void *
 	/* No reference is held across the call, which may not return. */
 	lock();
 	const struct errhandler *handler = *place ? *place : &errors_are_fatal;
-	bool predefined = handler->object.predefined;
 	enum kind kind = handler->kind;
 	union errhandler_function function = handler->function;
 	bool fortran = handler->fortran;
@@ -53,7 +52,7 @@ static void run_handler(struct errhandler *const *place, handle_t object, void *
 	drop(held);
 	if (fortran) {
 		((void (*)(MPI_Fint *, MPI_Fint *))(callback *)function.comm)(&(MPI_Fint){handle_to_fortran(object)}, &code);
-	} else if (!predefined) {
+	} else if (function.comm) {
 		switch (kind) {
 		case KIND_SESSION: function.session(&(MPI_Session){object}, &code); break;
 		case KIND_WIN: function.win(&(MPI_Win){object}, &code); break;

@@ -4,7 +4,7 @@ struct comm;
 
 struct errhandler {
 	struct object object;
-	/* What it serves, and so which function it has. A predefined one has none, and serves all. */
+	/* What it serves, and so which function it has. A predefined one serves all, and only C++'s has a function. */
 	enum kind kind;
 	union errhandler_function {
 		MPI_Comm_errhandler_function *comm;
