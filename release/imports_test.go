@@ -22,7 +22,7 @@ var layers = [][]string{
 	{"internal/mpi", "internal/checkpoint"},
 	{"internal/mpi/node"},
 	{"internal/mpi/comm"},
-	{"internal/mpi/osc"},
+	{"internal/mpi/osc", "internal/mpi/fuse"},
 	{"internal/mpi/coll", "internal/mpi/agree", "internal/mpi/service", "revoke"},
 	{"pml"},
 	{"internal/msg"},

@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -23,9 +22,10 @@ import (
 
 // programFlags are those of muster chaos that are about a user's program.
 type programFlags struct {
-	layout                                   cluster.Layout
-	after                                    time.Duration
-	exports, inputs, compare, ignore, expect []string
+	layout          cluster.Layout
+	after           time.Duration
+	exports, inputs []string
+	answerFlags
 }
 
 func (f *programFlags) define(cmd *cobra.Command) {
@@ -35,9 +35,7 @@ func (f *programFlags) define(cmd *cobra.Command) {
 	flags.Var(durationFlag(&f.after, 0), "after", "strike `DURATION` after its job has formed (default: in the first half of its work)")
 	flags.StringArrayVarP(&f.exports, "export", "x", nil, "give it a variable, as `VAR[=VALUE]`; repeatable")
 	flags.StringArrayVar(&f.inputs, "input", nil, "give it the file or directory at `PATH` to read; repeatable")
-	flags.StringArrayVar(&f.compare, "compare", nil, "compare only the parts of its lines that match `REGEXP`; repeatable")
-	flags.StringArrayVar(&f.ignore, "ignore", nil, "compare none of its lines that match `REGEXP`; repeatable")
-	flags.StringArrayVar(&f.expect, "expect", nil, "want `TEXT` in its output, in place of the same lines; repeatable")
+	f.answerFlags.define(cmd)
 }
 
 // typed returns the flags that were given, each followed by its value.
@@ -88,9 +86,7 @@ func (f *programFlags) read(cmd *cobra.Command, args []string) (*nemesis.Program
 	err := errors.Join(
 		readEach(&p.Env, "export", f.exports, containerVariable),
 		readEach(&p.Inputs, "input", f.inputs, inputPath),
-		readEach(&p.Answer.Compare, "compare", f.compare, regexp.Compile),
-		readEach(&p.Answer.Ignore, "ignore", f.ignore, regexp.Compile),
-		readEach(&p.Answer.Expect, "expect", f.expect, expectedText),
+		f.readAnswer(&p.Answer),
 	)
 	if err != nil {
 		return nil, usageError("%v", err)
@@ -136,13 +132,6 @@ func inputPath(path string) (string, error) {
 	}
 	_, err := os.Stat(path)
 	return path, err
-}
-
-func expectedText(text string) (string, error) {
-	if !utf8.ValidString(text) {
-		return "", fmt.Errorf("%q is not UTF-8", text)
-	}
-	return strings.TrimSpace(text), nil
 }
 
 // findExecutables builds the program under dir, if it must.

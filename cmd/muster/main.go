@@ -49,7 +49,7 @@ func rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return usageError("%v (see %s --help)", err, cmd.CommandPath())
 	})
-	root.AddCommand(runCommand(), mpiexecCommand(), statusCommand(), abortCommand(), evictCommand(), checkpointCommand(), benchCommand(), chaosCommand(), infoCommand())
+	root.AddCommand(runCommand(), mpiexecCommand(), statusCommand(), abortCommand(), evictCommand(), checkpointCommand(), benchCommand(), chaosCommand(), exploreCommand(), infoCommand())
 	completeValues(root)
 	return root
 }

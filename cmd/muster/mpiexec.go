@@ -42,10 +42,15 @@ const mpiexecExamples = `  muster mpiexec -n 4 lmp -in in.melt
 
 // arguments makes the command mpiexec if it is called that, or mpirun, with any suffix such as .muster.
 func arguments() []string {
-	if name := filepath.Base(os.Args[0]); strings.HasPrefix(name, "mpiexec") || strings.HasPrefix(name, "mpirun") {
+	if namesMpiexec(os.Args[0]) {
 		return append([]string{"mpiexec"}, os.Args[1:]...)
 	}
 	return os.Args[1:]
+}
+
+func namesMpiexec(path string) bool {
+	name := filepath.Base(path)
+	return strings.HasPrefix(name, "mpiexec") || strings.HasPrefix(name, "mpirun")
 }
 
 func mpiexecCommand() *cobra.Command {
@@ -84,19 +89,26 @@ func lookupIn(cmd *cobra.Command) mpiexec.Lookup {
 	}
 }
 
-func (f *runFlags) runLine(cmd *cobra.Command, line mpiexec.Line) error {
+func (f *runFlags) lineConfig(cmd *cobra.Command, line mpiexec.Line) (cfg launch.Config, err error) {
 	if err := cmd.Flags().Parse(line.RunFlags); err != nil {
-		return usageError("%v (see mpiexec --help)", err)
+		return cfg, usageError("%v (see %s --help)", err, cmd.Name())
 	}
-	cfg, err := f.config(cmd, []string{line.Apps[0].Program})
-	if err != nil {
-		return err
+	if cfg, err = f.config(cmd, []string{line.Apps[0].Program}); err != nil {
+		return cfg, err
 	}
 	cfg.Apps, cfg.MPI = line.Apps, true
 	if err := mpiexec.UseLibrary(&cfg, mpiexec.LibraryDir()); err != nil {
-		return exitError{code: launch.ExitFailed, cause: err}
+		return cfg, exitError{code: launch.ExitFailed, cause: err}
 	}
 	f.warn(cmd)
+	return cfg, nil
+}
+
+func (f *runFlags) runLine(cmd *cobra.Command, line mpiexec.Line) error {
+	cfg, err := f.lineConfig(cmd, line)
+	if err != nil {
+		return err
+	}
 	if line.NoInput {
 		cmd.SetIn(strings.NewReader(""))
 	}

@@ -42,6 +42,9 @@ type Settings struct {
 	SendBacklog int
 	// Launcher is the id of the process that started this host's ranks, or zero.
 	Launcher int
+	// KillAt is where a rank kills itself. Tallies is a directory in which each keeps the count of its messages.
+	KillAt  *KillPoint
+	Tallies string
 }
 
 // FillFromEnvironment sets each field that is still zero from its variable.
@@ -58,11 +61,13 @@ func (s *Settings) FillFromEnvironment() error {
 		fill(s.Logger == nil, &s.Logger, "MUSTER_LOG", parseLogger),
 		fill(s.Etcd.Endpoints == nil, &s.Etcd, "MUSTER_ETCD", EtcdConfig),
 		fill(s.SendBacklog == 0, &s.SendBacklog, "MUSTER_SEND_BACKLOG", parseBacklog),
+		fill(s.KillAt == nil, &s.KillAt, "MUSTER_KILL_AT", ParseKillPoint),
 		fillFabric(&s.Fabric),
 	)
 	s.LeaseTTL = cmp.Or(s.LeaseTTL, leaseToOutlast(s.FailureTimeout))
 	s.Spawned = Variable("MUSTER_SPARE") == Spawned
 	s.FailureDomain = cmp.Or(s.FailureDomain, Variable("MUSTER_FAILURE_DOMAIN"))
+	s.Tallies = cmp.Or(s.Tallies, Variable("MUSTER_TALLIES"))
 	s.Launcher = cmp.Or(s.Launcher, launcher())
 	if err == nil && s.TLS == nil {
 		s.TLS, err = railTLS()

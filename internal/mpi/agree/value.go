@@ -78,6 +78,12 @@ type Message struct {
 	value             Value
 }
 
+// Instance is the number of the agreement that the message is about.
+func (m *Message) Instance() uint64 { return m.instance }
+
+// IsPull reports a request for a contribution, which is sent only if that has not come first.
+func (m *Message) IsPull() bool { return m.kind == pull }
+
 // Append encodes the message.
 func (m *Message) Append(b []byte) []byte {
 	v := &m.value

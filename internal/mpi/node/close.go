@@ -46,6 +46,7 @@ func (n *Node) closedEarly(cause error) bool {
 
 func (n *Node) beginClose() {
 	n.closing, n.unflushed = true, map[int]bool{n.member: true}
+	n.fuse.Closing()
 	n.control.BeginClose()
 	n.comms.CloseWindows()
 	for _, member := range n.control.Contacts() {

@@ -138,6 +138,7 @@ func (n *Node) finishJoin(err error) error {
 	cause := n.Engine.Err()
 	if n.joined.Store(cause == nil); cause == nil && n.detector != nil {
 		n.watchSuccessor()
+		n.fuse.Joined()
 	}
 	unneeded := n.World == nil
 	n.Engine.Unlock()
@@ -187,6 +188,9 @@ func (n *Node) startEngine(cfg *comm.Config) error {
 
 // enrol opens the transports and gets a member number. After an error it holds nothing.
 func (n *Node) enrol(ctx context.Context, cfg *comm.Config) error {
+	if err := n.fitFuse(cfg); err != nil {
+		return err
+	}
 	transports, err := n.openTransports(cfg)
 	if err != nil {
 		return err

@@ -18,6 +18,7 @@ import (
 	"github.com/muster-ft/muster/internal/host/alloc"
 	"github.com/muster-ft/muster/internal/job/roster"
 	"github.com/muster-ft/muster/internal/mpi/comm"
+	"github.com/muster-ft/muster/internal/mpi/fuse"
 	"github.com/muster-ft/muster/internal/mpi/service"
 	"github.com/muster-ft/muster/internal/msg/mesh"
 	"github.com/muster-ft/muster/internal/msg/wiring"
@@ -42,6 +43,7 @@ type Node struct {
 	detector   comm.Membership
 	memory     *alloc.Shared
 	registered alloc.Registered
+	fuse       *fuse.Process // usually nil
 	// descriptorLimit is that on open files, or zero in a job that stands alone.
 	descriptorLimit uint64
 

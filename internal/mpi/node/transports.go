@@ -13,6 +13,7 @@ import (
 	"github.com/muster-ft/muster/internal/host/sys"
 	"github.com/muster-ft/muster/internal/job/settings"
 	"github.com/muster-ft/muster/internal/mpi/comm"
+	"github.com/muster-ft/muster/internal/mpi/fuse"
 	"github.com/muster-ft/muster/internal/mpi/node/internal/guard"
 	"github.com/muster-ft/muster/transport"
 	"github.com/muster-ft/muster/transport/shm"
@@ -51,6 +52,9 @@ func (n *Node) openTransports(cfg *comm.Config) ([]transport.Transport, error) {
 		}
 		if cfg.Hooks.Wrap != nil {
 			t = cfg.Hooks.Wrap(t)
+		}
+		if n.fuse != nil {
+			t = fuse.Wrap(t, n.fuse)
 		}
 		opened = append(opened, t)
 	}

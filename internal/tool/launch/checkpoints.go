@@ -11,9 +11,14 @@ import (
 	"github.com/muster-ft/muster/internal/job/settings"
 )
 
+// Checkpoints returns where ranks that are given a Config's Env keep theirs, or "".
+func Checkpoints(env []string) string {
+	return settings.ParseCheckpoints(ranksValue(env, "MUSTER_CHECKPOINTS"))
+}
+
 // withCheckpoints adds to a Config's Env what a job with checkpoints needs.
 func withCheckpoints(env []string) ([]string, error) {
-	place := settings.ParseCheckpoints(ranksValue(env, "MUSTER_CHECKPOINTS"))
+	place := Checkpoints(env)
 	if place == "" {
 		return env, nil
 	}

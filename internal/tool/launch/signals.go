@@ -23,13 +23,24 @@ var (
 func CatchSignals() <-chan os.Signal {
 	signals := make(chan os.Signal, 16)
 	for _, sig := range slices.Concat(endingSignals, passedSignals, []syscall.Signal{syscall.SIGTSTP, syscall.SIGCONT}) {
-		if sig != syscall.SIGHUP || !signal.Ignored(sig) { // as under nohup
-			signal.Notify(signals, sig)
-		}
+		notify(signals, sig)
 	}
 	// This turns a closed pipe into an error. Ignoring the signal would too, but the ranks would inherit that.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	return signals
+}
+
+// NotifyOfEnding relays the signals that end a job, for a caller that runs several.
+func NotifyOfEnding(signals chan<- os.Signal) {
+	for _, sig := range endingSignals {
+		notify(signals, sig)
+	}
+}
+
+func notify(signals chan<- os.Signal, sig syscall.Signal) {
+	if sig != syscall.SIGHUP || !signal.Ignored(sig) { // as under nohup
+		signal.Notify(signals, sig)
+	}
 }
 
 func typed(sig syscall.Signal) bool { return sig == syscall.SIGINT || sig == syscall.SIGQUIT }

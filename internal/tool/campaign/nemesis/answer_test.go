@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/muster-ft/muster/internal/base/fault"
+	"github.com/muster-ft/muster/internal/tool/answer"
 	"github.com/muster-ft/muster/internal/tool/campaign/cluster"
 	"github.com/muster-ft/muster/internal/tool/campaign/history"
 )
@@ -32,9 +33,9 @@ func expectViolation(t *testing.T, name string, got []history.Violation, want st
 
 func TestOutputIsJudgedAgainstTheRunWithoutFaults(t *testing.T) {
 	pattern := func(text string) []*regexp.Regexp { return []*regexp.Regexp{regexp.MustCompile(text)} }
-	sum := Answer{Expect: []string{"sum 42"}}
+	sum := answer.Answer{Expect: []string{"sum 42"}}
 	for name, c := range map[string]struct {
-		answer      Answer
+		answer      answer.Answer
 		before, now string // the ranks' outputs, with bars between
 		want        string
 	}{
@@ -47,19 +48,19 @@ func TestOutputIsJudgedAgainstTheRunWithoutFaults(t *testing.T) {
 		"one of two is wrong":       {before: "sum 42||", now: "|sum 42|sum 41", want: `rank 2 printed "sum 41"`},
 		"no answer":                 {before: "errors 0||", now: "||", want: `no rank printed "errors 0"`},
 		"a survivor is silent":      {before: "42|42|42", now: "|42|", want: `rank 2 did not print "42"`},
-		"an ignored line":           {Answer{Ignore: pattern("^took")}, "42\ntook 1s||", "|42\ntook 3s|", ""},
-		"only that is ignored":      {Answer{Ignore: pattern("^took")}, "42\ntook 1s||", "|41\ntook 3s|", `printed "41"`},
-		"a part is compared":        {Answer{Compare: pattern(`sum \d+`)}, "sum 42 on 3||", "|sum 42 on 2|", ""},
-		"that part is wrong":        {Answer{Compare: pattern(`sum \d+`)}, "sum 42 on 3||", "|sum 4 on 2|", `printed "sum 4"`},
-		"no part matches":           {Answer{Compare: pattern("total")}, "sum 42||", "|sum 41|", "matches --compare"},
+		"an ignored line":           {answer.Answer{Ignore: pattern("^took")}, "42\ntook 1s||", "|42\ntook 3s|", ""},
+		"only that is ignored":      {answer.Answer{Ignore: pattern("^took")}, "42\ntook 1s||", "|41\ntook 3s|", `printed "41"`},
+		"a part is compared":        {answer.Answer{Compare: pattern(`sum \d+`)}, "sum 42 on 3||", "|sum 42 on 2|", ""},
+		"that part is wrong":        {answer.Answer{Compare: pattern(`sum \d+`)}, "sum 42 on 3||", "|sum 4 on 2|", `printed "sum 4"`},
+		"no part matches":           {answer.Answer{Compare: pattern("total")}, "sum 42||", "|sum 41|", "matches --compare"},
 		"an expected text":          {sum, "sum 42||", "|recovered\nthe sum 42.\n|", ""},
 		"it goes on":                {sum, "sum 42||", "|sum 420|sum 42.5", `no rank printed "sum 42"`},
-		"it is negated":             {Answer{Expect: []string{"42"}}, "sum 42||", "|sum -42|sum 1.42", `no rank printed "42"`},
+		"it is negated":             {answer.Answer{Expect: []string{"42"}}, "sum 42||", "|sum -42|sum 1.42", `no rank printed "42"`},
 		"one survivor's is not it":  {sum, "sum 42|sum 42|sum 42", "|sum 42|sum 41", "rank 2 did not print"},
 		"differences are summed up": {before: "a\nb\nc\nd\ne\nf\ng||", now: "||", want: "and 2 more"},
 	} {
 		o := afterFault(history.Kill, strings.Split(c.now, "|")...)
-		expectViolation(t, name, c.answer.check(strings.Split(c.before, "|"), o), c.want)
+		expectViolation(t, name, o.checkOutput(c.answer, strings.Split(c.before, "|")), c.want)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/muster-ft/muster/internal/tool/answer"
 	"github.com/muster-ft/muster/internal/tool/campaign/cluster"
 	"github.com/muster-ft/muster/internal/tool/campaign/history"
 )
@@ -38,7 +39,7 @@ type Program struct {
 	Layout      cluster.Layout
 	// After is the time from the forming of the job to the first fault. Nil leaves it to the seed.
 	After  *time.Duration
-	Answer Answer
+	Answer answer.Answer
 }
 
 // A reference is what the program did without faults.
@@ -52,7 +53,7 @@ type reference struct {
 
 func (p *Program) describe(ref reference) string {
 	return fmt.Sprintf("the job ran for %.1f s. After a fault the survivors must exit 0 within %v, %s",
-		ref.worked.Seconds(), ref.timeout, p.Answer.describe(ref.outputs))
+		ref.worked.Seconds(), ref.timeout, p.Answer.Describe(ref.outputs))
 }
 
 // rehearse runs the program without faults.
@@ -63,7 +64,7 @@ func (p *Program) rehearse(ctx context.Context, c *cluster.Cluster, timeout time
 	ref := reference{worked: o.end() - o.Formed, outputs: o.outputs}
 	ref.timeout = cmp.Or(timeout, (slowdown*result.Elapsed + slack).Round(time.Second))
 	if result.Violations = o.checkExits(); len(result.Violations) == 0 {
-		result.Violations = p.Answer.check(ref.outputs, o)
+		result.Violations = o.checkOutput(p.Answer, ref.outputs)
 	}
 	if o.Formed == 0 && len(o.failed()) == 0 {
 		result.Err = errors.Join(result.Err, errors.New("the job never formed: every rank must call ft.Init, and leave the job's size and its etcd to the environment"))
@@ -102,7 +103,7 @@ func (p *Program) try(ctx context.Context, c *cluster.Cluster, plan Plan, jobNam
 	result.Violations = slices.Concat(o.checkLanded(), o.checkExits())
 	// What a failed rank did not print is no news.
 	if len(o.checkExits()) == 0 {
-		result.Violations = append(result.Violations, p.Answer.check(ref.outputs, o)...)
+		result.Violations = append(result.Violations, o.checkOutput(p.Answer, ref.outputs)...)
 	} else {
 		result.Checks = result.Checks[:2]
 	}
