@@ -29,6 +29,6 @@ func TestSlowExplore(t *testing.T) {
 	// Its first messages make a communicator under the fatal handler.
 	muster(t, 1, `(?s)FAIL 0@0.*exit status is 137`, "explore", "-n", "3", shrink)
 	// Rank 0 sends two messages for that, and four in each of 100 steps.
-	muster(t, 0, `(?s)13 passed, 0 failed, 0 not reached.*to know: .*0@402\n`,
+	muster(t, 0, `13 passed, 0 failed, 0 not reached`,
 		"explore", "-n", "3", "--messages", "3-4,200,399-", "--compare", `\d+ primes, which is \w+`, shrink)
 }

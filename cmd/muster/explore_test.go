@@ -45,7 +45,7 @@ func sumParts(flaw string) error {
 			_ = c.Revoke()
 		}
 		if ok, err = c.Agree(ctx, ok); ok == 1 && err == nil {
-			if c.Rank() == 0 {
+			if c.Rank() == 0 && (flaw != "only 0 prints" || job.World().Rank() == 0) {
 				fmt.Println("sum", sum)
 			}
 			return job.Close(ctx)
@@ -86,9 +86,10 @@ func TestExplore(t *testing.T) {
 		status  int
 		said    []string
 	}{
-		"survives":  {"-n 2", explored("none"), 0, []string{"sends 4 messages", "6 passed, 0 failed, 0 not reached, 0 not tried.", "to know: 0@2\n"}},
+		"survives":  {"-n 2", explored("none"), 0, []string{"sends 4 messages", "6 passed, 0 failed, 0 not reached, 0 not tried."}},
+		"late":      {"-n 2 --ranks 0 --keep-going", explored("only 0 prints"), 1, []string{"Failed: 0@0 0@1\n", "to know: 0@2\n"}},
 		"sample":    {"--sample 2 --seed 7 mpirun -np 3 --mca btl tcp", explored("none"), 0, []string{"--seed 7", "2 passed, 0 failed"}},
-		"strict":    {"-n 2 --strict --ranks 0 --messages 2-", explored("none"), 1, []string{"FAIL 0@2", `no rank printed "sum 21"`}},
+		"strict":    {"-n 2 --strict --ranks 0 --messages 2-", explored("only 0 prints"), 1, []string{"FAIL 0@2", `no rank printed "sum 21"`}},
 		"forgets":   {"-n 2 --ranks 1", explored("forgets"), 1, []string{`rank 0 printed "sum 9"`, "explore --at 1@0 -n 2", "1 failed, 0 not reached, 2 not tried"}},
 		"goes on":   {"-n 2 --keep-going --messages 0", explored("forgets"), 1, []string{"Failed: 0@0 1@0\n"}},
 		"replay":    {"--at 1@1 -n 2 --ranks 0", explored("forgets"), 1, []string{"[0] sum 9", "killed by SIGKILL", "rank 1 was killed after its message 1"}},
