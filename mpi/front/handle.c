@@ -146,6 +146,6 @@ MPI_Session PMPI_Session_f2c(MPI_Fint handle) { return from_fortran(KIND_SESSION
 MPI_Fint PMPI_Win_c2f(MPI_Win handle) { return to_fortran(handle); }
 MPI_Win PMPI_Win_f2c(MPI_Fint handle) { return from_fortran(KIND_WIN, handle); }
 
-/* No call opens a file, so there is only the null handle. */
-MPI_Fint PMPI_File_c2f(MPI_File handle) { return handle == MPI_FILE_NULL ? 0 : -1; }
-MPI_File PMPI_File_f2c(MPI_Fint handle) { return handle == 0 ? MPI_FILE_NULL : NULL; }
+/* The null file is 0 in Fortran on both faces. */
+MPI_Fint PMPI_File_c2f(MPI_File handle) { return handle == MPI_FILE_NULL ? 0 : to_fortran(handle_of_file(handle)); }
+MPI_File PMPI_File_f2c(MPI_Fint handle) { return handle == 0 ? MPI_FILE_NULL : file_handle(from_fortran(KIND_FILE, handle)); }

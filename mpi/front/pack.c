@@ -1,10 +1,9 @@
 /* Packing. The native form is the bytes of the data in order, as in a message. External32 is big-endian. */
 #include "front.h"
+#include "pack.h"
 #include "typemap.h"
 
 #include <float.h>
-
-enum direction { PACKING, UNPACKING };
 
 /* Checks that packed memory of size bytes has so many after position. */
 static int check_room(const void *packed, MPI_Aint size, MPI_Aint position, MPI_Count bytes)
@@ -97,44 +96,30 @@ static void convert_number(enum direction direction, const struct datatype *t, v
 			packed[i] = n.bytes[external - 1 - i];
 }
 
-/* Converts count elements of a basic datatype, and returns the end of their packed form. */
-static unsigned char *convert_basic(enum direction direction, const struct datatype *t, uintptr_t address, MPI_Count count, unsigned char *packed)
-{
-	int parts = t->family == FAMILY_COMPLEX || t->family == FAMILY_QUAD_COMPLEX ? 2 : 1;
-	int native = t->size / parts, external = t->external_size / parts;
-	for (count *= parts; count > 0; count--, address += native, packed += external)
-		convert_number(direction, t, (void *)address, native, packed, external);
-	return packed;
-}
-
-/* Copies of a datatype that are being walked, and how far the first of them has come. */
-struct visit {
-	const struct datatype *type;
-	uintptr_t address;
-	MPI_Count copies, repeat;
-	int member;
+struct conversion {
+	enum direction direction;
+	unsigned char *packed;
+	MPI_Count elements; /* that are left */
 };
 
-static void convert(enum direction direction, const struct datatype *type, const void *address, int count, unsigned char *packed)
+static enum step convert_basic(void *state, const struct datatype *t, uintptr_t address, MPI_Count count)
 {
-	struct visit *path = allocate(type->depth + 1, sizeof *path);
-	path[0] = (struct visit){.type = type, .address = (uintptr_t)address, .copies = count};
-	for (int top = 0; top >= 0;) {
-		struct visit *v = &path[top];
-		const struct datatype *t = v->type;
-		if (t->size == 0 || v->copies == 0) {
-			top--;
-		} else if (!t->members) {
-			packed = convert_basic(direction, t, v->address, v->copies, packed);
-			top--;
-		} else if (v->member < t->member_count) {
-			const struct member *m = &t->members[v->member++];
-			path[++top] = (struct visit){.type = m->type, .address = v->address + v->repeat * t->stride + m->displacement, .copies = m->length};
-		} else if (v->member = 0, ++v->repeat == t->repeats) {
-			*v = (struct visit){.type = t, .address = v->address + t->extent, .copies = v->copies - 1};
-		}
-	}
-	free(path);
+	struct conversion *c = state;
+	if (t->members)
+		return STEP_INTO;
+	count = count < c->elements ? count : c->elements;
+	c->elements -= count;
+	int parts = t->family == FAMILY_COMPLEX || t->family == FAMILY_QUAD_COMPLEX ? 2 : 1;
+	int native = t->size / parts, external = t->external_size / parts;
+	for (count *= parts; count > 0; count--, address += native, c->packed += external)
+		convert_number(c->direction, t, (void *)address, native, c->packed, external);
+	return c->elements > 0 ? STEP_OVER : STEP_STOP;
+}
+
+void convert_external32(enum direction direction, const struct datatype *type, const void *address, MPI_Count elements, void *packed)
+{
+	if (elements > 0)
+		datatype_walk(type, (uintptr_t)address, (elements - 1) / type->elements + 1, convert_basic, &(struct conversion){direction, packed, elements});
 }
 
 static int check_representation(const char *datarep)
@@ -152,7 +137,7 @@ static int move_external(enum direction direction, const char *datarep, const vo
 	MPI_Count bytes = count * t->external_size;
 	TRY(check_room(packed, size, *position, bytes));
 	if (bytes > 0)
-		convert(direction, t, address, count, (unsigned char *)packed + *position);
+		convert_external32(direction, t, address, count * t->elements, (char *)packed + *position);
 	*position += bytes;
 	return MPI_SUCCESS;
 }

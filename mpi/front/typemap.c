@@ -190,3 +190,37 @@ int datatype_publish(struct datatype *t, const struct recipe *recipe, MPI_Dataty
 	*handle = t->object.handle;
 	return MPI_SUCCESS;
 }
+
+/* Copies of a datatype that are being walked, and how far the first of them has come. */
+struct place {
+	const struct datatype *type;
+	uintptr_t address;
+	MPI_Count copies, repeat;
+	int member;
+};
+
+void datatype_walk(const struct datatype *type, uintptr_t address, MPI_Count count, visitor *visit, void *state)
+{
+	if (type->size == 0 || count == 0 || visit(state, type, address, count) != STEP_INTO)
+		return;
+	struct place *path = allocate(type->depth + 1, sizeof *path);
+	path[0] = (struct place){.type = type, .address = address, .copies = count};
+	for (int top = 0; top >= 0;) {
+		struct place *p = &path[top];
+		const struct datatype *t = p->type;
+		if (p->copies == 0) {
+			top--;
+		} else if (p->member < t->member_count) {
+			const struct member *m = &t->members[p->member++];
+			uintptr_t at = p->address + p->repeat * t->stride + m->displacement;
+			enum step step = m->type->size == 0 ? STEP_OVER : visit(state, m->type, at, m->length);
+			if (step == STEP_STOP)
+				break;
+			if (step == STEP_INTO)
+				path[++top] = (struct place){.type = m->type, .address = at, .copies = m->length};
+		} else if (p->member = 0, ++p->repeat == t->repeats) {
+			*p = (struct place){.type = t, .address = p->address + t->extent, .copies = p->copies - 1};
+		}
+	}
+	free(path);
+}

@@ -35,6 +35,12 @@ void datatype_resize(struct datatype *t, MPI_Aint lb, MPI_Aint extent);
 /* Gives the program a measured datatype, or frees it if it is too large. */
 int datatype_publish(struct datatype *t, const struct recipe *recipe, MPI_Datatype *handle);
 
+/* A visitor is given copies of a datatype that has data, and says whether it wants their members one by one. */
+enum step { STEP_INTO, STEP_OVER, STEP_STOP };
+typedef enum step visitor(void *state, const struct datatype *type, uintptr_t address, MPI_Count copies);
+/* Visits count copies of a datatype in the order of their data. */
+void datatype_walk(const struct datatype *type, uintptr_t address, MPI_Count count, visitor *visit, void *state);
+
 /* a*b, or if that overflows a value that makes a datatype too large. */
 static inline MPI_Aint scaled(MPI_Aint a, MPI_Aint b)
 {
