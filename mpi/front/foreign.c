@@ -1,5 +1,6 @@
 /* Fortran's sentinels, and attributes and communicators as it sees them. */
 #include "front.h"
+#include "win.h"
 
 #if FACE_OPENMPI
 /* They stand for common blocks, which a compiler may align to its widest vector. */
@@ -40,6 +41,7 @@ static struct owner owner_of(enum kind kind, handle_t object)
 {
 	switch (kind) {
 	case KIND_COMM: return (struct owner){kind, object, &comm_of(object)->attributes};
+	case KIND_WIN: return win_owner(win_of(object));
 	default: return (struct owner){kind, object, &datatype_of(object)->attributes};
 	}
 }

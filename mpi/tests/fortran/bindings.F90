@@ -50,6 +50,13 @@ contains
     handled_object = NUMBER(comm)
   end subroutine
 
+  subroutine on_window(win, code)
+    HANDLE(MPI_Win) :: win
+    integer :: code
+    handled = code
+    handled_object = NUMBER(win)
+  end subroutine
+
   subroutine query(state, status, code)
     integer(AINT) :: state
     STATUS(status)
@@ -94,6 +101,7 @@ program bindings
   call attributes()
   call handlers()
   call memory()
+  call windows()
   call spawning()
 #ifndef MPI_F08
   call removed_calls()
@@ -364,6 +372,40 @@ contains
     TRUE(c_associated(detached, base))
 #endif
     call MPI_Free_mem(block E)
+  end subroutine
+
+  subroutine windows()
+    HANDLE(MPI_Win) :: win
+    HANDLE(MPI_Errhandler) :: handler
+    integer, asynchronous, save :: exposed(2) = -1
+    integer(AINT) :: base, value, state = 0
+    integer :: keyval
+    logical :: flag
+
+    call MPI_Win_create(exposed, 8_AINT, 4, MPI_INFO_NULL, MPI_COMM_WORLD, win E)
+    call MPI_Win_fence(0, win E)
+    call MPI_Put(rank, 1, MPI_INTEGER, right, 1_AINT, 1, MPI_INTEGER, win E)
+    call MPI_Win_fence(0, win E)
+    TRUE(all(exposed == [-1, left]))
+
+    call MPI_Get_address(exposed, base E)
+    call MPI_Win_get_attr(win, MPI_WIN_BASE, value, flag E)
+    TRUE(flag .and. value == base)
+    call MPI_Win_get_attr(win, MPI_WIN_SIZE, value, flag E)
+    TRUE(value == 8)
+    call MPI_Win_get_attr(win, MPI_WIN_DISP_UNIT, value, flag E)
+    TRUE(value == 4)
+    call MPI_Win_create_keyval(MPI_WIN_NULL_COPY_FN, MPI_WIN_NULL_DELETE_FN, keyval, state E)
+    call MPI_Win_set_attr(win, keyval, WIDE E)
+    call MPI_Win_get_attr(win, keyval, value, flag E)
+    TRUE(value == WIDE)
+
+    call MPI_Win_create_errhandler(on_window, handler E)
+    call MPI_Win_set_errhandler(win, handler E)
+    call MPI_Win_call_errhandler(win, MPI_ERR_OTHER E)
+    TRUE(handled == MPI_ERR_OTHER .and. handled_object == NUMBER(win))
+    call MPI_Win_free(win E)
+    TRUE(win == MPI_WIN_NULL)
   end subroutine
 
   ! Each child reports its arguments.
