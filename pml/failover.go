@@ -121,8 +121,11 @@ func (p *peer) displace(old *rail) {
 	}
 	farewell := farewellDuplicate
 	if old.IsStalled() {
-		p.countFailure(old, errStalled)
 		farewell = farewellDropped
+		// A peer that is still in Init leaves every link silent, and that is no fault of the rail.
+		if old.EverReceived() {
+			p.countFailure(old, errStalled)
+		}
 	}
 	p.removeRail(old, false)
 	p.closeLink(old, farewell)

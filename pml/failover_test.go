@@ -158,6 +158,25 @@ func TestDialingEachOtherAtOnceIsNoFailover(t *testing.T) {
 	}
 }
 
+// A member in Init answers the handshake, and takes no link until it has been introduced to its peers.
+func TestTheSilentLinksToAMemberInInitAreNoFailovers(t *testing.T) {
+	s := setup{Members: 2, Rails: twoRails}
+	early, late := s.member(t, 0), s.member(t, 1)
+	d := duo{t: t, members: []*member{early, late}}
+	d.contexts = open(d.members, 1)
+	var dials atomic.Int32
+	early.afterDial = func() { dials.Add(1) }
+	cards := [][]byte{early.mesh.Card(), late.mesh.Card()}
+	check(t, early.mesh.Introduce(0, cards...))
+	finish := d.begin(0, 8)
+	eventually(t, "the links to be replaced twice", func() bool { return int(dials.Load()) > 2*len(twoRails) })
+	if n := early.metric("failovers_total"); n > 0 {
+		t.Errorf("%d failovers were counted", n)
+	}
+	check(t, late.mesh.Introduce(0, cards...))
+	finish()
+}
+
 func TestTheStreamLeavesARailThatProvesSlow(t *testing.T) {
 	d := startDuo(t, twoRails)
 	slow := d.streamRail(0)

@@ -77,3 +77,6 @@ func (r *Rail) Break() { r.step(fail) }
 
 // NoteReceived notes that the path works. A rail that fails after that is dialed again at once.
 func (r *Rail) NoteReceived() { r.everReceived = true }
+
+// EverReceived reports that NoteReceived has been called.
+func (r *Rail) EverReceived() bool { return r.everReceived }
