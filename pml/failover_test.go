@@ -2,15 +2,17 @@ package pml_test
 
 import (
 	"bytes"
+	"context"
+	"net"
 	"slices"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/muster-ft/muster/internal/base/datatype"
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/msg/p2p"
 	"github.com/muster-ft/muster/pml"
+	"github.com/muster-ft/muster/transport"
 )
 
 // duo is two members that have all their links.
@@ -142,17 +144,42 @@ func TestReachFollowsTheLastRail(t *testing.T) {
 	})
 }
 
+// gated is a transport whose incoming connections wait until opened is closed.
+type gated struct {
+	transport.Transport
+	opened <-chan struct{}
+}
+
+func (g gated) Listen(wide bool, accept func(net.Conn)) error {
+	return g.Transport.Listen(wide, func(conn net.Conn) {
+		<-g.opened
+		accept(conn)
+	})
+}
+
 // Member 1's link carries messages, and is dropped for member 0's before member 0 has that.
 func TestDialingEachOtherAtOnceIsNoFailover(t *testing.T) {
-	d := duo{t: t, members: setup{Members: 2, Rails: twoRails[:1]}.start(t)}
+	mayAccept, accept := context.WithCancel(t.Context())
+	defer accept()
+	mayTake, take := context.WithCancel(t.Context())
+	defer take()
+	wrap := func(member int, inner transport.Transport) transport.Transport {
+		if member == 0 {
+			return inner
+		}
+		return gated{inner, mayAccept.Done()}
+	}
+	d := duo{t: t, members: setup{Members: 2, Rails: twoRails[:1], Wrap: wrap}.start(t)}
 	d.contexts = open(d.members, 1)
 	late := d.members[0]
-	var dialed atomic.Bool
-	late.afterDial = func() { time.Sleep(50 * time.Millisecond); dialed.Store(true) }
-	d.members[1].faults.DelayAccepts(50 * time.Millisecond)
+	late.afterDial = func() { <-mayTake.Done() }
 	late.locked(func() { late.Control().Connect(1) })
-	eventually(t, "member 0's link", func() bool { d.begin(1, 8)(); return dialed.Load() })
+	d.begin(1, 8)()
+	accept()
+	eventually(t, "the loss of member 1's link", func() bool { return late.metric("rail_links", "transport", "tcp") == 0 })
+	take()
 	d.begin(0, 8)()
+	d.begin(1, 8)()
 	if n := late.metric("failovers_total") + d.members[1].metric("failovers_total"); n > 0 {
 		t.Errorf("%d failovers were counted", n)
 	}
