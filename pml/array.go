@@ -123,7 +123,8 @@ func (s *stripedOp) take(size int) (flight, nic.Work) {
 		return f, work
 	}
 	f.packed = s.p.e.pools.buffer(f.piece.Len())
-	if work.Local = f.packed; work.Put {
+	work.Local = f.packed
+	if work.Put {
 		buffer.Pack(f.packed, f.piece.Start)
 	}
 	return f, work
@@ -151,7 +152,8 @@ func (r *rail) collect() {
 		f.free()
 		r.p.resumeRDMA()
 	}
-	if r.Lane.Sample(r.p.e.now()); r.Lane.Bandwidth() > 0 {
+	r.Lane.Sample(r.p.e.now())
+	if r.Lane.Bandwidth() > 0 {
 		r.traffic.latency, r.traffic.bandwidth = r.Lane.RoundTrip()/2, r.Lane.Bandwidth()
 	}
 }

@@ -34,7 +34,8 @@ func (c *Context) sendStaged(ctx context.Context, b datatype.Buffer, op *p2p.Op)
 	// This caller sends nothing else meanwhile, so a small message can go as any other once it is on the host.
 	if err == nil && b.Size() <= cost.SmallStaged && s.extent.Ready(nil) {
 		b, err = control{c.e}.download(ctx, b, s.extent)
-		if s.extent.End(); err == nil {
+		s.extent.End()
+		if err == nil {
 			return c.Send(ctx, b, op)
 		}
 		s = nil
@@ -84,11 +85,13 @@ func (t *outgoing) resumeStaging() {
 			return
 		}
 		p.again, p.copying = next.Again, true
-		if next.Start = p.End; next.Len() == 0 {
+		next.Start = p.End
+		if next.Len() == 0 {
 			s.wanted.Pop()
 		}
 		r.deviceCopy(accel.Host(p.Bytes), s.part(p), func() {
-			if p.copying = false; p.attempt == s.attempt {
+			p.copying = false
+			if p.attempt == s.attempt {
 				t.queue(railset.Range{ID: t.ID, Span: p.Span, Again: p.again})
 			} else {
 				s.release(p)
@@ -122,7 +125,8 @@ func (t *outgoing) stagedChunkSent(chunk span.Span) {
 		if unsent := p.End - p.left; p.copying || unsent < chunk.Start || unsent >= chunk.End {
 			continue
 		}
-		if p.left = p.End - chunk.End; p.left <= 0 {
+		p.left = p.End - chunk.End
+		if p.left <= 0 {
 			s.release(p)
 		}
 	}
@@ -133,7 +137,8 @@ func (t *outgoing) stagedChunkSent(chunk span.Span) {
 
 func (t *outgoing) keepSmall() {
 	r, s, e := t.r, t.r.staging, t.p.e
-	if s.keeping = notKeeping; !t.Delivering() || t.Size+messageOverhead > spillBudget-e.pools.spilled {
+	s.keeping = notKeeping
+	if !t.Delivering() || t.Size+messageOverhead > spillBudget-e.pools.spilled {
 		return
 	}
 	s.keeping = copyingToKeep
@@ -141,7 +146,8 @@ func (t *outgoing) keepSmall() {
 	k.data = make([]byte, t.Size)
 	r.deviceCopy(accel.Host(k.data), s.extent, func() {
 		// A receiver that has been asked to cancel may still do so.
-		if s.keeping = notKeeping; r.state == sending && r.out.Delivering() {
+		s.keeping = notKeeping
+		if r.state == sending && r.out.Delivering() {
 			k.takeOver(r)
 			return
 		}

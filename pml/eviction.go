@@ -57,7 +57,8 @@ func (p *peer) noteUse() { p.usage.Note(p.stream.Posted()+p.stream.Received(), p
 
 // expect is for a peer that somebody waits for. The news of its departure comes over a link.
 func (p *peer) expect() {
-	if p.usage.NoteAwaited(); !p.rails.EverConnected() {
+	p.usage.NoteAwaited()
+	if !p.rails.EverConnected() {
 		p.e.connectLazy(p.id)
 	}
 }
@@ -83,7 +84,8 @@ func (r *rail) isBusy() bool {
 // evictIdle runs at each sweep.
 func (e *Engine) evictIdle() {
 	v := &e.evictions
-	if v.sweeps++; v.underWay || v.exceeds(v.links, v.links) {
+	v.sweeps++
+	if v.underWay || v.exceeds(v.links, v.links) {
 		e.later(e.stepEvictions) // it changes the lists of rails
 	}
 }
@@ -97,7 +99,8 @@ func (e *Engine) stepEvictions() {
 		if p == nil || p.rails.Primary == nil || p.rails.Primary.Lossless {
 			continue
 		}
-		if p.noteUse(); p.usage.IsLeaving() {
+		p.noteUse()
+		if p.usage.IsLeaving() {
 			vet = p.stepEviction() || vet
 		}
 		if p.usage.IsLeaving() {

@@ -50,7 +50,8 @@ func (r *request) sendRTS(p *peer) {
 		offer.Carries = wire.CarriesChunks
 	} else if rail := p.guardedRail(t.Guard); rail != nil && contiguous && offer.Size > 0 {
 		var region wire.Region
-		if region, offer.Carries = t.expose(rail, memory); offer.Carries == wire.CarriesRegion {
+		region, offer.Carries = t.expose(rail, memory)
+		if offer.Carries == wire.CarriesRegion {
 			payload = wire.AppendRegion(e.regionBody[:0], &region)
 		}
 	}

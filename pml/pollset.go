@@ -44,7 +44,8 @@ func (p *polled) stopPolling(r *rail) {
 		return
 	}
 	i := p.indexOfSet(r.pollSet)
-	if p.pollSets[i].rails--; p.pollSets[i].rails == 0 {
+	p.pollSets[i].rails--
+	if p.pollSets[i].rails == 0 {
 		p.pollSets = slices.Delete(p.pollSets, i, i+1)
 	}
 	r.pollSet = nil

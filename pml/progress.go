@@ -96,7 +96,8 @@ func (e *Engine) await(ctx context.Context, on focus, done func() bool, signals 
 			return err
 		}
 		since := e.now()
-		if e.park(ctx, signals, true); spins {
+		e.park(ctx, signals, true)
+		if spins {
 			e.idle.Slept(e.now() - since)
 		}
 	}

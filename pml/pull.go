@@ -60,7 +60,8 @@ func (p *peer) onHandle(id uint64, handle []byte) error {
 	if s == nil || !s.awaitsHandle {
 		return wire.ErrMalformed
 	}
-	if s.awaitsHandle = false; len(handle) == 0 {
+	s.awaitsHandle = false
+	if len(handle) == 0 {
 		t.stageInstead()
 		return nil
 	}

@@ -116,7 +116,8 @@ func (r *request) takePushed(m *Message) {
 	t.expectChunks()
 	r.traceStep("protocol", t.Protocol, nil)
 	r.buffer.Unpack(m.stash, 0)
-	if m.endPushing(unpushed); early.Len() > 0 {
+	m.endPushing(unpushed)
+	if early.Len() > 0 {
 		t.arrived(t.Protocol, early)
 	}
 }

@@ -16,7 +16,8 @@ func (r *rail) openQueue() {
 		r.Lender = nil
 		return
 	}
-	if r.queue = nic.QueueOf(r.link); r.queue == nil {
+	r.queue = nic.QueueOf(r.link)
+	if r.queue == nil {
 		r.queue = &singleQueue{r: r}
 	}
 	r.Lane = railset.NewLane(r.queue.Shape(), max(r.Cost.Direct.Bandwidth, r.Cost.Copy.Bandwidth))
@@ -52,7 +53,8 @@ func (q *singleQueue) Register(buffer []byte, writable bool, region wire.Region)
 
 func (q *singleQueue) Post(w nic.Work) error {
 	q.work = w
-	if q.call(); !q.pending() {
+	q.call()
+	if !q.pending() {
 		q.r.Ready()
 	}
 	return nil

@@ -16,7 +16,8 @@ import (
 // SetPatient implements wiring.Rules.
 func (e control) SetPatient(id uint64, patient bool) {
 	if c := e.contexts[id]; c != nil {
-		if c.impatient = !patient; c.impatient {
+		c.impatient = !patient
+		if c.impatient {
 			c.endReprieve()
 		}
 	}

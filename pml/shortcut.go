@@ -52,7 +52,8 @@ func (c shortcut) TryReceive(buffer []byte, rank, tag int, signature uint32) boo
 		}
 		var units int
 		changed, units = e.pollRound(p)
-		if spent += units; e.contenders.Load() > 0 || e.idle.IsSpinning() || e.idle.Oversubscribed() {
+		spent += units
+		if e.contenders.Load() > 0 || e.idle.IsSpinning() || e.idle.Oversubscribed() {
 			break // others need the lock or the core
 		}
 	}

@@ -75,7 +75,8 @@ func (r *rail) onEchoRequest() {
 
 func (r *rail) onAck(ack *wire.Control) error {
 	p, echo, before := r.p, ack.Code == wire.Echoed, r.p.stream.Acked()
-	if p.stream.Acknowledge(ack.ID); p.stream.Acked() != before && p.rails.Primary != nil {
+	p.stream.Acknowledge(ack.ID)
+	if p.stream.Acked() != before && p.rails.Primary != nil {
 		p.rails.StreamAcked(r, p.stream.Acked(), echo)
 	}
 	p.completeFlushed(p.stream.Acked())

@@ -63,7 +63,8 @@ func (e *Engine) stage(b datatype.Buffer) (*staging, error) {
 	}
 	e.Unlock()
 	extent, err := extent.Begin()
-	if e.Lock(); err != nil {
+	e.Lock()
+	if err != nil {
 		return nil, control{e}.LeaveIfLost(err)
 	}
 	return &staging{extent: extent, began: true}, nil
@@ -181,7 +182,8 @@ func (r *request) deviceCopy(to, from accel.Extent, then func()) {
 		defer e.Unlock()
 		_ = control{e}.LeaveIfLost(err) // the request ends with the engine
 		s.copies--
-		if then(); r.staging == s && r.state == draining {
+		then()
+		if r.staging == s && r.state == draining {
 			r.finish(r.err)
 		}
 	})
@@ -190,11 +192,13 @@ func (r *request) deviceCopy(to, from accel.Extent, then func()) {
 // drained reports whether a request that is ending may finish now. If not, its last copy finishes it.
 func (r *request) drained(err error) bool {
 	s := r.staging
-	if s.stop(); s.copies > 0 {
+	s.stop()
+	if s.copies > 0 {
 		r.state, r.err = draining, err
 		return false
 	}
-	if r.staging = nil; s.began {
+	r.staging = nil
+	if s.began {
 		s.extent.End()
 	}
 	return true

@@ -48,7 +48,8 @@ func (r *request) uploadPiece(p *piece, t *incoming) {
 	s := r.staging
 	p.copying = true
 	r.deviceCopy(s.part(p), accel.Host(p.Bytes), func() {
-		if s.release(p); t != nil && p.attempt == s.attempt {
+		s.release(p)
+		if t != nil && p.attempt == s.attempt {
 			t.arrived(cost.Copy, p.Span)
 		}
 		if r.staging == s {
@@ -68,7 +69,8 @@ func (r *request) startStaged(m *Message) {
 	if t.pulls() {
 		t.askForHandle()
 	}
-	if t.askForPieces(); t.Size == 0 {
+	t.askForPieces()
+	if t.Size == 0 {
 		t.tryComplete()
 	}
 }
@@ -81,7 +83,8 @@ func (t *incoming) askForPieces() {
 			return
 		}
 		c := wire.Control{Kind: wire.KindCTS, ID: m.offer.ID, Offset: p.Start, Length: p.Len()}
-		if s.asked = p.End; s.asked < t.Size {
+		s.asked = p.End
+		if s.asked < t.Size {
 			c.Code = wire.More
 		}
 		t.expectChunks()
@@ -103,7 +106,8 @@ func (t *incoming) stageChunk(offset int, data []byte) {
 		return
 	}
 	copy(target, data) // which moves nothing if data is the target
-	if p.left -= p.arrived.Add(span.Span{Start: offset, End: offset + len(data)}); p.left == 0 {
+	p.left -= p.arrived.Add(span.Span{Start: offset, End: offset + len(data)})
+	if p.left == 0 {
 		t.r.uploadPiece(p, t)
 	}
 }

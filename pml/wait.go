@@ -76,7 +76,8 @@ func (h Request) Finish(ctx context.Context) (p2p.Status, error) {
 	case h.spent():
 		return p2p.Status{}, nil
 	case r.pending():
-		if r.abort(r.c.unacknowledged(fault.ErrProcFailed)); r.state == draining {
+		r.abort(r.c.unacknowledged(fault.ErrProcFailed))
+		if r.state == draining {
 			return h.Finish(ctx)
 		}
 	case r.expired && errors.Is(r.err, fault.ErrCanceled) && !errors.Is(r.err, errRetracted):

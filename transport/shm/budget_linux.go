@@ -41,7 +41,8 @@ func (l *link) strain() {
 	if !c.upgrade.isIdle() {
 		return
 	}
-	if c.claim.strains++; c.claim.strains%strainsPerClaim == 0 {
+	c.claim.strains++
+	if c.claim.strains%strainsPerClaim == 0 {
 		l.beginUpgrade()
 		l.takeSteps()
 	}

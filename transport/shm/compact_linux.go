@@ -41,7 +41,8 @@ type group struct {
 }
 
 func (g *group) add(l *link) error {
-	if g.started = append(g.started, l); len(g.started) > 1 {
+	g.started = append(g.started, l)
+	if len(g.started) > 1 {
 		return nil
 	}
 	return g.watch()
@@ -53,7 +54,8 @@ func (g *group) watch() error { return g.started[0].watcher.Watch(g.bell.fd, pol
 func (g *group) remove(l *link) {
 	g.giveBack(l)
 	i := slices.Index(g.started, l)
-	if g.started = slices.Delete(g.started, i, i+1); i > 0 {
+	g.started = slices.Delete(g.started, i, i+1)
+	if i > 0 {
 		return
 	}
 	// A watcher may be a wrapper that ends with its link, so the next link watches the bell anew.

@@ -50,7 +50,8 @@ func (p *promoter) note(buffer []byte) {
 		if page.number != number {
 			page.number, page.bytes = number, 0
 		}
-		if page.bytes += min(len(buffer), mostPerTransfer); page.bytes >= promoteAfter {
+		page.bytes += min(len(buffer), mostPerTransfer)
+		if page.bytes >= promoteAfter {
 			page.bytes, due = -repromoteAfter, append(due, number)
 		}
 	}

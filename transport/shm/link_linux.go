@@ -122,13 +122,15 @@ func (l *link) starve(next uint64) bool {
 // lacksRoom looks for room that the peer has made. If there is none it asks for a wake-up, and then
 // checks that none came before the asking.
 func (l *link) lacksRoom(next uint64) bool {
-	if l.freed = l.peerProgress(); l.hasRoom(next) {
+	l.freed = l.peerProgress()
+	if l.hasRoom(next) {
 		return false
 	}
 	if l.mine.starved.Load() == 0 {
 		l.mine.starved.Store(1)
 	}
-	if l.freed = l.peerProgress(); l.hasRoom(next) {
+	l.freed = l.peerProgress()
+	if l.hasRoom(next) {
 		return false
 	}
 	l.full, l.refusedAt = true, l.freed
@@ -198,7 +200,8 @@ func (l *link) publish(s *slot, mark, payload int) {
 func (l *link) claimSlots() {
 	// In a conversation the reader looks at each slot before it is written, and would have to fetch it twice.
 	heard := l.read.slots - l.readAtClaim
-	if l.readAtClaim = l.read.slots; heard > claimBatch/8 {
+	l.readAtClaim = l.read.slots
+	if heard > claimBatch/8 {
 		return
 	}
 	first, slots := l.written.slots+2, uint64(len(l.mine.cells))

@@ -134,7 +134,8 @@ func (l *link) takeOffer(socket *net.UnixConn) error {
 		return err
 	}
 	defer sys.CloseAll(files[0])
-	if l.peer.fd = files[1+bells]; bells > 0 {
+	l.peer.fd = files[1+bells]
+	if bells > 0 {
 		l.bell, l.peerBell = files[1], files[2]
 	} else {
 		l.compact = &compact{group: &l.owner.group, peerBell: bellOf(string(offer[1:])), side: 1}

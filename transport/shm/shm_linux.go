@@ -95,7 +95,8 @@ func (t *shm) hold() (links int, ok bool) {
 func (t *shm) release() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.links--; t.closed && t.links == 0 {
+	t.links--
+	if t.closed && t.links == 0 {
 		t.group.bell.close()
 	}
 }

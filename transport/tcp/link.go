@@ -74,7 +74,8 @@ func appendChunkStart(b []byte, id uint64, offset, length int) []byte {
 func (l *link) Send(head, payload []byte) bool {
 	if l.held != nil || len(l.out) >= backlog {
 		// This frame follows, so the kernel need not send a short segment.
-		if l.held = l.write(l.held, true); l.blocked {
+		l.held = l.write(l.held, true)
+		if l.blocked {
 			return false
 		}
 	}
@@ -129,7 +130,8 @@ func (l *link) write(extra []byte, more bool) []byte {
 	if len(extra) == 0 {
 		extra = nil
 	}
-	if l.blocked = len(l.out) > 0 || extra != nil; l.blocked && !l.watched {
+	l.blocked = len(l.out) > 0 || extra != nil
+	if l.blocked && !l.watched {
 		l.watchForRoom(true)
 	}
 	return extra
@@ -140,7 +142,8 @@ func (l *link) send(first, second []byte, more bool) (sent int, err error) {
 	for !l.unpaced && len(first)+len(second) > pacedWrite {
 		split := min(len(first), pacedWrite)
 		n, err := sys.Send(l.fd, first[:split], second[:pacedWrite-split], false)
-		if sent += n; n < pacedWrite {
+		sent += n
+		if n < pacedWrite {
 			return sent, err
 		}
 		first, second = first[split:], second[pacedWrite-split:]

@@ -68,7 +68,8 @@ func (c *carrier) Read(space []byte) (int, error) {
 		return 0, unix.EAGAIN
 	}
 	n, err := sys.Receive(l.fd, space)
-	if l.reads--; n < len(space) {
+	l.reads--
+	if n < len(space) {
 		l.reads = 0
 	}
 	switch {

@@ -96,7 +96,8 @@ func (l *link) writeAndConfirm(from ibv.Local, to ibv.Remote) error {
 func (l *link) reach(w nic.Work, mustStage bool) (a access, local ibv.Local, err error) {
 	a.size = len(w.Local)
 	if a.size <= stagingSize && !slices.ContainsFunc(l.accesses, func(other access) bool { return other.pooled }) {
-		if a.staging, a.pooled = l.hub.pool.staging.take(); !a.pooled && mustStage {
+		a.staging, a.pooled = l.hub.pool.staging.take()
+		if !a.pooled && mustStage {
 			a.staging.Bytes = make([]byte, a.size)
 			if a.own, err = l.port.register(a.staging.Bytes, ibv.LocalWrite); err != nil {
 				return a, local, err
@@ -132,7 +133,8 @@ func (l *link) accessCompleted() {
 		return // the link has failed meanwhile
 	}
 	a := &l.accesses[i]
-	if a.pending--; a.pending == 0 {
+	a.pending--
+	if a.pending == 0 {
 		l.unregister(a)
 		l.readyDue = true
 	}
@@ -150,7 +152,8 @@ func (l *link) unregister(a *access) {
 func (l *link) dropAccesses(n int) {
 	for i := range n {
 		a := &l.accesses[i]
-		if l.unregister(a); a.pooled {
+		l.unregister(a)
+		if a.pooled {
 			l.hub.pool.staging.give(a.staging)
 		}
 	}

@@ -50,7 +50,8 @@ func (l *link) received(c ibv.Completion) {
 	if header.IsNote() && c.Length > 0 {
 		l.fail(transport.ErrCorrupt)
 	}
-	if l.must(l.flow.Arrived(header)); l.err != nil {
+	l.must(l.flow.Arrived(header))
+	if l.err != nil {
 		return
 	}
 	l.greeted = true
@@ -85,7 +86,8 @@ func (l *link) assemble(message []byte, continued bool) error {
 	case l.parts == nil:
 		l.parts = takeUnregistered()
 	}
-	if l.parts = append(l.parts, message...); continued {
+	l.parts = append(l.parts, message...)
+	if continued {
 		return nil
 	}
 	whole := l.parts
@@ -100,7 +102,8 @@ func (l *link) obeyRecall() {
 		return
 	}
 	inUse := l.isLarge != [flow.Receives]bool{}
-	if l.flow.Recall(inUse); !inUse {
+	l.flow.Recall(inUse)
+	if !inUse {
 		l.large = ibv.Local{}
 		l.hub.pool.takeBack(l.seat)
 	}

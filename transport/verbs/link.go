@@ -127,7 +127,8 @@ func (l *link) Poll() bool {
 		l.deliverNext()
 	}
 	l.obeyRecall()
-	if l.post(); l.flow.NoteDue() && l.notes < flow.MaxNotes && l.err == nil {
+	l.post()
+	if l.flow.NoteDue() && l.notes < flow.MaxNotes && l.err == nil {
 		l.sendNote()
 	}
 	if l.readyDue {

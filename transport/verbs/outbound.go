@@ -52,7 +52,8 @@ func (l *link) makeRoom(n int) bool {
 func (l *link) write(mark int, head, payload []byte) bool {
 	if n := prefixSize + len(head) + len(payload); !l.makeRoom(n) {
 		l.reap()
-		if l.post(); !l.makeRoom(n) {
+		l.post()
+		if !l.makeRoom(n) {
 			l.refused = true
 			return false
 		}
@@ -88,8 +89,10 @@ func (l *link) postPart() {
 	} else {
 		part = l.home.Part(l.cut, n)
 	}
-	if l.cut += n; l.cut == len(l.draft) {
-		if s.home = l.home; s.small {
+	l.cut += n
+	if l.cut == len(l.draft) {
+		s.home = l.home
+		if s.small {
 			giveUnregistered(l.draft)
 		}
 		l.draft, l.home, l.cut = nil, ibv.Local{}, 0
@@ -145,7 +148,8 @@ func (l *link) Release(uint64) {}
 
 // Flush waits for the completions: what is only posted would be lost with this process.
 func (l *link) Flush() bool {
-	if l.post(); l.unsent() {
+	l.post()
+	if l.unsent() {
 		l.reap()
 		l.post()
 	}

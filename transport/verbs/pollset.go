@@ -113,7 +113,8 @@ func (h *hub) listen() error {
 }
 
 func (set *pollSet) close() {
-	if set.waker.Close(); set.watcher != nil {
+	set.waker.Close()
+	if set.watcher != nil {
 		set.watcher.Unwatch(set.channel)
 		_ = unix.Close(set.channel) // the descriptor is gone either way
 	}
@@ -159,7 +160,8 @@ func (s *seat) enlist() {
 func (s *seat) markDue() {
 	s.hub.mu.Lock()
 	defer s.hub.mu.Unlock()
-	if s.enlist(); s.set != nil && s.set.parked {
+	s.enlist()
+	if s.set != nil && s.set.parked {
 		s.set.waker.Wake()
 	}
 }
@@ -205,7 +207,8 @@ func (h *hub) takeNotice(awake *pollSet) bool {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.notifying = false; awake != nil {
+	h.notifying = false
+	if awake != nil {
 		awake.parked = false
 	}
 	for set := range h.sets {

@@ -36,7 +36,8 @@ func deliver(message []byte, sink transport.Sink) error {
 			return transport.ErrCorrupt
 		}
 		head, payload := body[:headSize], body[headSize:headSize+length]
-		if message = body[headSize+length:]; mark == chunkMark {
+		message = body[headSize+length:]
+		if mark == chunkMark {
 			sink.Chunk(le.Uint64(head), int(le.Uint64(head[8:])), payload)
 		} else {
 			sink.Frame(head, payload)

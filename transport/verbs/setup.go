@@ -111,7 +111,8 @@ func (l *link) await(patience time.Duration, done func() bool) bool {
 	const pause = 20 * time.Microsecond
 	for deadline := time.Now().Add(patience); ; time.Sleep(pause) {
 		late := time.Now().After(deadline)
-		if l.reap(); done() || l.err != nil || late {
+		l.reap()
+		if done() || l.err != nil || late {
 			return done()
 		}
 	}
@@ -139,7 +140,8 @@ func (l *link) onSocket() {
 	if cause := l.interrupted.Load(); cause != nil {
 		l.fail(*cause)
 	}
-	if l.fail(errors.Join(io.EOF, err)); n > 0 {
+	l.fail(errors.Join(io.EOF, err))
+	if n > 0 {
 		l.err = transport.Farewell(word[0])
 	}
 	l.sink.Ready()

@@ -26,7 +26,8 @@ func (p *Pace) Record(bytes int, took time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.slowest = max(p.slowest, took.Seconds()/float64(bytes))
-	if p.calls++; p.calls == sampleCalls {
+	p.calls++
+	if p.calls == sampleCalls {
 		p.reach.Store(int64(min(brief.Seconds()/p.slowest, math.MaxInt32)))
 		p.calls, p.slowest = 0, 0
 	}

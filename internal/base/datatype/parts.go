@@ -92,7 +92,8 @@ func Concat(parts ...Buffer) Buffer {
 		default:
 			links = append(links, link{size: b.size, whole: b})
 		}
-		if last = b; common == nil {
+		last = b
+		if common == nil {
 			common = b.typ
 		} else if common != b.typ {
 			common = byteType

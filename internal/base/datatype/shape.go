@@ -264,7 +264,8 @@ func (n *node) overlapsItself(b Buffer, element int) bool {
 		for piece := range b.pieces(0, b.size) {
 			first := int(Address(piece)-Address(b.layout.memory)) / element
 			for i := first; i < first+len(piece)/element; i++ {
-				if n.overlaps = seen[i/64]&(1<<(i%64)) != 0; n.overlaps {
+				n.overlaps = seen[i/64]&(1<<(i%64)) != 0
+				if n.overlaps {
 					return
 				}
 				seen[i/64] |= 1 << (i % 64)

@@ -42,7 +42,8 @@ func fits(shape []int, n int) bool {
 	elements := uint(1)
 	for _, length := range shape {
 		high, low := bits.Mul(elements, uint(length))
-		if elements = low; high != 0 {
+		elements = low
+		if high != 0 {
 			return false
 		}
 	}

@@ -76,12 +76,14 @@ func (s *Sum) addTerm(term float64) {
 func (s *Sum) ripple(at, step uint64) {
 	for ; at < words-1; at++ {
 		old := s.Words[at]
-		if s.Words[at] += step; old != ^signOf(step) {
+		s.Words[at] += step
+		if old != ^signOf(step) {
 			return
 		}
 	}
 	old := s.Words[words-1]
-	if s.Words[words-1] += step; overflowed(old, step, s.Words[words-1]) {
+	s.Words[words-1] += step
+	if overflowed(old, step, s.Words[words-1]) {
 		s.meet(infinityOf(step))
 	}
 }
@@ -101,7 +103,8 @@ func (s *Sum) SetSum(a, b *Sum) {
 		s.Words[i+1], carry = bits.Add64(a.Words[i+1], b.Words[i+1], between)
 		s.Words[i] = low
 	}
-	if s.Infinities = 0; overflowed(topA, topB, s.Words[words-1]) {
+	s.Infinities = 0
+	if overflowed(topA, topB, s.Words[words-1]) {
 		s.meet(infinityOf(topA))
 	}
 }

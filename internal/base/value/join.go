@@ -54,7 +54,8 @@ func (j joiner) get(v reflect.Value, depth int) {
 	if depth == maxDepth {
 		panic(errMalformed)
 	}
-	if v = allocate(v); v.IsValid() && (v.Kind() != h.Kind || h.Kind == reflect.Array && v.Len() != h.Len || decodesItself(v.Type())) {
+	v = allocate(v)
+	if v.IsValid() && (v.Kind() != h.Kind || h.Kind == reflect.Array && v.Len() != h.Len || decodesItself(v.Type())) {
 		panic(fmt.Errorf("a large %v does not fit a %v", h.Kind, v.Type()))
 	}
 	switch h.Kind {
@@ -66,7 +67,8 @@ func (j joiner) get(v reflect.Value, depth int) {
 		if v.IsValid() {
 			concrete = reflect.New(v.Elem().Type()).Elem()
 		}
-		if j.get(concrete, depth+1); v.IsValid() {
+		j.get(concrete, depth+1)
+		if v.IsValid() {
 			v.Set(concrete)
 		}
 	default:
@@ -126,7 +128,8 @@ func (j joiner) getElements(v reflect.Value, all head, depth int) {
 		case kind == reflect.Slice || kind == reflect.Array:
 			// gob decodes into the memory of a slice that has room.
 			run := addressable(v.Slice3(done, done, done+h.Len))
-			if j.whole(run); run.Len() != h.Len {
+			j.whole(run)
+			if run.Len() != h.Len {
 				panic(errMalformed)
 			}
 		default:
@@ -147,7 +150,8 @@ func (j joiner) getElement(v reflect.Value, i int, keyed bool, depth int) {
 	if keyed {
 		j.get(key, depth)
 	}
-	if j.get(element, depth); key.IsValid() {
+	j.get(element, depth)
+	if key.IsValid() {
 		v.SetMapIndex(key, element)
 	}
 }

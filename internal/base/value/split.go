@@ -150,7 +150,8 @@ func (s splitter) run(v reflect.Value, start int) (n int) {
 		return min(left, s.piece/max(1, int(element.Size())))
 	}
 	for room := s.piece; n < left; n++ {
-		if room -= weigh(v.Index(start+n), room); room < 0 {
+		room -= weigh(v.Index(start+n), room)
+		if room < 0 {
 			break
 		}
 	}

@@ -65,7 +65,8 @@ func (x Extent) stage(ctx context.Context, host []byte, write bool) (err error) 
 			copy(host[ended:], p.Bytes)
 		}
 		d.Return(p)
-		if ended += len(p.Bytes); ended < x.size {
+		ended += len(p.Bytes)
+		if ended < x.size {
 			err = cmp.Or(err, ctx.Err())
 		}
 	}

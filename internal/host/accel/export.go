@@ -101,11 +101,13 @@ func (d *Device) serve(conn *net.UnixConn) {
 	}()
 
 	fd, err := d.sharer.Export(m.Allocation)
-	if m.exporting.Done(); err != nil {
+	m.exporting.Done()
+	if err != nil {
 		return
 	}
 	_, _, err = conn.WriteMsgUnix(binary.LittleEndian.AppendUint64(nil, uint64(m.Size)), unix.UnixRights(fd), nil)
-	if sys.CloseAll(fd); err == nil {
+	sys.CloseAll(fd)
+	if err == nil {
 		awaitHangUp(conn)
 	}
 }

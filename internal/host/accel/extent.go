@@ -47,7 +47,8 @@ func (x Extent) On(s Stream) Extent {
 
 // Part returns the data from start up to end.
 func (x Extent) Part(start, end int) Extent {
-	if x.size = end - start; x.Flat() {
+	x.size = end - start
+	if x.Flat() {
 		x.offset += start
 	} else {
 		start += x.skip
@@ -58,7 +59,8 @@ func (x Extent) Part(start, end int) Extent {
 
 // Strided returns count blocks of a flat extent that holds them.
 func (x Extent) Strided(count, block, stride int) Extent {
-	if x.size = count * block; count > 1 && stride > block {
+	x.size = count * block
+	if count > 1 && stride > block {
 		x.block, x.stride = block, stride
 	}
 	return x

@@ -107,7 +107,8 @@ func (d *Device) keepMapped(m *mapping, name, token string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	delete(d.imports, token)
-	if m.hangUp(); memory != nil {
+	m.hangUp()
+	if memory != nil {
 		m.memory, memory.abandoned = nil, true
 		memory.releaseIfAbandoned()
 	}

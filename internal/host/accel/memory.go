@@ -44,7 +44,8 @@ func (d *Device) Alloc(size int) (Extent, error) {
 func (d *Device) freeSpare() bool {
 	d.mu.Lock()
 	m := d.spare
-	if d.spare = nil; m == nil {
+	d.spare = nil
+	if m == nil {
 		d.mu.Unlock()
 		return false
 	}
@@ -74,7 +75,8 @@ func (d *Device) add(lent bool, allocate func() (Allocation, error)) (Extent, er
 		err = d.fail(err)
 	}
 	d.mu.Lock()
-	if d.busy--; err != nil {
+	d.busy--
+	if err != nil {
 		return Extent{}, err
 	}
 	m := &Memory{Allocation: a, device: d, lent: lent}
@@ -139,7 +141,8 @@ func (m *Memory) dismiss() {
 }
 
 func (m *Memory) release() {
-	if m.exporting.Wait(); !m.lent {
+	m.exporting.Wait()
+	if !m.lent {
 		m.device.driver.Free(m.Allocation)
 	}
 }

@@ -35,7 +35,8 @@ func (x Extent) Begin() (Extent, error) {
 
 	event, err := d.driver.Mark(x.stream)
 	if err != nil {
-		if x.End(); !errors.Is(err, fault.ErrInvalid) {
+		x.End()
+		if !errors.Is(err, fault.ErrInvalid) {
 			err = d.fail(err)
 		}
 		return Extent{}, err
@@ -89,7 +90,8 @@ func (x Extent) drop() {
 }
 
 func (m *Memory) count(uses int) {
-	if m.uses += uses; !m.imported {
+	m.uses += uses
+	if !m.imported {
 		m.device.busy += uses
 	}
 }
@@ -109,7 +111,8 @@ func (m *marks) add(s Stream, u *use) {
 
 func (m *marks) remove(u *use) {
 	queue := m.waiting[u.stream]
-	if queue.Remove(u.place); queue.Len() == 0 {
+	queue.Remove(u.place)
+	if queue.Len() == 0 {
 		delete(m.waiting, u.stream)
 	}
 	u.place = nil
@@ -151,7 +154,8 @@ func (d *Device) pollMark(u *use) (ready bool) {
 	event, then := u.event, u.then
 	u.event, u.then = 0, nil
 	d.mu.Unlock()
-	if d.driver.Release(event); then != nil {
+	d.driver.Release(event)
+	if then != nil {
 		then()
 	}
 	return true

@@ -21,7 +21,8 @@ func MapTailed(fd, size, tail int) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if size = wholePages(size); int(stat.Size) != size+tail {
+	size = wholePages(size)
+	if int(stat.Size) != size+tail {
 		return nil, fmt.Errorf("the shared memory has %d bytes, not %d", stat.Size, size+tail)
 	}
 	return mapStart(fd, size)

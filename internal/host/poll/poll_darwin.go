@@ -110,7 +110,8 @@ func (p *Poller) Sleep() {
 	for {
 		timeout := time.Duration(forever)
 		if alarm := *p.alarm.Load(); !alarm.IsZero() {
-			if timeout = min(time.Until(alarm), longest); timeout <= 0 {
+			timeout = min(time.Until(alarm), longest)
+			if timeout <= 0 {
 				return
 			}
 		}

@@ -74,7 +74,8 @@ func Note(err error) bool {
 
 // Noted returns how many shortages this process has noted, and the latest.
 func Noted() (n int64, cause error) {
-	if n = count.Load(); n > 0 {
+	n = count.Load()
+	if n > 0 {
 		cause = *latest.Load()
 	}
 	return n, cause

@@ -31,7 +31,8 @@ func (p Process) Activity() (a Activity, err error) {
 	if err := unix.ClockGettime(cpuClockOf(p.PID), &used); err != nil {
 		return a, err
 	}
-	if a.CPUTime = time.Duration(used.Nano()); p.Gone() {
+	a.CPUTime = time.Duration(used.Nano())
+	if p.Gone() {
 		return a, unix.ESRCH
 	}
 	return a, nil

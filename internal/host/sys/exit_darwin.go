@@ -51,7 +51,8 @@ func (p Process) open() (queue Kqueue, gone bool) {
 		return -1, false
 	}
 	err = queue.Change(p.PID, unix.EVFILT_PROC, unix.EV_ADD, unix.NOTE_EXIT)
-	if gone = errors.Is(err, unix.ESRCH) || p.superseded(); gone || err != nil {
+	gone = errors.Is(err, unix.ESRCH) || p.superseded()
+	if gone || err != nil {
 		_ = queue.Close()
 		return -1, gone
 	}

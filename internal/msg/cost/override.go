@@ -26,7 +26,8 @@ type Override []Band
 func ParseOverride(text string) (Override, error) {
 	var override Override
 	for item := range strings.SplitSeq(strings.ToLower(text), ",") {
-		if item = strings.TrimSpace(item); item == "" {
+		item = strings.TrimSpace(item)
+		if item == "" {
 			continue
 		}
 		band, err := parseBand(item)

@@ -207,7 +207,8 @@ func (m *Mesh) Forget(member int) {
 	m.lifelines.drop(member)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if delete(m.cards, member); m.ranks != nil && member < m.ranks.Size() {
+	delete(m.cards, member)
+	if m.ranks != nil && member < m.ranks.Size() {
 		m.cards[member] = nil
 	}
 }
@@ -311,12 +312,14 @@ func first(ctx context.Context, addresses []func(context.Context) (net.Conn, err
 	for i, dial := range addresses {
 		attempts.Go(func() {
 			conn, err := dial(ctx)
-			if errs[i] = err; err != nil {
+			errs[i] = err
+			if err != nil {
 				return
 			}
 			won := false
 			checked, err := check(ctx, conn)
-			if errs[i] = err; err == nil {
+			errs[i] = err
+			if err == nil {
 				decided.Do(func() { winner, result, won = conn, checked, true })
 				cancel()
 			}

@@ -108,7 +108,8 @@ func (p *Policy) Slept(took time.Duration) {
 func (p *Policy) Yielded(took, alone time.Duration) (lent time.Duration) {
 	p.oversubscribed = took > alone
 	if took > slowYield {
-		if p.suspicion = min(slowProof, p.suspicion+slowWeight); p.suspicion == slowProof {
+		p.suspicion = min(slowProof, p.suspicion+slowWeight)
+		if p.suspicion == slowProof {
 			p.skipYields = waitsWithoutYield
 		}
 	} else if p.oversubscribed {

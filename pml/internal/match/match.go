@@ -63,7 +63,8 @@ func (e *Entry[T]) Remove() {
 	q.length--
 	// The index keeps removed entries until they outnumber the rest.
 	if q.index != nil {
-		if q.stale++; q.stale > 8*q.length {
+		q.stale++
+		if q.stale > 8*q.length {
 			q.index = nil
 		}
 	}
@@ -121,7 +122,8 @@ func (q *queue[T]) Insert(e *Entry[T], key Key, owner *T, later func(*T) bool) {
 	q.steps += stepsPerPush
 	q.index, q.resume = nil, nil
 	e.Key, e.owner, e.prev, e.next, e.queue = key, owner, next.prev, next, q
-	if next.prev = e; e.prev == nil {
+	next.prev = e
+	if e.prev == nil {
 		q.head = e
 	} else {
 		e.prev.next = e

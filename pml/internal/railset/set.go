@@ -133,7 +133,8 @@ func (s *Set[L]) Remove(l L, severed bool) {
 	if len(s.All) > 0 {
 		return
 	}
-	if s.narrow = false; severed {
+	s.narrow = false
+	if severed {
 		s.step(severLast)
 	} else {
 		s.step(loseLast)

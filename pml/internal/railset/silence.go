@@ -57,7 +57,8 @@ func (r *Rail) NoteProgress() { r.progressed, r.owingSweeps = true, 0 }
 // or stalled until now, so that the caller should Elect.
 func (r *Rail) NoteAck() (recovered bool) {
 	r.NoteProgress()
-	if recovered = r.isAvoided(); r.shunned {
+	recovered = r.isAvoided()
+	if r.shunned {
 		r.pardons, r.goodFor = min(r.pardons+1, maxPardons), 0
 	}
 	r.shunned, r.swallowed = false, false
@@ -114,7 +115,8 @@ func (s *Set[L]) Sweep(l L, acked, posted uint64) Health {
 	r.heard = false
 	if heard || !waiting {
 		r.silentSweeps, r.aloneSweeps = 0, 0
-		if r.step(revive); waiting {
+		r.step(revive)
+		if waiting {
 			return Healthy
 		}
 		return Quiet
@@ -122,7 +124,8 @@ func (s *Set[L]) Sweep(l L, acked, posted uint64) Health {
 	r.silentSweeps++
 	switch {
 	case s.has(func(other *Rail) bool { return other != r && other.seemsToWork() }):
-		if r.aloneSweeps++; r.aloneSweeps >= StallSweeps {
+		r.aloneSweeps++
+		if r.aloneSweeps >= StallSweeps {
 			// It counts as a failure, and is dialed again at once, even if it never carried anything.
 			r.NoteReceived()
 			return Dead
@@ -137,13 +140,15 @@ func (s *Set[L]) Sweep(l L, acked, posted uint64) Health {
 
 func (s *Set[L]) sweepLateness(r *Rail, owing bool, posted uint64) {
 	if r.progressed && r.pardons > 0 {
-		if r.goodFor++; r.goodFor >= forgetSweeps {
+		r.goodFor++
+		if r.goodFor >= forgetSweeps {
 			r.pardons, r.goodFor = r.pardons-1, 0
 		}
 	}
 	wasLate := r.isLate()
 	r.progressed = false
-	if r.owingSweeps++; !owing {
+	r.owingSweeps++
+	if !owing {
 		r.owingSweeps = 0
 	}
 	if r.owingSweeps <= 1 {
@@ -154,7 +159,8 @@ func (s *Set[L]) sweepLateness(r *Rail, owing bool, posted uint64) {
 	}
 	for _, l := range s.All {
 		if other := l.rail(); other != r {
-			if other.askForEcho(); !wasLate {
+			other.askForEcho()
+			if !wasLate {
 				other.echoes = 0
 			}
 		}

@@ -100,7 +100,8 @@ func (o *Offer) OnRegion(came bool) error {
 	if o.promise != awaited {
 		return wire.ErrMalformed
 	}
-	if o.Exposed = came; came {
+	o.Exposed = came
+	if came {
 		o.stepPromise(regionCame)
 	} else {
 		o.stepPromise(noRegionCame)

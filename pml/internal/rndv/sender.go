@@ -117,7 +117,8 @@ func (s *Sender) EndPromise(exposed bool) (send bool) {
 	if s.Carries != wire.CarriesPromise {
 		return false
 	}
-	if s.Carries = wire.CarriesNothing; exposed {
+	s.Carries = wire.CarriesNothing
+	if exposed {
 		s.Carries = wire.CarriesRegion
 	}
 	return true

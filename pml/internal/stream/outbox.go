@@ -121,7 +121,8 @@ func (o *outbox) acknowledge(upTo uint64) {
 	for ; o.acked < min(upTo, o.sent); o.acked++ {
 		_, _, size := record(o.blocks[spent][o.start:])
 		o.bytes -= size
-		if o.start += size; o.start == len(o.blocks[spent]) {
+		o.start += size
+		if o.start == len(o.blocks[spent]) {
 			o.freeBlock(o.blocks[spent])
 			spent, o.start = spent+1, 0
 		}
@@ -130,7 +131,8 @@ func (o *outbox) acknowledge(upTo uint64) {
 		return
 	}
 	o.blocks = slices.Delete(o.blocks, 0, spent)
-	if o.cursor.block -= spent; o.cursor.block < 0 {
+	o.cursor.block -= spent
+	if o.cursor.block < 0 {
 		o.cursor = position{}
 	}
 }
@@ -146,7 +148,8 @@ func (o *outbox) check() error {
 	}
 	held, before := -o.start, o.cursor.offset-o.start
 	for i, block := range o.blocks {
-		if held += len(block); i < o.cursor.block {
+		held += len(block)
+		if i < o.cursor.block {
 			before += len(block)
 		}
 	}

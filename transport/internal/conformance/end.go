@@ -132,7 +132,8 @@ func (e *end) dispatch() bool { return e.allowingCalls(e.poller.Dispatch) }
 // spin is one round of a caller that is awake, and polls without being asked to.
 func (e *end) spin() {
 	e.dispatch()
-	if e.poll(); !e.closed {
+	e.poll()
+	if !e.closed {
 		e.Flush()
 	}
 }
@@ -151,7 +152,8 @@ func (e *end) park() {
 
 // doze is one round of a caller that sleeps, and polls once for each Ready.
 func (e *end) doze() {
-	if e.dispatch(); !e.ready {
+	e.dispatch()
+	if !e.ready {
 		return
 	}
 	e.ready = false

@@ -56,7 +56,8 @@ func chunksLandAtTheirOffsets(p *pair) {
 		for offset := 0; offset < len(data); frames++ {
 			n := 0
 			p.until("room for a chunk", func() bool { n = p.a.SendChunk(id, offset, data[offset:]); return n > 0 })
-			if offset += n; n > p.a.Traits().Chunk {
+			offset += n
+			if n > p.a.Traits().Chunk {
 				p.Fatalf("the link took %d bytes at once, which is more than Traits.Chunk", n)
 			}
 			p.send(smallest())

@@ -80,7 +80,8 @@ func anUnparkedLinkWakesNobody(p *pair) {
 		p.until("the frame", func() bool { return len(p.b.frames) == 1 }, p.b.spin)
 		p.until("silence", func() bool { return !p.b.dispatch() }, p.b.spin)
 	}
-	if arrive(); p.b.dispatch() {
+	arrive()
+	if p.b.dispatch() {
 		p.Fatalf("a descriptor of an unparked link became ready")
 	}
 }

@@ -57,7 +57,8 @@ type Flow struct {
 // Posted notes a receive.
 func (f *Flow) Posted(large bool) {
 	f.own.posted++
-	if f.own.large <<= 1; large {
+	f.own.large <<= 1
+	if large {
 		f.own.large |= 1
 	}
 }
@@ -87,7 +88,8 @@ func (f *Flow) NoteDue() bool { return f.owed >= Window/MaxNotes }
 
 // Message takes a credit, and returns the header to send.
 func (f *Flow) Message(isContinued bool) Header {
-	if f.spent++; isContinued {
+	f.spent++
+	if isContinued {
 		return f.header() | continued
 	}
 	return f.header()

@@ -171,7 +171,8 @@ func (q *QueuePair) Receive(id uint64, to Local) error {
 // more may be posted. Its completions so far may stay in their queue, or vanish.
 func (q *QueuePair) Close() error {
 	qp := q.qp
-	if q.qp = nil; qp == nil {
+	q.qp = nil
+	if qp == nil {
 		return nil
 	}
 	return status("ibv_destroy_qp", C.ibv_destroy_qp(qp))
