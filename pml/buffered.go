@@ -16,7 +16,8 @@ import (
 // bufferBudget is how much Bsend may hold at once, and how much each context's replies may.
 const bufferBudget = 64 << 20
 
-// Bsend is a buffered send: it copies a message and sends it in the background.
+// Bsend is a buffered send: it copies a message and sends it in the background. b is the caller's again when it
+// returns. A destination that is known to have failed gives ErrProcFailed, and a later failure is not reported.
 func (c *Context) Bsend(b datatype.Buffer, op *p2p.Op) error {
 	p, err := c.destination(b, op)
 	if p == nil {

@@ -143,6 +143,8 @@ func (t *incoming) askForCopy(part span.Span) {
 
 func (t *incoming) protocol() cost.Protocol { return cost.Get }
 
+func (t *incoming) request() *request { return t.r }
+
 func (t *incoming) move(direct transport.Direct, region wire.Region, piece span.Span) (asked, moved int, err error) {
 	if t.m.ticketRetracted() {
 		return 0, 0, transport.ErrSealed

@@ -71,11 +71,7 @@ func (e control) WhenSealed(member int, act func()) {
 		return
 	}
 	// Only a peer that was caught in the middle of a write keeps us waiting, and not for long.
-	time.AfterFunc(time.Millisecond, func() {
-		e.Lock()
-		defer e.Unlock()
-		e.WhenSealed(member, act)
-	})
+	e.after(time.Millisecond, func() { e.WhenSealed(member, act) })
 }
 
 // Uses reports whether an active send or receive has its buffer in memory.

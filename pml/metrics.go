@@ -85,7 +85,7 @@ func (e control) Metrics() []wiring.Metric {
 		s.add("fallbacks_total", true, c.fallbacks[rungs[0]][rungs[1]], "from", rungs[0].String(), "to", rungs[1].String())
 	}
 	for _, t := range c.rails {
-		e.addRail(&s, t)
+		e.addTraffic(&s, t)
 	}
 	s.add("link_evictions_total", true, e.evictions.done)
 	e.addQueues(&s)
@@ -94,7 +94,7 @@ func (e control) Metrics() []wiring.Metric {
 
 var directions = [2]string{"sent", "received"}
 
-func (e *Engine) addRail(s *samples, t *traffic) {
+func (e *Engine) addTraffic(s *samples, t *traffic) {
 	labels := []string{"transport", t.transport, "rail", t.rail}
 	for i, way := range []tally{t.sent, t.received} {
 		directed := append(slices.Clone(labels), "direction", directions[i])

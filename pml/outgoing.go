@@ -117,6 +117,8 @@ func (p *peer) onPut(c *wire.Control, payload []byte) (err error) {
 
 func (t *outgoing) protocol() cost.Protocol { return cost.Put }
 
+func (t *outgoing) request() *request { return t.r }
+
 func (t *outgoing) move(direct transport.Direct, region wire.Region, piece span.Span) (asked, moved int, err error) {
 	data, _ := t.bytes(piece.Start, piece.Len())
 	moved, err = direct.Put(data, region, piece.Start)

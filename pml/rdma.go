@@ -39,8 +39,8 @@ type rdmaOp struct {
 	striped *stripedOp
 }
 
-func (a *rdmaOp) begin(p *peer, m rdmaSide, region wire.Region, left span.Span) {
-	a.p, a.side, a.region, a.left = p, m, region, left
+func (a *rdmaOp) begin(p *peer, side rdmaSide, region wire.Region, left span.Span) {
+	a.p, a.side, a.region, a.left = p, side, region, left
 	a.resume()
 }
 
@@ -107,7 +107,7 @@ func (a *rdmaOp) reached(offset int) {
 
 // failed follows an attempt that has moved nothing.
 func (a *rdmaOp) failed(err error) {
-	m, e := a.side, a.p.e
+	side, e := a.side, a.p.e
 	switch refused := errors.Is(err, transport.ErrRefused); {
 	case !refused && a.retry.waiting():
 		// Pieces that were in flight together fail together, and that is one attempt.
@@ -118,16 +118,16 @@ func (a *rdmaOp) failed(err error) {
 		a.retry.renew()
 		a.retry.after(e, time.Millisecond, a.resume)
 	case !refused && a.retry.again(e, a.resume):
-		countRetry(m, m.protocol(), err)
+		countRetry(side, side.protocol(), err)
 	default:
-		a.p.logFallback(m.protocol(), err)
+		a.p.logFallback(side.protocol(), err)
 		a.stop()
-		m.fallBack(a.left)
+		side.fallBack(a.left)
 	}
 }
 
-func countRetry(m rdmaSide, protocol cost.Protocol, cause error) {
-	r := m.request()
+func countRetry(side rdmaSide, protocol cost.Protocol, cause error) {
+	r := side.request()
 	r.e.counters.retries[protocol]++
 	r.traceStep("retry", protocol, cause)
 }

@@ -274,7 +274,8 @@ func (c *Context) dropMessagesFrom(rank int) {
 	})
 }
 
-// Sendrecv runs both halves to their ends, so that a dead destination does not fail the source.
+// Sendrecv runs both halves to their ends, so that a dead destination does not fail the source. Both buffers are
+// the caller's again when it returns. If both halves fail the error is the receive's, or after a revoke the send's.
 func (c *Context) Sendrecv(ctx context.Context, send datatype.Buffer, to *p2p.Op, recv datatype.Buffer, from *p2p.Op) (p2p.Status, error) {
 	err := c.checkSend(send, to)
 	if err == nil {

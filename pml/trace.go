@@ -102,9 +102,6 @@ func (r *request) traceDone(err error) {
 	r.span = nil
 }
 
-func (t *incoming) request() *request { return t.r }
-func (t *outgoing) request() *request { return t.r }
-
 func (m *Message) traceUnexpected() {
 	args := trace.Args{Comm: m.c.Name(), Peer: new(m.from.id), Tag: new(int(m.envelope.Tag)), Bytes: new(m.size)}
 	m.c.e.cfg.Trace.Note("unexpected", args)

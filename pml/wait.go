@@ -149,7 +149,7 @@ func (e *Engine) WaitAny(ctx context.Context, n int, at func(int) Request) (int,
 		signals := few[:0]
 		for i := range n {
 			if h := at(i); !h.spent() {
-				h.r.canNeverMatch()
+				h.r.canNeverMatch() // for its effect: each sender gets a link, over which its departure is heard
 				signals = append(signals, &h.r.signal)
 			}
 		}

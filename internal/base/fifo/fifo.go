@@ -1,6 +1,11 @@
 // Package fifo is a queue that reuses its memory.
 package fifo
 
+import (
+	"iter"
+	"slices"
+)
+
 // Queue is empty when zero.
 type Queue[T any] struct {
 	items []T
@@ -39,3 +44,6 @@ func (q *Queue[T]) Pop() T {
 	}
 	return item
 }
+
+// All yields the items, oldest first. The loop must not change the queue.
+func (q *Queue[T]) All() iter.Seq[T] { return slices.Values(q.items[q.head:]) }
