@@ -10,6 +10,7 @@ import (
 
 	"github.com/muster-ft/muster/detector/internal/rules"
 	"github.com/muster-ft/muster/internal/host/shortage"
+	"github.com/muster-ft/muster/internal/host/sys"
 	"github.com/muster-ft/muster/internal/job/etcdclient"
 	"github.com/muster-ft/muster/internal/job/roster"
 )
@@ -71,9 +72,12 @@ func (d *Detector) watchActivity(member int) (busy func() bool) {
 	if !local || process.PID == os.Getpid() {
 		return func() bool { return false }
 	}
-	before, unseen := process.Activity()
+	var before *sys.Activity
+	if activity, err := process.Activity(); err == nil {
+		before = &activity
+	}
 	return func() bool {
 		now, err := process.Activity()
-		return err == nil && (now.Runnable || now.Blocked || unseen == nil && now.CPUTime > before.CPUTime)
+		return err == nil && now.BusySince(before)
 	}
 }

@@ -25,6 +25,21 @@ func TestABlockedProcessIsToldFromAFrozenOne(t *testing.T) {
 	}
 }
 
+func TestAProcessIsBusyIfItWantsToRunOrHasRun(t *testing.T) {
+	earlier := &Activity{CPUTime: 1}
+	for now, want := range map[Activity][2]bool{
+		{CPUTime: 1}:                 {false, false},
+		{CPUTime: 1, Traced: true}:   {false, false},
+		{CPUTime: 2}:                 {false, true},
+		{CPUTime: 1, Runnable: true}: {true, true},
+		{CPUTime: 1, Blocked: true}:  {true, true},
+	} {
+		if got := [...]bool{now.BusySince(nil), now.BusySince(earlier)}; got != want {
+			t.Errorf("%+v is busy %v without and with an earlier look, want %v", now, got, want)
+		}
+	}
+}
+
 func TestActivityShowsTheBriefestRun(t *testing.T) {
 	cat := exec.CommandContext(t.Context(), "cat")
 	in, inErr := cat.StdinPipe()

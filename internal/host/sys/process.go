@@ -43,3 +43,8 @@ type Activity struct {
 	// CPUTime rises whenever one runs, however briefly.
 	CPUTime time.Duration
 }
+
+// BusySince reports whether the process wants to run, or has run since an earlier look, which may be nil.
+func (a Activity) BusySince(earlier *Activity) bool {
+	return a.Runnable || a.Blocked || earlier != nil && a.CPUTime > earlier.CPUTime
+}

@@ -24,9 +24,8 @@ type peer struct {
 	card
 	place  rules.Place
 	routes []route // nil until it is first sent to
-	// cpuTime is what its process had used at the last look, if it has been looked at since its last datagram.
-	cpuTime time.Duration
-	looked  bool
+	// seen is its process at the last look, or nil if there has been none since its last datagram.
+	seen *sys.Activity
 }
 
 // peers reads cards as they are needed. It is a rules.Directory.
@@ -84,13 +83,13 @@ func (d *peers) Excused(member int) bool {
 	if err != nil {
 		return !errors.Is(err, errors.ErrUnsupported) // our own shortage is no evidence either
 	}
-	gained := p.looked && activity.CPUTime > p.cpuTime
-	p.cpuTime, p.looked = activity.CPUTime, true
-	return activity.Runnable || activity.Blocked || activity.Traced || gained
+	excused := activity.BusySince(p.seen) || activity.Traced
+	p.seen = &activity
+	return excused
 }
 
 func (d *peers) heard(member int) {
 	if p := d.read[member]; p != nil {
-		p.looked = false
+		p.seen = nil
 	}
 }
