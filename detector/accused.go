@@ -17,11 +17,11 @@ import (
 
 // probeAccused looks for a sign of life from a member whose lease has expired.
 func (d *Detector) probeAccused(o rules.Order) error {
-	card, err := d.cardOf(o.Member)
+	card, process, err := d.locate(o.Member)
 	if err != nil {
 		return err
 	}
-	busy := d.watchActivity(o.Member)
+	busy := watchActivity(process)
 	window, cancel := d.probeWindow()
 	defer cancel()
 	target := roster.Target{Run: d.Run(), From: d.self, Member: o.Member, Card: card}
@@ -34,7 +34,7 @@ func (d *Detector) probeAccused(o rules.Order) error {
 		return err
 	}, etcdclient.Pauses(window))
 	// A member that runs, but that the network does not lead to, is cut off and not starved.
-	starved := silence != nil && busy() && d.testReach(o.Member, rules.WitnessAttempts, false) != rules.Unreached
+	starved := silence != nil && busy() && d.testCard(o.Member, card, d.witnessTest()) != rules.Unreached
 	if err := d.background.Err(); err != nil {
 		return err
 	}
@@ -64,12 +64,9 @@ func (d *Detector) probeWindow() (context.Context, context.CancelFunc) {
 	return window, cancel
 }
 
-// watchActivity returns a test of whether a member is another process on this host that has run since, or that its kernel keeps waiting.
-func (d *Detector) watchActivity(member int) (busy func() bool) {
-	d.mu.Lock()
-	process, local := d.processes[member]
-	d.mu.Unlock()
-	if !local || process.PID == os.Getpid() {
+// watchActivity returns a test of whether a process is another on this host that has run since, or that its kernel keeps waiting.
+func watchActivity(process sys.Process) (busy func() bool) {
+	if !process.Local() || process.PID == os.Getpid() {
 		return func() bool { return false }
 	}
 	var before *sys.Activity

@@ -119,7 +119,7 @@ func TestAWitnessThatCannotReadACardTakesNoSide(t *testing.T) {
 	witness := c.join(0, 2) // which has no table before Form
 	c.join(1, 2)
 	witness.cutOff()
-	if found := witness.testReach(1, rules.WitnessAttempts, false); found != rules.Untested {
+	if found := witness.testReach(1, witness.witnessTest()); found != rules.Untested {
 		t.Errorf("the finding is %v", found)
 	}
 }

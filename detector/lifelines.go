@@ -68,10 +68,7 @@ func (d *Detector) watch(ctx context.Context, member int) {
 }
 
 func (d *Detector) confirmDeath(o rules.Order) {
-	found := rules.Untested
-	if card, err := d.cardOf(o.Member); err == nil {
-		found = d.attempt(o.Member, card, reachTest{attempts: o.Attempts, period: o.Period, dying: true})
-	}
+	found := d.testReach(o.Member, reachTest{attempts: o.Attempts, period: o.Period, dying: true})
 	d.update(func() { d.rules.Confirmed(time.Now(), o.Member, found) })
 }
 

@@ -54,7 +54,7 @@ func (d *Detector) carryOut(o rules.Order) {
 	case rules.LookForPeers:
 		d.lookForPeers()
 	case rules.TestReach:
-		found := d.testReach(o.Member, o.Attempts, o.Strict)
+		found := d.testReach(o.Member, reachTest{attempts: o.Attempts, period: rules.AttemptPeriod(d.ttl), strict: o.Strict})
 		d.update(func() { d.rules.Tested(time.Now(), o, found) })
 	case rules.ConfirmDeath:
 		d.confirmDeath(o)

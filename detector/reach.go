@@ -41,29 +41,35 @@ func (d *Detector) checkExit(member int, process sys.Process) {
 	}
 }
 
-// testReach finds out whether the network leads to a member. The kernel's answer is enough, so that a
-// frozen or overloaded process is never taken for a broken link; and attempts are counted, not timed,
-// so that it does no harm if this process is the overloaded one. A strict test needs the member's
-// own answer, since a proxy can take connections that lead nowhere.
-func (d *Detector) testReach(member, attempts int, strict bool) rules.Finding {
+// testReach is testCard for a member whose card is still to be read.
+func (d *Detector) testReach(member int, test reachTest) rules.Finding {
 	card, err := d.cardOf(member)
 	if err != nil {
 		return rules.Untested // etcd has not given it, which says nothing of the member
 	}
-	return d.attempt(member, card, reachTest{attempts: attempts, period: rules.AttemptPeriod(d.ttl), strict: strict})
+	return d.testCard(member, card, test)
 }
 
 // reachTest says how a member is tested.
 type reachTest struct {
 	attempts int
 	period   time.Duration
-	strict   bool
+	// strict needs the member's own answer, since a proxy can take connections that lead nowhere.
+	strict bool
 	// dying is for a member whose sockets may be closing one by one. The test ends once its port refuses and no
 	// other address is left to try, and a connection that only its kernel has taken shows nothing yet.
 	dying bool
 }
 
-func (d *Detector) attempt(member int, card []byte, test reachTest) rules.Finding {
+// witnessTest is the test that a witness makes.
+func (d *Detector) witnessTest() reachTest {
+	return reachTest{attempts: rules.WitnessAttempts, period: rules.AttemptPeriod(d.ttl)}
+}
+
+// testCard finds out whether the network leads to a member. The kernel's answer is enough, so that a
+// frozen or overloaded process is never taken for a broken link; and attempts are counted, not timed,
+// so that it does no harm if this process is the overloaded one.
+func (d *Detector) testCard(member int, card []byte, test reachTest) rules.Finding {
 	ctx, cancel := context.WithCancel(d.background)
 	defer cancel()
 	var answered, unsure atomic.Bool
@@ -114,8 +120,9 @@ func (d *Detector) lookForPeers() {
 		if found {
 			break
 		}
+		// Unlike in testReach, a peer without a card is not found, or a member that is still joining would never give up.
 		if card, err := d.cardOf(peers[i]); err == nil {
-			found = d.attempt(peers[i], card, reachTest{attempts: rules.WitnessAttempts, period: rules.AttemptPeriod(d.ttl)}) != rules.Unreached
+			found = d.testCard(peers[i], card, d.witnessTest()) != rules.Unreached
 		}
 	}
 	d.update(func() {

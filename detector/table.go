@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/muster-ft/muster/detector/internal/rules"
+	"github.com/muster-ft/muster/internal/host/sys"
 	"github.com/muster-ft/muster/internal/job/directory"
 	"github.com/muster-ft/muster/internal/job/etcdclient"
 	"github.com/muster-ft/muster/internal/job/roster"
@@ -273,24 +274,25 @@ func (d *Detector) adopt(table *directory.Table) error {
 	return nil
 }
 
-// cardOf needs etcd only before the job has formed.
+// cardOf is locate for the card alone.
 func (d *Detector) cardOf(member int) ([]byte, error) {
+	card, _, err := d.locate(member)
+	return card, err
+}
+
+// locate returns a member's card and, if that is Local, its process. It needs etcd only before the job has formed.
+func (d *Detector) locate(member int) (card []byte, process sys.Process, err error) {
 	d.mu.Lock()
-	card, table := d.cards[member], d.table
+	card, process, table := d.cards[member], d.processes[member], d.table
 	d.mu.Unlock()
 	if card == nil && table != nil {
 		card = table.Card(member)
 	}
 	if card != nil {
-		return card, nil
+		return card, process, nil
 	}
 	ctx, cancel := context.WithTimeout(d.background, rules.ProbeWindow(d.ttl))
 	defer cancel()
 	slot, err := d.roster.Slot(ctx, member)
-	if err == nil && member < d.roster.Size {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		d.rememberProcess(member, &slot)
-	}
-	return slot.Card, err
+	return slot.Card, slot.Process, err
 }
