@@ -118,7 +118,7 @@ func start(a *joiner, history []roster.Event) *Detector {
 		formed: make(chan struct{}), feed: a.feed, addresses: addresses{exchange: a.Exchange, packed: make(chan struct{}), verdictCame: make(signal, 1)},
 		wakeRules: make(signal, 1), wakeRenewer: make(signal, 1), wakeNews: make(signal, 1),
 		cards: make(map[int][]byte), processes: make(map[int]sys.Process),
-		withdrawNotice: a.withdrawNotice, neighbours: neighbours{notices: make(map[int]postedNotice), deaths: openDeaths(runOf(a.roster))},
+		withdrawNotice: a.withdrawNotice, neighbours: neighbours{notices: make(map[int]string), deaths: openDeaths(runOf(a.roster))},
 	}
 	if d.self != a.Rank {
 		d.log = d.log.With(zap.Int("member", d.self))

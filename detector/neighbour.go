@@ -14,7 +14,7 @@ import (
 // neighbours are the live members in other processes on this host. Each member awaits the death notice of the
 // next in a ring, so that a death costs one wake-up however many there are.
 type neighbours struct {
-	notices  map[int]postedNotice
+	notices  map[int]string // their addresses
 	deaths   deaths.Log
 	observed bool // there is somebody to tell
 	// watched is whose notice is awaited, if stopWatching is set.
@@ -22,15 +22,10 @@ type neighbours struct {
 	stopWatching context.CancelFunc
 }
 
-type postedNotice struct {
-	process sys.Process
-	address string
-}
-
-// addNeighbour takes a member on this host. The caller holds the lock, as for all that follows.
+// addNeighbour takes a member that is in processes. The caller holds the lock, as for all that follows.
 func (d *Detector) addNeighbour(member int, slot *roster.Slot) {
 	if _, known := d.notices[member]; !known && slot.Notice != "" && slot.Process.PID != os.Getpid() && !d.rules.Lost(member) {
-		d.notices[member] = postedNotice{slot.Process, slot.Notice}
+		d.notices[member] = slot.Notice
 		d.watchNeighbour()
 	}
 }
@@ -53,7 +48,7 @@ func (d *Detector) watchNeighbour() {
 			next = member
 		}
 	}
-	posted, found := d.notices[next]
+	address, found := d.notices[next]
 	if d.stopWatching != nil {
 		if found && d.watched == next {
 			return
@@ -66,12 +61,13 @@ func (d *Detector) watchNeighbour() {
 	}
 	ctx, cancel := context.WithCancel(d.background)
 	d.watched, d.stopWatching = next, cancel
+	process := d.processes[next]
 	d.workers.Go(func() {
-		switch died, reached := notice.Await(ctx, posted.process.PID, posted.address); {
+		switch died, reached := notice.Await(ctx, process.PID, address); {
 		case died && d.tellLauncher(next):
 			d.witnessExit(next)
 		case !reached && !d.roster.Owned:
-			d.reportUnwatchedExit(ctx, next, posted.process)
+			d.reportUnwatchedExit(ctx, next, process)
 		}
 	})
 }
