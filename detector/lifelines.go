@@ -39,12 +39,12 @@ func (d *Detector) tendLifelines() {
 		}
 		ctx, stop := context.WithCancel(d.background)
 		d.lifelines[member] = stop
-		d.workers.Go(func() { d.watch(ctx, member) })
+		d.workers.Go(func() { d.keepLifeline(ctx, member) })
 	}
 }
 
-// watch makes the lifeline again whenever it ends. The lack of one is no evidence: the member may not be listening yet.
-func (d *Detector) watch(ctx context.Context, member int) {
+// keepLifeline makes it again whenever it ends. The lack of one is no evidence: the member may not be listening yet.
+func (d *Detector) keepLifeline(ctx context.Context, member int) {
 	pauses := backoff.NewExponentialBackOff(
 		backoff.WithInitialInterval(10*time.Millisecond), backoff.WithMaxInterval(d.ttl), backoff.WithMaxElapsedTime(0))
 	_ = backoff.Retry(func() error {

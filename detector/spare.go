@@ -81,9 +81,9 @@ func (a *joiner) registerSpare(ctx context.Context, run *roster.Roster, restart 
 	return err
 }
 
-// Claim makes one attempt to record a claim. known is how many calls of Arrived, Claimed and Forgot the
-// caller has had. Whichever claim stands for that context comes through Claimed, to every member.
-// The error is roster.ErrConflict if the claim was made on old news of the spares.
+// Claim asks etcd to record a claim, and waits for its answer until ctx ends. known is how many calls of Arrived,
+// Claimed and Forgot the caller has had. Whichever claim stands for that context comes through Claimed, to every
+// member. The error is roster.ErrConflict if the claim was made on old news of the spares.
 func (d *Detector) Claim(ctx context.Context, c roster.Claim, known int) error {
 	d.mu.Lock()
 	current, revision := known == d.poolEvents, d.poolRevision

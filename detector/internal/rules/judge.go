@@ -87,8 +87,8 @@ func (j *judge) LeaseLost() { j.leaseless = true }
 // Refused notes that etcd takes no writes. The accused can get no new lease from it either.
 func (j *judge) Refused(now time.Time) { j.mayAccuseAt = now.Add(j.ttl) }
 
-// forget drops all that rests on etcd's revisions, which a restore may have set back. What still holds is told again.
-func (j *judge) forget() {
+// dropRevisions drops all that rests on etcd's revisions, which a restore may have set back. What still holds is told again.
+func (j *judge) dropRevisions() {
 	clear(j.restoredAt)
 	clear(j.accusations)
 	j.accusationsDue = nil

@@ -98,7 +98,7 @@ func (m *Machine) Learn(now time.Time, e roster.Event) {
 	case roster.Disputed:
 		m.disputed(now, e.Dispute, e.Revision)
 	case roster.Resumed:
-		m.forget()
+		m.dropRevisions()
 		m.lastDispute = min(m.lastDispute, e.Revision)
 	default:
 	}

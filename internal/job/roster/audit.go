@@ -94,7 +94,7 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-var errForgotten = errors.New("etcd has been restored from an older backup")
+var errHistoryLost = errors.New("etcd has been restored from an older backup")
 
 // seenKeys has the revision that created each key of a run that this process has seen, and that must last as long as the run.
 type seenKeys struct {
@@ -122,8 +122,8 @@ func (l *seenKeys) entries() map[string]int64 {
 	return maps.Clone(l.created)
 }
 
-// reread returns a Resumed and then the run's present state, and the revision of that. The error is errForgotten if it lacks
-// something which this process has acted on.
+// reread returns a Resumed and then the run's present state, and the revision of that. The error is errHistoryLost if it
+// lacks something which this process has acted on.
 func (r *Roster) reread(ctx context.Context, interest Interest) ([]Event, int64, error) {
 	owed, k := r.seenKeys.entries(), r.keys
 	spans := []span{k.dir(slotsDir), k.dir(eventsDir), k.dir(leasesDir).names()}
@@ -149,7 +149,7 @@ func (r *Roster) reread(ctx context.Context, interest Interest) ([]Event, int64,
 	}
 	if r.excuseSummed(owed, kvs); len(owed) > 0 {
 		first := slices.Min(slices.Collect(maps.Keys(owed)))
-		return nil, 0, fmt.Errorf("%w, and has forgotten part of this job's history (%s)", errForgotten, strings.TrimPrefix(first, r.keys.run))
+		return nil, 0, fmt.Errorf("%w, and has forgotten part of this job's history (%s)", errHistoryLost, strings.TrimPrefix(first, r.keys.run))
 	}
 	// A slot without its value is no event.
 	events := append([]Event{resumed}, r.eventsOf(kvs)...)

@@ -125,7 +125,7 @@ func (r *Roster) Claim(ctx context.Context, writer int, c Claim, since int64) er
 // of etcd has lost the claim.
 func (r *Roster) Roll(ctx context.Context, spare int, c *Claim) ([]int, error) {
 	replies, err := r.commit(ctx, spare, clientv3.OpGet(r.keys.roll(c.Context)), clientv3.OpGet(r.keys.claim(c.Context), clientv3.WithCountOnly()))
-	if errors.Is(err, errForgotten) || err == nil && countOf(replies[1]) == 0 {
+	if errors.Is(err, errHistoryLost) || err == nil && countOf(replies[1]) == 0 {
 		err = ErrConflict
 	}
 	if err != nil {

@@ -109,7 +109,7 @@ func (f *Feed) Run(ctx context.Context, handle func(Event)) {
 			continue
 		case errors.Is(err, ErrGone):
 			f.replayEnd(ctx, from, handle)
-		case errors.Is(err, errForgotten):
+		case errors.Is(err, errHistoryLost):
 			f.abort(ctx, err, handle)
 		}
 		<-ctx.Done()
@@ -121,7 +121,7 @@ func (f *Feed) Run(ctx context.Context, handle func(Event)) {
 func retryCatchUp(ctx context.Context, step func(context.Context) error) error {
 	return backoff.Retry(func() error {
 		err := step(ctx)
-		if errors.Is(err, ErrGone) || errors.Is(err, errForgotten) {
+		if errors.Is(err, ErrGone) || errors.Is(err, errHistoryLost) {
 			return backoff.Permanent(err)
 		}
 		return err

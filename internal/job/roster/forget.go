@@ -140,5 +140,5 @@ func (r *Roster) whyRefused(writer int, end, past *etcdserverpb.ResponseOp) erro
 	case countOf(end) > 0:
 		return ErrEnded
 	}
-	return errForgotten
+	return errHistoryLost
 }

@@ -166,7 +166,7 @@ func TestForgettingIsNotTakenForARestore(t *testing.T) {
 	_, err = r.client.Delete(ctx, r.keys.verdict(slices.Max(summaryOf(t, sleeper).failed)))
 	want(t, err, nil)
 	_, _, err = sleeper.reread(ctx, Expiries)
-	want(t, err, errForgotten)
+	want(t, err, errHistoryLost)
 	owed := map[string]int64{r.keys.past(): summaryOf(t, r).last.Revision}
 	if r.excuseSummed(owed, backup.Kvs); len(owed) == 0 {
 		t.Error("an earlier Past stands in for one that has been seen")

@@ -33,7 +33,7 @@ func (r *Roster) nextNumber(ctx context.Context) (member int, countedAt int64, e
 	}
 	if kvs := replies[1].GetResponseRange().GetKvs(); len(kvs) > 0 {
 		if member, err = strconv.Atoi(string(kvs[0].Value)); err != nil {
-			return 0, 0, errChanged("the next member's number is none")
+			return 0, 0, errChanged("the key that numbers the next spare holds no number")
 		}
 		countedAt = kvs[0].ModRevision
 	}

@@ -94,14 +94,8 @@ func (r *Roster) AnswerSummonses(ctx context.Context, member int) {
 		r.answerWatched(watching, r.keys.summons(member))
 		expired := watching.Err() != nil
 		cancel()
-		if ctx.Err() != nil {
+		if ctx.Err() != nil || !expired && !sleep(ctx, etcdclient.MaxPause) {
 			return
-		}
-		if !expired {
-			select {
-			case <-ctx.Done():
-			case <-time.After(etcdclient.MaxPause):
-			}
 		}
 	}
 }

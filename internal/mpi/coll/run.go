@@ -22,7 +22,7 @@ type run struct {
 	memory     [areas][]byte
 	needs      int  // bytes of temporary memory
 	laidOut    bool // a layout serves as an area
-	deferred   bool // until there is room for them
+	deferred   bool // until the budget has room for its needs
 
 	position    int
 	received    int // of the held receives

@@ -41,7 +41,7 @@ const (
 	allocate
 	pack   // the source
 	unpack // into the target
-	reside // on a device: see there
+	reside // finds the areas on a device
 )
 
 type step struct {

@@ -155,7 +155,8 @@ func (n *Node) returnToPool(member int) {
 	n.watchSuccessor()
 }
 
-func (n *Node) forget(member int) {
+// dropFailed takes a member that has a verdict out of the pool, and drops its card.
+func (n *Node) dropFailed(member int) {
 	n.waiting = slices.DeleteFunc(n.waiting, func(other int) bool { return other == member })
 	n.mesh.Forget(member)
 	if spare := n.spare(member); spare != nil {

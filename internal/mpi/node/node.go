@@ -92,7 +92,7 @@ func (n owner) Reached(member int, reach fault.Reach) { n.detector.Reached(membe
 
 func (n owner) Convicted(v fault.Verdict, source fault.Source) {
 	n.relay(v, source)
-	n.forget(v.Member)
+	n.dropFailed(v.Member)
 	n.heartbeats.Failed(v.Member)
 	n.watchSuccessor()
 	n.flushed(v.Member)
