@@ -153,6 +153,7 @@ func (f *fleet) launch(rank int) (*ship, error) {
 	var err error
 	s.Detector, err = joinAs(f.t.Context(), cfg, slot, func() (string, func()) { return fmt.Sprint("7:", mathrand.N(1<<20)), func() {} })
 	if err == nil {
+		s.departTimeout = f.patience // it also bounds the read of the missing ranks, which a busy machine can drag out
 		f.ships.Store(s.self, s)
 	}
 	return s, err

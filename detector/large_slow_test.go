@@ -46,7 +46,10 @@ func TestSlowLargeJobDoesNotFormWithAnotherWireVersion(t *testing.T) {
 			must(t, err)
 		}
 	}
-	must(t, s.awaitRanks(t.Context(), time.Second))
+	// With a deadline, the second sets only how often it counts.
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	must(t, s.awaitRanks(ctx, time.Second))
 	wantError(t, s.form(), fault.ErrInvalid, "rank 0 on vintage has wire version 1")
 }
 

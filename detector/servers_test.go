@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -126,16 +127,14 @@ func (s *server) stall() (resume func()) {
 	return resume
 }
 
-// roles divides three members.
+// roles divides three members. On a busy machine they may be holding an election.
 func roles(servers []*server) (leader *server, followers []*server) {
-	for _, s := range servers {
-		if s.Server.MemberID() == servers[0].Server.Leader() {
-			leader = s
-		} else {
-			followers = append(followers, s)
-		}
-	}
-	return leader, followers
+	var i int
+	eventually(servers[0].t, "etcd has a leader", func() bool {
+		i = slices.IndexFunc(servers, func(s *server) bool { return s.Server.Leader() == s.Server.MemberID() })
+		return i >= 0
+	})
+	return servers[i], slices.Concat(servers[:i], servers[i+1:])
 }
 
 func (m *member) wantWarning(t *testing.T, text string) {
