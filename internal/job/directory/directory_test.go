@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/muster-ft/muster/internal/host/sys"
 )
@@ -90,7 +91,9 @@ func fetch(t *testing.T, x *Exchange, seal Seal) (*Table, error) {
 	return seal.Receive(t.Context(), near)
 }
 
-func TestAPeerWaitsOnlyForAMemberThatSeeks(t *testing.T) {
+func TestAPeerWaitsOnlyForAMemberThatSeeks(t *testing.T) { synctest.Test(t, askAMemberThatSeeksLate) }
+
+func askAMemberThatSeeksLate(t *testing.T) {
 	table, x := Pack(job(3000, 3000), nil), NewExchange(nil)
 	if _, err := fetch(t, x, table.Seal()); err == nil {
 		t.Fatal("a member with no table gave one")
