@@ -109,11 +109,13 @@ func configure(t testing.TB, n int, body func(context.Context, *ft.Job) error, o
 	c.require(n > 0, "a job needs at least one rank, not %d", n)
 	c.require(body != nil, "the body is nil")
 	for _, apply := range opts {
-		if c.require(apply != nil, "an option is nil"); apply != nil {
+		c.require(apply != nil, "an option is nil")
+		if apply != nil {
 			apply(&c)
 		}
 	}
-	if c.checkRanks(); c.problems != nil {
+	c.checkRanks()
+	if c.problems != nil {
 		t.Errorf("chaos: %s", strings.Join(c.problems, "; "))
 	}
 	return c, c.problems == nil

@@ -109,7 +109,8 @@ func (m *membership) Report(v fault.Verdict, _ bool) { m.convict(m.member, v) }
 
 func (m *membership) Form(context.Context) ([][]byte, error) {
 	m.update(func() {
-		if m.cards[m.member] = m.card; m.member >= m.ranks {
+		m.cards[m.member] = m.card
+		if m.member >= m.ranks {
 			m.poolEvents++
 			m.news = append(m.news, func(o roster.Observer) { o.Arrived(roster.Spare{Member: m.member, Asked: m.member, Card: m.card}) })
 		}
@@ -153,7 +154,8 @@ func (m *membership) Observe(o roster.Observer) {
 	m.observing.Go(func() {
 		for told := len(past); ; told++ {
 			tell, last := m.next(told)
-			if tell(o); last {
+			tell(o)
+			if last {
 				return
 			}
 		}

@@ -65,7 +65,8 @@ func (c *config) run() outcome {
 	}()
 
 	var result outcome
-	if result.err = c.watch(processes, finished); result.err != nil {
+	result.err = c.watch(processes, finished)
+	if result.err != nil {
 		// A survivor's error is the likelier cause of a hang that follows it.
 		if p := firstFailure.Load(); p != nil {
 			result.err = errors.Join(p.err, result.err)
@@ -75,7 +76,8 @@ func (c *config) run() outcome {
 		result.err = p.err
 	}
 	for _, p := range processes {
-		if result.sent = append(result.sent, int(p.sent.Load())); p.dead.Load() {
+		result.sent = append(result.sent, int(p.sent.Load()))
+		if p.dead.Load() {
 			result.killed = append(result.killed, p.number)
 		}
 	}
@@ -104,7 +106,8 @@ func (c *config) watch(processes []*process, finished <-chan struct{}) error {
 		for _, p := range processes {
 			traffic += p.sent.Load()
 		}
-		if quiet++; traffic != before {
+		quiet++
+		if traffic != before {
 			quiet = 0
 		}
 	}
@@ -136,7 +139,8 @@ func (c *config) abandon(processes []*process, finished <-chan struct{}) {
 
 // onThisHost chooses shared memory, or loopback where there is none.
 func onThisHost(cfg *comm.Config) error {
-	if cfg.Transports = []string{"shm"}; runtime.GOOS != "linux" {
+	cfg.Transports = []string{"shm"}
+	if runtime.GOOS != "linux" {
 		cfg.Transports, cfg.Interfaces = []string{"tcp"}, []string{sys.Loopback}
 	}
 	return nil
@@ -228,7 +232,8 @@ func (p *process) linkVictims(c *config) {
 func (p *process) configure(cfg *comm.Config) error {
 	cfg.Hooks.Enrol, cfg.Hooks.Started, cfg.Hooks.Wrap, cfg.Hooks.Hosts = p.registry.enrol, p.engine.Store, p.wrap, p.hosts
 	// The algorithms, and so the points of death, must not depend on the machine.
-	if cfg.Hooks.Cores = 1; p.hosts != nil {
+	cfg.Hooks.Cores = 1
+	if p.hosts != nil {
 		cfg.Hooks.Cores = math.MaxInt
 	}
 	return nil

@@ -294,7 +294,8 @@ func (a *joiner) inspect(ctx context.Context, current *roster.Roster) (*runState
 		if run.live || run.end != nil || !run.anyMayRenew() {
 			return run, ctx.Err()
 		}
-		if run.live = waited > run.longestTTL+expiryLag; !run.live {
+		run.live = waited > run.longestTTL+expiryLag
+		if !run.live {
 			return nil, errUndecided
 		}
 		return run, nil
@@ -312,7 +313,8 @@ func (a *joiner) glimpse(ctx context.Context, current *roster.Roster) (*runState
 			return nil, err
 		}
 		run := newRunState(current, events)
-		if run.live = current.Owned || run.end == nil && run.anyAnswers(ctx, a.Probe); run.live || run.end != nil {
+		run.live = current.Owned || run.end == nil && run.anyAnswers(ctx, a.Probe)
+		if run.live || run.end != nil {
 			return run, ctx.Err()
 		}
 		if time.Now().After(turn) {

@@ -31,7 +31,8 @@ func (d *Detector) addNeighbour(member int, slot *roster.Slot) {
 }
 
 func (d *Detector) dropNeighbour(member int) {
-	if delete(d.notices, member); d.stopWatching != nil && d.watched == member {
+	delete(d.notices, member)
+	if d.stopWatching != nil && d.watched == member {
 		d.watchNeighbour()
 	}
 }

@@ -30,7 +30,8 @@ func (d *Detector) noteSpare(member int, failed bool) {
 	if d.spareFailed == nil {
 		d.spareFailed = map[int]bool{}
 	}
-	if d.spareFailed[member] = failed; failed {
+	d.spareFailed[member] = failed
+	if failed {
 		d.failedSpares++
 	}
 	d.considerForgetting()
@@ -76,7 +77,8 @@ func (d *Detector) considerForgetting() {
 	if !d.observed || !roster.TimeToForget(d.roster.Size, len(d.spareFailed)-d.failedSpares, d.failedSpares, d.claims) || !d.isEldest() {
 		return
 	}
-	if d.attemptDue = true; !d.attempting && d.background.Err() == nil {
+	d.attemptDue = true
+	if !d.attempting && d.background.Err() == nil {
 		d.attempting = true
 		d.workers.Go(d.forget)
 	}

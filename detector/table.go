@@ -102,7 +102,8 @@ func (d *Detector) packersAhead() (first, ahead int) {
 	defer d.mu.Unlock()
 	for rank := 0; rank < min(d.self, d.roster.Size) && ahead < packTurns; rank++ {
 		if !d.rules.Lost(rank) {
-			if ahead++; ahead == 1 {
+			ahead++
+			if ahead == 1 {
 				first = rank
 			}
 		}

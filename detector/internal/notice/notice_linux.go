@@ -63,7 +63,8 @@ func await(ctx context.Context, page []byte) bool {
 	for word != 0 && word&holderDied == 0 && ctx.Err() == nil && f.wait(word) == nil {
 		word = f.Load()
 	}
-	if close(done); !stop() {
+	close(done)
+	if !stop() {
 		<-stopped
 	}
 	died := f.Load()&holderDied != 0

@@ -159,7 +159,8 @@ func (j *judge) reported(v fault.Verdict, due, turnsFrom time.Time) {
 		j.reportsDue.schedule(v.Member, &r.step, due)
 		j.ringChanged()
 	case !known.busy && turnsFrom.IsZero():
-		if known.turnsFrom = turnsFrom; due.Before(known.due) {
+		known.turnsFrom = turnsFrom
+		if due.Before(known.due) {
 			j.reportsDue.schedule(v.Member, &known.step, due)
 		}
 	}

@@ -42,7 +42,8 @@ func (q *queue) takeDue(now time.Time, wake *time.Time, stepOf func(member int) 
 			if !void && !isDue(first.due, now, wake) {
 				return
 			}
-			if heap.Pop(q); !void && !yield(first.member, s) {
+			heap.Pop(q)
+			if !void && !yield(first.member, s) {
 				return
 			}
 		}

@@ -80,7 +80,8 @@ func (j *judge) turn(member int) int {
 		j.nearest, j.nearestKnown = j.nearest[:0], true
 		for other := range j.predecessors {
 			if j.accusations[other] == nil && j.reports[other] == nil {
-				if j.nearest = append(j.nearest, j.distance(other)); len(j.nearest) == counted {
+				j.nearest = append(j.nearest, j.distance(other))
+				if len(j.nearest) == counted {
 					break
 				}
 			}
@@ -127,7 +128,8 @@ func (j *judge) reviewWindow(inStanding bool) {
 	}
 	width, needed, leased := narrowest, 0, 0
 	for member := range j.predecessors {
-		if needed++; j.accusations[member] == nil {
+		needed++
+		if j.accusations[member] == nil {
 			leased++
 		}
 		if leased == firstTurn {
@@ -137,12 +139,14 @@ func (j *judge) reviewWindow(inStanding bool) {
 	for width < needed {
 		width *= 4
 	}
-	if j.windowStale = width > j.width && !inStanding; !j.windowStale {
+	j.windowStale = width > j.width && !inStanding
+	if !j.windowStale {
 		j.width = width
 	}
 	window := append(make([]int, 0, 1+j.width), j.self)
 	for member := range j.predecessors {
-		if window = append(window, member); len(window) > j.width {
+		window = append(window, member)
+		if len(window) > j.width {
 			break
 		}
 	}

@@ -11,12 +11,14 @@ func Tree(entries []Entry) (parents []int) {
 	hosts := map[hostKey][]int{}
 	parents = make([]int, len(entries))
 	for rank, e := range entries {
-		if parents[rank] = -1; e.Card == nil {
+		parents[rank] = -1
+		if e.Card == nil {
 			continue
 		}
 		key := hostKey{e.Host, e.Process.Space}
 		earlier := hosts[key]
-		if hosts[key] = append(earlier, rank); len(earlier) == 0 {
+		hosts[key] = append(earlier, rank)
+		if len(earlier) == 0 {
 			earlier, firsts = firsts, append(firsts, rank)
 		}
 		if len(earlier) > 0 {

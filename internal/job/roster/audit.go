@@ -65,7 +65,8 @@ func (f *Feed) audit(ctx context.Context) bool {
 		return true // nothing has been learnt
 	}
 	committed := reply.Header.Revision
-	if f.committed = committed; !reply.Succeeded || committed < before {
+	f.committed = committed
+	if !reply.Succeeded || committed < before {
 		return false
 	}
 	if f.progress.Load() < committed {
@@ -147,7 +148,8 @@ func (r *Roster) reread(ctx context.Context, interest Interest) ([]Event, int64,
 			resumed.Revision = kv.ModRevision
 		}
 	}
-	if r.excuseSummed(owed, kvs); len(owed) > 0 {
+	r.excuseSummed(owed, kvs)
+	if len(owed) > 0 {
 		first := slices.Min(slices.Collect(maps.Keys(owed)))
 		return nil, 0, fmt.Errorf("%w, and has forgotten part of this job's history (%s)", errHistoryLost, strings.TrimPrefix(first, r.keys.run))
 	}

@@ -139,7 +139,8 @@ func (r *Roster) written(kv *mvccpb.KeyValue) (Event, bool) {
 	}
 	var err error
 	var dir string
-	switch dir, event.Member = r.locate(kv); dir {
+	dir, event.Member = r.locate(kv)
+	switch dir {
 	case slotsDir:
 		event.Kind = Registered
 		event.Slot, err = decode[Slot](kv.Key, kv.Value)

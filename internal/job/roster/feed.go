@@ -191,7 +191,8 @@ func (f *Feed) replayEnd(ctx context.Context, from int64, handle func(Event)) {
 		err := f.open(attempt)
 		if err == nil {
 			err = f.stream(attempt, func(e Event) {
-				if handle(e); e.Kind == Lost {
+				handle(e)
+				if e.Kind == Lost {
 					lost = true
 					cancel()
 				}

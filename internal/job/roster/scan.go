@@ -86,7 +86,8 @@ func (p *pager) read(ctx context.Context, spans ...span) (kvs []*mvccpb.KeyValue
 		var more []int
 		for j, i := range unread {
 			page := reply.Responses[j].GetResponseRange()
-			if found[i] = append(found[i], page.Kvs...); page.More && !rest[i].firstOnly {
+			found[i] = append(found[i], page.Kvs...)
+			if page.More && !rest[i].firstOnly {
 				rest[i].from, more = string(page.Kvs[len(page.Kvs)-1].Key)+"\x00", append(more, i)
 			}
 		}

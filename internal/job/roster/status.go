@@ -33,7 +33,8 @@ func Jobs(ctx context.Context, client *clientv3.Client) ([]string, error) {
 		if job, err := url.PathUnescape(escaped); err == nil && rest == recordName {
 			jobs = append(jobs, job)
 		}
-		if from = key + "\x00"; nested {
+		from = key + "\x00"
+		if nested {
 			from = clientv3.GetPrefixRangeEnd(rootPrefix + escaped + "/")
 		}
 	}

@@ -94,7 +94,8 @@ func (f *Feed) move(ctx context.Context, handle func(Event)) error {
 			handle(Event{Kind: Restored, Revision: at, Member: member})
 		}
 		if !leased[member] {
-			if w.expiredAt[member] = revision; told[member] > restoredAt[member] {
+			w.expiredAt[member] = revision
+			if told[member] > restoredAt[member] {
 				w.expiredAt[member] = told[member]
 			}
 			handle(Event{Kind: Expired, Revision: w.expiredAt[member], Member: member})

@@ -133,7 +133,8 @@ func (m *Machine) instance(number uint64) *instance {
 
 func (m *Machine) newInstance(number uint64) *instance {
 	in := m.forgotten
-	if m.forgotten = nil; in == nil {
+	m.forgotten = nil
+	if in == nil {
 		in = new(instance)
 	}
 	*in = instance{number: number}
@@ -161,7 +162,8 @@ func (m *Machine) exclude(set *[]int, rank int) {
 	}
 	*set = union(*set, []int{rank})
 	root := m.root
-	if m.tree = treeOf(m.rank, m.size, m.fanout, m.gone); m.root != root {
+	m.tree = treeOf(m.rank, m.size, m.fanout, m.gone)
+	if m.root != root {
 		m.met = nil
 	}
 	for _, in := range slices.Clone(m.active) {

@@ -36,7 +36,8 @@ func treeOf(rank, size, fanout int, gone func(int) bool) tree {
 		t.root++
 	}
 	for r := rank; r > 0; {
-		if r = (r - 1) / fanout; !gone(r) {
+		r = (r - 1) / fanout
+		if !gone(r) {
 			t.parent = r
 			return t
 		}

@@ -72,7 +72,8 @@ func (p *plan) checkReductionAcross(call *Call, local view) (err error) {
 		if err != nil {
 			return err
 		}
-		if p.size, p.results = p.source.Size(), p.from.of(local.rank).size(); p.results > p.target.Size() {
+		p.size, p.results = p.source.Size(), p.from.of(local.rank).size()
+		if p.results > p.target.Size() {
 			return truncation(p.rank, p.results, p.target.Size())
 		}
 		return p.checkOperator(call.Op)
@@ -106,7 +107,8 @@ func (b *builder) across(p *plan) {
 	case b.kind == Reduce && b.rank == b.root:
 		b.receive(whole, remote[0])
 	case b.kind == Reduce:
-		if b.among(local, func() { own = b.treeReduce(own, place{}, 0) }); local.rank == 0 {
+		b.among(local, func() { own = b.treeReduce(own, place{}, 0) })
+		if local.rank == 0 {
 			b.send(own, b.root)
 		}
 	case b.kind == Allreduce:
@@ -133,7 +135,8 @@ func (b *builder) across(p *plan) {
 // tradeReductions leaves each leader with the reduction of the other's group.
 func (b *builder) tradeReductions(theirs place, local view, otherLeader int) {
 	partial := place{input, 0, b.size}
-	if b.among(local, func() { partial = b.treeReduce(partial, place{}, 0) }); local.rank == 0 {
+	b.among(local, func() { partial = b.treeReduce(partial, place{}, 0) })
+	if local.rank == 0 {
 		b.exchange(partial, theirs, otherLeader)
 	}
 }

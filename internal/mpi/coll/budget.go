@@ -51,7 +51,8 @@ func (g *Group) startDeferred() (more bool) {
 		g.deferred = g.deferred.next
 	}
 	r := g.deferred
-	if g.starting = r != nil && g.fits(r); g.starting {
+	g.starting = r != nil && g.fits(r)
+	if g.starting {
 		g.deferred, r.deferred = r.next, false
 		g.held += r.needs
 		r.advance()

@@ -25,7 +25,8 @@ func (g *Group) Run(ctx context.Context, call *Call) error {
 	c := &caller{}
 	request := g.start(call, c, false)
 	for request.AwaitCondition(ctx, func() bool { return c.offload != nil }) {
-		if g.applyHere(c, op); ctx.Err() != nil {
+		g.applyHere(c, op)
+		if ctx.Err() != nil {
 			op.Pace.Forget() // it may be why
 		}
 	}
@@ -41,7 +42,8 @@ func (g *Group) applyHere(c *caller, op *datatype.Custom) {
 	defer func() {
 		engine.Lock()
 		g.pool.nextTurn(op)
-		if e.finish(); !returned { // the operator has ended this goroutine
+		e.finish()
+		if !returned { // the operator has ended this goroutine
 			engine.Unlock()
 		}
 	}()

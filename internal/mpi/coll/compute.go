@@ -71,7 +71,8 @@ func (r *run) piece(s *step, from int) (n, cost int) {
 }
 
 func (r *run) keep(a area, memory []byte) {
-	if r.memory[a] = memory; a == scratch {
+	r.memory[a] = memory
+	if a == scratch {
 		r.scratchMemory = memory
 	}
 }
@@ -89,7 +90,8 @@ func (r *run) reuseScratch(size int) bool {
 }
 
 func (r *run) pause() {
-	if r.paused = true; !r.queued {
+	r.paused = true
+	if !r.queued {
 		r.queued = true
 		r.group.work.InPieces(r.resume)
 	}
@@ -106,7 +108,8 @@ func (r *run) nextPiece() (more bool) {
 
 // stopComputing ends the step that is under way. Nothing touches its memory afterwards.
 func (r *run) stopComputing() {
-	if r.paused = false; r.offload != nil {
+	r.paused = false
+	if r.offload != nil {
 		r.offload.withdraw()
 		r.offload = nil
 	}

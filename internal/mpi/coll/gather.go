@@ -34,7 +34,8 @@ func (b *builder) gather(all blocks) {
 			b.send(whole, parent.peer)
 		}
 	}
-	if b.wait(); b.rank == b.root {
+	b.wait()
+	if b.rank == b.root {
 		b.keepOwn(all.of(b.rank), own)
 	}
 }

@@ -89,7 +89,8 @@ func (g *Group) start(call *Call, waiting *caller, express bool) pml.Request {
 	}
 	request := c.Orchestrate(call.op(r.cancel))
 	r.request = request
-	if r.prev = g.newest; r.prev != nil {
+	r.prev = g.newest
+	if r.prev != nil {
 		r.prev.next = r
 	} else {
 		g.oldest = r

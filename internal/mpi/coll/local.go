@@ -44,7 +44,8 @@ func (b *builder) byStar(site Site) bool {
 // star has rank 0 receive every rank's own data at the place that of gives, finish, and send out the result.
 func (b *builder) star(own, result place, of func(rank int) place, finish func()) {
 	if b.rank != 0 {
-		if b.send(own, 0); b.aliases(own, result) {
+		b.send(own, 0)
+		if b.aliases(own, result) {
 			b.wait()
 		}
 		b.receive(result, 0)
@@ -116,7 +117,8 @@ func (b *builder) allreduceDirectly() {
 		for distance := 1; distance < b.ranks; distance++ {
 			b.send(total, b.ahead(b.rank, distance))
 		}
-		if b.endRound(); b.inPlace {
+		b.endRound()
+		if b.inPlace {
 			for _, round := range offers {
 				b.waitFor(round)
 			}

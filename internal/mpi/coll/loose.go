@@ -97,7 +97,8 @@ func (p *plan) checkLooseGather(call *Call) (err error) {
 		return err
 	}
 	p.size, p.elastic = p.source.Size(), p.kind == Gatherv
-	if p.to = (blocks{area: output, each: p.size}); !receives {
+	p.to = blocks{area: output, each: p.size}
+	if !receives {
 		return nil
 	}
 	if p.to, err = p.cut(output, p.target, call.RecvCounts, p.ranks); err != nil {
@@ -126,13 +127,15 @@ func (p *plan) checkLooseScatter(call *Call) (err error) {
 	}
 	p.elastic = p.kind == Scatterv || p.ranks <= elasticScatter
 	p.size, p.unsized = p.target.Size(), p.elastic
-	if p.from = (blocks{area: input, each: p.size}); p.rank != p.root {
+	p.from = blocks{area: input, each: p.size}
+	if p.rank != p.root {
 		return nil
 	}
 	if p.from, err = p.cut(input, p.source, call.SendCounts, p.ranks); err != nil {
 		return err
 	}
-	if p.size = p.from.of(p.rank).size(); !p.inPlace && p.size > p.target.Size() {
+	p.size = p.from.of(p.rank).size()
+	if !p.inPlace && p.size > p.target.Size() {
 		return truncation(p.rank, p.size, p.target.Size())
 	}
 	return nil
@@ -145,7 +148,8 @@ func (p *plan) checkLooseAlltoall(call *Call) (err error) {
 	if err = p.cutBoth(call, p.ranks, p.ranks); err != nil {
 		return err
 	}
-	if p.size, p.elastic = p.from.of(p.rank).size(), p.kind.varies(); !p.elastic {
+	p.size, p.elastic = p.from.of(p.rank).size(), p.kind.varies()
+	if !p.elastic {
 		return p.narrow()
 	}
 	p.fit(p.size, p.to.of(p.rank).size())

@@ -135,7 +135,8 @@ func (p *plan) checkOperator(op datatype.Operator) (err error) {
 		return fault.Invalid("the send buffer holds %v, and the receive buffer %v", element, p.target.Type())
 	}
 	p.element, p.ordered, p.custom = op.ElementSize(p.source), !op.Commutes(), op.Callback()
-	if p.signature.add(op.Code()); p.source.Size() > 0 {
+	p.signature.add(op.Code())
+	if p.source.Size() > 0 {
 		p.signature.add(element.Scalar(), p.element)
 	}
 	p.builtin = op.Builtin
@@ -171,7 +172,8 @@ func (p *plan) checkReduceScatter(call *Call) (err error) {
 		return err
 	}
 	p.signature.add(p.from.offsets...)
-	if p.results = p.from.of(p.rank).size(); p.target.Size() < p.results {
+	p.results = p.from.of(p.rank).size()
+	if p.target.Size() < p.results {
 		return fault.Invalid("the receive buffer holds %d bytes, and this rank's count stands for %d (%d elements and %d)",
 			p.target.Size(), p.results, p.target.Size()/p.element, p.results/p.element)
 	}
@@ -191,7 +193,8 @@ func (p *plan) checkGather(call *Call) (err error) {
 		return err
 	}
 	p.size = p.source.Size()
-	if p.to = (blocks{area: output, each: p.size}); !receives {
+	p.to = blocks{area: output, each: p.size}
+	if !receives {
 		return nil
 	}
 	if p.to, err = p.share(output, p.target, call.RecvCounts); err != nil {
@@ -209,7 +212,8 @@ func (p *plan) checkScatter(call *Call) (err error) {
 		return err
 	}
 	p.size, p.results = p.target.Size(), p.target.Size()
-	if p.from = (blocks{area: input, each: p.size}); p.rank != p.root {
+	p.from = blocks{area: input, each: p.size}
+	if p.rank != p.root {
 		return nil
 	}
 	if p.from, err = p.share(input, p.source, call.SendCounts); err != nil {

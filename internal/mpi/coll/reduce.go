@@ -22,8 +22,11 @@ func (b *builder) reduce(site Site) {
 	}
 	if !nested {
 		partial = b.treeReduce(partial, total, b.root)
-	} else if b.among(h.local, func() { partial = b.treeReduce(partial, total, h.leader) }); h.leads() {
-		b.among(h.leaders, func() { partial = b.treeReduce(partial, total, h.root) })
+	} else {
+		b.among(h.local, func() { partial = b.treeReduce(partial, total, h.leader) })
+		if h.leads() {
+			b.among(h.leaders, func() { partial = b.treeReduce(partial, total, h.root) })
+		}
 	}
 	if b.rank == b.root {
 		b.keepOwn(total, partial)

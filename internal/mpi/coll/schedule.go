@@ -81,7 +81,8 @@ type builder struct {
 
 func (b *builder) transfer(a action, at place, peer int) {
 	if b.members != nil {
-		if peer = b.members[peer]; peer == b.relieved {
+		peer = b.members[peer]
+		if peer == b.relieved {
 			peer = b.relief
 		}
 	}

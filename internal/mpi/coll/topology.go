@@ -78,7 +78,8 @@ func (v *view) byHost(site Site, root int) (h hierarchy, ok bool) {
 	host, rootHost := site.Hosts[v.rank], site.Hosts[root]
 	h.local = view{rank: position(site.local, v.rank), ranks: len(site.local), members: site.local}
 	h.leaders = view{rank: position(site.leaders, host), ranks: len(site.leaders), members: site.leaders, relieved: rootHost, relief: root}
-	if h.root = position(site.leaders, rootHost); host == rootHost {
+	h.root = position(site.leaders, rootHost)
+	if host == rootHost {
 		h.leader = position(site.local, root)
 	}
 	return h, true

@@ -57,7 +57,8 @@ func (n observer) Arrived(s roster.Spare) {
 	defer n.Engine.Unlock()
 	n.poolEvents++
 	spare := n.addSpare(s.Member, s.Asked, s.Card)
-	if spare.spawned = s.Spawned; s.Asked >= n.size && !s.Spawned {
+	spare.spawned = s.Spawned
+	if s.Asked >= n.size && !s.Spawned {
 		n.launched++
 	}
 	if s.Card != nil && !n.control.Failed(s.Member) && n.Engine.Err() == nil {
@@ -66,7 +67,8 @@ func (n observer) Arrived(s roster.Spare) {
 			n.log.Warn("a spare is out of reach", zap.Int("peer", s.Member), zap.Error(err))
 		}
 		n.heartbeats.Joined(s.Member, s.Member+1)
-		if spare.card = s.Card; !s.Spawned {
+		spare.card = s.Card
+		if !s.Spawned {
 			n.waiting = append(n.waiting, s.Member)
 		}
 	}
@@ -148,7 +150,8 @@ func (n *Node) returnToPool(member int) {
 	if member == n.member {
 		n.returns++
 	}
-	if n.setAdmitted(member, false); !n.control.Failed(member) {
+	n.setAdmitted(member, false)
+	if !n.control.Failed(member) {
 		n.waiting = append(n.waiting, member)
 	}
 	n.comms.MembersChanged(n.admitted)

@@ -66,7 +66,8 @@ func (r *recruitment) probe(member int) bool {
 		return false
 	}
 	if spare.overdueAt.IsZero() {
-		if spare.overdueAt = time.Now().Add(replaceProbeTimeout); r.purpose == comm.Grow {
+		spare.overdueAt = time.Now().Add(replaceProbeTimeout)
+		if r.purpose == comm.Grow {
 			spare.overdueAt = time.Now().Add(growProbeTimeout)
 		}
 		card := spare.card

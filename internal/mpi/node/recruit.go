@@ -51,7 +51,8 @@ func RecruitIfHandy(c *comm.Comm, purpose comm.Purpose, most int) *comm.Agreemen
 func recruit(c *comm.Comm, purpose comm.Purpose, most int, wait time.Duration, forgo bool) *comm.Agreement {
 	n := Of(c)
 	r := n.newRecruitment(c, purpose, wait)
-	if r.most = most; r.Over() {
+	r.most = most
+	if r.Over() {
 		return r.Agreement
 	}
 	var flags uint64
@@ -68,7 +69,8 @@ func recruit(c *comm.Comm, purpose comm.Purpose, most int, wait time.Duration, f
 // newRecruitment prepares one. Unless it is Over, it must be started.
 func (n *Node) newRecruitment(c *comm.Comm, purpose comm.Purpose, wait time.Duration) *recruitment {
 	r := &recruitment{n: n, c: c, purpose: purpose, began: time.Now()}
-	if r.Recruitment = c.NewRecruitment(purpose, r); !r.Over() {
+	r.Recruitment = c.NewRecruitment(purpose, r)
+	if !r.Over() {
 		r.id, r.deadline = r.ClaimID(), r.began.Add(wait)
 		n.recruiting[r.id] = r
 	}
@@ -123,7 +125,8 @@ func (r *recruitment) Finished() {
 }
 
 func (r *recruitment) claimed(claim *roster.Claim) {
-	if r.claim = claim; r.Agreed() {
+	r.claim = claim
+	if r.Agreed() {
 		r.applyClaim()
 		r.Review()
 	}
@@ -159,7 +162,8 @@ func (r *recruitment) writeClaim() {
 		due := r.due(len(spares))
 		if !time.Now().Before(due) {
 			claim := r.plan(spares)
-			if due = r.probeSpares(claim.Spares); due.IsZero() {
+			due = r.probeSpares(claim.Spares)
+			if due.IsZero() {
 				due = n.submit(claim, known)
 			}
 		}

@@ -58,7 +58,8 @@ func (n *Node) relay(v fault.Verdict, source fault.Source) {
 	if n.batches == nil {
 		n.batches = relay.New(relayHost{n}, n.member)
 	}
-	if n.batches.Learn(v, informant, source == fault.Recorded); n.informant == nil {
+	n.batches.Learn(v, informant, source == fault.Recorded)
+	if n.informant == nil {
 		n.sendBatch()
 	}
 }

@@ -31,7 +31,8 @@ func (n *Node) Fresh() bool {
 // for the first. If the ranks have split, a group without the first live one is named after its own first.
 func NameRun(c *comm.Comm) string {
 	n := Of(c)
-	if n.namedRuns++; n.namedRuns == 1 {
+	n.namedRuns++
+	if n.namedRuns == 1 {
 		members := n.World.Members()
 		first := members[max(0, slices.IndexFunc(members, func(member int) bool { return !n.control.Failed(member) }))]
 		if _, shared := c.RankOf(first); !shared || n.Parent != nil {

@@ -208,7 +208,8 @@ func (c Case) scattered(a *Arguments, rank int) {
 func (c Case) gathered(a *Arguments, rank int) {
 	counts, start, total := c.counts(0, rank)
 	own := data(rank, 0, counts[rank])
-	if a.Send = c.view(own); c.Rooted() && rank != c.Root {
+	a.Send = c.view(own)
+	if c.Rooted() && rank != c.Root {
 		return
 	}
 	a.Recv, a.RecvCounts = c.blank(total), counts

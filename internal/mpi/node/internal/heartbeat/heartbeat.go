@@ -149,7 +149,8 @@ func (s *Service) step() (next time.Time) {
 		switch from, note, ok := s.seal.unwrap(datagram); {
 		case !ok:
 		case s.rules.Lives(from):
-			if s.peers.heard(from); note.Kind == rules.Accept {
+			s.peers.heard(from)
+			if note.Kind == rules.Accept {
 				s.log.Debug("this rank's heartbeats are heard", zap.Int("peer", from))
 			}
 			s.rules.Receive(now, from, note)

@@ -43,7 +43,8 @@ func (d *peers) find(member int) *peer {
 	p, known := d.read[member]
 	if !known {
 		text, place := d.network.HeartbeatsOf(member)
-		if p = (&peer{place: placeOf(place)}); json.Unmarshal([]byte(text), &p.card) != nil {
+		p = &peer{place: placeOf(place)}
+		if json.Unmarshal([]byte(text), &p.card) != nil {
 			p = nil
 		}
 		d.read[member] = p

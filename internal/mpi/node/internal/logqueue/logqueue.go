@@ -101,7 +101,8 @@ func (q *queue) push(e entry, now time.Time) (written <-chan struct{}, allowed t
 	}
 	e.written = make(chan struct{})
 	q.entries.Push(e)
-	if q.last = e.written; now.Sub(q.since) >= period {
+	q.last = e.written
+	if now.Sub(q.since) >= period {
 		q.since, q.waited = now, 0
 	}
 	return e.written, patience - q.waited

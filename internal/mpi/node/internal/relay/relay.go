@@ -73,7 +73,8 @@ func (r *Relay) Recorded(member int) {
 // Flush sends the batch, in one message to each member that is told. It reports whether there was any.
 func (r *Relay) Flush() bool {
 	batch := r.batch
-	if r.batch = nil; batch == nil {
+	r.batch = nil
+	if batch == nil {
 		return false
 	}
 	r.tellSuccessor(newsFor(r.successor, batch))
@@ -145,7 +146,8 @@ func (r *Relay) Tick() {
 	for _, member := range slices.Sorted(maps.Keys(r.aged)) {
 		overdue = append(overdue, r.aged[member])
 	}
-	if r.aged, r.fresh = r.fresh, map[int]fault.Verdict{}; overdue == nil {
+	r.aged, r.fresh = r.fresh, map[int]fault.Verdict{}
+	if overdue == nil {
 		return
 	}
 	// The failed keep their places, so that a verdict does not move every link.

@@ -59,7 +59,8 @@ func (m *Machine) reported(now time.Time, from int, n Note) {
 		a = &accusation{}
 		m.cases[member] = a
 	}
-	if a.timeout = n.Timeout; n.Kind == Alive {
+	a.timeout = n.Timeout
+	if n.Kind == Alive {
 		a.spare(m.clock + validity(n.Timeout))
 		return
 	}
@@ -97,10 +98,12 @@ func (m *Machine) count(now time.Time, a *accusation) (t tally) {
 		if !m.Lives(int(a.observers[seat])) {
 			continue
 		}
-		if seated++; v.at.IsZero() || now.Sub(v.at) > validity(a.timeout) {
+		seated++
+		if v.at.IsZero() || now.Sub(v.at) > validity(a.timeout) {
 			continue
 		}
-		if votes++; v.silence >= a.timeout {
+		votes++
+		if v.silence >= a.timeout {
 			overdue++
 		}
 		t.alone = t.alone || v.alone
@@ -185,7 +188,8 @@ func (m *Machine) ask(now time.Time, action Action, members []int) {
 // Summoned takes the result of a Summon order: a revision for each member, or nil if etcd failed. That of a
 // member which has a verdict is zero.
 func (m *Machine) Summoned(now time.Time, o Order, revisions []int64) {
-	if m.busy = false; revisions == nil {
+	m.busy = false
+	if revisions == nil {
 		m.etcdFailed(o)
 		return
 	}
@@ -203,7 +207,8 @@ func (m *Machine) Summoned(now time.Time, o Order, revisions []int64) {
 
 // Tried takes the result of a Convict order. Unless etcd failed, each member has a verdict, or one of them has answered.
 func (m *Machine) Tried(o Order, etcdAnswered bool) {
-	if m.busy = false; !etcdAnswered {
+	m.busy = false
+	if !etcdAnswered {
 		m.etcdFailed(o)
 		return
 	}

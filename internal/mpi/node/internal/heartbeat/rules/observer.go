@@ -106,12 +106,14 @@ func (m *Machine) Probed(now time.Time, member int, answered bool) {
 	if w == nil {
 		return
 	}
-	if w.probing = false; !answered {
+	w.probing = false
+	if !answered {
 		w.probeAt = m.clock + w.beat.Timeout
 		return
 	}
 	m.revive(now, member, w)
-	if w.answers++; w.answers >= mostAnswers {
+	w.answers++
+	if w.answers >= mostAnswers {
 		delete(m.watches, member)
 		m.orders = append(m.orders, Order{Action: Warn, Member: member})
 	}
