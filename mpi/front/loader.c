@@ -71,7 +71,7 @@ static void shut_out_child(void)
 #include "calls.def"
 #undef CALL
 	core_finalize = finalize_in_child;
-	core_comm_free = free_in_child;
+	core_comm_free = core_win_linger = free_in_child;
 }
 
 int load_core(void)

@@ -78,10 +78,16 @@ static int allocate_own(struct win *w, struct comm *parent)
 	return agree_on(parent, code);
 }
 
-/* Rank 0 makes one segment for all. */
-static int allocate_shared(struct win *w, struct comm *parent, MPI_Aint alignment)
+/* As in other libraries, an empty part has an address only if it lies between its neighbours. */
+static void *shared_part(const struct win *w, int rank)
 {
-	MPI_Aint total = 0;
+	return w->gaps && w->parts[rank].size == 0 ? NULL : (void *)(w->segment.address + w->parts[rank].offset);
+}
+
+/* Rank 0 makes one segment for all. */
+static int allocate_shared(struct win *w, struct comm *parent)
+{
+	MPI_Aint total = 0, alignment = w->gaps ? sysconf(_SC_PAGESIZE) : 1;
 	for (struct part *p = w->parts; p < w->parts + parent->size; p++) {
 		p->offset = (total + alignment - 1) / alignment * alignment;
 		if (p->size > INT64_MAX / 2 - p->offset)
@@ -97,7 +103,7 @@ static int allocate_shared(struct win *w, struct comm *parent, MPI_Aint alignmen
 		w->segment = first;
 		code = failing_as(MPI_ERR_RMA_SHARED, core_segment_open(&w->segment));
 	}
-	w->base = (void *)(w->segment.address + w->parts[parent->rank].offset);
+	w->base = shared_part(w, parent->rank);
 	return agree_on(parent, code);
 }
 
@@ -113,11 +119,11 @@ static int share_parts(struct win *w, struct comm *parent, MPI_Aint size, int di
 	struct part own = {.size = size, .offset = is_true(info, "alloc_shared_noncontig"), .disp_unit = disp_unit};
 	w->parts = allocate(parent->size, sizeof *w->parts);
 	TRY(allgather(parent, &own, w->parts, sizeof own));
-	bool gaps = true;
+	w->gaps = true;
 	for (int rank = 0; rank < parent->size; rank++)
-		gaps &= w->parts[rank].offset;
+		w->gaps &= w->parts[rank].offset;
 	if (w->flavor == MPI_WIN_FLAVOR_SHARED)
-		return allocate_shared(w, parent, gaps ? sysconf(_SC_PAGESIZE) : 1);
+		return allocate_shared(w, parent);
 	return w->flavor == MPI_WIN_FLAVOR_ALLOCATE ? allocate_own(w, parent) : MPI_SUCCESS;
 }
 
@@ -225,7 +231,7 @@ int PMPI_Win_shared_query(MPI_Win win, int rank, MPI_Aint *size, int *disp_unit,
 			rank++;
 	*size = w->parts[rank].size;
 	*disp_unit = w->parts[rank].disp_unit;
-	*(void **)baseptr = (void *)(w->segment.address + w->parts[rank].offset);
+	*(void **)baseptr = shared_part(w, rank);
 	return MPI_SUCCESS;
 }
 

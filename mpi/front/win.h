@@ -22,6 +22,7 @@ struct win {
 	int flavor;
 	void *base;
 	struct part *parts;
+	bool gaps;                   /* between the parts of a shared one */
 	struct core_segment segment; /* if the library has made the memory */
 	char *hints[WIN_HINTS];      /* that the program has given */
 	struct win *older, *newer;   /* among those that it has not freed */

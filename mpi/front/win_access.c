@@ -36,9 +36,8 @@ static int check_basic(const struct data *d, const struct datatype *target)
 static int describe_operator(struct core_access *a, const struct operation *o, struct datatype *type)
 {
 	if (o->action == CORE_COMPARE_AND_SWAP) {
-		bool fits = type->family == FAMILY_SIGNED || type->family == FAMILY_UNSIGNED || type->family == FAMILY_LOGICAL || type->family == FAMILY_BYTE ||
-			    type->family == FAMILY_FLOAT;
-		return type->basic == type && fits ? MPI_SUCCESS : REFUSE(MPI_ERR_TYPE, "the datatype is not one predefined number");
+		bool fits = type->family == FAMILY_SIGNED || type->family == FAMILY_UNSIGNED || type->family == FAMILY_LOGICAL || type->family == FAMILY_BYTE;
+		return type->basic == type && fits ? MPI_SUCCESS : REFUSE(MPI_ERR_TYPE, "the datatype is not one predefined integer, logical value or byte");
 	}
 	TRY(check_basic(&o->origin, type));
 	TRY(check_basic(&o->result, type));

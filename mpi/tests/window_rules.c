@@ -84,7 +84,7 @@ static void bad_operations(MPI_Win win)
 	FAILS(MPI_Put(data, 1, MPI_CHAR, next, 0, 1, MPI_DATATYPE_NULL, win), MPI_ERR_TYPE);
 	FAILS(MPI_Accumulate(data, 1, MPI_INT, next, 0, 1, MPI_FLOAT, MPI_SUM, win), MPI_ERR_TYPE);
 	FAILS(MPI_Accumulate(data, 1, MPI_INT, next, 0, 1, MPI_INT, MPI_NO_OP, win), MPI_ERR_OP);
-	FAILS(MPI_Compare_and_swap(data, data, data + 8, MPI_2INT, next, 0, win), MPI_ERR_TYPE);
+	FAILS(MPI_Compare_and_swap(data, data, data + 8, MPI_FLOAT, next, 0, win), MPI_ERR_TYPE);
 	OK(MPI_Put(NULL, 0, MPI_INT, next, 1000, 0, MPI_INT, win));
 	OK(MPI_Fetch_and_op(data, data + 8, MPI_INT, MPI_PROC_NULL, 1000, MPI_SUM, win));
 	FAILS(MPI_Win_lock_all(0, win), MPI_ERR_RMA_SYNC);
@@ -141,6 +141,18 @@ static void created(void)
 	EQUAL(deleted, 11);
 }
 
+/* Reports shared memory that begins at an address, and is in no file system where a kill could leave it. */
+static bool is_segment(void *address)
+{
+	char line[512];
+	bool found = false;
+	FILE *maps = fopen("/proc/self/maps", "r");
+	while (fgets(line, sizeof line, maps))
+		found |= strtoull(line, NULL, 16) == (uintptr_t)address && strstr(line, " /memfd:muster ");
+	fclose(maps);
+	return found;
+}
+
 /* Rank 0 has no memory. The others read each other's by plain loads. */
 static void shared(bool gaps)
 {
@@ -153,11 +165,14 @@ static void shared(bool gaps)
 	TRUE(bytes == sizeof(int) && unit == sizeof(int));
 	OK(MPI_Win_shared_query(win, 2, &bytes, &unit, &second));
 	TRUE(gaps ? (uintptr_t)second % 4096 == 0 : second == first + 1);
+	TRUE(own == (rank == 2 ? second : rank == 0 && gaps ? NULL : first));
 	if (rank > 0)
 		*own = 100 + rank;
 	OK(MPI_Win_fence(0, win));
 	TRUE(*first == 101 && *second == 102);
+	TRUE(is_segment(first));
 	OK(MPI_Win_free(&win));
+	TRUE(!is_segment(first));
 }
 
 /* The target refuses what is not attached, however it travels, and touches nothing. */

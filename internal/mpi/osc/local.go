@@ -41,7 +41,7 @@ func (w *Window) Watch(target int) (_ pml.Request, pending bool, err error) {
 	}
 	p := w.peer(target)
 	if !w.borrows(p, p.issued) {
-		return pml.Request{}, false, cmp.Or(w.targetErr(p), w.Refused())
+		return pml.Request{}, false, w.giveBack(p, p.issued)
 	}
 	request := w.context.Orchestrate(&p2p.Op{Name: "a window's operation", Rank: p2p.ProcNull, OnCancel: w.host.Revoke})
 	p.watches.Push(watch{p.issued, request})
@@ -54,8 +54,15 @@ func (w *Window) Watch(target int) (_ pml.Request, pending bool, err error) {
 func (w *Window) review(p *peer) {
 	for p.watches.Len() > 0 && !w.borrows(p, p.watches.Front().id) {
 		w.watches--
-		p.watches.Pop().request.Complete(cmp.Or(w.targetErr(p), w.Refused()))
+		first := p.watches.Pop()
+		first.request.Complete(w.giveBack(p, first.id))
 	}
+}
+
+// giveBack returns the result of the operations up to an id, which borrow nothing, and forgets those that got no answer.
+func (w *Window) giveBack(p *peer, upTo uint64) error {
+	w.reclaim(p, upTo, false)
+	return cmp.Or(w.targetErr(p), w.Refused())
 }
 
 // ConvictDepartedTargets deals with a rank that has closed its job while a Watch waits for it.
