@@ -55,9 +55,8 @@ link lib libmpich.so.12 libmpi.so.12 libmpich.so
 install -m 644 "$work"/openmpi/mpi{,-ext}.h "$prefix/include/"
 install -m 644 "$work"/mpich/mpi{,-ext}.h "$prefix/include/mpich/"
 
-install -m 644 install/{muster,muster-fort,mpich}.pc "$prefix/lib/pkgconfig/"
+install -m 644 install/{muster,mpich}.pc "$prefix/lib/pkgconfig/"
 link lib/pkgconfig muster.pc {mpi,ompi}{,-c,-cxx}.pc
-link lib/pkgconfig muster-fort.pc {mpi,ompi}-{fort,f77,f90}.pc
 install -m 755 install/mpicc "$prefix/bin/"
 link bin mpicc mpicxx mpic++ mpifort mpif90 mpif77
 link bin muster mpiexec mpirun
@@ -74,18 +73,22 @@ fortran_modules() (
 	cd "$work/fortran"
 	# shellcheck disable=SC2086 # FFLAGS may hold several words
 	"${fc[@]}" ${FFLAGS:--O2} -fPIC -c mpi_f08_types.f90 mpi.f90 mpi_f08.f90
-	library libmpi_usempif08.so.40 mpi_f08_types.o -Wl,--no-as-needed "$work"/libmpi{_mpifh,}.so.40 "$beside"
+	library libmpi_usempif08.so.40 mpi_f08_types.o types.ld -Wl,--no-as-needed "$work"/libmpi{_mpifh,}.so.40 "$beside"
 	link lib libmpi_usempif08.so.40 libmpi_usempif08.so
 	install -m 644 ./*.mod "$prefix/include/"
+	echo "${fc[*]}" >"$prefix/lib/muster-fortran-compiler" # for mpifort, since another may not read the modules
 )
 
 if [[ $parts != front ]]; then
 	# shellcheck disable=SC2016 # the dynamic loader expands it
 	beside='-Wl,--enable-new-dtags,-rpath,$ORIGIN'
 	fortran_wrappers
+	install -m 644 install/muster-fort.pc "$prefix/lib/pkgconfig/"
+	link lib/pkgconfig muster-fort.pc {mpi,ompi}-{fort,f77,f90}.pc
 	if command -v "${fc[0]}" >/dev/null; then
 		fortran_modules
 	else
+		sed -i 's/ -lmpi_usempif08//' "$prefix/lib/pkgconfig/muster-fort.pc"
 		echo "$0: the Fortran modules are left out, since there is no compiler ${fc[0]}: install one, or set FC" >&2
 	fi
 fi

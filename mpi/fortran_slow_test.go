@@ -42,7 +42,7 @@ func runFortran(t *testing.T, mpicc, mpifort, source string, survivors int, flag
 				command = append(command, "-fallow-argument-mismatch")
 			}
 			compile(t, dir, command...)
-			printed := mpitest.Run(t, "-n", "3", "-x", "LD_BIND_NOW=1", filepath.Join(dir, "a.out"))
+			printed := mpitest.Run(t, "-n", "3", "-wdir", dir, "-x", "LD_BIND_NOW=1", filepath.Join(dir, "a.out"))
 			if strings.Count(printed, "has the right answers") != survivors {
 				t.Errorf("want %d ranks to finish:\n%s", survivors, printed)
 			}

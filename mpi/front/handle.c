@@ -109,11 +109,6 @@ void object_delete(enum kind kind, struct object *object)
 	free(object);
 }
 
-static MPI_Fint to_fortran(handle_t handle)
-{
-	return FACE_OPENMPI ? (MPI_Fint)slot_index(handle) : (MPI_Fint)(intptr_t)handle;
-}
-
 static handle_t from_fortran(enum kind kind, MPI_Fint handle)
 {
 #if FACE_OPENMPI
@@ -125,27 +120,27 @@ static handle_t from_fortran(enum kind kind, MPI_Fint handle)
 #endif
 }
 
-MPI_Fint PMPI_Comm_c2f(MPI_Comm handle) { return to_fortran(handle); }
+MPI_Fint PMPI_Comm_c2f(MPI_Comm handle) { return handle_to_fortran(handle); }
 MPI_Comm PMPI_Comm_f2c(MPI_Fint handle) { return from_fortran(KIND_COMM, handle); }
-MPI_Fint PMPI_Group_c2f(MPI_Group handle) { return to_fortran(handle); }
+MPI_Fint PMPI_Group_c2f(MPI_Group handle) { return handle_to_fortran(handle); }
 MPI_Group PMPI_Group_f2c(MPI_Fint handle) { return from_fortran(KIND_GROUP, handle); }
-MPI_Fint PMPI_Type_c2f(MPI_Datatype handle) { return to_fortran(handle); }
+MPI_Fint PMPI_Type_c2f(MPI_Datatype handle) { return handle_to_fortran(handle); }
 MPI_Datatype PMPI_Type_f2c(MPI_Fint handle) { return from_fortran(KIND_DATATYPE, handle); }
-MPI_Fint PMPI_Op_c2f(MPI_Op handle) { return to_fortran(handle); }
+MPI_Fint PMPI_Op_c2f(MPI_Op handle) { return handle_to_fortran(handle); }
 MPI_Op PMPI_Op_f2c(MPI_Fint handle) { return from_fortran(KIND_OP, handle); }
-MPI_Fint PMPI_Errhandler_c2f(MPI_Errhandler handle) { return to_fortran(handle); }
+MPI_Fint PMPI_Errhandler_c2f(MPI_Errhandler handle) { return handle_to_fortran(handle); }
 MPI_Errhandler PMPI_Errhandler_f2c(MPI_Fint handle) { return from_fortran(KIND_ERRHANDLER, handle); }
-MPI_Fint PMPI_Info_c2f(MPI_Info handle) { return to_fortran(handle); }
+MPI_Fint PMPI_Info_c2f(MPI_Info handle) { return handle_to_fortran(handle); }
 MPI_Info PMPI_Info_f2c(MPI_Fint handle) { return from_fortran(KIND_INFO, handle); }
-MPI_Fint PMPI_Request_c2f(MPI_Request handle) { return to_fortran(handle); }
+MPI_Fint PMPI_Request_c2f(MPI_Request handle) { return handle_to_fortran(handle); }
 MPI_Request PMPI_Request_f2c(MPI_Fint handle) { return from_fortran(KIND_REQUEST, handle); }
-MPI_Fint PMPI_Message_c2f(MPI_Message handle) { return to_fortran(handle); }
+MPI_Fint PMPI_Message_c2f(MPI_Message handle) { return handle_to_fortran(handle); }
 MPI_Message PMPI_Message_f2c(MPI_Fint handle) { return from_fortran(KIND_MESSAGE, handle); }
-MPI_Fint PMPI_Session_c2f(MPI_Session handle) { return to_fortran(handle); }
+MPI_Fint PMPI_Session_c2f(MPI_Session handle) { return handle_to_fortran(handle); }
 MPI_Session PMPI_Session_f2c(MPI_Fint handle) { return from_fortran(KIND_SESSION, handle); }
-MPI_Fint PMPI_Win_c2f(MPI_Win handle) { return to_fortran(handle); }
+MPI_Fint PMPI_Win_c2f(MPI_Win handle) { return handle_to_fortran(handle); }
 MPI_Win PMPI_Win_f2c(MPI_Fint handle) { return from_fortran(KIND_WIN, handle); }
 
 /* The null file is 0 in Fortran on both faces. */
-MPI_Fint PMPI_File_c2f(MPI_File handle) { return handle == MPI_FILE_NULL ? 0 : to_fortran(handle_of_file(handle)); }
+MPI_Fint PMPI_File_c2f(MPI_File handle) { return handle == MPI_FILE_NULL ? 0 : handle_to_fortran(handle_of_file(handle)); }
 MPI_File PMPI_File_f2c(MPI_Fint handle) { return handle == 0 ? MPI_FILE_NULL : file_handle(from_fortran(KIND_FILE, handle)); }

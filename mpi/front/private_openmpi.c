@@ -5,8 +5,16 @@
 
 #if FACE_OPENMPI
 #include <dlfcn.h>
+#include <stdio.h>
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
+
+static int hidden(const char *call)
+{
+	fprintf(stderr, "muster: the program has loaded Open MPI's libmpi_mpifh.so.40, so put Muster's in LD_PRELOAD\n");
+	return not_built(call, NULL);
+}
+
 #pragma GCC visibility push(default)
 
 void mpi_conversion_fn_null_(void) {}
@@ -51,7 +59,7 @@ MPI_Datatype ompi_datatype_match_size(int size, uint16_t family, uint16_t langua
 int ompi_attr_get_aint(void *table, int keyval, MPI_Aint *value, int *flag)
 {
 	if (!keyval_is_predefined(keyval))
-		return not_built("reading a program's own attribute in Fortran", NULL);
+		return hidden("reading a program's own attribute through that library");
 	int *number, code = PMPI_Comm_get_attr(MPI_COMM_WORLD, keyval, &number, flag);
 	if (code == MPI_SUCCESS && *flag)
 		*value = *number;
@@ -75,17 +83,17 @@ int ompi_errhandler_invoke(void *handler, void *object, int kind, int code, cons
 void ompi_mpi_errors_are_fatal_comm_handler(MPI_Comm *comm, int *code, const char *call) { abort_job(MPI_ERR_OTHER, call); }
 
 int ompi_attr_create_keyval(void) { return not_built("creating a keyval in MPI's C++ bindings", NULL); }
-int ompi_attr_create_keyval_aint(void) { return not_built("creating a keyval in Fortran", NULL); }
+int ompi_attr_create_keyval_aint(void) { return hidden("creating a keyval through that library"); }
 int ompi_attr_create_keyval_fint(void) { return ompi_attr_create_keyval_aint(); }
-int ompi_attr_set_aint(void) { return not_built("setting an attribute in Fortran", NULL); }
+int ompi_attr_set_aint(void) { return hidden("setting an attribute through that library"); }
 int ompi_attr_set_fint(void) { return ompi_attr_set_aint(); }
-int ompi_fortran_argv_blank_f2c(void) { return not_built("passing arguments to a spawned program from Fortran", NULL); }
+int ompi_fortran_argv_blank_f2c(void) { return hidden("passing arguments to a spawned program through that library"); }
 int ompi_fortran_argv_count_f2c(void) { return ompi_fortran_argv_blank_f2c(); }
 int ompi_fortran_multiple_argvs_f2c(void) { return ompi_fortran_argv_blank_f2c(); }
 
 MPI_Errhandler ompi_errhandler_create(int kind, void (*function)(void), int language)
 {
-	not_built("creating an error handler in Fortran or in MPI's C++ bindings", NULL);
+	not_built("creating an error handler through Open MPI's own library for Fortran or C++", NULL);
 	return MPI_ERRHANDLER_NULL;
 }
 

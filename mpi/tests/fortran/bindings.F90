@@ -57,6 +57,13 @@ contains
     handled_object = NUMBER(win)
   end subroutine
 
+  subroutine on_file(file, code)
+    HANDLE(MPI_File) :: file
+    integer :: code
+    handled = code
+    handled_object = NUMBER(file)
+  end subroutine
+
   subroutine query(state, status, code)
     integer(AINT) :: state
     STATUS(status)
@@ -102,6 +109,7 @@ program bindings
   call handlers()
   call memory()
   call windows()
+  call files()
   call spawning()
 #ifndef MPI_F08
   call removed_calls()
@@ -406,6 +414,37 @@ contains
     TRUE(handled == MPI_ERR_OTHER .and. handled_object == NUMBER(win))
     call MPI_Win_free(win E)
     TRUE(win == MPI_WIN_NULL)
+  end subroutine
+
+  subroutine files()
+    HANDLE(MPI_File) :: file
+    HANDLE(MPI_Errhandler) :: handler
+    HANDLE(MPI_Datatype) :: etype, filetype
+    character(MPI_MAX_DATAREP_STRING) :: datarep
+    integer(MPI_OFFSET_KIND) :: offset
+    integer :: got(3)
+    logical :: flag
+
+    call MPI_File_open(MPI_COMM_WORLD, 'a file  ', MPI_MODE_CREATE + MPI_MODE_RDWR + MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL, file, error)
+    inquire (file='a file', exist=flag)
+    TRUE(error == MPI_SUCCESS .and. flag)
+    call MPI_File_set_view(file, 8_MPI_OFFSET_KIND, MPI_INTEGER, MPI_INTEGER, 'native ', MPI_INFO_NULL E)
+    call MPI_File_get_view(file, offset, etype, filetype, datarep E)
+    TRUE(offset == 8 .and. etype == MPI_INTEGER .and. datarep == 'native')
+    call MPI_File_set_atomicity(file, .true. E)
+    call MPI_File_get_atomicity(file, flag E)
+    offset = rank
+    call MPI_File_write_at_all(file, offset, rank + 5, 1, MPI_INTEGER, MPI_STATUS_IGNORE E)
+    call MPI_Barrier(MPI_COMM_WORLD E)
+    call MPI_File_read(file, got, 3, MPI_INTEGER, MPI_STATUS_IGNORE E)
+    TRUE(flag .and. all(got == [5, 6, 7]))
+
+    call MPI_File_create_errhandler(on_file, handler E)
+    call MPI_File_set_errhandler(file, handler E)
+    call MPI_File_call_errhandler(file, MPI_ERR_IO E)
+    TRUE(handled == MPI_ERR_IO .and. handled_object == NUMBER(file))
+    call MPI_File_close(file E)
+    TRUE(file == MPI_FILE_NULL)
   end subroutine
 
   ! Each child reports its arguments.

@@ -1,4 +1,4 @@
-! Makes the calls that Debian's MPIs lack in Fortran, on 3 ranks, of which the last dies.
+! Makes the calls that one of Debian's MPIs lacks in Fortran, on 3 ranks, of which the last dies.
 #include "check.F90"
 
 ! A profiler's wrapper takes the place of the library's.
@@ -15,8 +15,37 @@ subroutine MPI_Barrier(comm, ierror)
   call PMPI_Barrier(comm, ierror)
 end subroutine
 
-program newer
+! A representation in which an integer is stored with the state added.
+module shifted
   use check
+  implicit none
+
+contains
+
+  subroutine shift(user, datatype, count, file, position, state, code)
+    HANDLE(MPI_Datatype) :: datatype
+    integer :: count, code
+    integer(MPI_OFFSET_KIND) :: position
+    integer(AINT) :: state
+    type(c_ptr), value :: user, file
+    integer, pointer :: from(:), to(:)
+    call c_f_pointer(user, from, [position + count])
+    call c_f_pointer(file, to, [count])
+    to = from(position + 1:) + int(state)
+    code = merge(MPI_SUCCESS, MPI_ERR_TYPE, datatype == MPI_INTEGER)
+  end subroutine
+
+  subroutine measure(datatype, extent, state, code)
+    HANDLE(MPI_Datatype) :: datatype
+    integer(AINT) :: extent, state
+    integer :: code
+    extent = 4
+    code = MPI_SUCCESS
+  end subroutine
+end module
+
+program newer
+  use shifted
 #if defined(MPI_F08)
   use mpi_f08_ext
 #elif defined(MPI_MODULE)
@@ -34,6 +63,8 @@ program newer
   call MPI_Barrier(MPI_COMM_WORLD E)
   TRUE(ncalls == 1 .and. MPI_Aint_diff(MPI_Aint_add(2_AINT**40, 5_AINT), 1_AINT) == 2_AINT**40 + 4)
   call counted_strings()
+  call representation()
+  call shared_memory()
 #ifndef MPIF_H
   call keywords()
 #endif
@@ -67,6 +98,38 @@ contains
     call MPI_Session_get_nth_pset(session, MPI_INFO_NULL, 0, length, text E)
     TRUE(text == 'mpi://WO' .and. length == 11)
     call MPI_Session_finalize(session E)
+  end subroutine
+
+  subroutine representation()
+    HANDLE(MPI_File) :: file
+    integer :: got(2)
+
+    if (rank /= 0) return
+    call MPI_Register_datarep('shifted', MPI_CONVERSION_FN_NULL, shift, measure, 100_AINT E)
+    call MPI_File_open(MPI_COMM_SELF, 'shifted', MPI_MODE_CREATE + MPI_MODE_RDWR + MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL, file E)
+    call MPI_File_set_view(file, 0_MPI_OFFSET_KIND, MPI_INTEGER, MPI_INTEGER, 'shifted', MPI_INFO_NULL E)
+    call MPI_File_write(file, [1, 2], 2, MPI_INTEGER, MPI_STATUS_IGNORE E)
+    call MPI_File_read_at(file, 0_MPI_OFFSET_KIND, got, 2, MPI_INTEGER, MPI_STATUS_IGNORE E)
+    TRUE(all(got == [101, 102]))
+    call MPI_File_close(file E)
+  end subroutine
+
+  subroutine shared_memory()
+    HANDLE(MPI_Win) :: win
+    type(c_ptr) :: own, theirs
+    integer, pointer :: cell
+    integer(AINT) :: bytes
+    integer :: unit
+
+    call MPI_Win_allocate_shared(4_AINT, 4, MPI_INFO_NULL, MPI_COMM_WORLD, own, win E)
+    call c_f_pointer(own, cell)
+    cell = rank
+    call MPI_F_sync_reg(cell)
+    call MPI_Win_fence(0, win E)
+    call MPI_Win_shared_query(win, left, bytes, unit, theirs E)
+    call c_f_pointer(theirs, cell)
+    TRUE(bytes == 4 .and. cell == left)
+    call MPI_Win_free(win E)
   end subroutine
 
 #ifndef MPIF_H
