@@ -8,6 +8,13 @@ static void add(const void *in, void *inout, int count, const MPI::Datatype &typ
 		static_cast<int *>(inout)[i] += static_cast<const int *>(in)[i];
 }
 
+int copy(const MPI::Comm &, int, void *state, void *, void *out, bool &wanted)
+{
+	*static_cast<void **>(out) = state;
+	wanted = true;
+	return MPI::SUCCESS;
+}
+
 int main()
 {
 	MPI::Init();
@@ -25,6 +32,12 @@ int main()
 	}
 #if defined OPEN_MPI && !OMPI_HAVE_CXX_EXCEPTION_SUPPORT
 	thrown = MPI::mpi_errno; // its handler only notes the code
+#endif
+#ifndef OPEN_MPI
+	int keyval = MPI::Comm::Create_keyval(copy, MPI::Comm::NULL_DELETE_FN, &sum), *copied = nullptr;
+	world.Set_attr(keyval, &rank);
+	if (!world.Dup().Get_attr(keyval, &copied) || copied != &sum)
+		return 1;
 #endif
 	if (sum == 3 && thrown == MPI_ERR_RANK)
 		std::puts("this rank has the right answers");
