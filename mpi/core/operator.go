@@ -77,7 +77,11 @@ func operator(op *C.struct_core_operator) datatype.Operator {
 	index := int(op.operation*C.CORE_NUMBERS + op.number)
 	known := &predefinedOperators[index]
 	if known.Load() == nil {
-		known.Store(datatype.NewKernelOperator(kernelOf(op), int(op.element), index+1).Custom)
+		code := index + 1
+		if op.kernel == nil { // ranks in Go have it too
+			code = builtins[op.operation].CodeOn(numbers[op.number])
+		}
+		known.Store(datatype.NewKernelOperator(kernelOf(op), int(op.element), code).Custom)
 	}
 	return datatype.Operator{Custom: known.Load()}
 }

@@ -53,10 +53,13 @@ func scalarOf(t reflect.Type) reflect.Kind {
 func (t *Type) IsGoNumber() bool { return isScalar(t.scalar) }
 
 // WholeNumbers rounds bytes down to where a Kernel's operands may be cut.
-func (t *Type) WholeNumbers(bytes int) int {
+func (t *Type) WholeNumbers(bytes int) int { return bytes - bytes%t.NumberSize() }
+
+// NumberSize is the size of the element or, in an array, of each of its numbers.
+func (t *Type) NumberSize() int {
 	number := t.goType
 	for number.Kind() == reflect.Array {
 		number = number.Elem()
 	}
-	return bytes - bytes%int(number.Size())
+	return int(number.Size())
 }

@@ -1,6 +1,10 @@
 package datatype
 
-import "github.com/muster-ft/muster/internal/base/fault"
+import (
+	"reflect"
+
+	"github.com/muster-ft/muster/internal/base/fault"
+)
 
 // Op is a built-in reduction. The zero Op is invalid.
 type Op uint8
@@ -20,6 +24,19 @@ const (
 
 func (op Op) String() string {
 	return [...]string{"the zero Op", "Sum", "Prod", "Min", "Max", "BitAnd", "BitOr", "BitXor", "Overwrite"}[op]
+}
+
+// CodeOn is the code of a NewKernelOperator that does what op does to the numbers of t. It is above 1<<16.
+func (op Op) CodeOn(t *Type) int {
+	kind := t.scalar
+	switch kind { // C has no other names for these
+	case reflect.Int:
+		kind = reflect.Int64
+	case reflect.Uint, reflect.Uintptr:
+		kind = reflect.Uint64
+	default:
+	}
+	return int(op)<<16 | int(kind)
 }
 
 // Kernel sets out[i] to low[i] op high[i]. out may be either operand.

@@ -28,6 +28,7 @@ func (k Kind) rooted() bool {
 
 func (p *plan) checkAcross(call *Call) error {
 	p.boundary = call.Boundary
+	p.signature.add(p.boundary) // a strict call takes the two groups for one
 	local, remote := p.groups()
 	switch {
 	case p.inPlace:

@@ -79,6 +79,8 @@ type shape struct {
 	ordered bool
 	// elastic says that a message may be shorter than its receive.
 	elastic bool
+	// treeless says that some rank's call is elastic, though this one may not be.
+	treeless bool
 	// boundary is that of an intercommunicator, or zero.
 	root, boundary int
 	// size is the bytes of one rank's data, and element of what a reduction must not cut.

@@ -4,7 +4,7 @@ package coll
 // at the root, are worth carrying them more than once.
 func (b *builder) byTree(all blocks) bool {
 	const fewRanks, smallBlock = 4, 1 << 10
-	return !b.kind.varies() && !b.elastic && b.ranks > fewRanks && all.each <= smallBlock
+	return !b.kind.varies() && !b.elastic && !b.treeless && b.ranks > fewRanks && all.each <= smallBlock
 }
 
 // subtree returns where this rank holds the blocks of its subtree, and finds those of a part of it.

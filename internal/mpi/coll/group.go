@@ -27,6 +27,7 @@ type Group struct {
 	shortcut wiring.Shortcut
 	pool     *Pool
 	next     uint64
+	mixed    bool // the Site's, once a collective has begun
 	// oldest and newest are the ends of a list of the unfinished runs.
 	oldest, newest *run
 	recent         []cached // the latest first
@@ -62,7 +63,10 @@ func (g *Group) start(call *Call, waiting *caller, express bool) pml.Request {
 		return c.Refuse(call.op(nil), err)
 	}
 	r := g.pool.get()
-	r.rank, r.ranks = c.Rank(), c.Size()
+	if g.next == 0 {
+		g.mixed = g.owner.Site().Mixed
+	}
+	r.rank, r.ranks, r.mixed = c.Rank(), c.Size(), g.mixed
 	var err error
 	if call.Send.OnDevice() || call.Recv.OnDevice() || !call.Loose && datatype.Entangled(call.Send, call.Recv) {
 		err = g.checkUnlocked(r, call)

@@ -16,6 +16,8 @@ type Site struct {
 	Oversubscribed bool
 	// SharesMemory says that they all have that transport.
 	SharesMemory bool
+	// Mixed says that some make Loose calls and some do not, as ranks in C and in Go do.
+	Mixed bool
 
 	// local are the ranks on one rank's host, and leaders the lowest on each. Both are nil where hosts make no difference.
 	local, leaders []int

@@ -31,6 +31,8 @@ type plan struct {
 	// unsized says that the ranks need not agree on size.
 	unsized bool
 	loose   bool
+	// mixed is the Site's Mixed.
+	mixed bool
 	// truncated is the result of a collective that runs to its end although a block did not fit.
 	truncated error
 }
@@ -43,11 +45,12 @@ func (p *plan) check(call *Call) (err error) {
 		return fault.Invalid("root %d is not between 0 and %d", call.Root, p.ranks-1)
 	}
 	p.kind, p.root, p.unsized = call.Kind, call.Root, call.Kind.varies()
-	p.signature.add(int(call.Kind), call.Root)
+	p.signature.add(int(p.signedKind()), call.Root)
 	if call.Loose {
 		err = cmp.Or(call.Err, p.checkLoosely(call))
 	} else {
 		err = cmp.Or(call.Err, p.checkStrictly(call), p.checkTypes())
+		p.matchLoose()
 	}
 	if p.unsized {
 		p.meta = p.signature.meta(0)
@@ -84,6 +87,7 @@ func (p *plan) checkTypes() error {
 	case p.kind == Alltoallw:
 	case p.source.Size() > 0 && p.target.Size() > 0 && source.Scalar() != target.Scalar():
 		return fault.Invalid("the send buffer holds %v, and the receive buffer %v", source, target)
+	case p.mixed: // a Loose call has only bytes
 	case p.kind == Allgatherv && p.results > 0, !p.kind.varies() && p.target.Size() > 0:
 		p.signature.add(target.Scalar())
 	case !p.kind.varies() && p.source.Size() > 0:
@@ -135,9 +139,13 @@ func (p *plan) checkOperator(op datatype.Operator) (err error) {
 		return fault.Invalid("the send buffer holds %v, and the receive buffer %v", element, p.target.Type())
 	}
 	p.element, p.ordered, p.custom = op.ElementSize(p.source), !op.Commutes(), op.Callback()
-	p.signature.add(op.Code())
-	if p.source.Size() > 0 {
-		p.signature.add(element.Scalar(), p.element)
+	switch {
+	case p.mixed:
+		p.signMixed(op)
+	case p.source.Size() > 0:
+		p.signature.add(op.Code(), element.Scalar(), p.element)
+	default:
+		p.signature.add(op.Code())
 	}
 	p.builtin = op.Builtin
 	p.kernel, err = op.Reduction(p.source)

@@ -70,6 +70,7 @@ func (c *Comm) Site() coll.Site {
 		hosts := groupBy(c, func(place mesh.Place) uint64 {
 			site.Oversubscribed = site.Oversubscribed && place.Machine == first.Machine && place.Pool == first.Pool
 			site.SharesMemory = site.SharesMemory && place.SharesMemory
+			site.Mixed = site.Mixed || place.MPI != first.MPI
 			return place.Host
 		})
 		site.Hosts = hosts

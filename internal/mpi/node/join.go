@@ -196,7 +196,7 @@ func (n *Node) enrol(ctx context.Context, cfg *comm.Config) error {
 		return err
 	}
 	n.mesh = mesh.New(transports, n.log)
-	n.mesh.FailureDomain = cfg.FailureDomain
+	n.mesh.FailureDomain, n.mesh.MPI = cfg.FailureDomain, cfg.Policy.Finalizing
 	if err := n.raiseDescriptorLimit(transports); err != nil {
 		return errors.Join(err, n.mesh.Close())
 	}

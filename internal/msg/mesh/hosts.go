@@ -21,6 +21,8 @@ type Place struct {
 	Domain uint64
 	// SharesMemory is set for one that has the transport for that.
 	SharesMemory bool
+	// MPI is set for one that uses the C library.
+	MPI bool
 }
 
 // PlaceOf reads a card. It reports false without one.
@@ -31,7 +33,7 @@ func PlaceOf(encoded []byte) (Place, bool) {
 	}
 	// The host is the boot id, a space and the network namespace.
 	machine, _, _ := strings.Cut(c.Host, " ")
-	place := Place{Host: hashOf(c.Host), Pool: c.Pool, Cores: c.Cores, Machine: hashOf(machine)}
+	place := Place{Host: hashOf(c.Host), Pool: c.Pool, Cores: c.Cores, Machine: hashOf(machine), MPI: c.MPI}
 	_, place.SharesMemory = c.Transports["shm"]
 	if c.Domain != "" {
 		place.Domain = cmp.Or(hashOf(c.Domain), 1)

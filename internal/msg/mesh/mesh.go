@@ -67,12 +67,15 @@ type card struct {
 	Cores      int               `json:"cores"`
 	Transports map[string]string `json:"transports"`
 	Heartbeats string            `json:"heartbeats,omitempty"`
+	MPI        bool              `json:"mpi,omitempty"`
 }
 
 // Mesh is safe for concurrent use.
 type Mesh struct {
 	// FailureDomain and Heartbeats, which says where this member takes them, go on the card. They are set before the mesh is used.
 	FailureDomain, Heartbeats string
+	// MPI does too, for a member that has joined through the C library.
+	MPI bool
 
 	transports []transport.Transport // the best first
 	hostID     string
@@ -112,7 +115,7 @@ func New(transports []transport.Transport, log *zap.Logger) *Mesh {
 
 // Card returns this member's addresses.
 func (m *Mesh) Card() []byte {
-	c := card{Host: m.hostID, Domain: m.FailureDomain, Heartbeats: m.Heartbeats, Transports: map[string]string{}}
+	c := card{Host: m.hostID, Domain: m.FailureDomain, Heartbeats: m.Heartbeats, MPI: m.MPI, Transports: map[string]string{}}
 	c.Pool, c.Cores = ownCores()
 	for _, t := range m.transports {
 		c.Transports[t.Name()] = string(t.Card())
