@@ -47,4 +47,5 @@ struct core_access {
 	int64_t bytes;             /* that move, which no buffer is short of */
 	int operation, number;
 	int64_t element; /* in packed bytes */
+	bool flushed;    /* the result: a flush of the target would now do nothing, and succeed */
 };

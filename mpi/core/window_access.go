@@ -65,6 +65,7 @@ func core_win_access(a *C.struct_core_access, r *C.struct_core_request) C.int {
 	w := windowOf(a.win)
 	at.Offset -= w.base
 	if err := w.access(a, &at); err != nil || r == nil {
+		a.flushed = C.bool(err == nil && w.IsSettled(at.Target) && w.IsLocked(at.Target))
 		return code(err)
 	}
 	if h, pending, err := w.Watch(at.Target); pending {

@@ -20,6 +20,9 @@ struct win {
 	struct comm comm;
 	int id; /* the core's */
 	int flavor;
+	/* One more than the target of the last call, if that was an operation which left nothing to flush. It spares the
+	 * flush a call of the core, which costs as much as the operation. With threads it stays 0. */
+	int flushed;
 	void *base;
 	struct part *parts;
 	bool gaps;                   /* between the parts of a shared one */

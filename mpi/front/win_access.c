@@ -114,7 +114,10 @@ static int begin(struct win *w, const struct operation *o, struct core_request *
 {
 	struct core_access a = {.action = o->action, .win = w->id, .element = 1};
 	TRY(prepare(&a, w, o));
-	return from_core(core_win_access(&a, r));
+	int error = core_win_access(&a, r);
+	if (!threaded)
+		w->flushed = a.flushed ? a.rank + 1 : 0;
+	return from_core(error);
 }
 
 static int begin_request(struct win *w, const struct operation *o, MPI_Request *request)

@@ -133,6 +133,8 @@ int PMPI_Win_call_errhandler(MPI_Win win, int errorcode)
 int PMPIX_Win_revoke(MPI_Win win)
 {
 	WIN(w, win);
+	if (!threaded)
+		w->flushed = 0;
 	return RAISE(c, from_core(core_comm_revoke(c->id)));
 }
 

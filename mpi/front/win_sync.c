@@ -8,13 +8,19 @@ static int check_assertion(int assertion, int allowed)
 }
 
 /* Peers that have mapped the memory may read and write it at any time, so each call orders this rank's own loads and stores too. */
-static int synchronize(const struct win *w, enum core_sync call, int target)
+static int synchronize(struct win *w, enum core_sync call, int target)
 {
 	atomic_thread_fence(memory_order_seq_cst);
+	if (w->flushed) {
+		bool needless = w->flushed == target + 1 && (call == CORE_FLUSH || call == CORE_FLUSH_LOCAL);
+		w->flushed = 0;
+		if (needless)
+			return MPI_SUCCESS;
+	}
 	return from_core(core_win_sync(w->id, call, target));
 }
 
-static int synchronize_with(const struct win *w, enum core_sync call, int rank)
+static int synchronize_with(struct win *w, enum core_sync call, int rank)
 {
 	TRY(win_target(w, rank, &rank));
 	return synchronize(w, call, rank);

@@ -175,6 +175,28 @@ static void shared(bool gaps)
 	TRUE(!is_segment(first));
 }
 
+/* A flush after a plain copy is answered without the engine, but never wrongly. */
+static void flushes(void)
+{
+	MPI_Win win;
+	OK(MPI_Win_allocate(sizeof(int), 1, MPI_INFO_NULL, MPI_COMM_WORLD, &(void *){NULL}, &win));
+	OK(MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN));
+	OK(MPI_Win_lock(MPI_LOCK_SHARED, next, 0, win));
+	OK(MPI_Put(&rank, 1, MPI_INT, next, 0, 1, MPI_INT, win));
+	OK(MPI_Win_unlock(next, win));
+	FAILS(MPI_Win_flush(next, win), MPI_ERR_RMA_SYNC);
+	OK(MPI_Win_fence(0, win));
+	OK(MPI_Put(&rank, 1, MPI_INT, next, 0, 1, MPI_INT, win));
+	FAILS(MPI_Win_flush(next, win), MPI_ERR_RMA_SYNC);
+	OK(MPI_Win_fence(0, win));
+	OK(MPI_Win_lock_all(0, win));
+	OK(MPI_Barrier(MPI_COMM_WORLD));
+	OK(MPI_Put(&rank, 1, MPI_INT, next, 0, 1, MPI_INT, win));
+	OK(MPIX_Win_revoke(win));
+	FAILS(MPI_Win_flush(next, win), MPIX_ERR_REVOKED);
+	FAILS(MPI_Win_free(&win), MPIX_ERR_REVOKED);
+}
+
 /* The target refuses what is not attached, however it travels, and touches nothing. */
 static void dynamic(void)
 {
@@ -240,6 +262,7 @@ int main(void)
 	created();
 	shared(false);
 	shared(true);
+	flushes();
 	dynamic();
 	return end();
 }

@@ -59,9 +59,12 @@ func (w *Window) Forbid(kinds Epoch, target int) error {
 	return w.misuse(-1, epochErr("%s", why))
 }
 
-// RequireLock returns an error unless this rank has locked a target, or with Everyone any.
+// IsLocked reports that this rank has locked a target, or with Everyone any.
+func (w *Window) IsLocked(target int) bool { return len(w.lockedAll) > 0 || w.holdsLock(target) }
+
+// RequireLock returns an error unless IsLocked holds.
 func (w *Window) RequireLock(target int) error {
-	if len(w.lockedAll) > 0 || target == p2p.ProcNull || w.holdsLock(target) {
+	if target == p2p.ProcNull || w.IsLocked(target) {
 		return nil
 	}
 	return w.misuse(target, epochErr("the call needs an epoch of Lock or LockAll"))
