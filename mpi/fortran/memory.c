@@ -1,4 +1,4 @@
-/* The calls that differ in what they say of memory. */
+/* The calls that give an address, or keep one. */
 #include "binding.h"
 
 /* Only mpi_f08 can take the buffer's address. The others pass the buffer, or anything else. */
@@ -8,6 +8,13 @@ EXPORT void pmpi_buffer_detach_(void *buffer_addr, int *size, MPI_Fint *ierror)
 {
 	(void)buffer_addr;
 	pmpi_buffer_detach_f08_(&(void *){NULL}, size, ierror);
+}
+
+EXPORT void pmpix_comm_ishrink_(MPI_Fint *comm, MPI_Fint *newcomm, MPI_Fint *request, MPI_Fint *ierror)
+{
+	MPI_Request made = MPI_REQUEST_NULL;
+	give_code(ierror, muster_comm_ishrink(PMPI_Comm_f2c(*comm), newcomm, &made));
+	*request = PMPI_Request_c2f(made);
 }
 
 /* The call itself makes the compiler store the variable, and load it again. */

@@ -1,5 +1,6 @@
 /* Fortran's sentinels, and attributes and communicators as it sees them. */
 #include "front.h"
+#include "request.h"
 #include "win.h"
 
 #if FACE_OPENMPI
@@ -64,6 +65,48 @@ int muster_attribute_get(enum kind kind, handle_t object, int keyval, MPI_Aint *
 				 : keyval_is_predefined(keyval) ? FORM_INTEGER
 				 : attribute_form(owner_of(kind, object), keyval);
 	*value = form == FORM_POINTER ? (MPI_Aint)pointer : form == FORM_ADDRESS ? *(MPI_Aint *)pointer : *(int *)pointer;
+	return MPI_SUCCESS;
+}
+
+/* The class of one request, which keeps C's handle for as long as the request may write to it. */
+struct shrinking {
+	struct request_class class;
+	const struct request_class *inner;
+	MPI_Comm made;
+	MPI_Fint *newcomm;
+};
+
+static int finish_shrinking(struct request *r, int code)
+{
+	const struct shrinking *s = (const struct shrinking *)r->class;
+	code = s->inner->finish(r, code);
+	if (s->made == MPI_COMM_NULL)
+		*s->newcomm = handle_to_fortran(s->made);
+	return code;
+}
+
+static void destroy_shrinking(struct request *r)
+{
+	struct shrinking *s = (struct shrinking *)r->class;
+	r->class = s->inner;
+	r->class->destroy(r);
+	free(s);
+}
+
+int muster_comm_ishrink(MPI_Comm comm, MPI_Fint *newcomm, MPI_Request *request)
+{
+	struct shrinking *s = allocate(1, sizeof *s);
+	*s = (struct shrinking){.made = MPI_COMM_NULL, .newcomm = newcomm};
+	int code = PMPIX_Comm_ishrink(comm, &s->made, request);
+	*newcomm = handle_to_fortran(s->made);
+	if (code != MPI_SUCCESS) {
+		free(s);
+		return code;
+	}
+	struct request *r = request_of(*request);
+	s->inner = r->class;
+	s->class = (struct request_class){.finish = finish_shrinking, .destroy = destroy_shrinking};
+	r->class = &s->class;
 	return MPI_SUCCESS;
 }
 

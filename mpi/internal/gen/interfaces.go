@@ -30,8 +30,7 @@ func (s style) typeOf(a table.Argument) (string, string) {
 	case table.Object:
 		return choose("integer", "type("+a.Type+")"), a.Shape
 	case table.Buffer:
-		// As a target it is known to be kept, so the compiler expects a later call to read or change it.
-		return "type(*), target", "*"
+		return "type(*)", "*"
 	case table.Detached:
 		return choose("type(*)", "type(c_ptr)"), choose("*", "")
 	case table.Pointer:
@@ -70,6 +69,9 @@ func (s style) declare(a table.Argument) string {
 	directives := ""
 	if strings.HasPrefix(text, "type(*)") {
 		directives = "\n!GCC$ ATTRIBUTES NO_ARG_CHECK :: " + a.Name
+	}
+	if a.Kept {
+		text += ", target" // so the compiler expects a later call to read or change it
 	}
 	if a.Intent != "" {
 		text += ", intent(" + a.Intent + ")"

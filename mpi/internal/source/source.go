@@ -9,7 +9,7 @@ import (
 
 var (
 	definition = regexp.MustCompile(`(?m)^\w+ P(MPIX?_\w+)\(`)
-	wrapper    = regexp.MustCompile(`(?m)^EXPORT \w+ (pmpi_\w+)\(`)
+	wrapper    = regexp.MustCompile(`(?m)^EXPORT \w+ (pmpix?_\w+)\(`)
 	use        = regexp.MustCompile(`\b(MPIX?_[A-Z][a-z]\w*)`)
 )
 

@@ -44,9 +44,9 @@ type Argument struct {
 	// Type is C's, without const, pointers or brackets.
 	Type string
 	// Shape is "" for a scalar.
-	Shape          string
-	ByValue, Const bool
-	Intent, Length string
+	Shape                string
+	ByValue, Const, Kept bool
+	Intent, Length       string
 }
 
 // A Binding is a function as Fortran has it.
@@ -160,7 +160,7 @@ func (a *Argument) apply(settings map[string]string) {
 	if name, found := settings["name"]; found {
 		a.Name = strings.ReplaceAll(name, "$0", a.Name)
 	}
-	a.Length = settings["length"]
+	a.Length, a.Kept = settings["length"], a.Kind == Buffer || settings["kept"] == "yes"
 }
 
 // HandleTypes returns the names of the types of handles.

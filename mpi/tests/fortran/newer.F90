@@ -158,7 +158,8 @@ contains
         integer(c_int), value :: signal
       end subroutine
     end interface
-    HANDLE(MPI_Comm) :: comm, smaller
+    HANDLE(MPI_Comm) :: comm, half, inter
+    HANDLE(MPI_Comm), asynchronous :: smaller
     HANDLE(MPI_Group) :: failed
     HANDLE(MPI_Request) :: request
     integer :: count
@@ -167,6 +168,8 @@ contains
 
     call MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN E)
     call MPI_Comm_dup(MPI_COMM_WORLD, comm E)
+    call MPI_Comm_split(comm, rank / 2, 0, half E)
+    call MPI_Intercomm_create(half, 0, comm, merge(0, 2, rank == 2), 0, inter E)
     bits = not(2**rank)
     call MPIX_Comm_iagree(comm, bits, request E)
     call MPI_Wait(request, MPI_STATUS_IGNORE E)
@@ -180,7 +183,11 @@ contains
     call MPIX_Comm_revoke(comm E)
     call MPIX_Comm_is_revoked(comm, revoked E)
     TRUE(count == 1 .and. revoked)
-    call MPIX_Comm_shrink(comm, smaller E)
+    call MPIX_Comm_ishrink(inter, smaller, request E)
+    call MPI_Wait(request, MPI_STATUS_IGNORE E)
+    TRUE(smaller == MPI_COMM_NULL)
+    call MPIX_Comm_ishrink(comm, smaller, request E)
+    call MPI_Wait(request, MPI_STATUS_IGNORE E)
     call MPI_Comm_size(smaller, count E)
     TRUE(count == 2)
   end subroutine
