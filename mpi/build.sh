@@ -54,6 +54,7 @@ link lib libmpi.so.40 libmpi.so
 link lib libmpich.so.12 libmpi.so.12 libmpich.so
 install -m 644 "$work"/openmpi/mpi{,-ext}.h "$prefix/include/"
 install -m 644 "$work"/mpich/mpi{,-ext}.h "$prefix/include/mpich/"
+for folder in include include/mpich; do install -m 644 recovery/muster.h "$prefix/$folder/"; done
 
 install -m 644 install/{muster,mpich}.pc "$prefix/lib/pkgconfig/"
 link lib/pkgconfig muster.pc {mpi,ompi}{,-c,-cxx}.pc

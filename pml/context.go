@@ -220,6 +220,8 @@ func (c *Context) Busy() bool { return c.active != nil }
 func (c *Context) checkIdle() {
 	if c.freed && c.active == nil {
 		c.e.later(func() { c.e.cfg.Owner.Idle(c.id) })
+	} else if c.active == nil {
+		c.e.later(func() { c.e.Fire(&c.changed) }) // for those who wait until a revoke has ended the last request
 	}
 }
 

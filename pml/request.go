@@ -101,7 +101,7 @@ func (r *request) finish(err error) {
 		}
 		if r.prev != nil {
 			r.prev.next = r.next
-		} else if c.active = r.next; c.freed {
+		} else if c.active = r.next; c.freed || c.revoked {
 			c.checkIdle()
 		}
 		r.prev, r.next, r.state = nil, nil, finished

@@ -91,6 +91,7 @@ enum core_until {
 
 #include "core_collective.h"
 #include "core_window.h"
+#include "core_recovery.h"
 
 #ifndef CORE_FRONT
 #define CALL(result, name, parameters) result name parameters;

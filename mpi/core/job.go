@@ -56,5 +56,9 @@ func core_init(job *C.struct_core_job) C.int {
 	if member.Parent != nil {
 		job.parent = publish(member.Parent)
 	}
+	if isReplacement() {
+		// The other ranks are in the loop, and would never answer a call that comes before it.
+		member.World.Revoke()
+	}
 	return C.CORE_OK
 }

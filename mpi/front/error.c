@@ -42,6 +42,7 @@ int translate_error(int error)
 /* Drops held once it has read the handler. */
 static void run_handler(struct errhandler *const *place, handle_t object, void *held, const char *call, int code)
 {
+	bool excused = recovery_excuses(call, reason, code);
 	/* No reference is held across the call, which may not return. */
 	lock();
 	const struct errhandler *handler = *place ? *place : &errors_are_fatal;
@@ -59,7 +60,7 @@ static void run_handler(struct errhandler *const *place, handle_t object, void *
 		case KIND_FILE: function.file(&(MPI_File){file_handle(object)}, &code); break;
 		default: function.comm(&(MPI_Comm){object}, &code);
 		}
-	} else if (handler != &errors_return) {
+	} else if (handler != &errors_return && !excused) {
 		char text[sizeof reason + 64];
 		snprintf(text, sizeof text, "%s: %s", call, reason);
 		end_for_error(code, text);

@@ -39,5 +39,6 @@
 #include "attribute.h"
 #include "info.h"
 #include "topology.h"
+#include "recovery.h"
 
 #endif

@@ -115,12 +115,15 @@ int PMPI_Finalize(void)
 	CHECK(NULL, comm_check(comm_of(MPI_COMM_WORLD)));
 	if (world_stage != STAGE_RUNNING)
 		return RAISE(NULL, REFUSE(MPI_ERR_OTHER, "it must follow MPI_Init, once"));
+	recovery_check_finalize();
 	CHECK(&self, comm_delete_attributes(&self));
 	CHECK(&world, comm_delete_attributes(&world));
 	int code = sessions == 0 ? leave() : MPI_SUCCESS;
 	world_stage = STAGE_FINALIZED;
 	return RAISE(NULL, code);
 }
+
+void job_note_left(void) { stage = world_stage = STAGE_FINALIZED; }
 
 struct farewell {
 	int code;

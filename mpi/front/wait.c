@@ -34,6 +34,8 @@ struct outcome {
 
 static int conclude(struct outcome *o, const char *call, int code)
 {
+	if (UNLIKELY(code == MPI_ERR_IN_STATUS))
+		recovery_excuses(call + 1, "a request has failed", o->code); /* the handler's code would hide a failure */
 	if (UNLIKELY(o->comm))
 		raise_and_drop(o->comm, call + 1, code);
 	return code;

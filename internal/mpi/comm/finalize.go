@@ -12,7 +12,9 @@ type finalizing struct {
 	// Intolerant says that the program has shown no sign of dealing with failures: it has kept the fatal handler on every
 	// communicator of several ranks, and has called neither Agree nor Shrink. It is never set for package ft.
 	Intolerant bool
-	lastWord   *Agreement // that of the closing communicator
+	// Excused are members that the job has learnt to do without, so that their deaths do not end it.
+	Excused  map[int]bool
+	lastWord *Agreement // that of the closing communicator
 	// brood, at a spawned member, is a private communicator of those that one call spawned. They may leave together,
 	// before the job ends, once none shares a communicator with anybody else.
 	brood      *Comm
@@ -36,7 +38,7 @@ func (t *Table) UnheededDeath() error {
 		return nil
 	}
 	for _, f := range t.closeComm.Failures() {
-		if f.Cause != fault.Left {
+		if f.Cause != fault.Left && !t.Excused[t.closeComm.Member(f.Rank)] {
 			return fault.ProcFailed(fault.Failure{Rank: t.closeComm.Member(f.Rank), Cause: f.Cause, At: f.At})
 		}
 	}

@@ -71,6 +71,18 @@ func (f *Family) End() {
 	}
 }
 
+// AwaitFamily returns once no operation is left on the communicator's family, which has been revoked. A transfer that
+// was under way may outlast the revoke, and until then its buffer is not the program's.
+func (c *Comm) AwaitFamily(ctx context.Context) error {
+	e := c.table.engine
+	for _, kin := range c.family.comms() {
+		if err := e.Await(ctx, func() bool { return !kin.Busy() || e.Err() != nil }, kin.Changed()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Watch has onFault called, with the lock held, on each failure of a rank and on a revoke. It is called
 // at once if there has been either.
 func (c *Comm) Watch(onFault func(cause error)) {

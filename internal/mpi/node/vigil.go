@@ -8,6 +8,7 @@ import (
 
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/job/deaths"
+	"github.com/muster-ft/muster/internal/mpi/comm"
 	"github.com/muster-ft/muster/internal/mpi/service"
 )
 
@@ -37,7 +38,7 @@ func (n *Node) keepVigil(v fault.Verdict) {
 func (n *Node) inquire() {
 	live, verdicts := slices.DeleteFunc(n.admitted(), n.control.Failed), n.control.Verdicts()
 	death := slices.IndexFunc(verdicts, func(v fault.Verdict) bool {
-		return v.Cause != fault.Left && n.at(v.Member).admitted
+		return v.Cause != fault.Left && n.at(v.Member).admitted && !n.comms.Excused[v.Member]
 	})
 	if death < 0 || n.Engine.Err() != nil || !n.comms.Intolerant || n.unanswered != nil || slices.Index(live, n.member) != 0 {
 		return
@@ -66,6 +67,20 @@ func (n *Node) answered(member int, tolerant bool) {
 	if n.comms.Intolerant = n.comms.Intolerant && !tolerant; n.comms.Intolerant && len(n.unanswered) == 0 {
 		reason := fmt.Sprintf("rank %d has failed (%v), and errors are fatal at every rank", n.at(n.death.Member).startedAs, n.death.Cause)
 		go func() { _ = n.Abort(context.Background(), reason) }() // which ends this member whatever etcd says
+	}
+}
+
+// Tolerate keeps deaths from ending the job until end is called. From then on only those of the survivors can.
+func (n *Node) Tolerate() (end func(survivors *comm.Comm)) {
+	intolerant := n.comms.Intolerant
+	n.comms.Intolerant = false
+	return func(survivors *comm.Comm) {
+		n.comms.Intolerant, n.comms.Excused = intolerant, map[int]bool{}
+		for _, member := range n.admitted() {
+			if _, survived := survivors.RankOf(member); !survived {
+				n.comms.Excused[member] = true
+			}
+		}
 	}
 }
 
