@@ -54,7 +54,16 @@ link lib libmpi.so.40 libmpi.so
 link lib libmpich.so.12 libmpi.so.12 libmpich.so
 install -m 644 "$work"/openmpi/mpi{,-ext}.h "$prefix/include/"
 install -m 644 "$work"/mpich/mpi{,-ext}.h "$prefix/include/mpich/"
-for folder in include include/mpich; do install -m 644 recovery/muster.h "$prefix/$folder/"; done
+
+# Recovery from C, Python and Fortran. The Fortran module has no code, and serves both faces.
+install -D -m 644 -t "$prefix/lib/python/muster" recovery/python/muster/{*.py,py.typed}
+module=
+if grep -q muster_fortran_run "$work/libmpi.so.40" && ${FC:-gfortran} -fsyntax-only -J "$work" recovery/muster.f90; then
+	module=$work/muster.mod
+else
+	echo "$0: the Fortran module muster is left out: it needs gfortran 12 or later, and the gcc that goes with it" >&2
+fi
+for folder in include include/mpich; do install -m 644 recovery/muster.h ${module:+"$module"} "$prefix/$folder/"; done
 
 install -m 644 install/{muster,mpich}.pc "$prefix/lib/pkgconfig/"
 link lib/pkgconfig muster.pc {mpi,ompi}{,-c,-cxx}.pc

@@ -61,7 +61,7 @@ func UseLibrary(cfg *launch.Config, dir string) error {
 	}
 	for i, app := range cfg.Apps {
 		env := slices.Concat(os.Environ(), cfg.Env, app.Env)
-		app.Env = append(app.Env, prepend(env, "LD_LIBRARY_PATH", dir))
+		app.Env = append(app.Env, searchPaths(env, dir)...)
 		// The real program may be an argument, as of env, numactl or valgrind.
 		if name := pinnedMPI(append([]string{app.Program}, app.Args...), app.Dir, dir); name != "" {
 			if strings.Contains(dir, " ") {
@@ -72,9 +72,14 @@ func UseLibrary(cfg *launch.Config, dir string) error {
 		}
 		cfg.Apps[i] = app
 	}
-	path := prepend(slices.Concat(os.Environ(), cfg.Env), "LD_LIBRARY_PATH", dir) // for spawned programs
-	cfg.Env = slices.Concat(tripwires, cfg.Env, []string{path})
+	paths := searchPaths(slices.Concat(os.Environ(), cfg.Env), dir) // for spawned programs
+	cfg.Env = slices.Concat(tripwires, cfg.Env, paths)
 	return nil
+}
+
+// searchPaths lead a program to the library in dir, and to its Python module.
+func searchPaths(env []string, dir string) []string {
+	return []string{prepend(env, "PYTHONPATH", filepath.Join(dir, "python")), prepend(env, "LD_LIBRARY_PATH", dir)}
 }
 
 // prepend gives an entry for a list variable. An empty item would mean the working directory.
