@@ -58,7 +58,7 @@ install -m 644 "$work"/mpich/mpi{,-ext}.h "$prefix/include/mpich/"
 # Recovery from C, Python and Fortran. The Fortran module has no code, and serves both faces.
 install -D -m 644 -t "$prefix/lib/python/muster" recovery/python/muster/{*.py,py.typed}
 module=
-if grep -q muster_fortran_run "$work/libmpi.so.40" && ${FC:-gfortran} -fsyntax-only -J "$work" recovery/muster.f90; then
+if grep -q muster_fortran_run "$work/libmpi.so.40" && command -v "${fc[0]}" >/dev/null && "${fc[@]}" -fsyntax-only -J "$work" recovery/muster.f90; then
 	module=$work/muster.mod
 else
 	echo "$0: the Fortran module muster is left out: it needs gfortran 12 or later, and the gcc that goes with it" >&2

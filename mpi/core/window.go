@@ -168,7 +168,10 @@ func core_win_free(id C.int) C.int {
 	enter()
 	defer leave()
 	w := windowOf(id)
-	err := w.Free(forever)
+	var err error
+	if !w.Freed() { // as it is by the end of the epoch of recovery that made it
+		err = w.Free(forever)
+	}
 	windows.remove(int32(id))
 	comms.remove(w.comm)
 	return code(err)
@@ -178,5 +181,7 @@ func core_win_free(id C.int) C.int {
 func core_win_linger(id C.int) {
 	enter()
 	defer leave()
-	windowOf(id).Linger(forever)
+	if w := windowOf(id); !w.Freed() {
+		w.Linger(forever)
+	}
 }

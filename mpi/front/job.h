@@ -19,6 +19,7 @@ void spawn_forget(struct comm *freed);
 
 /* Serves the windows that the program has not freed, until their other ranks leave too. */
 void windows_linger(void);
+
 /* The core has left the job. To the program's exit handlers, that is as if it had called MPI_Finalize. */
 void job_note_left(void);
 

@@ -13,7 +13,7 @@ union piece {
 		int element_bytes;
 		char name[256];
 	};
-	int64_t opaque[96];
+	int64_t opaque[100];
 };
 
 _Static_assert(sizeof(union piece) == sizeof((union piece){0}.opaque), "the module has room for it");

@@ -15,7 +15,7 @@ module muster
   ! A box of a named global array. It points to its data, which must be a TARGET or a section of one.
   type, bind(C) :: muster_piece
     private
-    integer(c_int64_t) :: opaque(96)
+    integer(c_int64_t) :: opaque(100)
   end type
 
   interface muster_piece

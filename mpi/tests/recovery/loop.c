@@ -76,7 +76,9 @@ static void derived(void)
 {
 	enum { BYTES = 8 << 20 };
 	static MPI_Comm stale;
+	static MPI_Win stale_window, forgotten_window;
 	if (epochs > 0) {
+		OK(MPI_Win_free(&stale_window));
 		OK(MPI_Comm_free(&stale));
 		OK(MPI_Barrier(comm));
 		OK(MPI_Comm_free(&comm));
@@ -86,6 +88,12 @@ static void derived(void)
 	MPI_Request requests[3];
 	MPI_Status statuses[3];
 	char *out = calloc(1, BYTES), *in = calloc(1, BYTES);
+	int *cell;
+	MPI_Win window;
+	OK(MPI_Win_allocate(sizeof *cell, 1, MPI_INFO_NULL, comm, &cell, &stale_window));
+	OK(MPI_Win_allocate(sizeof *cell, 1, MPI_INFO_NULL, comm, &cell, &forgotten_window));
+	OK(MPI_Win_allocate(sizeof *cell, 1, MPI_INFO_NULL, comm, &cell, &window));
+	OK(MPI_Win_lock_all(0, forgotten_window));
 	OK(MPI_Comm_dup(comm, &stale));
 	OK(MPI_Comm_split(comm, rank == 2, 0, &pair));
 	OK(MPI_Irecv(NULL, 0, MPI_BYTE, 0, 1, pair, &requests[0])); /* which nobody sends */
@@ -99,6 +107,9 @@ static void derived(void)
 	TRUE(muster_interrupted());
 	FAILS(MPI_Barrier(pair), MPIX_ERR_REVOKED);
 	FAILS(MPI_Barrier(MPI_COMM_NULL), MPI_ERR_COMM);
+	FAILS(MPI_Win_fence(0, window), MPIX_ERR_REVOKED);
+	MPI_Win_free(&window);
+	TRUE(window == MPI_WIN_NULL);
 	OK(MPI_Comm_free(&pair));
 }
 

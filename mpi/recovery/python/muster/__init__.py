@@ -72,7 +72,7 @@ def run(
     _running = True
     while lib.muster_run(ctypes.byref(handle)):
         try:
-            result = body(_library.comm_of(handle))
+            result = body(_library.comm_of(handle.value))
             _flush_output()
         except BaseException as error:
             if not (isinstance(error, (Exception, Interrupted))
@@ -80,7 +80,7 @@ def run(
                 _end_job(comm)
             _flush_output()
     _running = False
-    return result, _library.comm_of(handle)
+    return result, _library.comm_of(handle.value)
 
 
 def _flush_output() -> None:

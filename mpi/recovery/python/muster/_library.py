@@ -4,7 +4,7 @@ import ctypes
 import sys
 from contextlib import ExitStack
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_ssize_t, c_void_p
-from typing import NoReturn, Optional, Sequence, Union
+from typing import NoReturn, Optional, Sequence
 
 from mpi4py import MPI
 
@@ -21,9 +21,9 @@ _IS_INT = MPI._sizeof(MPI.Comm) == ctypes.sizeof(c_int)
 Handle = ctypes.c_uint if _IS_INT else ctypes.c_size_t
 
 
-def comm_of(handle: Union[ctypes.c_uint, ctypes.c_size_t]) -> MPI.Intracomm:
+def comm_of(handle: int) -> MPI.Intracomm:
     comm = MPI.Intracomm()
-    Handle.from_address(MPI._addressof(comm)).value = handle.value
+    Handle.from_address(MPI._addressof(comm)).value = handle
     return comm
 
 
