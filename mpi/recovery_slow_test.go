@@ -17,14 +17,20 @@ import (
 // debianPython has Debian's mpi4py and NumPy.
 const debianPython = "/usr/bin/python3"
 
-// buildWith runs one of the installation's compiler wrappers, and returns what it has made.
+// installed returns one of the installation's commands, with the time limit of a job.
+func installed(t *testing.T, name string, args ...string) *exec.Cmd {
+	t.Helper()
+	command := mpitest.Mpiexec(t, args...)
+	command.Path = filepath.Join(filepath.Dir(command.Path), name)
+	command.Args[0] = command.Path
+	return command
+}
+
+// buildWith runs a compiler wrapper, and returns what it has made.
 func buildWith(t *testing.T, wrapper, source string, flags ...string) string {
 	t.Helper()
 	made := filepath.Join(t.TempDir(), "program")
-	args := append([]string{"-O2", "-Wall", "-Wextra", "-Werror", "-o", made, source}, flags...)
-	if out, err := exec.CommandContext(t.Context(), filepath.Join(mpitest.Prefix(t), "bin", wrapper), args...).CombinedOutput(); err != nil {
-		t.Fatalf("%s %s: %v\n%s", wrapper, source, err, out)
-	}
+	wantEnding(t, installed(t, wrapper, append([]string{"-O2", "-Wall", "-Wextra", "-Werror", "-o", made, source}, flags...)...), 0)
 	return made
 }
 

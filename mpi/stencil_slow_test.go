@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/muster-ft/muster/ft"
 	"github.com/muster-ft/muster/ft/resilient"
+	"github.com/muster-ft/muster/internal/testing/s3test"
 	"github.com/muster-ft/muster/mpi/internal/mpitest"
 )
 
@@ -44,20 +44,29 @@ func serialResult(steps int) string {
 	return fmt.Sprintf("checksum %d after %d steps\n", sum, steps)
 }
 
-// A stencil is a program, with the library that injects its faults.
-type stencil struct {
-	command        []string
-	faults, result string
+func buildInjector(t *testing.T) string {
+	t.Helper()
+	return buildWith(t, "mpicc", "tests/recovery/faults.c", "-D_GNU_SOURCE", "-shared", "-fPIC")
 }
 
-// run takes the flags of mpiexec, and the faults of tests/recovery/faults.c. A job that succeeds must print the serial result.
+// injection gives a launcher's flags for faults, in the words of tests/recovery/faults.c.
+func injection(injector, faults string) []string {
+	return []string{"-x", "LD_PRELOAD=" + injector, "-x", "FAULTS=" + faults}
+}
+
+// A stencil is a program, with the library that injects its faults.
+type stencil struct {
+	command          []string
+	injector, result string
+}
+
+// run takes the flags of mpiexec, and faults. A job that succeeds must print the serial result.
 func (s stencil) run(t *testing.T, flags, faults string, status int, said ...string) string {
 	t.Helper()
 	if status == 0 {
 		said = append(said, s.result)
 	}
-	injection := []string{"-x", "LD_PRELOAD=" + s.faults, "-x", "FAULTS=" + faults, "-x", "OPENBLAS_NUM_THREADS=1"}
-	job := mpitest.Mpiexec(t, slices.Concat(strings.Fields(flags), injection, s.command, []string{strconv.Itoa(stencilSteps)})...)
+	job := mpitest.Mpiexec(t, slices.Concat(strings.Fields(flags), injection(s.injector, faults), s.command, []string{strconv.Itoa(stencilSteps)})...)
 	out := wantEnding(t, job, status, said...)
 	if strings.Count(out, "checksum") != strings.Count(out, s.result) || status != 0 && strings.Contains(out, "checksum") {
 		t.Fatalf("a wrong result has been printed:\n%s", out)
@@ -129,11 +138,11 @@ func (s stencil) survives(t *testing.T) {
 
 func TestSlowStencilsSurvive(t *testing.T) {
 	t.Parallel()
-	faults, result := buildWith(t, "mpicc", "tests/recovery/faults.c", "-D_GNU_SOURCE", "-shared", "-fPIC"), serialResult(stencilSteps)
-	c := stencil{[]string{buildWith(t, "mpicc", "examples/stencil/surviving.c")}, faults, result}
+	injector, result := buildInjector(t), serialResult(stencilSteps)
+	c := stencil{[]string{buildWith(t, "mpicc", "examples/stencil/surviving.c")}, injector, result}
 	t.Run("C", c.survives)
-	t.Run("Fortran", stencil{[]string{buildWith(t, "mpifort", "examples/stencil/surviving.f90")}, faults, result}.survives)
-	t.Run("Python", stencil{[]string{debianPython, "examples/stencil/surviving.py"}, faults, result}.survives)
+	t.Run("Fortran", stencil{[]string{buildWith(t, "mpifort", "examples/stencil/surviving.f90")}, injector, result}.survives)
+	t.Run("Python", stencil{[]string{debianPython, "examples/stencil/surviving.py"}, injector, result}.survives)
 
 	t.Run("all retire", func(t *testing.T) {
 		dir := t.TempDir()
@@ -146,9 +155,16 @@ func TestSlowStencilsSurvive(t *testing.T) {
 		c.resume(t, dir, 3, 123)
 	})
 	t.Run("muster run", func(t *testing.T) {
-		job := mpitest.Mpiexec(t, "run", "-n", "2", "--respawn", "1", "-x", "LD_PRELOAD="+faults, "-x", "FAULTS=K0@150", c.command[0], strconv.Itoa(stencilSteps))
-		job.Path = filepath.Join(mpitest.Prefix(t), "bin", "muster")
-		job.Args[0] = job.Path
+		args := slices.Concat([]string{"run", "-n", "2", "--respawn", "1"}, injection(injector, "K0@150"), c.command)
+		job := installed(t, "muster", append(args, strconv.Itoa(stencilSteps))...)
 		wantEnding(t, job, 0, result, "spare 2 joined as rank 0")
 	})
+}
+
+func TestSlowTheStencilResumesFromABucket(t *testing.T) {
+	c := stencil{[]string{buildWith(t, "mpicc", "examples/stencil/surviving.c")}, buildInjector(t), serialResult(stencilSteps)}
+	s3test.Start(t)
+	const place = "s3://" + s3test.Bucket + "/plate"
+	c.run(t, "-n 2 --checkpoints "+place, "T0@250 T1@250", 143)
+	c.resume(t, place, 3, 300)
 }

@@ -63,7 +63,7 @@ int main(int argc, char **argv)
 {
 	MPI_Init(&argc, &argv);
 	MPI_Comm comm = MPI_COMM_WORLD;
-	int ranks, steps = argc > 1 ? atoi(argv[1]) : 20000;
+	int ranks, steps = argc > 1 ? atoi(argv[1]) : 100000;
 	MPI_Comm_size(comm, &ranks);
 	if (ranks > HEIGHT || steps < 1) {
 		fprintf(stderr, "usage: %s [STEPS], on up to %d ranks\n", argv[0], HEIGHT);

@@ -7,7 +7,7 @@ program surviving
   integer, parameter :: height = 120, width = 100
   integer(int64), parameter :: modulus = 1000003
   type(MPI_Comm) :: world
-  character(20) :: argument = "20000"
+  character(20) :: argument = "100000"
   integer :: steps, world_size, failure
 
   call MPI_Init()

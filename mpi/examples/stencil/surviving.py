@@ -41,7 +41,7 @@ def solve(comm: MPI.Intracomm, steps: int) -> None:
 
 
 def main() -> None:
-    steps = int(sys.argv[1]) if len(sys.argv) > 1 else 20000
+    steps = int(sys.argv[1]) if len(sys.argv) > 1 else 100000
     if MPI.COMM_WORLD.size > HEIGHT or steps < 1:
         sys.exit(f"usage: {sys.argv[0]} [STEPS], on up to {HEIGHT} ranks")
     muster.run(lambda comm: solve(comm, steps))
