@@ -100,7 +100,8 @@ func (c *Comm) Isend(b Buffer, dst, tag int) Request {
 		return orphanRequest("Isend")
 	}
 	var r pml.Request
-	if c.e.Lock(); c.c.SendExpress(b.b, dst, tag) {
+	c.e.Lock()
+	if c.c.SendExpress(b.b, dst, tag) {
 		r = c.c.Sent(b.b, tag)
 	} else {
 		r = c.c.Isend(b.b, &p2p.Op{Name: "Isend", Rank: dst, Tag: tag})

@@ -84,7 +84,8 @@ func (x *valueCall) carry(labels, data coll.Kind, root int, out parcel, values i
 func (x *valueCall) makeRoom(p *parcel) {
 	var total uint64
 	for _, l := range p.labels {
-		if total += uint64(l.size); l.mark != x.mark {
+		total += uint64(l.size)
+		if l.mark != x.mark {
 			x.refuse(fault.Invalid("the ranks are not in the same collective"))
 		}
 	}
@@ -102,7 +103,8 @@ func encodeValues[T any](x *valueCall, values ...T) (p parcel) {
 		if err != nil && x.proceeds() {
 			x.refuse(fault.Invalid("encoding a %v: %v", reflect.TypeFor[T](), err))
 		}
-		if p.labels = append(p.labels, label{x.mark, uint32(len(encoded))}); i == 0 {
+		p.labels = append(p.labels, label{x.mark, uint32(len(encoded))})
+		if i == 0 {
 			p.data = encoded
 		} else {
 			p.data = datatype.Append(p.data, encoded)

@@ -59,7 +59,8 @@ func (p *Persistent) Start() Request {
 		return orphanRequest(p.op.Name)
 	}
 	var r pml.Request
-	if p.c.e.Lock(); p.starting || !p.latest.Spent() {
+	p.c.e.Lock()
+	if p.starting || !p.latest.Spent() {
 		r = p.c.c.Refuse(&p2p.Op{Name: "Start", Rank: ProcNull}, errStillActive)
 	} else {
 		p.starting = true

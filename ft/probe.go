@@ -75,13 +75,15 @@ func (m *Message) Recv(ctx context.Context, b Buffer) (Status, error) {
 	}
 	held, release, err := m.c.e.Control().Hold(b.b)
 	defer release()
-	if err = cmp.Or(err, held.WriteErr()); m.received {
+	err = cmp.Or(err, held.WriteErr())
+	if m.received {
 		err = fault.Invalid("the message has been received")
 	}
 	if err != nil {
 		return Status{}, m.c.leave(op, err)
 	}
-	if m.received = true; m.m == nil {
+	m.received = true
+	if m.m == nil {
 		return m.status, m.c.leave(op, nil)
 	}
 	status, err := m.m.Receive(held, &p2p.Op{Name: op}).Finish(ctx)

@@ -84,7 +84,8 @@ func (a *archive) adopt(s survey) {
 	if a == nil || a.generation > 0 || s[i].tenancy.token == "" {
 		return
 	}
-	if a.tenancy, a.place = s[i].tenancy, a.root; a.sub != "" {
+	a.tenancy, a.place = s[i].tenancy, a.root
+	if a.sub != "" {
 		a.place = a.root.Sub(a.sub)
 	}
 }
@@ -180,7 +181,8 @@ func (a *archive) close(release bool) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		if a.flushers.Wait(); release && a.generation > 0 {
+		a.flushers.Wait()
+		if release && a.generation > 0 {
 			_ = a.place.Release(ctx, a.generation) // or else the next job waits a little
 		}
 	}()

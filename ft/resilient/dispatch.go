@@ -148,7 +148,8 @@ func (d *dispatcher) begun(rank int) {
 func (d *dispatcher) freed(rank int) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if delete(d.running, rank); !d.dead[rank] {
+	delete(d.running, rank)
+	if !d.dead[rank] {
 		d.idle = append(d.idle, rank)
 	}
 	d.assign()

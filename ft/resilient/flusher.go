@@ -112,7 +112,8 @@ func (f *flusher) offer(v *version) {
 			return
 		}
 		f.latest.release(f.pool)
-		if f.latest = newSnapshot(v, f.comm.Rank()); v.stored.Load() {
+		f.latest = newSnapshot(v, f.comm.Rank())
+		if v.stored.Load() {
 			f.last.sequence = v.id.sequence
 		}
 	})
@@ -194,17 +195,22 @@ func (f *flusher) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if pause = f.every; failure == nil {
+		if failure == nil {
+			pause = f.every
 			retries.Reset()
 			s.stored.Store(true)
-		} else if pause = retries.NextBackOff(); f.comm.Rank() == leader {
-			f.log.Error("could not write a checkpoint", zap.Int("step", s.step), zap.Error(failure))
+		} else {
+			pause = retries.NextBackOff()
+			if f.comm.Rank() == leader {
+				f.log.Error("could not write a checkpoint", zap.Int("step", s.step), zap.Error(failure))
+			}
 		}
 		if errors.Is(failure, storage.ErrSuperseded) {
 			return failure
 		}
 		f.update(func() {
-			if f.last = (outcome{round: round, sequence: s.id.sequence, err: failure}); f.hurry <= s.id.sequence {
+			f.last = outcome{round: round, sequence: s.id.sequence, err: failure}
+			if f.hurry <= s.id.sequence {
 				f.hurry = 0
 			}
 		})

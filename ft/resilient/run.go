@@ -51,7 +51,8 @@ func Run(ctx context.Context, c *ft.Comm, cfg Config, body func(ctx context.Cont
 	l := &loop{Config: cfg, body: body, team: team{comm: base}, store: &store{}}
 	l.deathLogs.kept, l.ReplaceWait = map[int]*deathLog{}, cmp.Or(cfg.ReplaceWait, 5*time.Second)
 	l.configErr = l.configure()
-	if locked(base, func() { l.store.fresh = node.Of(base).Fresh() }); l.store.fresh {
+	locked(base, func() { l.store.fresh = node.Of(base).Fresh() })
+	if l.store.fresh {
 		l.number = unknownEpoch
 	}
 
@@ -110,7 +111,8 @@ func (l *loop) runEpoch(ctx context.Context) (finished bool, err error) {
 	}
 	l.adopt(forked.Made[0])
 	joining := l.number == unknownEpoch
-	if l.number, l.barren = 1, 0; forked.Flags != math.MaxUint64 {
+	l.number, l.barren = 1, 0
+	if forked.Flags != math.MaxUint64 {
 		l.number, l.barren = int(uint32(forked.Flags)), int(forked.Flags>>32)
 	}
 	if joining {
@@ -208,7 +210,8 @@ func (l *loop) attempt(ctx context.Context, e *Epoch) (finished bool, _ ending, 
 	}
 	// One rank's note shows that all know who leaves. Those are no longer needed, and may as well have failed.
 	stays := func(rank int) bool { return !end.leaves(rank) }
-	if end.regrouped = isRegrouping(decision.Note); end.regrouped && !slices.ContainsFunc(slices.Concat(decision.Dead, decision.Absent), stays) {
+	end.regrouped = isRegrouping(decision.Note)
+	if end.regrouped && !slices.ContainsFunc(slices.Concat(decision.Dead, decision.Absent), stays) {
 		return false, end, l.part(ctx, e, end)
 	}
 	l.barren += int(decision.Flags)

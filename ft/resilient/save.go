@@ -73,7 +73,8 @@ func (e *Epoch) save(ctx context.Context, step int, operands []operand) error {
 		if err := e.fill(ctx, l, p, kept, operands); err != nil {
 			return err
 		}
-		if next.layers[i] = l; i == constant {
+		next.layers[i] = l
+		if i == constant {
 			next.constantsFrom = next.id
 		}
 	}

@@ -146,7 +146,8 @@ func (p *pool) provide(sizes []int) []*segment {
 	for i, size := range sizes {
 		segments[i] = &segment{data: take(size)}
 	}
-	if p.unused = nil; len(sizes) > 0 {
+	p.unused = nil
+	if len(sizes) > 0 {
 		if spare := take(sizes[0]); spare != nil {
 			p.unused = [][]byte{spare}
 		}

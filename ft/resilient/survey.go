@@ -28,7 +28,8 @@ func (e *Epoch) begin(ctx context.Context, own *report, p *poll) (survey, error)
 	if err := e.private.Allreduce(ctx, ft.Slice(all[:]), ft.Slice(all[:]), ft.Max); err != nil {
 		return nil, e.interrupt(err)
 	}
-	if *p = (poll{all[0] != ^all[1] || all[2] != ^all[3] || all[4] != 0, all[5] != 0, all[6] != 0}); !p.news {
+	*p = poll{news: all[0] != ^all[1] || all[2] != ^all[3] || all[4] != 0, retiring: all[5] != 0, growing: all[6] != 0}
+	if !p.news {
 		return nil, nil
 	}
 	return e.survey(ctx, own)

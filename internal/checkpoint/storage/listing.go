@@ -43,7 +43,8 @@ func (s *Store) list(ctx context.Context) (*listing, error) {
 }
 
 func (l *listing) add(f stored) {
-	if l.files = append(l.files, f); f.temporary {
+	l.files = append(l.files, f)
+	if f.temporary {
 		return
 	}
 	l.sizes[f.file] = f.size
