@@ -36,7 +36,7 @@ func (c *Comm) enter(ctx context.Context, op string) error {
 	return nil
 }
 
-// leave releases the lock, and dresses the call's error.
+// leave releases the lock, and wraps the call's error in an [Error].
 func (c *Comm) leave(op string, err error) error {
 	c.e.Unlock()
 	return wrap(op, c.rank, err)

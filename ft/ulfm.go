@@ -167,7 +167,7 @@ type Cause int
 
 // The causes.
 const (
-	// CauseExited is the kernel's word that the process has ended without Close.
+	// CauseExited means that the operating system reported that the process had ended without Close.
 	CauseExited = Cause(fault.Exited)
 	// CauseLeaseExpired means that it stopped renewing its lease, and answered no probe.
 	CauseLeaseExpired = Cause(fault.LeaseExpired)

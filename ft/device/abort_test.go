@@ -132,8 +132,8 @@ func (o *operation) answer() []byte {
 // arrivedWhole reports a receive that the sender's death cannot spoil.
 func (o *operation) arrivedWhole() bool { return o.role == receiving && o.size == small }
 
-// pull returns once rank 0's engine has seen the trigger.
-func (r *rank) pull(by trigger, all []*operation) {
+// fire returns once rank 0's engine has seen the trigger.
+func (r *rank) fire(by trigger, all []*operation) {
 	r.meet(2)
 	for _, o := range all {
 		switch by {
@@ -147,8 +147,8 @@ func (r *rank) pull(by trigger, all []*operation) {
 	}
 }
 
-// judge takes the result of an operation at rank 0, and overwrites its buffer.
-func (r *rank) judge(by trigger, o *operation) {
+// checkResult takes the result of an operation at rank 0, and overwrites its buffer.
+func (r *rank) checkResult(by trigger, o *operation) {
 	r.Helper()
 	switch o.err = r.await(o.name, o.result); {
 	case o.err == nil:
@@ -162,8 +162,8 @@ func (r *rank) judge(by trigger, o *operation) {
 	o.m.write(message(blank, o.size))
 }
 
-// settle shows that a withdrawn message has one outcome at both ends, and that no buffer was written late.
-func (r *rank) settle(by trigger, all []*operation) {
+// checkAftermath shows that a withdrawn message has one outcome at both ends, and that no buffer was written late.
+func (r *rank) checkAftermath(by trigger, all []*operation) {
 	for _, o := range all {
 		if !by.withdraws() || o.collective() {
 			continue
@@ -224,7 +224,7 @@ func onEachTrigger(t *testing.T, largest int, subject func(r *rank, by trigger, 
 				// The peer's messages are here once the barrier has been passed.
 				r.barrier()
 				subject(r, by, all)
-				r.settle(by, all)
+				r.checkAftermath(by, all)
 			}
 		}
 	})
@@ -265,10 +265,10 @@ func (r *rank) startBlocked(by trigger, all []*operation, other *memory[byte]) (
 func TestAStoppedOperationOutlastsItsCopyAndThenWritesNothing(t *testing.T) {
 	onEachTrigger(t, huge, func(r *rank, by trigger, all []*operation) {
 		r.startHeld(by, all)
-		r.pull(by, all)
+		r.fire(by, all)
 		r.releaseHeld(all)
 		for _, o := range all {
-			if r.judge(by, o); o.err == nil && o.size == huge && !by.withdraws() {
+			if r.checkResult(by, o); o.err == nil && o.size == huge && !by.withdraws() {
 				r.Fatalf("%s: it succeeded", o.name)
 			}
 		}
@@ -294,7 +294,7 @@ func TestAStoppedOperationDoesNotWaitForTheCallersStream(t *testing.T) {
 		other := r.flat(onDevice, blank, small)
 		release := r.startBlocked(by, all, other)
 		copiers := r.copyAside(by, all[0].c, other.buffer())
-		r.pull(by, all)
+		r.fire(by, all)
 		for name, result := range copiers {
 			r.expect(name+", stopped by "+by.name, r.await(name+" to end", result), by.class)
 		}
@@ -309,7 +309,7 @@ func TestAStoppedOperationDoesNotWaitForTheCallersStream(t *testing.T) {
 			if stopped {
 				o.m.verify(o.name, message(ours, o.size))
 			}
-			if r.judge(by, o); stopped && o.err == nil {
+			if r.checkResult(by, o); stopped && o.err == nil {
 				r.Fatalf("%s: it succeeded before the kernel had ended", o.name)
 			}
 		}
@@ -346,7 +346,7 @@ func TestLeaveWaitsForCopiesAndNotForKernels(t *testing.T) {
 		r.releaseHeld(held)
 		release()
 		for _, o := range held {
-			r.judge(byLeave, o)
+			r.checkResult(byLeave, o)
 		}
 		r.Must(r.await("Leave", left))
 		for i := range held {

@@ -80,12 +80,13 @@ func (a Array[T]) Strided(count, block, stride int) ft.Buffer {
 	return bridge.PublicBuffer(b).(ft.Buffer)
 }
 
-// Read copies the array to dst, which has its length, once the work on its stream has ended.
+// Read copies the array to dst, which has its length, once the work on its stream has ended. If ctx ends it still
+// waits for the copies that have started, so dst is the caller's again when it returns. After an error dst is undefined.
 func (a Array[T]) Read(ctx context.Context, dst []T) error {
 	return wrap("Array.Read", a.copy(ctx, dst, accel.Extent.Read))
 }
 
-// Write is the reverse of Read.
+// Write is the reverse of Read. After an error the array's elements are undefined.
 func (a Array[T]) Write(ctx context.Context, src []T) error {
 	return wrap("Array.Write", a.copy(ctx, src, accel.Extent.Write))
 }

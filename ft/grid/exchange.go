@@ -72,13 +72,13 @@ func start[T any](op string, g *Grid, s []T) *Pending {
 func (p *Pending) Wait(ctx context.Context) error {
 	switch {
 	case p == nil || p.op == "":
-		return dress("grid.Wait", nil, fault.Invalid("the exchange did not come from Start"))
+		return wrap("grid.Wait", nil, fault.Invalid("the exchange did not come from Start"))
 	case !p.g.valid():
-		return dress(p.op, nil, p.err)
+		return wrap(p.op, nil, p.err)
 	case p.spent.Swap(true):
-		return dress("grid.Wait", p.g.comm, fault.Invalid("the exchange has already been waited for"))
+		return wrap("grid.Wait", p.g.comm, fault.Invalid("the exchange has already been waited for"))
 	case p.err != nil:
-		return dress(p.op, p.g.comm, p.err)
+		return wrap(p.op, p.g.comm, p.err)
 	}
 	err := p.await(ctx)
 	if err != nil {
@@ -88,7 +88,7 @@ func (p *Pending) Wait(ctx context.Context) error {
 		}
 		_ = ft.WaitAll(ctx, p.requests...) // only to have the slice back: the revoke has ended them
 	}
-	return dress(p.op, p.g.comm, err)
+	return wrap(p.op, p.g.comm, err)
 }
 
 func (p *Pending) await(ctx context.Context) error {

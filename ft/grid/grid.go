@@ -55,7 +55,7 @@ var errNilGrid = fault.Invalid("the grid did not come from New")
 // [ft.ErrInvalid] at all of them.
 func New(ctx context.Context, c *ft.Comm, cfg Config) (*Grid, error) {
 	g, err := build(ctx, c, cfg)
-	return g, dress("grid.New", c, err)
+	return g, wrap("grid.New", c, err)
 }
 
 func build(ctx context.Context, c *ft.Comm, cfg Config) (*Grid, error) {
@@ -88,8 +88,8 @@ func build(ctx context.Context, c *ft.Comm, cfg Config) (*Grid, error) {
 	return g, nil
 }
 
-// dress names the call that the program made, in place of the one beneath that failed.
-func dress(op string, c *ft.Comm, err error) error {
+// wrap names the call that the program made, in place of the one beneath that failed.
+func wrap(op string, c *ft.Comm, err error) error {
 	if beneath, ok := errors.AsType[*ft.Error](err); ok {
 		err = beneath.Err
 	}
@@ -102,9 +102,9 @@ func (g *Grid) valid() bool { return g != nil && g.private != nil }
 // resilient.Run frees the grids of an epoch when it ends.
 func (g *Grid) Free() error {
 	if !g.valid() {
-		return dress("grid.Free", nil, errNilGrid)
+		return wrap("grid.Free", nil, errNilGrid)
 	}
-	return dress("grid.Free", g.comm, g.private.Free())
+	return wrap("grid.Free", g.comm, g.private.Free())
 }
 
 // Dims returns the number of ranks along each dimension.

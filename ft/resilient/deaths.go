@@ -23,8 +23,8 @@ type deathLog struct {
 	// unfinished has the attempts that ranks of the last round are known to have begun and not to have ended.
 	unfinished map[int]attempt
 	round      *comm.Comm
-	// forgetful is set once a round has lost both its dispatcher and its backup, and so what they knew.
-	forgetful bool
+	// backupExempt is set once a round has lost both its dispatcher and its backup, and so what they knew.
+	backupExempt bool
 }
 
 func newDeathLog(tasks int) *deathLog { return &deathLog{tasks: tasks, deaths: map[int]int{}} }
@@ -76,22 +76,22 @@ func (t *deathLog) beginRound(c *comm.Comm) {
 		}
 	}
 	if died(dispatcherRank) && died(backupRank) {
-		t.spareBackup()
+		t.exemptBackup()
 	}
 }
 
-func (t *deathLog) spareBackup() {
+func (t *deathLog) exemptBackup() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.forgetful = true
+	t.backupExempt = true
 }
 
-// sparesBackup reports that the backup must run no task. Two deadly tasks could otherwise take it together with
+// backupIsExempt reports that the backup must run no task. Two deadly tasks could otherwise take it together with
 // the dispatcher in every round, and never be counted.
-func (t *deathLog) sparesBackup() bool {
+func (t *deathLog) backupIsExempt() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.forgetful
+	return t.backupExempt
 }
 
 // deathLogs carries a deathLog from epoch to epoch, because in a Run every death ends Map and the body begins it afresh.

@@ -191,7 +191,7 @@ func (d *dispatcher) assign() {
 	waiting := d.idle[:0]
 	for _, rank := range d.idle {
 		next := attempt{task: noTask}
-		if len(d.queue) > 0 && (rank != backupRank || !d.deathLog.sparesBackup()) {
+		if len(d.queue) > 0 && (rank != backupRank || !d.deathLog.backupIsExempt()) {
 			next, d.queue = d.deathLog.attemptAt(d.queue[0]), d.queue[1:]
 			d.running[rank] = &assignment{attempt: next, begun: next.deaths == 0}
 		} else if len(d.queue)+len(d.running) > 0 {

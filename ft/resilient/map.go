@@ -147,9 +147,9 @@ func (m *mapping) pool(ctx context.Context) (left []int, pooled bool, err error)
 // returns the first unfinished task that has cost too many, or noTask.
 func (m *mapping) share(ctx context.Context) (known []bool, deadly int, err error) {
 	c, tasks := public(m.comm), len(m.results)
-	// The third says whether any rank spares the backup. A dispatcher that was a spare has not seen why it must.
+	// The third says whether any rank exempts the backup from tasks. A dispatcher that was a spare has not seen why.
 	bounds := [3]int{tasks, -tasks, 0}
-	if m.deathLog.sparesBackup() {
+	if m.deathLog.backupIsExempt() {
 		bounds[2] = 1
 	}
 	if err := c.Allreduce(ctx, ft.Slice(bounds[:]), ft.Slice(bounds[:]), ft.Max); err != nil {
@@ -159,7 +159,7 @@ func (m *mapping) share(ctx context.Context) (known []bool, deadly int, err erro
 		return nil, noTask, fault.Invalid("the ranks passed between %d and %d tasks", -bounds[1], bounds[0])
 	}
 	if bounds[2] != 0 {
-		m.deathLog.spareBackup()
+		m.deathLog.exemptBackup()
 	}
 	// A task's state is this rank if it has the result, and otherwise its count of deaths minus unfinished, which is
 	// negative. So the maximum is a rank that has the result or, if none has, the highest count.

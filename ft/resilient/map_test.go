@@ -175,7 +175,7 @@ func TestMapNamesATaskThatKillsItsRanks(t *testing.T) {
 	}
 }
 
-func TestMapSparesTheBackupOnceOneHasDiedWithItsDispatcher(t *testing.T) {
+func TestMapExemptsTheBackupOnceOneHasDiedWithItsDispatcher(t *testing.T) {
 	const ranks = 5
 	ranktest.Run(t, ranktest.Spec{Ranks: ranks, Lost: []int{0, 1}}, func(r *ranktest.Rank) {
 		tasks, ran := make([]int, 200), 0
@@ -199,14 +199,14 @@ func TestMapSparesTheBackupOnceOneHasDiedWithItsDispatcher(t *testing.T) {
 }
 
 // Spares take the numbers of the dispatcher and the backup, and have not seen them die.
-func TestSparesLearnThatMapSparesTheBackup(t *testing.T) {
+func TestSparesLearnThatMapExemptsTheBackup(t *testing.T) {
 	const ranks = 4
 	ranktest.Run(t, ranktest.Spec{Ranks: ranks, Spares: 2, Lost: []int{0, 1}}, func(r *ranktest.Rank) {
 		_, err := resilient.Run(r.Ctx, r.World, resilient.Config{}, func(ctx context.Context, e *resilient.Epoch) error {
-			spared := r.Rank >= ranks && e.Comm().Rank() == 1
+			exempt := r.Rank >= ranks && e.Comm().Rank() == 1
 			_, err := resilient.Map(ctx, e.Comm(), make([]int, 200), func(context.Context, int) (int, error) {
 				switch {
-				case spared:
+				case exempt:
 					return 0, errors.New("the new backup was given a task")
 				case r.HasNote("dying"):
 					time.Sleep(time.Millisecond)

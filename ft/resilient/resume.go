@@ -125,7 +125,7 @@ func (e *Epoch) read(ctx context.Context, manifest []byte) (*version, error) {
 // readLayer cuts the stored parts into one for each rank.
 func (e *Epoch) readLayer(ctx context.Context, id storage.ID, stored []storage.Part) (*layer, error) {
 	place, rank, chunks := e.archive.place, e.work.Rank(), make([][]layout.Chunk, len(stored))
-	// No rank allocates on a manifest's word, until the last byte of every part has been seen.
+	// The manifest's sizes are not trusted for an allocation until the last byte of every part has been read.
 	var own error
 	for i := range stored {
 		chunks[i] = stored[i].Chunks

@@ -148,8 +148,8 @@ func (p *pool) provide(sizes []int) []*segment {
 	}
 	p.unused = nil
 	if len(sizes) > 0 {
-		if spare := take(sizes[0]); spare != nil {
-			p.unused = [][]byte{spare}
+		if reserve := take(sizes[0]); reserve != nil {
+			p.unused = [][]byte{reserve}
 		}
 	}
 	p.poolMu.Unlock()

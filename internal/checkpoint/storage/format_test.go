@@ -134,7 +134,7 @@ func TestALargeManifestIsReadBack(t *testing.T) {
 	}
 }
 
-// FuzzStoredFile replaces one file of a place. With sealed, a record gets right checksums, so that its fields are reached.
+// FuzzStoredFile replaces one file of a place. With checksummed, a record gets right checksums, so that its fields are reached.
 func FuzzStoredFile(f *testing.F) {
 	entries, err := os.ReadDir(format1)
 	must(f, err)
@@ -146,9 +146,9 @@ func FuzzStoredFile(f *testing.F) {
 		f.Add(uint8(i), content[:min(len(content), 1000)], true)
 	}
 	base.Remove("muster-2.released") // so that the heartbeat is read
-	f.Fuzz(func(t *testing.T, which uint8, content []byte, sealed bool) {
+	f.Fuzz(func(t *testing.T, which uint8, content []byte, checksummed bool) {
 		name, files := entries[int(which)%len(entries)].Name(), base.Snapshot()
-		if end := len(content) - 4; sealed && end >= 16 && filepath.Ext(name) != ".part" {
+		if end := len(content) - 4; checksummed && end >= 16 && filepath.Ext(name) != ".part" {
 			content = withFormat(slices.Clone(content), 1)
 			binary.LittleEndian.PutUint32(content[end:], checksum(content[16:end]))
 		}

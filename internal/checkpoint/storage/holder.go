@@ -74,12 +74,12 @@ func (o *owner) encode() []byte {
 	for _, p := range o.processes {
 		b = wire.AppendText(wire.AppendNumbers(wire.AppendText(b, p.Space), p.PID), p.Started)
 	}
-	return seal(holderMagic, b)
+	return encodeRecord(holderMagic, b)
 }
 
 func decodeOwner(b []byte) (*owner, error) {
 	const countSize = 8
-	body, err := unseal(holderMagic, b)
+	body, err := decodeRecord(holderMagic, b)
 	if err != nil {
 		return nil, err
 	}

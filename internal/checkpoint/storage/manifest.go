@@ -30,7 +30,7 @@ func (m *Manifest) Encode() []byte {
 	}
 	b := appendID(nil, m.ID)
 	b = wire.AppendNumbers(b, zigzag(m.Step), m.Ranks, zigzag(int(when)))
-	return seal(manifestMagic, appendParts(b, m.Parts))
+	return encodeRecord(manifestMagic, appendParts(b, m.Parts))
 }
 
 // DecodeManifest is the reverse of Encode. Its error is ErrDamaged or ErrLaterFormat.
@@ -43,7 +43,7 @@ func DecodeManifest(b []byte) (*Manifest, error) {
 }
 
 func decodeManifest(b []byte) (*Manifest, error) {
-	body, err := unseal(manifestMagic, b)
+	body, err := decodeRecord(manifestMagic, b)
 	if err != nil {
 		return nil, err
 	}

@@ -91,7 +91,7 @@ type reader struct {
 
 func (s *Store) newReader(ctx context.Context, p *Part) (*reader, error) {
 	r := &reader{store: s, key: p, part: *p}
-	// The first read shows the file's size, before the manifest's word for it allocates much.
+	// The first read is small and checks the file's size, so that a wrong size in the manifest cannot cause a large allocation.
 	first := min(p.tableSize(), blockSize)
 	r.table = make([]byte, first)
 	if err := r.get(ctx, p.size, r.table); err != nil {

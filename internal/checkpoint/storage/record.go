@@ -26,7 +26,7 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 func checksum(b []byte) uint32 { return crc32.Checksum(b, castagnoli) }
 
-func seal(magic string, body []byte) []byte {
+func encodeRecord(magic string, body []byte) []byte {
 	b := binary.LittleEndian.AppendUint32([]byte(magic), format)
 	b = binary.LittleEndian.AppendUint32(b, checksum(b))
 	return binary.LittleEndian.AppendUint32(append(b, body...), checksum(body))
@@ -52,7 +52,7 @@ func checkHeader(magic string, b []byte) error {
 	return nil
 }
 
-func unseal(magic string, b []byte) (body []byte, err error) {
+func decodeRecord(magic string, b []byte) (body []byte, err error) {
 	if err := checkHeader(magic, b); err != nil {
 		return nil, err
 	}
