@@ -4,14 +4,12 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/muster-ft/muster/examples/internal/jobtest"
 )
@@ -134,6 +132,7 @@ func TestGrowingIntoSpares(t *testing.T) {
 func TestAWaitingSpareEndsOnSIGTERM(t *testing.T) {
 	t.Parallel()
 	job := watch(t, jobtest.Spec{Ranks: 2, Flags: []string{"--spares", "1"}, Args: []string{"-max-ranks", "2"}})
+	job.AwaitInit(2)
 	job.Signal(syscall.SIGTERM, 2)
 	job.Await("a spare stops waiting")
 	if logged := finish(t, job); strings.Contains(logged, "exit status") {
@@ -177,26 +176,11 @@ func TestAllAreKilledAndAnotherJobGoesOn(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	job := watch(t, stored(dir, 3))
-	awaitVersion(t, dir)
+	jobtest.AwaitVersion(t, dir)
 	job.Kill(0, 1, 2)
 	first := job.Wait()
 	if first.ExitCode == 0 || first.Stdout != "" {
 		t.Fatalf("want a failure and no checksum, got %+v", first)
 	}
 	checkOneBeginning(t, first.Stderr+finish(t, jobtest.Start(t, stored(dir, 5, chatty.args()...))))
-}
-
-func awaitVersion(t *testing.T, dir string) {
-	t.Helper()
-	ticks, deadline := time.Tick(5*time.Millisecond), time.After(time.Minute)
-	for {
-		if manifests, _ := filepath.Glob(filepath.Join(dir, "*.manifest")); len(manifests) > 0 {
-			return
-		}
-		select {
-		case <-ticks:
-		case <-deadline:
-			t.Fatal("no version has reached the directory")
-		}
-	}
 }

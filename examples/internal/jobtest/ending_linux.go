@@ -1,6 +1,10 @@
 package jobtest
 
 import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -13,6 +17,25 @@ import (
 func (j *Job) SignalLauncher(signal syscall.Signal) {
 	j.t.Helper()
 	j.check(j.cmd.Process.Signal(signal))
+}
+
+// AwaitInit returns once a process of a watched job has a socket, and so has reached Init. A job forms without its
+// spares, so its progress does not show that one has begun to catch signals.
+func (j *Job) AwaitInit(number int) {
+	j.t.Helper()
+	isSocket := func(descriptor string) bool {
+		target, _ := os.Readlink(descriptor) // it may have been closed
+		return strings.HasPrefix(target, "socket:")
+	}
+	for deadline := time.Now().Add(defaultTimeout); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+		if pid, err := j.pid(number); err == nil {
+			descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid)) // the pattern is valid
+			if slices.ContainsFunc(descriptors, isSocket) {
+				return
+			}
+		}
+	}
+	j.t.Fatalf("process %d has not reached Init", number)
 }
 
 // MustRetire is Wait for a job whose ranks all retire. That is neither a success nor a failure of any rank.

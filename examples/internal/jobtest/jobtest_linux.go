@@ -69,7 +69,7 @@ func BuildWith(t *testing.T, files map[string]string) (executable string) {
 		paths[name] = filepath.Join(dir, name)
 		err = errors.Join(err, os.WriteFile(paths[name], []byte(text), 0o600))
 	}
-	replacements, _ := json.Marshal(map[string]any{"Replace": paths}) // strings always encode
+	replacements, _ := json.Marshal(map[string]map[string]string{"Replace": paths}) // strings always encode
 	overlay, executable := filepath.Join(dir, "overlay.json"), filepath.Join(dir, "program")
 	if err := errors.Join(err, os.WriteFile(overlay, replacements, 0o600), Build(executable, "-overlay", overlay, ".")); err != nil {
 		t.Fatal(err)
@@ -195,12 +195,18 @@ func (j *Job) Kill(ranks ...int) {
 func (j *Job) Signal(signal syscall.Signal, ranks ...int) {
 	j.t.Helper()
 	for _, rank := range ranks {
-		text, err := os.ReadFile(filepath.Join(j.dir, strconv.Itoa(rank)+".pid"))
-		j.check(err)
-		pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
+		pid, err := j.pid(rank)
 		j.check(err)
 		j.check(syscall.Kill(pid, signal))
 	}
+}
+
+func (j *Job) pid(number int) (int, error) {
+	text, err := os.ReadFile(filepath.Join(j.dir, strconv.Itoa(number)+".pid"))
+	if err != nil {
+		return 0, err
+	}
+	return strconv.Atoi(strings.TrimSpace(string(text)))
 }
 
 // Wait lets the job finish.
