@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -35,4 +36,32 @@ func TestEveryKillPointOfAWorker(t *testing.T) {
 		return nil
 	}))
 	t.Log(runs, "runs")
+}
+
+type writerFunc func([]byte) (int, error)
+
+func (f writerFunc) Write(b []byte) (int, error) { return f(b) }
+
+// The worker goes while the last answer is being printed, when the manager waits for nothing more from it.
+func TestADeathAfterTheLastAnswerIsReported(t *testing.T) {
+	var logged strings.Builder
+	log.SetOutput(&logged)
+	defer log.SetOutput(os.Stderr)
+	dir, workers := t.TempDir(), make(chan *ft.Job, 1)
+	writeFile(t, dir+"/only", "")
+	chaos.Run(t, 2, func(ctx context.Context, job *ft.Job) error {
+		if job.World().Rank() == managerRank {
+			return manage(ctx, job.World(), dir, writerFunc(func(line []byte) (int, error) {
+				return len(line), (<-workers).Leave(ctx)
+			}))
+		}
+		workers <- job
+		if err := work(ctx, job.World()); !errors.Is(err, ft.ErrClosed) {
+			return fmt.Errorf("the worker ended with: %w", err)
+		}
+		return nil
+	})
+	if strings.Count(logged.String(), "worker 1 died") != 1 {
+		t.Errorf("the log is %q", &logged)
+	}
 }

@@ -59,7 +59,6 @@ func TestWorkersDie(t *testing.T) {
 				if result.Stdout != want {
 					t.Errorf("printed\n%s\nwant\n%s", result.Stdout, want)
 				}
-				// The manager says this only while it still has answers to wait for.
 				for _, worker := range victims {
 					if strings.Count(result.Stderr, fmt.Sprintf("farm: worker %d died", worker)) != 1 {
 						t.Errorf("the death of worker %d was not reported once:\n%s", worker, result.Stderr)

@@ -50,8 +50,11 @@ func manage(ctx context.Context, c *ft.Comm, dir string, output io.Writer) error
 		}
 	}
 
-	for _, worker := range m.idle {
-		if err := c.Send(ctx, ft.Buffer{}, worker, tagStop); err != nil && !errors.Is(err, ft.ErrProcFailed) {
+	// Ssend waits for the worker, so it finds one that has died since its last answer.
+	for len(m.idle) > 0 {
+		if err := c.Ssend(ctx, ft.Buffer{}, pop(&m.idle), tagStop); errors.Is(err, ft.ErrProcFailed) {
+			m.writeOffDead()
+		} else if err != nil {
 			return err
 		}
 	}
