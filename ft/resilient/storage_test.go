@@ -200,7 +200,8 @@ func TestEveryKillPointWithStorage(t *testing.T) {
 
 func TestAFullDiskCostsOnlyTheVersionsThatDoNotFit(t *testing.T) {
 	var full atomic.Bool
-	files := memstore.New()
+	files, freed := memstore.New(), make(chan struct{})
+	free := sync.OnceFunc(func() { close(freed) })
 	p := &program{steps: 4, afterSave: func(ctx context.Context, _ *ft.Job, e *resilient.Epoch, step int) error {
 		// The disk is full for the second version until that has failed, and for the fourth for good.
 		if err := e.Flush(ctx); step%2 == 0 && !says("no space left")(err) || step%2 == 1 && err != nil {
@@ -208,12 +209,23 @@ func TestAFullDiskCostsOnlyTheVersionsThatDoNotFit(t *testing.T) {
 		}
 		err := e.Comm().Barrier(ctx)
 		full.Store(step != 2)
+		if step == 2 {
+			free()
+		}
 		if err = errors.Join(err, e.Comm().Barrier(ctx)); err == nil && step == 2 {
 			err = e.Flush(ctx)
 		}
 		return err
 	}}
-	p.Dir = dirOf(t, files.With(func(_ context.Context, op memstore.Op) error {
+	p.Dir = dirOf(t, files.With(func(ctx context.Context, op memstore.Op) error {
+		// A second after the failure the library tries again by itself. That write must not meet the disk still full.
+		if strings.HasPrefix(op.Name, "muster-1.0.3-") {
+			select {
+			case <-freed:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
 		if op.Kind == memstore.Put && op.Phase == memstore.During && isPart(op.Name) && full.Load() {
 			return syscall.ENOSPC
 		}
