@@ -96,9 +96,41 @@ func TestCoordsAndNeighbours(t *testing.T) {
 	}
 }
 
-// Each cell holds its index in the whole array, and the transfers are played in order.
+const untouched = -1
+
+// paddedArrays gives each rank's cells before an exchange and after it. A cell holds its index in the whole array.
+func paddedArrays(t *rapid.T, p Partition, ranks int) (got, want [][]int) {
+	shape, periodic := p.Shape, p.Periodic
+	var owned []int
+	got, want = make([][]int, ranks), make([][]int, ranks)
+	for rank := range ranks {
+		start, size := p.Box(rank)
+		for place := range places(p.Padded(rank)) {
+			outside := 0
+			for d := range place {
+				if place[d] -= p.Halo; place[d] < 0 || place[d] >= size[d] {
+					outside++
+				}
+				place[d] += start[d]
+			}
+			before := untouched
+			after, exists := Topology{shape, periodic}.Rank(place)
+			if outside == 0 {
+				before, owned = after, append(owned, after)
+			} else if !exists || rank >= p.Size() || outside > 1 && !p.Corners {
+				after = untouched
+			}
+			got[rank], want[rank] = append(got[rank], before), append(want[rank], after)
+		}
+	}
+	if slices.Sort(owned); len(owned) != (Topology{Dims: shape}).Size() || len(slices.Compact(owned)) != len(owned) {
+		t.Fatalf("the boxes hold %v", owned)
+	}
+	return got, want
+}
+
+// The transfers are played in order.
 func TestTransfersFillEachHaloExactly(t *testing.T) {
-	const untouched = -1
 	rapid.Check(t, func(t *rapid.T) {
 		shape, ranks := rapid.SliceOfN(rapid.IntRange(1, 7), 1, 3).Draw(t, "shape"), rapid.IntRange(1, 13).Draw(t, "ranks")
 		periodic := rapid.SliceOfN(rapid.Bool(), len(shape), len(shape)).Draw(t, "periodic")
@@ -106,32 +138,7 @@ func TestTransfersFillEachHaloExactly(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		var owned []int
-		got, want := make([][]int, ranks), make([][]int, ranks)
-		for rank := range ranks {
-			start, size := p.Box(rank)
-			for place := range places(p.Padded(rank)) {
-				outside := 0
-				for d := range place {
-					if place[d] -= p.Halo; place[d] < 0 || place[d] >= size[d] {
-						outside++
-					}
-					place[d] += start[d]
-				}
-				before := untouched
-				after, exists := Topology{shape, periodic}.Rank(place)
-				if outside == 0 {
-					before, owned = after, append(owned, after)
-				} else if !exists || rank >= p.Size() || outside > 1 && !p.Corners {
-					after = untouched
-				}
-				got[rank], want[rank] = append(got[rank], before), append(want[rank], after)
-			}
-		}
-		if slices.Sort(owned); len(owned) != (Topology{Dims: shape}).Size() || len(slices.Compact(owned)) != len(owned) {
-			t.Fatalf("the boxes hold %v", owned)
-		}
-
+		got, want := paddedArrays(t, p, ranks)
 		cells := func(rank int, box Transfer) (indices []int) {
 			for place := range places(box.Size) {
 				for d := range place {
