@@ -54,6 +54,7 @@ func TestSlowTheLoopEndsWellOrSaysWhy(t *testing.T) {
 		status     int
 		said       string
 	}{
+		{"lingers", "", 0, "finished on 2 ranks"},
 		{"pieces", "", 0, "finished on 2 ranks"},
 		{"pieces", "--transport tcp", 0, "finished on 2 ranks"},
 		{"derived", "", 0, "finished on 2 ranks"},

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <unistd.h>
 
 static const char *way;
 static MPI_Comm comm = MPI_COMM_WORLD;
@@ -77,7 +78,10 @@ static void derived(void)
 	enum { BYTES = 8 << 20 };
 	static MPI_Comm stale;
 	static MPI_Win stale_window, forgotten_window;
+	static MPI_File stale_file;
 	if (epochs > 0) {
+		MPI_File_close(&stale_file);
+		TRUE(stale_file == MPI_FILE_NULL);
 		OK(MPI_Win_free(&stale_window));
 		OK(MPI_Comm_free(&stale));
 		OK(MPI_Barrier(comm));
@@ -88,6 +92,7 @@ static void derived(void)
 	MPI_Request requests[3];
 	MPI_Status statuses[3];
 	char *out = calloc(1, BYTES), *in = calloc(1, BYTES);
+	OK(MPI_File_open(comm, "/dev/null", MPI_MODE_RDONLY, MPI_INFO_NULL, &stale_file));
 	int *cell;
 	MPI_Win window;
 	OK(MPI_Win_allocate(sizeof *cell, 1, MPI_INFO_NULL, comm, &cell, &stale_window));
@@ -201,7 +206,7 @@ int main(int argc, char **argv)
 			pieces();
 		else if (is("derived"))
 			derived();
-		else if (is("careless") || is("spinning") || is("errors_return") || is("two_loops"))
+		else if (is("careless") || is("spinning") || is("errors_return") || is("two_loops") || is("lingers"))
 			careless();
 		else if (is("retire"))
 			retire();
@@ -212,6 +217,8 @@ int main(int argc, char **argv)
 		OK(MPI_Barrier(comm));
 
 	TRUE(!muster_interrupted());
+	if (is("lingers"))
+		sleep(6); /* a death that the loop had not dealt with would end the job in 5 s */
 	die_if(is("death_after") && first_rank == 0);
 	MPI_Comm_rank(comm, &rank);
 	MPI_Comm_size(comm, &size);
