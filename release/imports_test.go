@@ -40,7 +40,7 @@ var serverUsers = []string{
 }
 
 // objectStoreUsers may link an object store's client. Other programs ask for it with a blank import.
-var objectStoreUsers = []string{"cmd/muster", "examples/cg", "ft/resilient/s3", "mpi/core"}
+var objectStoreUsers = []string{"cmd/muster", "examples/cg", "ft/resilient/s3"}
 
 // layerOf gives the layer of the longest entry that holds path, or -1.
 func layerOf(path string) int {
@@ -63,7 +63,7 @@ func forbidden(from, dependency string) string {
 	case within(dependency, "go.etcd.io/etcd/server") && !within(from, serverUsers...):
 		return "only the command, the launcher and tests link the etcd server"
 	case within(dependency, "github.com/minio") && !within(from, objectStoreUsers...):
-		return "only the command, the C library, package s3 and the example of it link an object store's client"
+		return "only the command, package s3 and the example of it link an object store's client"
 	case strings.HasPrefix(dependency, "go.etcd.io/") && messaging:
 		return "the messaging layers know nothing of etcd"
 	case !ours:
