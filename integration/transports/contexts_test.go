@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -31,14 +29,6 @@ func patiently(t *testing.T, paths []path, body func(r *ranktest.Rank, p path)) 
 }
 
 var eachTransport = []path{{"shm", "get"}, {"tcp", "copy"}}
-
-func freeze(r *ranktest.Rank, rank int) {
-	r.Signal(rank, syscall.SIGSTOP)
-	r.Eventually("the stop", func() bool {
-		stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", r.PID(rank)))
-		return err == nil && strings.Contains(string(stat), ") T ")
-	})
-}
 
 func thaw(r *ranktest.Rank, rank int) {
 	r.Note("thawed", "")
@@ -118,7 +108,7 @@ func TestRecvEndsWithItsContextAndTheMessageKeepsItsPlace(t *testing.T) {
 			later = r.World.Irecv(ft.Slice(next), 0, ft.AnyTag)
 			r.Note("posted", "")
 			awaitMovement(r, p)
-			freeze(r, 0)
+			r.Freeze(0)
 		}), context.Canceled)
 		ranktest.Fill(words, pattern)
 		thaw(r, 0)
@@ -145,7 +135,7 @@ func TestEveryKindOfReceiveEndsWhileTheSenderIsFrozen(t *testing.T) {
 			return
 		}
 		awaitQueue(r, "unexpected", many+2)
-		freeze(r, 0)
+		r.Freeze(0)
 		ended, cancel := context.WithCancel(r.Ctx)
 		cancel()
 
@@ -214,7 +204,7 @@ func TestSendEndsWithItsContextWhileTheReceiverIsFrozen(t *testing.T) {
 					return
 				}
 				r.AwaitNote("posted")
-				freeze(r, 1)
+				r.Freeze(1)
 				err := interrupt(r, func(ctx context.Context) error {
 					return r.World.Ssend(ctx, ft.Slice(ranktest.Fill(words, 1)), 1, 0)
 				}, func() { awaitQueue(r, "rendezvous", 1) })
@@ -243,7 +233,7 @@ func TestSendEndsWithItsContextInMidMessage(t *testing.T) {
 				}
 				err := interrupt(r, func(ctx context.Context) error {
 					return r.World.Send(ctx, ft.Slice(ranktest.Fill(words, 1)), 1, 0)
-				}, func() { r.AwaitNote("moving"); freeze(r, 1) })
+				}, func() { r.AwaitNote("moving"); r.Freeze(1) })
 				faults.Intercept(nil)
 				conclude(r, words, err)
 			})
@@ -289,7 +279,7 @@ func TestAllreduceEndsWithItsContextWhileThePeerIsFrozen(t *testing.T) {
 			return
 		}
 		r.AwaitNote("begun")
-		freeze(r, 1)
+		r.Freeze(1)
 		r.Want(interrupt(r, func(ctx context.Context) error {
 			return r.World.Allreduce(ctx, ft.Slice(in), ft.Slice(out), ft.Sum)
 		}, func() {

@@ -2,7 +2,6 @@ package transports
 
 import (
 	"errors"
-	"syscall"
 	"testing"
 
 	"github.com/muster-ft/muster/chaos/btl"
@@ -21,12 +20,12 @@ func TestClaimedMessageThatCloseOvertakesIsRefused(t *testing.T) {
 		m, err := r.World.Mprobe(r.Ctx, 0, 0)
 		r.Must(err)
 		other, closed := r.World.Irecv(ft.Buffer{}, 0, 1), make(chan error)
-		r.Signal(0, syscall.SIGSTOP)
+		thaw := r.Freeze(0)
 		go func() { closed <- r.Job.Close(r.Ctx) }()
 		r.Want(ft.WaitAll(r.Ctx, other), ft.ErrClosed)
 		_, err = m.Recv(r.Ctx, ft.Slice(words))
 		r.Want(err, ft.ErrClosed)
-		r.Signal(0, syscall.SIGCONT)
+		thaw()
 		r.Must(<-closed)
 	})
 }
