@@ -159,7 +159,7 @@ func (h *History) verdicts() map[pair]Event {
 	return first
 }
 
-// step is one message between a pair, or one round at a rank.
+// step is one message between a pair.
 type step struct {
 	pair
 	seq int
