@@ -53,7 +53,8 @@ func TestABlockedRankUsesAlmostNoCPU(t *testing.T) {
 }
 
 // libraryAllocations counts the profiled allocations under the library's code, on any goroutine. It
-// leaves out the records of blocked goroutines, which the runtime makes until each P has a stock.
+// leaves out the records of blocked goroutines, which the runtime makes until each P has a stock, and the calls
+// to etcd, which a rank makes every few seconds whatever it sends.
 func libraryAllocations() (total int64) {
 	runtime.GC() // publishes the profile
 	n, _ := runtime.MemProfile(nil, true)
@@ -66,8 +67,10 @@ func libraryAllocations() (total int64) {
 			if frame.Function == "runtime.acquireSudog" || strings.HasSuffix(frame.Function, ".libraryAllocations") {
 				break
 			}
-			if strings.HasPrefix(frame.Function, "github.com/muster-ft/muster/") {
-				total += record.AllocObjects
+			if name, ours := strings.CutPrefix(frame.Function, "github.com/muster-ft/muster/"); ours {
+				if !strings.HasPrefix(name, "internal/job/roster.") && !strings.HasPrefix(name, "internal/job/etcdclient.") {
+					total += record.AllocObjects
+				}
 				break
 			}
 		}
@@ -100,7 +103,7 @@ func TestSteadySmallMessagesAllocateNothing(t *testing.T) {
 		}
 		for i, exchange := range ways {
 			var counts []int64
-			for range batches {
+			for batch := range batches {
 				before := libraryAllocations()
 				for range rounds {
 					if err := exchange(); err != nil {
@@ -108,6 +111,12 @@ func TestSteadySmallMessagesAllocateNothing(t *testing.T) {
 					}
 				}
 				counts = append(counts, libraryAllocations()-before)
+				// Reading the profile is what takes the time, so they stop once each has had a batch with none.
+				passed := slices.Min(counts) == 0
+				p.Note(fmt.Sprint("passed-", i, batch, p.me), fmt.Sprint(passed))
+				if passed && p.AwaitNote(fmt.Sprint("passed-", i, batch, other)) == "true" {
+					break
+				}
 			}
 			if p.Logf("way %d: allocations in each %d exchanges: %v", i, rounds, counts); slices.Min(counts) > 0 {
 				p.Fail()
