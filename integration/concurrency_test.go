@@ -71,7 +71,7 @@ func compute(t *testing.T, periods int) {
 		p.sameInts("the message", got, ramp(0, bulkInts))
 		p.works(p.w, 0, 1, 2)
 	}
-	play(t, spec, computes, computes, func(p *player) {
+	playMeanwhile(t, spec, computes, computes, func(p *player) {
 		for rank := range 2 {
 			p.Must(p.w.Send(p.Ctx, ft.Slice(ramp(0, bulkInts)), rank, 0))
 		}

@@ -103,7 +103,7 @@ func TestRanksInDifferentCollectivesNeverHang(t *testing.T) {
 }
 
 func TestASlowRankIsNoMismatch(t *testing.T) {
-	play(t, cast(4), func(p *player) {
+	playMeanwhile(t, cast(4), func(p *player) {
 		// The others stand still, in different collectives, for long enough to ask after each other.
 		v := p.me
 		if p.me == 1 {

@@ -37,12 +37,24 @@ func play(t *testing.T, spec ranktest.Spec, roles ...role) {
 	if !ranktest.InRank() {
 		t.Parallel()
 	}
+	for _, transport := range transports {
+		t.Run(transport, func(t *testing.T) { playOn(t, transport, spec, roles) })
+	}
+}
+
+var transports = []string{"shm", "tcp"}
+
+// playMeanwhile is play for a job whose length is set by a clock.
+func playMeanwhile(t *testing.T, spec ranktest.Spec, roles ...role) {
+	ranktest.Meanwhile(t, transports, func(t *testing.T, transport string) { playOn(t, transport, spec, roles) })
+}
+
+func playOn(t *testing.T, transport string, spec ranktest.Spec, roles []role) {
+	t.Helper()
 	// Roles depend on who waits for whom. These give few ranks the shapes of many, on any machine.
 	spec.Cores, spec.Fanout = math.MaxInt, 2
-	spec.Ranks = max(spec.Ranks, len(roles))
-	ranktest.OnEachTransport(t, spec, func(r *ranktest.Rank) {
-		roles[min(r.Rank, len(roles)-1)](newPlayer(r))
-	})
+	spec.Ranks, spec.Transport = max(spec.Ranks, len(roles)), transport
+	ranktest.Run(t, spec, func(r *ranktest.Rank) { roles[min(r.Rank, len(roles)-1)](newPlayer(r)) })
 }
 
 // cast describes a job of n ranks, of which some will be lost.

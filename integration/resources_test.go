@@ -39,7 +39,7 @@ func TestABlockedRankUsesAlmostNoCPU(t *testing.T) {
 		}
 	}
 	thenAgrees := func(r role) role { return func(p *player) { r(p); p.agrees(p.w, 1, 1) } }
-	play(t, cast(5), thenAgrees(func(p *player) {
+	playMeanwhile(t, cast(5), thenAgrees(func(p *player) {
 		p.works(p.w, ramp(0, 5)...)
 		for rank := 1; rank < 5; rank++ {
 			p.hear(fmt.Sprint("measured-", rank))

@@ -98,7 +98,7 @@ func frozenRank(p *player) {
 }
 
 func TestG1_G13_AFrozenRankStaysFailedWhenItWakes(t *testing.T) {
-	play(t, ranktest.Spec{Ranks: 4, Lost: []int{2}, LeaseTTL: time.Second}, func(p *player) {
+	playMeanwhile(t, ranktest.Spec{Ranks: 4, Lost: []int{2}, LeaseTTL: time.Second}, func(p *player) {
 		if frozenRank(p); p.me == 2 {
 			var err error
 			p.Eventually("the verdict", func() bool {
@@ -129,5 +129,5 @@ func TestG1_G13_AFrozenRankStaysFailedWhenItWakes(t *testing.T) {
 }
 
 func TestG13_TheJobEndsThoughAFrozenRankNeverWakes(t *testing.T) {
-	play(t, ranktest.Spec{Ranks: 4, Lost: []int{2}, LeaseTTL: time.Second}, frozenRank)
+	playMeanwhile(t, ranktest.Spec{Ranks: 4, Lost: []int{2}, LeaseTTL: time.Second}, frozenRank)
 }

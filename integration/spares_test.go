@@ -18,14 +18,6 @@ import (
 	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
-func upTo(n int) []int {
-	numbers := make([]int, n)
-	for i := range numbers {
-		numbers[i] = i
-	}
-	return numbers
-}
-
 // launchedAs returns the number that the launcher gave each rank of c.
 func launchedAs(r *ranktest.Rank, c *ft.Comm) []int {
 	numbers := make([]int, c.Size())
@@ -59,10 +51,11 @@ func sparesFirst(t *testing.T, spec ranktest.Spec) ranktest.Spec {
 }
 
 func TestTwentyReplacementsInARow(t *testing.T) {
+	t.Parallel()
 	const ranks, deaths = 3, 20
 	for _, transport := range []string{"shm", "tcp"} {
 		t.Run(transport, func(t *testing.T) {
-			spec := ranktest.Spec{Ranks: ranks, Respawns: deaths, Transport: transport, Lost: upTo(deaths)}
+			spec := ranktest.Spec{Ranks: ranks, Respawns: deaths, Transport: transport, Lost: ramp(0, deaths)}
 			result := ranktest.Run(t, spec, func(r *ranktest.Rank) {
 				for c := r.World; ; {
 					numbers := launchedAs(r, c)
@@ -95,6 +88,7 @@ func TestTwentyReplacementsInARow(t *testing.T) {
 }
 
 func TestAReplacementDiesInABarrier(t *testing.T) {
+	t.Parallel()
 	ranktest.OnEachTransport(t, sparesFirst(t, ranktest.Spec{Ranks: 4, Spares: 1, Respawns: 1, Lost: []int{2, 4}}), func(r *ranktest.Rank) {
 		c := r.World
 		switch r.Rank {
@@ -116,6 +110,7 @@ func TestAReplacementDiesInABarrier(t *testing.T) {
 
 // Rank 0, which would write the claim, dies at a random instant of Replace.
 func TestARankDiesInReplace(t *testing.T) {
+	t.Parallel()
 	ranktest.Repeat(t, 6, func(t *testing.T, random *rand.Rand) {
 		spec := ranktest.Spec{Ranks: 4, Spares: 2, Transport: []string{"shm", "tcp"}[random.IntN(2)], Lost: []int{0, 2}}
 		ranktest.Run(t, spec, func(r *ranktest.Rank) {
@@ -139,6 +134,7 @@ func TestARankDiesInReplace(t *testing.T) {
 }
 
 func TestReplaceAdmitsAllOrNone(t *testing.T) {
+	t.Parallel()
 	ranktest.Run(t, sparesFirst(t, ranktest.Spec{Ranks: 4, Spares: 1, Lost: []int{0, 2}}), func(r *ranktest.Rank) {
 		c := r.World
 		if r.Rank == 0 || r.Rank == 2 {
@@ -161,6 +157,7 @@ func TestReplaceAdmitsAllOrNone(t *testing.T) {
 }
 
 func TestCommunicatorsCompeteForSpares(t *testing.T) {
+	t.Parallel()
 	const teams, spares = 3, 5
 	ranktest.Repeat(t, 3, func(t *testing.T, _ *rand.Rand) {
 		result := ranktest.Run(t, ranktest.Spec{Ranks: 2 * teams, Spares: spares}, func(r *ranktest.Rank) {
@@ -202,6 +199,7 @@ func TestCommunicatorsCompeteForSpares(t *testing.T) {
 
 // Close spans communicators: ranks that have never met the spare wait for it.
 func TestCloseWaitsForASpareOfAnotherCommunicator(t *testing.T) {
+	t.Parallel()
 	ranktest.OnEachTransport(t, ranktest.Spec{Ranks: 3, Spares: 2, Lost: []int{2}}, func(r *ranktest.Rank) {
 		if r.Job.Replacement() {
 			r.AwaitFailed(0)
@@ -226,11 +224,13 @@ func TestCloseWaitsForASpareOfAnotherCommunicator(t *testing.T) {
 }
 
 func TestSparesEndWithTheLastRank(t *testing.T) {
+	t.Parallel()
 	spec := ranktest.Spec{Ranks: 2, Spares: 1, Respawns: 5, Lost: []int{0, 1}, ExitCode: 128 + int(syscall.SIGKILL)}
 	ranktest.Run(t, spec, func(r *ranktest.Rank) { r.Die() })
 }
 
 func TestAnAbandonedReplaceTakesNoSpare(t *testing.T) {
+	t.Parallel()
 	spec := ranktest.Spec{Ranks: 3, Respawns: 1, SparesAwait: "abandoned", Lost: []int{2}}
 	ranktest.Run(t, spec, func(r *ranktest.Rank) {
 		c := r.World
@@ -256,6 +256,7 @@ func TestAnAbandonedReplaceTakesNoSpare(t *testing.T) {
 }
 
 func TestCloseAfterRunGaveUpWaitingForASpare(t *testing.T) {
+	t.Parallel()
 	spec := ranktest.Spec{Ranks: 2, Respawns: 1, SparesAwait: "closed", Lost: []int{1}}
 	ranktest.Run(t, spec, func(r *ranktest.Rank) {
 		ctx, cancel := context.WithCancel(r.Ctx)

@@ -75,6 +75,7 @@ func (l laggardObserver) Arrived(s roster.Spare) {
 }
 
 func TestSpawnWaitsForAClaimerThatHasNotHeardOfTheChildren(t *testing.T) {
+	t.Parallel()
 	spec := cast(2)
 	spec.Options = func(rank int) []ft.Option {
 		return []ft.Option{func(cfg *comm.Config) error {
@@ -97,6 +98,7 @@ func TestSpawnWaitsForAClaimerThatHasNotHeardOfTheChildren(t *testing.T) {
 }
 
 func TestAFailedSpawnFailsEverywhereAndLeavesNoProcess(t *testing.T) {
+	t.Parallel()
 	ranktest.Run(t, cast(2), func(r *ranktest.Rank) {
 		p := newPlayer(r)
 		p.equal("the parent", p.Job.Parent(), (*ft.Comm)(nil))
@@ -113,6 +115,7 @@ func TestAFailedSpawnFailsEverywhereAndLeavesNoProcess(t *testing.T) {
 }
 
 func TestSpawnSurvivesTheDeathOfItsRoot(t *testing.T) {
+	t.Parallel()
 	ranktest.Run(t, cast(3, 0), func(r *ranktest.Rank) {
 		p := newPlayer(r)
 		if p.Job.Parent() != nil {

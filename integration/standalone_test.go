@@ -21,6 +21,7 @@ import (
 	"github.com/muster-ft/muster/ft"
 	"github.com/muster-ft/muster/ft/resilient"
 	"github.com/muster-ft/muster/internal/testing/etcdtest"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 	jobstatus "github.com/muster-ft/muster/internal/tool/status"
 )
 
@@ -115,35 +116,33 @@ func TestAJobWithoutALauncherLeavesNoKey(t *testing.T) {
 	if os.Getenv(victimVariable) != "" {
 		standaloneVictim(t)
 	}
-	for _, transport := range []string{"shm", "tcp"} {
-		t.Run(transport, func(t *testing.T) {
-			s := newSite(t, transport)
-			s.run(3, func(job *ft.Job) error { return errors.Join(job.World().Barrier(s.ctx), job.Close(s.ctx)) })
-			s.checkEmpty("Close")
-			s.run(3, func(*ft.Job) error { return nil })
-			s.checkEmpty("Leave")
-			s.run(3, func(job *ft.Job) error {
-				if job.World().Rank() == 0 {
-					return nil
-				}
-				return job.Close(s.ctx)
-			})
-			s.checkEmpty("one Leave")
-			s.run(3, func(job *ft.Job) error {
-				// The agreement shows that all are past Init.
-				if _, err := job.World().Agree(s.ctx, 0); job.World().Rank() == 1 {
-					return errors.Join(err, job.Abort(s.ctx, nil))
-				}
-				<-job.Context().Done()
+	ranktest.Meanwhile(t, transports, func(t *testing.T, transport string) {
+		s := newSite(t, transport)
+		s.run(3, func(job *ft.Job) error { return errors.Join(job.World().Barrier(s.ctx), job.Close(s.ctx)) })
+		s.checkEmpty("Close")
+		s.run(3, func(*ft.Job) error { return nil })
+		s.checkEmpty("Leave")
+		s.run(3, func(job *ft.Job) error {
+			if job.World().Rank() == 0 {
 				return nil
-			})
-			s.checkEmpty("Abort")
-			s.runWithDeath((*ft.Job).Close)
-			s.checkEmpty("a death and Close")
-			s.runWithDeath((*ft.Job).Leave)
-			s.checkEmpty("a death and Leave")
+			}
+			return job.Close(s.ctx)
 		})
-	}
+		s.checkEmpty("one Leave")
+		s.run(3, func(job *ft.Job) error {
+			// The agreement shows that all are past Init.
+			if _, err := job.World().Agree(s.ctx, 0); job.World().Rank() == 1 {
+				return errors.Join(err, job.Abort(s.ctx, nil))
+			}
+			<-job.Context().Done()
+			return nil
+		})
+		s.checkEmpty("Abort")
+		s.runWithDeath((*ft.Job).Close)
+		s.checkEmpty("a death and Close")
+		s.runWithDeath((*ft.Job).Leave)
+		s.checkEmpty("a death and Leave")
+	})
 }
 
 func TestInitNamesTheRanksThatNeverJoin(t *testing.T) {
@@ -171,16 +170,18 @@ func TestInitNamesTheRanksThatNeverJoin(t *testing.T) {
 }
 
 func TestInitNamesAnEtcdThatDoesNotAnswer(t *testing.T) {
-	t.Parallel()
-	endpoint := "unix://" + filepath.Join(t.TempDir(), "absent")
-	s := &site{etcd: clientv3.Config{Endpoints: []string{endpoint}}, transport: "shm"}
-	if _, err := s.init(t.Context(), 0, 2); err == nil || !strings.Contains(err.Error(), endpoint) {
-		t.Fatalf("got %v", err)
-	}
+	ranktest.Meanwhile(t, []string{"shm"}, func(t *testing.T, transport string) {
+		endpoint := "unix://" + filepath.Join(t.TempDir(), "absent")
+		s := &site{etcd: clientv3.Config{Endpoints: []string{endpoint}}, transport: transport}
+		if _, err := s.init(t.Context(), 0, 2); err == nil || !strings.Contains(err.Error(), endpoint) {
+			t.Fatalf("got %v", err)
+		}
+	})
 }
 
 // The spare that asked for nothing comes first, and is passed over for the restarted rank.
 func TestARestartedRankGetsItsNumberBack(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, "tcp")
 	var late sync.WaitGroup
 	late.Go(func() {
@@ -230,7 +231,11 @@ func (s *site) awaitKey(suffix string) {
 }
 
 func TestRunShrinksWhileEtcdIsAway(t *testing.T) {
-	s := newSite(t, "shm")
+	ranktest.Meanwhile(t, []string{"shm"}, shrinkWhileEtcdIsAway)
+}
+
+func shrinkWhileEtcdIsAway(t *testing.T, transport string) {
+	s := newSite(t, transport)
 	ctx := s.ctx
 	var cut atomic.Bool
 	refuse := grpc.WithChainUnaryInterceptor(func(ctx context.Context, method string, request, reply any,

@@ -9,17 +9,19 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/muster-ft/muster/internal/testing/etcdtest"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
 const sayPID = `echo rank $MUSTER_RANK is process $$; `
 
 func TestGraceLetsRanksFinish(t *testing.T) {
-	t.Parallel()
 	const script = `trap 'sleep 8; echo saved $MUSTER_RANK; exit 0' TERM; ` + sayPID + untilGo
-	job := prepare(t, "-n 2 --grace 1m30", "sh", "-c", script).begin()
-	job.pids(2)
-	job.signal(syscall.SIGTERM)
-	job.ends(0, "saved 0", "saved 1")
+	ranktest.Meanwhile(t, []string{"1m30"}, func(t *testing.T, grace string) {
+		job := prepare(t, "-n 2 --grace "+grace, "sh", "-c", script).begin()
+		job.pids(2)
+		job.signal(syscall.SIGTERM)
+		job.ends(0, "saved 0", "saved 1")
+	})
 }
 
 func TestRanksAreKilledAtTheEndOfTheGrace(t *testing.T) {
@@ -102,29 +104,25 @@ func TestNohupIsRespected(t *testing.T) {
 }
 
 func TestCtrlZStopsTheWholeJob(t *testing.T) {
-	t.Parallel()
 	// Longer than it takes to convict a rank that is frozen alone.
 	const suspension = 6 * time.Second
-	for _, etcd := range []string{"private", "external"} {
-		t.Run(etcd, func(t *testing.T) {
-			t.Parallel()
-			flags := "-n 3"
-			if etcd == "external" {
-				flags += " --etcd " + etcdtest.Start(t).Endpoints[0]
-			}
-			job := prepare(t, flags, scripted("barrier go barrier close")...)
-			job.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // as a shell starts it
-			all := append(job.begin().pids(3), job.Process.Pid)
-			job.signal(syscall.SIGTSTP)
-			awaitState(t, "T", all...)
-			time.Sleep(suspension)
-			job.signal(syscall.SIGCONT)
-			awaitState(t, "RS", all...)
-			time.Sleep(2 * time.Second) // for any accusation to run its course
-			job.release()
-			job.ends(0).without("failed")
-		})
-	}
+	ranktest.Meanwhile(t, []string{"private", "external"}, func(t *testing.T, etcd string) {
+		flags := "-n 3"
+		if etcd == "external" {
+			flags += " --etcd " + etcdtest.Start(t).Endpoints[0]
+		}
+		job := prepare(t, flags, scripted("barrier go barrier close")...)
+		job.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // as a shell starts it
+		all := append(job.begin().pids(3), job.Process.Pid)
+		job.signal(syscall.SIGTSTP)
+		awaitState(t, "T", all...)
+		time.Sleep(suspension)
+		job.signal(syscall.SIGCONT)
+		awaitState(t, "RS", all...)
+		time.Sleep(2 * time.Second) // for any accusation to run its course
+		job.release()
+		job.ends(0).without("failed")
+	})
 }
 
 func TestASuspendedJobCanBeEnded(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -30,12 +31,15 @@ func init() {
 	}
 }
 
+// environment is that of every launcher. A test that sets a variable may be running beside one that starts a job.
+var environment = os.Environ()
+
 // launcher prepares `muster run`, and checks afterwards that it left no file.
 func launcher(t *testing.T, args ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(t.Context(), runPatience)
 	cmd := exec.CommandContext(ctx, os.Args[0], append([]string{"run"}, args...)...)
 	temp := t.TempDir()
-	cmd.Args[0], cmd.Env = launcherName, append(os.Environ(), "TMPDIR="+temp)
+	cmd.Args[0], cmd.Env = launcherName, slices.Concat(environment, []string{"TMPDIR=" + temp})
 	t.Cleanup(func() {
 		cancel()
 		waitUntil(t, "the job's files have gone", func() bool {

@@ -55,47 +55,43 @@ func (c *cable) setCut(cut bool) {
 }
 
 func TestABusyRankWithoutEtcdIsNotConvicted(t *testing.T) {
-	t.Parallel()
-	for _, place := range []string{"operator", "lock"} {
-		t.Run(place, func(t *testing.T) {
-			t.Parallel()
-			var etcd cable
-			var engine *pml.Engine
-			core, logs := observer.New(zap.InfoLevel)
-			options := func(rank int) []ft.Option {
-				if rank == 0 {
-					return []ft.Option{ft.WithLogger(zap.New(core))}
-				}
-				return []ft.Option{etcd.option(), func(cfg *comm.Config) error {
-					cfg.Hooks.Started = func(e *pml.Engine) { engine = e }
-					return nil
-				}}
+	ranktest.Meanwhile(t, []string{"operator", "lock"}, func(t *testing.T, place string) {
+		var etcd cable
+		var engine *pml.Engine
+		core, logs := observer.New(zap.InfoLevel)
+		options := func(rank int) []ft.Option {
+			if rank == 0 {
+				return []ft.Option{ft.WithLogger(zap.New(core))}
 			}
-			ranktest.Run(t, ranktest.Spec{Ranks: 2, Options: options}, func(r *ranktest.Rank) {
-				stay := func() {
-					etcd.setCut(true)
-					time.Sleep(9 * time.Second)
-					r.AwaitNote("probed")
-					etcd.setCut(false)
-				}
-				sum := 1
-				r.Must(r.World.Barrier(r.Ctx))
-				if r.Rank == 1 && place == "lock" {
-					engine.Lock()
+			return []ft.Option{etcd.option(), func(cfg *comm.Config) error {
+				cfg.Hooks.Started = func(e *pml.Engine) { engine = e }
+				return nil
+			}}
+		}
+		ranktest.Run(t, ranktest.Spec{Ranks: 2, Options: options}, func(r *ranktest.Rank) {
+			stay := func() {
+				etcd.setCut(true)
+				time.Sleep(9 * time.Second)
+				r.AwaitNote("probed")
+				etcd.setCut(false)
+			}
+			sum := 1
+			r.Must(r.World.Barrier(r.Ctx))
+			if r.Rank == 1 && place == "lock" {
+				engine.Lock()
+				stay()
+				engine.Unlock()
+			}
+			r.Must(r.World.Reduce(r.Ctx, ft.Value(&sum), ft.Value(&sum), ft.NewOp(func(in, inout []int) {
+				if inout[0] += in[0]; place == "operator" {
 					stay()
-					engine.Unlock()
 				}
-				r.Must(r.World.Reduce(r.Ctx, ft.Value(&sum), ft.Value(&sum), ft.NewOp(func(in, inout []int) {
-					if inout[0] += in[0]; place == "operator" {
-						stay()
-					}
-				}, true), 1))
-				if r.Rank == 0 {
-					r.Eventually("a probe", func() bool { return logs.FilterFieldKey("answered").Len() > 0 })
-					r.Note("probed", "")
-				}
-				r.Must(r.World.Barrier(r.Ctx))
-			})
+			}, true), 1))
+			if r.Rank == 0 {
+				r.Eventually("a probe", func() bool { return logs.FilterFieldKey("answered").Len() > 0 })
+				r.Note("probed", "")
+			}
+			r.Must(r.World.Barrier(r.Ctx))
 		})
-	}
+	})
 }

@@ -36,6 +36,7 @@ func TestEveryKillPointOfEveryAlgorithm(t *testing.T) {
 		"Alltoall by Bruck": {coll.Alltoall, 9, 2, nil}, "Alltoall direct": {coll.Alltoall, 4, 5000, nil}, "Alltoallv": {coll.Alltoallv, 4, 3, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			c := colltest.Case{Kind: tc.kind, Ranks: tc.ranks, Count: tc.count}
 			if c.Rooted() {
 				c.Root = 1

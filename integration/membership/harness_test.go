@@ -16,6 +16,7 @@ import (
 
 	"github.com/muster-ft/muster/ft"
 	"github.com/muster-ft/muster/internal/testing/etcdtest"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 	"github.com/muster-ft/muster/internal/tool/launch"
 )
 
@@ -31,6 +32,7 @@ var self, _ = filepath.Abs(os.Args[0])
 func TestMain(m *testing.M) {
 	steps, isProgram := os.LookupEnv(stepsVariable)
 	if !isProgram {
+		ranktest.MostlyWaiting()
 		m.Run()
 		return
 	}

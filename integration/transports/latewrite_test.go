@@ -3,8 +3,10 @@ package transports
 import (
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"runtime"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -145,27 +147,24 @@ func rewriteIfReturned(r *ranktest.Rank, request ft.Request, words []uint64) {
 }
 
 func TestAFrozenSenderThatWakesWritesNothing(t *testing.T) {
-	cases := []struct {
-		name string
+	cases := map[string]struct {
 		path
 		// slow paces the sender. Without it the signal nearly always finds it inside a write.
 		slow bool
 	}{
-		{"between puts", path{"shm", "put"}, true},
-		{"inside a put", path{"shm", "put"}, false},
-		{"split", path{"shm", "split"}, true},
-		{"ring", path{"shm", "copy"}, true},
-		{"tcp", path{"tcp", "copy"}, true},
+		"between puts": {path{"shm", "put"}, true},
+		"inside a put": {path{"shm", "put"}, false},
+		"split":        {path{"shm", "split"}, true},
+		"ring":         {path{"shm", "copy"}, true},
+		"tcp":          {path{"tcp", "copy"}, true},
 	}
-	for _, c := range cases {
-		t.Run(c.name, func(t *testing.T) {
-			t.Parallel()
-			spec := c.pair()
-			spec.Lost, spec.LeaseTTL = []int{0}, 2*time.Second
-			result := ranktest.Run(t, spec, func(r *ranktest.Rank) { freezeSender(r, c.path, c.slow) })
-			t.Log("the sender was caught writing, and killed:", result.Note("woke") == "")
-		})
-	}
+	ranktest.Meanwhile(t, slices.Collect(maps.Keys(cases)), func(t *testing.T, name string) {
+		c := cases[name]
+		spec := c.pair()
+		spec.Lost, spec.LeaseTTL = []int{0}, 2*time.Second
+		result := ranktest.Run(t, spec, func(r *ranktest.Rank) { freezeSender(r, c.path, c.slow) })
+		t.Log("the sender was caught writing, and killed:", result.Note("woke") == "")
+	})
 }
 
 func freezeSender(r *ranktest.Rank, p path, slow bool) {

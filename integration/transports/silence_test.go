@@ -9,6 +9,7 @@ import (
 )
 
 func TestAPausedPeerHasNoRailShunned(t *testing.T) {
+	t.Parallel()
 	ranktest.Run(t, onTwoRails(2), func(r *ranktest.Rank) {
 		words := ranktest.WordsIn(8)
 		awaitRails(r, railA, railB)

@@ -115,6 +115,7 @@ func swallower(t *testing.T) net.Listener {
 }
 
 func TestTheGoodAddressIsFound(t *testing.T) {
+	t.Parallel()
 	etcd := etcdtest.Start(t)
 	other := &localJob{size: 3, forge: honest}
 	other.start(t, etcd, "other")
@@ -170,6 +171,10 @@ func overhear(t *testing.T, job *localJob, listener net.Listener) []byte {
 }
 
 func TestStrangersAreDroppedWhileTheJobRuns(t *testing.T) {
+	ranktest.Meanwhile(t, []string{"visited"}, visitAsStrangers)
+}
+
+func visitAsStrangers(t *testing.T, jobName string) {
 	listener := swallower(t)
 	job := &localJob{size: 2, forge: func(j *localJob, rank int) []cardRail {
 		if rank == 1 {
@@ -177,7 +182,7 @@ func TestStrangersAreDroppedWhileTheJobRuns(t *testing.T) {
 		}
 		return append(honest(j, rank), cardRail{"overheard", []string{listener.Addr().String()}})
 	}}
-	job.start(t, etcdtest.Start(t), "visited")
+	job.start(t, etcdtest.Start(t), jobName)
 	hello := overhear(t, job, listener)
 	otherVersion := slices.Clone(hello)
 	otherVersion[4]++

@@ -201,36 +201,33 @@ func TestWideAtomicWaitsForAnOriginThatFrozeInAnUpdate(t *testing.T) {
 }
 
 func TestOriginThatIsLostInAnUpdateHoldsNothingUpAndWritesNoMore(t *testing.T) {
-	for name, kill := range map[string]bool{"killed": true, "convicted": false} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			ranktest.Run(t, ranktest.Spec{Ranks: 2, Transport: "shm", Lost: []int{1}, LeaseTTL: 2 * time.Second}, func(r *ranktest.Rank) {
-				x := expose(r, 2, true)
-				if r.Rank == 1 {
-					_, err := hammer(r, x)
-					r.Want(err, ft.ErrFenced)
-					r.Want(x.Free(r.Ctx), ft.ErrFenced)
-					x.free()
-					return
-				}
-				origin := r.PID(1)
-				begun, _ := freezeInAnUpdate(r, x)
-				if kill {
-					r.Signal(1, syscall.SIGKILL)
-				}
-				if r.Must(x.Unlock(r.Ctx, 0)); x.memory[0]/wideUnit != begun || x.memory[1] != begun*wideUnit {
-					r.Fatalf("the counters are %#x after %d wide atomics", x.memory, begun)
-				}
-				r.Want(x.Free(r.Ctx), ft.ErrProcFailed)
-				clear(x.memory)
-				r.Eventually("the origin to end", func() bool { return syscall.Kill(origin, syscall.SIGCONT) != nil })
-				if x.memory[0] != 0 {
-					r.Fatal("the memory changed after Free")
-				}
+	ranktest.Meanwhile(t, []string{"killed", "convicted"}, func(t *testing.T, fate string) {
+		ranktest.Run(t, ranktest.Spec{Ranks: 2, Transport: "shm", Lost: []int{1}, LeaseTTL: 2 * time.Second}, func(r *ranktest.Rank) {
+			x := expose(r, 2, true)
+			if r.Rank == 1 {
+				_, err := hammer(r, x)
+				r.Want(err, ft.ErrFenced)
+				r.Want(x.Free(r.Ctx), ft.ErrFenced)
 				x.free()
-			})
+				return
+			}
+			origin := r.PID(1)
+			begun, _ := freezeInAnUpdate(r, x)
+			if fate == "killed" {
+				r.Signal(1, syscall.SIGKILL)
+			}
+			if r.Must(x.Unlock(r.Ctx, 0)); x.memory[0]/wideUnit != begun || x.memory[1] != begun*wideUnit {
+				r.Fatalf("the counters are %#x after %d wide atomics", x.memory, begun)
+			}
+			r.Want(x.Free(r.Ctx), ft.ErrProcFailed)
+			clear(x.memory)
+			r.Eventually("the origin to end", func() bool { return syscall.Kill(origin, syscall.SIGCONT) != nil })
+			if x.memory[0] != 0 {
+				r.Fatal("the memory changed after Free")
+			}
+			x.free()
 		})
-	}
+	})
 }
 
 func TestFreeEndsTheUpdatesOfARunningOrigin(t *testing.T) {

@@ -120,7 +120,11 @@ func TestOperationsAreRefusedOnceFreeHasBegun(t *testing.T) {
 
 // The writer is stopped at a random moment in a stream of direct puts, so mostly inside one.
 func TestFrozenWriterCannotWriteAfterTheRepair(t *testing.T) {
-	ranktest.Run(t, ranktest.Spec{Ranks: 2, Transport: "shm", Lost: []int{1}, LeaseTTL: 2 * time.Second}, func(r *ranktest.Rank) {
+	ranktest.Meanwhile(t, []string{"shm"}, freezeWriter)
+}
+
+func freezeWriter(t *testing.T, transport string) {
+	ranktest.Run(t, ranktest.Spec{Ranks: 2, Transport: transport, Lost: []int{1}, LeaseTTL: 2 * time.Second}, func(r *ranktest.Rank) {
 		x := expose(r, 1<<22, true)
 		if r.Rank == 1 {
 			data, err := ft.Slice(pattern(1, len(x.memory))), x.Lock(r.Ctx, 0, ft.Exclusive)

@@ -20,6 +20,7 @@ func TestEveryKillPointOfEveryEpoch(t *testing.T) {
 	for mode, in := range epochs {
 		for _, n := range []int{2, 20000} {
 			t.Run(fmt.Sprint(mode, "-", n), func(t *testing.T) {
+				t.Parallel()
 				var successes atomic.Int64
 				chaos.Explore(t, 3, func(ctx context.Context, job *ft.Job) (err error) {
 					x := exposed{memory: make([]int64, n+1)}
@@ -51,6 +52,7 @@ func TestEveryKillPointOfEveryEpoch(t *testing.T) {
 
 // TestEveryKillPointOfALockedUpdate keeps two numbers equal under a lock, whoever dies between them.
 func TestEveryKillPointOfALockedUpdate(t *testing.T) {
+	t.Parallel()
 	var repairs atomic.Int64
 	update := func(ctx context.Context, w *ft.Window) error {
 		var pair [2]int64
@@ -140,7 +142,11 @@ func TestW6_DeadHolderNeedsRepair(t *testing.T) {
 
 // The ranks of a host go silent by being stopped, which sends no reset.
 func TestW1_SilentHostFailsTheFenceTwice(t *testing.T) {
-	spec := ranktest.Spec{Ranks: 6, Transport: "tcp", Lost: []int{2, 3, 4, 5}, LeaseTTL: 2 * time.Second}
+	ranktest.Meanwhile(t, []string{"tcp"}, silenceTwoHosts)
+}
+
+func silenceTwoHosts(t *testing.T, transport string) {
+	spec := ranktest.Spec{Ranks: 6, Transport: transport, Lost: []int{2, 3, 4, 5}, LeaseTTL: 2 * time.Second}
 	ranktest.Run(t, spec, func(r *ranktest.Rank) {
 		c := r.World
 		for c.Size() > 2 {

@@ -226,6 +226,7 @@ func TestBadLayoutsAreNamedAndChangeNothing(t *testing.T) {
 
 // Every rank but the target has a long list in flight, and they take turns there.
 func TestEveryKillPointOfOperationsWithLayouts(t *testing.T) {
+	t.Parallel()
 	const ranks, n = 3, 5000
 	layout, ones := backwards(n), slices.Repeat([]int64{1}, n)
 	var successes atomic.Int64
