@@ -14,12 +14,17 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
 const patience = time.Minute
 
 // The executables.
 var heat, muster string
+
+// slow is set by the build tag.
+var slow bool
 
 func TestMain(m *testing.M) {
 	dir, err := os.MkdirTemp("", "muster-clusters-")
@@ -29,7 +34,12 @@ func TestMain(m *testing.M) {
 	defer func() { _ = os.RemoveAll(dir) }()
 	heat, muster = filepath.Join(dir, "heat"), filepath.Join(dir, "muster")
 	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", dir, "../../examples/heat", "../../cmd/muster")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if slow {
+		// A pod has no shared libraries. Otherwise this would only have etcd and gRPC compiled a second time.
+		build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	} else {
+		ranktest.MostlyWaiting()
+	}
 	if output, err := build.CombinedOutput(); err != nil {
 		log.Panicf("%v\n%s", err, output)
 	}

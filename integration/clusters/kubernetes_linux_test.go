@@ -15,6 +15,8 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
+func init() { slow = true }
+
 // workload has the fields that a kubelet acts on. deploy/kubernetes/check holds the files to the real types.
 type workload struct {
 	Kind     string
