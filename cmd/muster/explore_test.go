@@ -44,7 +44,8 @@ func sumParts(flaw string) error {
 		} else {
 			_ = c.Revoke()
 		}
-		if ok, err = c.Agree(ctx, ok); ok == 1 && err == nil {
+		ok, err = c.Agree(ctx, ok)
+		if ok == 1 && err == nil {
 			if c.Rank() == 0 && (flaw != "only 0 prints" || job.World().Rank() == 0) {
 				fmt.Println("sum", sum)
 			}
@@ -94,6 +95,7 @@ func TestExplore(t *testing.T) {
 		"goes on":   {"-n 2 --keep-going --messages 0", explored("forgets"), 1, []string{"Failed: 0@0 1@0\n"}},
 		"replay":    {"--at 1@1 -n 2 --ranks 0", explored("forgets"), 1, []string{"[0] sum 9", "killed by SIGKILL", "rank 1 was killed after its message 1"}},
 		"crashes":   {"-n 3 --at 0@0", explored("crashes"), 1, []string{"rank 2 ended without Close", "[2, stderr] error"}},
+		"spare":     {"-n 2 --spares 1 --messages 0", explored("none"), 0, []string{"2 of its 6 kill points", "2 passed"}},
 		"unreached": {"-n 2 --at 1@99", explored("none"), 1, []string{"0 passed, 0 failed, 1 not reached", "nothing was tested"}},
 		"fails":     {"-n 2", wrapped("echo no mesh >&2; exit 3"), 1, []string{"no mesh", "without faults fails: the job's exit status is 3"}},
 		"varies":    {"-n 2", wrapped("echo pid $$"), 1, []string{"does not repeat itself", `printed "pid `}},
@@ -124,16 +126,21 @@ func TestExploreReportsAHang(t *testing.T) {
 
 func TestExploreLeavesNoProcessAfterCtrlC(t *testing.T) {
 	t.Parallel()
-	w := exploration(t, "-n 2 --timeout 1h", explored("hangs")...).begin()
-	var pid int
-	waitUntil(t, "the survivor hangs", func() bool {
-		text, _ := os.ReadFile(filepath.Join(w.notes, "pid"))
-		pid, _ = strconv.Atoi(string(text))
-		return pid != 0
-	})
-	w.signal(syscall.SIGINT)
-	w.ends(130, "0 passed, 0 failed, 0 not reached, 6 not tried", "interrupted")
-	awaitState(t, "X", pid)
+	for said, program := range map[string][]string{
+		"0 not reached, 6 not tried": explored("hangs"),
+		"interrupted":                append([]string{"--reset", "sleep 3600 & echo $! >$" + notesVariable + "/pid; wait"}, explored("none")...),
+	} {
+		w := exploration(t, "-n 2 --timeout 1h", program...).begin()
+		var pid int
+		waitUntil(t, "a process hangs", func() bool {
+			text, _ := os.ReadFile(filepath.Join(w.notes, "pid"))
+			pid, _ = strconv.Atoi(strings.TrimSpace(string(text)))
+			return pid != 0
+		})
+		w.signal(syscall.SIGINT)
+		w.ends(130, said)
+		awaitState(t, "XZ", pid)
+	}
 }
 
 func TestExploredRunsStartAlike(t *testing.T) {

@@ -91,7 +91,8 @@ func (p *Process) Joined() {
 		return
 	}
 	p.tally.Joined = true
-	if p.record(); p.killAfter == 0 {
+	p.record()
+	if p.killAfter == 0 {
 		p.Blow()
 	}
 }

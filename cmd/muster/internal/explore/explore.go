@@ -14,7 +14,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/muster-ft/muster/internal/checkpoint/storage"
@@ -32,7 +31,8 @@ const (
 	// shownLines is how much of each stream a failure shows.
 	shownLines = 5
 	// listedPoints is the most that a line of the summary names.
-	listedPoints = 8
+	listedPoints  = 8
+	progressEvery = 30 * time.Second
 )
 
 // Config describes an exploration.
@@ -71,33 +71,19 @@ type explorer struct {
 	failed, unreached, excused []settings.KillPoint
 }
 
-// interrupted is the error of an exploration that a signal has ended.
-type interrupted syscall.Signal
-
-func (interrupted) Error() string { return "interrupted" }
-
-func (e *explorer) interruption() error {
-	select {
-	case sig := <-e.Ending:
-		number, _ := sig.(syscall.Signal)
-		return interrupted(number)
-	default:
-		return nil
-	}
-}
-
 // Run explores a job, and returns once all its processes and files are gone. Runs that fail show in the report and the
 // exit code. An error means that the exploration could not be done.
 func Run(ctx context.Context, cfg Config) (exitCode int, err error) {
 	if storage.Scheme(launch.Checkpoints(cfg.Job.Env)) != "" {
-		return launch.ExitUsage, errors.New("runs would resume from each other's checkpoints in an object store: give --checkpoints a directory, or off")
+		return launch.ExitUsage, errors.New("each run needs its own copy of the checkpoints: give --checkpoints a directory's path, or off")
 	}
 	e := &explorer{Config: cfg}
 	if e.dir, err = os.MkdirTemp("", "muster-explore-"); err != nil {
 		return launch.ExitFailed, err
 	}
 	defer func() { _ = os.RemoveAll(e.dir) }()
-	if e.dir, err = filepath.Abs(e.dir); err == nil {
+	e.dir, err = filepath.Abs(e.dir) // ranks may have another working directory
+	if err == nil {
 		err = e.explore(ctx)
 	}
 	if sig, ok := errors.AsType[interrupted](err); ok {
@@ -110,8 +96,8 @@ func Run(ctx context.Context, cfg Config) (exitCode int, err error) {
 }
 
 func (e *explorer) explore(ctx context.Context) error {
-	if err := e.build(ctx); err != nil {
-		return cmp.Or(e.interruption(), err)
+	if err := e.interruptibly(ctx, e.build); err != nil {
+		return err
 	}
 	if err := e.learn(ctx); err != nil {
 		return err
@@ -123,12 +109,19 @@ func (e *explorer) explore(ctx context.Context) error {
 	limit := cmp.Or(e.Job.Timeout, (slowdown*e.reference.took + slack).Round(time.Second))
 	e.announce(len(points), all, limit)
 	var err error
-	for _, kill := range points {
-		if err = e.tryKill(ctx, kill, limit); err != nil || len(e.failed) > 0 && !e.KeepGoing {
+	lastWord := time.Now()
+	for done, kill := range points {
+		if time.Since(lastWord) > progressEvery {
+			lastWord = time.Now()
+			fmt.Fprintf(e.Report, "Tried %d of %d.\n", done, len(points))
+		}
+		err = e.tryKill(ctx, kill, limit)
+		if err != nil || len(e.failed) > 0 && !e.KeepGoing {
 			break
 		}
 	}
-	if e.sumUp(len(points)); err == nil && len(e.unreached) == len(points) {
+	e.sumUp(len(points))
+	if err == nil && len(e.unreached) == len(points) {
 		return errors.New("no kill point was reached, so nothing was tested")
 	}
 	return err

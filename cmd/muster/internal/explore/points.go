@@ -24,8 +24,8 @@ func ParseRanges(text string) (ranges Ranges, err error) {
 		firstText, lastText, isRange := strings.Cut(item, "-")
 		first, firstErr := strconv.Atoi(strings.TrimSpace(firstText))
 		last, lastErr := first, error(nil)
-		if lastText = strings.TrimSpace(lastText); lastText != "" {
-			last, lastErr = strconv.Atoi(lastText)
+		if strings.TrimSpace(lastText) != "" {
+			last, lastErr = strconv.Atoi(strings.TrimSpace(lastText))
 		} else if isRange {
 			last = math.MaxInt
 		}
@@ -45,7 +45,8 @@ func (r Ranges) has(n int) bool {
 func (c *Config) killPoints(tallies map[int]fuse.Tally) (chosen []settings.KillPoint, all int) {
 	for _, rank := range slices.Sorted(maps.Keys(tallies)) {
 		for message := 0; tallies[rank].Joined && message <= int(tallies[rank].Sent); message++ {
-			if all++; c.Ranks.has(rank) && c.Messages.has(message) {
+			all++
+			if c.Ranks.has(rank) && c.Messages.has(message) {
 				chosen = append(chosen, settings.KillPoint{Rank: rank, Message: message})
 			}
 		}

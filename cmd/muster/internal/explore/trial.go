@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/muster-ft/muster/internal/job/settings"
@@ -69,12 +70,13 @@ func (e *explorer) try(ctx context.Context, kill *settings.KillPoint, limit time
 	var notices strings.Builder
 	job := e.Job
 	job.Timeout, job.OutputDir, job.TagOutput, job.Stderr = limit, e.outputDir(), false, &notices
-	job.Env = append(slices.Clip(job.Env), "MUSTER_TALLIES="+tallies)
-	if job.Env = append(job.Env, "MUSTER_KILL_AT="); kill != nil {
-		job.Env[len(job.Env)-1] += kill.String()
+	point := ""
+	if kill != nil {
+		point = kill.String()
 	}
-	if err := e.restore(ctx, &job); err != nil {
-		return nil, cmp.Or(e.interruption(), err)
+	job.Env = append(slices.Clip(job.Env), "MUSTER_TALLIES="+tallies, "MUSTER_KILL_AT="+point)
+	if err := e.interruptibly(ctx, func(ctx context.Context) error { return e.restore(ctx, &job) }); err != nil {
+		return nil, err
 	}
 	t, began := &trial{limit: limit}, time.Now()
 	t.status, t.err = launch.Run(ctx, job)
@@ -92,7 +94,10 @@ func (e *explorer) try(ctx context.Context, kill *settings.KillPoint, limit time
 // restore gives a run the storage and the input that the first one had.
 func (e *explorer) restore(ctx context.Context, job *launch.Config) error {
 	if e.Reset != "" {
-		if said, err := exec.CommandContext(ctx, "sh", "-c", e.Reset).CombinedOutput(); err != nil {
+		reset := exec.CommandContext(ctx, "sh", "-c", e.Reset)
+		reset.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+		reset.Cancel = func() error { return syscall.Kill(-reset.Process.Pid, syscall.SIGKILL) }
+		if said, err := reset.CombinedOutput(); err != nil {
 			return fmt.Errorf("--reset: %w: %s", err, strings.TrimSpace(string(said)))
 		}
 	}
@@ -126,7 +131,8 @@ func (t *trial) readOutputs(dir string) error {
 			return err
 		}
 		more := make([]string, max(0, number+1-len(t.stdout)))
-		if t.stdout, t.stderr = append(t.stdout, more...), append(t.stderr, more...); stream == "out" {
+		t.stdout, t.stderr = append(t.stdout, more...), append(t.stderr, more...)
+		if stream == "out" {
 			t.stdout[number] = string(text)
 		} else {
 			t.stderr[number] = string(text)
