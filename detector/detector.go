@@ -145,6 +145,7 @@ func (d *Detector) Member() int { return d.self }
 
 func runOf(r *roster.Roster) roster.Run {
 	run := roster.Run{ID: [16]byte(r.Run), Secret: [32]byte(r.Secret), Supervised: r.Owned, Spares: r.Spares, Respawns: r.Respawns}
+	run.Names = r.Names()
 	if r.Launcher.Local() {
 		run.Spawner, run.Deaths, run.Launcher = r.Spawner, r.Deaths, r.Launcher.PID
 	}

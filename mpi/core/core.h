@@ -17,6 +17,9 @@ enum core_error {
 	CORE_RMA_SYNC,
 	CORE_RMA_RANGE,
 	CORE_SPAWN,
+	CORE_PORT,
+	CORE_NAME,
+	CORE_SERVICE,
 	CORE_JOB_DONE, /* and this spare was never needed */
 	CORE_OTHER,
 	CORE_ERRORS

@@ -26,6 +26,9 @@ var classes = []struct {
 	{osc.ErrUnattached, C.CORE_RMA_RANGE},
 	{fault.ErrInvalid, C.CORE_INVALID},
 	{fault.ErrSpawn, C.CORE_SPAWN},
+	{fault.ErrPort, C.CORE_PORT},
+	{fault.ErrName, C.CORE_NAME},
+	{fault.ErrService, C.CORE_SERVICE},
 	{fault.ErrJobDone, C.CORE_JOB_DONE},
 }
 
@@ -63,7 +66,12 @@ func core_reason(class C.int, text *C.char, size C.int) {
 		}
 		reason = cause.Error()
 	}
-	for i, b := range append([]byte(reason[:min(len(reason), int(size)-1)]), 0) {
+	giveText(reason, text, size)
+}
+
+// giveText copies as much as fits.
+func giveText(from string, text *C.char, size C.int) {
+	for i, b := range append([]byte(from[:min(len(from), int(size)-1)]), 0) {
 		array(text, size)[i] = C.char(b)
 	}
 }

@@ -35,6 +35,9 @@ int translate_error(int error)
 	case CORE_RMA_SYNC: return MPI_ERR_RMA_SYNC;
 	case CORE_RMA_RANGE: return MPI_ERR_RMA_RANGE;
 	case CORE_SPAWN: return MPI_ERR_SPAWN;
+	case CORE_PORT: return MPI_ERR_PORT;
+	case CORE_NAME: return MPI_ERR_NAME;
+	case CORE_SERVICE: return MPI_ERR_SERVICE;
 	default: return MPI_ERR_OTHER;
 	}
 }

@@ -26,6 +26,13 @@ var (
 	ErrDevice            = errors.New("device failed")
 )
 
+// The classes of ports and their published names, which only the C library has.
+var (
+	ErrPort    = errors.New("bad port")
+	ErrName    = errors.New("no such service is published")
+	ErrService = errors.New("bad service")
+)
+
 // ErrOwnerDied is the ErrProcFailed of a lock whose exclusive holder has died.
 var ErrOwnerDied = fmt.Errorf("%w while holding the lock", ErrProcFailed)
 

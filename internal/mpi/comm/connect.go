@@ -149,6 +149,7 @@ type envoy struct {
 	correspondence
 	to             int
 	sent, received int
+	stranded       error // why the leader has not found the other, and so has no correspondence
 }
 
 const envoyLetters = 2
@@ -159,6 +160,9 @@ func (e *envoy) exchange(ctx context.Context, local *Comm, own []byte) ([]byte, 
 			return cmp.Or(local.Gate(p2p.Collective), troubleFailed.err())
 		}
 		return local.Gate(p2p.Collective)
+	}
+	if e.stranded != nil {
+		return nil, e.stranded
 	}
 	if e.to == e.table.member {
 		return nil, errOverlap
@@ -180,7 +184,7 @@ func (e *envoy) exchange(ctx context.Context, local *Comm, own []byte) ([]byte, 
 
 // withdraw settles the letters that an error has left over. A rank that is no leader has a nil envoy.
 func (e *envoy) withdraw(cause error) {
-	if e == nil || e.to == e.table.member || e.gate() != nil {
+	if e == nil || e.stranded != nil || e.to == e.table.member || e.gate() != nil {
 		return
 	}
 	for ; e.sent < envoyLetters; e.sent++ {
@@ -197,6 +201,8 @@ const (
 	troubleFailed
 	troubleInvalid
 	troubleRevoked
+	troublePort
+	troubleDisturbed // by a death anywhere in the job
 )
 
 func troubleOf(err error) trouble {
@@ -207,6 +213,8 @@ func troubleOf(err error) trouble {
 		return troubleFailed
 	case errors.Is(err, fault.ErrInvalid):
 		return troubleInvalid
+	case errors.Is(err, fault.ErrPort):
+		return troublePort
 	}
 	return troubleRevoked
 }
@@ -216,9 +224,13 @@ func (t trouble) err() error {
 	case noTrouble:
 		return nil
 	case troubleFailed:
-		return fmt.Errorf("%w: it is in the other group", fault.ErrProcFailed)
+		return fmt.Errorf("%w: it is outside this group", fault.ErrProcFailed)
 	case troubleInvalid:
 		return fault.Invalid("a leader has a bad argument")
+	case troublePort:
+		return fmt.Errorf("%w: it is not open", fault.ErrPort)
+	case troubleDisturbed:
+		return fmt.Errorf("%w, and the port's owner may not accept", fault.ErrProcFailed)
 	default:
 		return fmt.Errorf("%w: the other group's, or the leaders'", fault.ErrRevoked)
 	}

@@ -53,6 +53,12 @@ func (m *mailbox) change(at address, edit func(*pigeonhole)) {
 
 func (m mailbox) has(at address) bool { return m[at] != nil && len(m[at].letters) > 0 }
 
+// take removes the first letter, which has come.
+func (m *mailbox) take(at address) (letter []byte) {
+	m.change(at, func(h *pigeonhole) { letter, h.letters = h.letters[0], h.letters[1:] })
+	return letter
+}
+
 // deliver takes the body of a service.Letter.
 func (t *Table) deliver(to *mailbox, from int, body []byte) error {
 	r := wire.NewReader(body)
@@ -66,14 +72,16 @@ func (t *Table) deliver(to *mailbox, from int, body []byte) error {
 
 // correspondence is the letters on one subject. If they belong to a communicator, its revoke ends the wait for them.
 type correspondence struct {
-	table   *Table
-	via     *Comm // or nil
+	table *Table
+	via   *Comm // or nil
+	// group, if set without via, is the sender's own. Its verdicts go with each letter.
+	group   *Comm
 	subject uint64
 }
 
 func (t *Table) correspond(via *Comm, by origin, tag string, members []int) correspondence {
 	sum := sha256.Sum256(wire.AppendInts(wire.AppendText([]byte{byte(by)}, tag), members))
-	return correspondence{t, via, binary.LittleEndian.Uint64(sum[:])}
+	return correspondence{table: t, via: via, subject: binary.LittleEndian.Uint64(sum[:])}
 }
 
 func (p correspondence) mailbox() *mailbox {
@@ -90,12 +98,18 @@ func (p correspondence) gate() error {
 	return p.table.engine.Err()
 }
 
-func (p correspondence) send(to int, letter []byte) {
-	header := service.AppendNotice(p.table.scratch[:0], noContext, nil, nil, nil)
-	if p.via != nil {
-		header = p.via.header()
+func (p correspondence) header() []byte {
+	switch {
+	case p.via != nil:
+		return p.via.header()
+	case p.group != nil:
+		return service.AppendNotice(p.table.scratch[:0], noContext, p.group.Members(), p.group.Failures(), nil)
 	}
-	p.table.control.SendControl(to, service.Letter, append(wire.AppendUint(header, p.subject), letter...))
+	return service.AppendNotice(p.table.scratch[:0], noContext, nil, nil, nil)
+}
+
+func (p correspondence) send(to int, letter []byte) {
+	p.table.control.SendControl(to, service.Letter, append(wire.AppendUint(p.header(), p.subject), letter...))
 }
 
 // receive waits for a member's next letter, unless hopeless returns an error. That must do so once the member has
@@ -115,9 +129,7 @@ func (p correspondence) receive(ctx context.Context, from int, hopeless func() e
 		}
 		return nil, cmp.Or(p.gate(), hopeless())
 	}
-	var letter []byte
-	p.mailbox().change(at, func(h *pigeonhole) { letter, h.letters = h.letters[0], h.letters[1:] })
-	return letter, nil
+	return p.mailbox().take(at), nil
 }
 
 // hasDeparted reports that a member is in Close. Otherwise it sees to it that this one would hear.

@@ -26,6 +26,9 @@ func (t *Table) ReceiveNotice(from int, kind uint8, body []byte) error {
 	}
 	// The verdicts come first. An agreement is safe only if each rank has excluded all that the sender had.
 	t.ApplyVerdicts(m.Verdicts)
+	if kind == service.Knock || kind == service.Withdrawal {
+		return t.receiveKnock(from, kind, m.Body)
+	}
 	if c := t.comms[m.Context]; c != nil {
 		return c.onNotice(from, &m)
 	}

@@ -49,10 +49,11 @@ type Table struct {
 	admissions osc.Admissions
 	taker      windowTaker
 	mail       mailbox    // that belongs to no communicator
-	news       pml.Signal // fires for a letter, a verdict, a goodbye and the engine's end
+	news       pml.Signal // fires for a letter, a change at a port, a verdict, a goodbye and the engine's end
 	creations
 	closing
 	finalizing
+	ports
 }
 
 // The contexts that are not derived from another.

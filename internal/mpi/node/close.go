@@ -49,6 +49,7 @@ func (n *Node) beginClose() {
 	n.fuse.Closing()
 	n.control.BeginClose()
 	n.comms.CloseWindows()
+	n.comms.ClosePorts()
 	for _, member := range n.control.Contacts() {
 		n.unflushed[member] = true
 		n.control.SendControl(member, service.Flush, nil)

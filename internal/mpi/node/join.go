@@ -175,6 +175,7 @@ func (n *Node) startEngine(cfg *comm.Config) error {
 	defer n.Engine.Unlock()
 	if n.mesh != nil {
 		n.limitLinks(cfg.Hooks.LinkedPeers)
+		n.comms.SetRun(n.detector.Run().ID)
 	}
 	n.comms.Intolerant = n.policy.Vigil > 0
 	if !n.Replacement() {

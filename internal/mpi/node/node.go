@@ -55,6 +55,7 @@ type Node struct {
 	heartbeatState
 	runHistory
 	vigil
+	nameState
 	policy wiring.Policy
 
 	recruiting   map[uint64]*recruitment // by the context that each would make
@@ -97,6 +98,9 @@ func (n owner) Convicted(v fault.Verdict, source fault.Source) {
 	n.watchSuccessor()
 	n.flushed(v.Member)
 	n.comms.Failed(v.Member)
+	if n.namesStale = true; n.isDeath(v) {
+		n.comms.DisturbPorts(v)
+	}
 	n.keepVigil(v)
 }
 
@@ -107,7 +111,8 @@ func (n owner) Unknown(id uint64, from int) { n.comms.Unknown(id, from) }
 func (n owner) Received(from int, kind uint8, body []byte) {
 	var err error
 	switch kind {
-	case service.Agree, service.Retire, service.Revoke, service.Absent, service.Window, service.Ping, service.Letter:
+	case service.Agree, service.Retire, service.Revoke, service.Absent, service.Window, service.Ping, service.Letter,
+		service.Knock, service.Withdrawal:
 		err = n.comms.ReceiveNotice(from, kind, body)
 	case service.Verdicts:
 		err = n.receiveVerdicts(from, body)

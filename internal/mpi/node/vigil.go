@@ -35,11 +35,12 @@ func (n *Node) keepVigil(v fault.Verdict) {
 	})
 }
 
+// isDeath leaves out the members that went of their own accord, and the spares that no program has met.
+func (n *Node) isDeath(v fault.Verdict) bool { return v.Cause != fault.Left && n.at(v.Member).admitted }
+
 func (n *Node) inquire() {
 	live, verdicts := slices.DeleteFunc(n.admitted(), n.control.Failed), n.control.Verdicts()
-	death := slices.IndexFunc(verdicts, func(v fault.Verdict) bool {
-		return v.Cause != fault.Left && n.at(v.Member).admitted && !n.comms.Excused[v.Member]
-	})
+	death := slices.IndexFunc(verdicts, func(v fault.Verdict) bool { return n.isDeath(v) && !n.comms.Excused[v.Member] })
 	if death < 0 || n.Engine.Err() != nil || !n.comms.Intolerant || n.unanswered != nil || slices.Index(live, n.member) != 0 {
 		return
 	}

@@ -32,6 +32,10 @@ const (
 	Inquiry // whether the program deals with failures, which one of the next two answers
 	Tolerant
 	Intolerant
+
+	// These are Notices with no context, which have a port's serial number and a client's ticket.
+	Knock
+	Withdrawal
 )
 
 // Notice is a message about one context. With the sender's earlier ones, it carries all that the sender knows of who has
