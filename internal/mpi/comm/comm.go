@@ -25,6 +25,7 @@ type Comm struct {
 	told   map[int]int // by rank, how many of the failures headerFor has given it
 	presenceCheck
 	shadowing
+	channels
 	mail mailbox
 
 	// machines holds the program's agreements and the private ones, by the kind of their messages. Each is made on first use.

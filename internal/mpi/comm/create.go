@@ -28,6 +28,7 @@ const (
 	byNonce
 	byMeeting
 	byConnect
+	byChannel
 )
 
 // deriveID names a new context. Every rank computes the same id, so no message is needed. No id is ever used

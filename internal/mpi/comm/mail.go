@@ -64,10 +64,14 @@ func (t *Table) deliver(to *mailbox, from int, body []byte) error {
 	r := wire.NewReader(body)
 	at, letter := address{from, r.Uint()}, append([]byte{}, r.Rest()...)
 	if r.Err() == nil {
-		to.change(at, func(h *pigeonhole) { h.letters = append(h.letters, letter) })
-		t.engine.Fire(&t.news)
+		t.put(to, at, letter)
 	}
 	return r.Err()
+}
+
+func (t *Table) put(to *mailbox, at address, letter []byte) {
+	to.change(at, func(h *pigeonhole) { h.letters = append(h.letters, letter) })
+	t.engine.Fire(&t.news)
 }
 
 // correspondence is the letters on one subject. If they belong to a communicator, its revoke ends the wait for them.
@@ -109,6 +113,10 @@ func (p correspondence) header() []byte {
 }
 
 func (p correspondence) send(to int, letter []byte) {
+	if to == p.table.member {
+		p.table.put(p.mailbox(), address{to, p.subject}, letter)
+		return
+	}
 	p.table.control.SendControl(to, service.Letter, append(wire.AppendUint(p.header(), p.subject), letter...))
 }
 

@@ -10,7 +10,7 @@ import (
 var (
 	definition = regexp.MustCompile(`(?m)^\w+ P(MPIX?_\w+)\(`)
 	wrapper    = regexp.MustCompile(`(?m)^EXPORT \w+ (pmpix?_\w+)\(`)
-	use        = regexp.MustCompile(`\b(MPIX?_[A-Z][a-z]\w*)`)
+	use        = regexp.MustCompile(`\b(MPIX?_[A-Z]_?[a-z]\w*)`)
 )
 
 // Built returns the functions that the C files in dir define, by their MPI_ names.
