@@ -88,8 +88,9 @@ func (t *Table) ClosePorts() {
 }
 
 func (t *Table) closePort(serial uint64) {
-	t.refuseClients(t.openPorts[serial], troublePort)
+	t.refuseClients(t.openPorts[serial], troublePort, func(client) bool { return true })
 	delete(t.openPorts, serial)
+	t.engine.Fire(&t.news)
 }
 
 // DisturbPorts follows the death of a member that the program may know.
@@ -97,16 +98,28 @@ func (t *Table) DisturbPorts(v fault.Verdict) {
 	for _, serial := range slices.Sorted(maps.Keys(t.openPorts)) {
 		p := t.openPorts[serial]
 		p.death, p.told = fmt.Errorf("%w (%v), and may have been a client of the port", fault.ErrProcFailed, v.Cause), map[int]bool{}
-		t.refuseClients(p, troubleDisturbed)
+		t.tellClients(p)
 	}
 }
 
-func (t *Table) refuseClients(p *port, why trouble) {
-	for _, c := range p.clients {
-		t.answer(p, c, why)
+// tellClients follows each change at a port. It refuses those that may not wait, unless a call is there to take one.
+func (t *Table) tellClients(p *port) {
+	if p.accepting == 0 {
+		t.refuseClients(p, troubleDisturbed, func(c client) bool { return p.mustTell(c.member) })
 	}
-	p.clients = nil
 	t.engine.Fire(&t.news)
+}
+
+func (t *Table) refuseClients(p *port, why trouble, chosen func(client) bool) {
+	var kept []client
+	for _, c := range p.clients {
+		if chosen(c) {
+			t.answer(p, c, why)
+		} else {
+			kept = append(kept, c)
+		}
+	}
+	p.clients = kept
 }
 
 func (t *Table) answer(p *port, c client, why trouble) {
@@ -125,17 +138,14 @@ func (t *Table) receiveKnock(from int, kind uint8, body []byte) error {
 	switch {
 	case r.Err() != nil:
 	case kind == service.Withdrawal:
-		if p != nil && slices.Contains(p.clients, c) {
-			p.clients = slices.DeleteFunc(p.clients, func(other client) bool { return other == c })
-			t.answer(p, c, troubleRevoked)
+		if p != nil {
+			t.refuseClients(p, troubleRevoked, func(other client) bool { return other == c })
 		}
 	case p == nil:
 		t.answer(nil, c, troublePort)
-	case p.mustTell(from) && p.accepting == 0:
-		t.answer(p, c, troubleDisturbed)
 	default:
 		p.clients = append(p.clients, c)
-		t.engine.Fire(&t.news)
+		t.tellClients(p)
 	}
 	return r.Err()
 }
@@ -184,6 +194,7 @@ func (c *Comm) awaitClient(serial uint64) (client, error) {
 	p.accepting++
 	err := t.engine.Await(context.Background(), func() bool { return len(p.clients) > 0 || hopeless() != nil }, &t.news, c.Changed())
 	p.accepting--
+	defer t.tellClients(p) // those that came in time for this call, and that it does not take
 	if err = cmp.Or(err, hopeless()); err != nil {
 		return client{}, err
 	}
