@@ -9,6 +9,7 @@ import (
 	"cmp"
 
 	"github.com/muster-ft/muster/internal/base/datatype"
+	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/mpi/comm"
 	"github.com/muster-ft/muster/internal/msg/p2p"
 	"github.com/muster-ft/muster/pml"
@@ -26,8 +27,23 @@ func sendExpress(c *comm.Comm, b datatype.Buffer, r *C.struct_core_request) bool
 	return true
 }
 
+// nullOnRevoked reports an operation that the engine lets succeed, and that fails on Open MPI, as programs expect.
+func nullOnRevoked(r *C.struct_core_request) bool {
+	return r.rank == C.CORE_PROC_NULL && commOf(r.comm).Revoked()
+}
+
+func isend(name string, r *C.struct_core_request, b datatype.Buffer) pml.Request {
+	c, op := commOf(r.comm), opOf(name, r)
+	if nullOnRevoked(r) {
+		return c.Refuse(&op, fault.ErrRevoked)
+	}
+	return c.Isend(b, &op)
+}
+
 func send(name string, r *C.struct_core_request) {
-	if c, b := commOf(r.comm), buffer(&r.buffer); !sendExpress(c, b, r) {
+	if nullOnRevoked(r) {
+		store(r, p2p.Status{}, fault.ErrRevoked)
+	} else if c, b := commOf(r.comm), buffer(&r.buffer); !sendExpress(c, b, r) {
 		op := opOf(name, r)
 		op.Attended = true
 		store(r, p2p.Status{}, c.Send(forever, b, &op))
@@ -40,6 +56,9 @@ func irecv(name string, r *C.struct_core_request) pml.Request {
 		return h
 	}
 	op := opOf(name, r)
+	if nullOnRevoked(r) {
+		return c.Refuse(&op, fault.ErrRevoked)
+	}
 	return c.Irecv(b, &op)
 }
 
@@ -84,8 +103,7 @@ func post(r *C.struct_core_request, mayBeDone bool) {
 		h := irecv("Irecv", r)
 		r.id = C.int(requests.add(request{Request: h}))
 	} else if c, b := commOf(r.comm), buffer(&r.buffer); !mayBeDone || !sendExpress(c, b, r) {
-		op := opOf("Isend", r)
-		track(r, c.Isend(b, &op), nil)
+		track(r, isend("Isend", r, b), nil)
 	}
 }
 
@@ -95,8 +113,8 @@ func post(r *C.struct_core_request, mayBeDone bool) {
 func core_isendrecv(out, in *C.struct_core_request) {
 	enter()
 	defer leave()
-	receiving, op := irecv("Isendrecv", in), opOf("Isendrecv", out)
-	sending := commOf(out.comm).Isend(buffer(&out.buffer), &op)
+	receiving := irecv("Isendrecv", in)
+	sending := isend("Isendrecv", out, buffer(&out.buffer))
 	track(in, receiving, func(r *C.struct_core_request) {
 		received := *r
 		track(r, sending, func(r *C.struct_core_request) {

@@ -31,6 +31,10 @@ static void revoking(MPI_Comm inter)
 	while (!flag)
 		OK(MPIX_Comm_is_revoked(c, &flag));
 	FAILS(MPI_Recv(NULL, 0, MPI_INT, 0, 0, c, MPI_STATUS_IGNORE), MPIX_ERR_REVOKED);
+	FAILS(MPI_Recv(NULL, 0, MPI_INT, MPI_PROC_NULL, 0, c, MPI_STATUS_IGNORE), MPIX_ERR_REVOKED);
+	FAILS(MPI_Send(NULL, 0, MPI_INT, MPI_PROC_NULL, 0, c), MPIX_ERR_REVOKED);
+	OK(MPI_Isend(NULL, 0, MPI_INT, MPI_PROC_NULL, 0, c, &request));
+	FAILS(MPI_Wait(&request, MPI_STATUS_IGNORE), MPIX_ERR_REVOKED);
 	FAILS(MPI_Intercomm_merge(c, 0, &made), MPIX_ERR_REVOKED);
 	TRUE(made == MPI_COMM_NULL);
 	OK(MPI_Comm_idup(c, &made, &request));
