@@ -63,6 +63,23 @@ func TestSlowLAMMPS(t *testing.T) {
 	})
 }
 
+// LAMMPS uses MPI-IO for a restart file whose name has .mpiio in it.
+func TestSlowLAMMPSRestartsThroughMPIIO(t *testing.T) {
+	onEachTransport(t, func(s site) {
+		script := read(s.T, "testdata/melt.in")
+		settings := script[strings.Index(script, "neigh_modify"):strings.Index(script, "run ")]
+		s.write("whole.in", script[:strings.Index(script, "run ")], "run 50", "write_restart melt.mpiio", "run 50")
+		s.write("rest.in", "read_restart melt.mpiio", settings, "run 50")
+		whole := row.FindAllString(s.run(4, slices.Concat(lammps, []string{"-in", "whole.in"})...), -1)
+		for _, ranks := range []int{4, 3} {
+			printed := s.run(ranks, slices.Concat(lammps, []string{"-in", "rest.in"})...)
+			if rest := row.FindAllString(printed, -1); len(whole) != 6 || !slices.Equal(rest, whole[3:]) {
+				s.Fatalf("want the last three figures of\n%s\nin:\n%s", strings.Join(whole, "\n"), printed)
+			}
+		}
+	})
+}
+
 func TestSlowLAMMPSLosesARail(t *testing.T) {
 	lab, rail := netlab.New(t, 2000, 2000), netlab.Rails[0]
 	// The launcher keeps ranks to loopback. These have the default of ranks that a scheduler starts.
