@@ -164,6 +164,21 @@ static void destroy(struct request *r)
 	free(r->state);
 }
 
+static void start(struct request *r, struct access *a)
+{
+	enum { BRIEF = 16 << 10 }; /* so many bytes move sooner than a thread starts */
+	a->request = r;
+	r->receives = true; /* so its status has a count */
+	request_begun(r);
+	if (!a->collective && !a->file->atomic && a->data.bytes <= BRIEF) {
+		access_perform(a);
+		r->core = (struct core_request){.done = true, .bytes = a->bytes};
+	} else {
+		core_file_begin(&r->core, &a->bytes);
+		worker_add(a->collective ? &a->file->collective : &a->file->independent, a);
+	}
+}
+
 static int begin(const struct call *call, MPI_Request *request)
 {
 	static const struct request_class class = {.finish = finish, .cancel = cancel, .destroy = destroy};
@@ -178,11 +193,7 @@ static int begin(const struct call *call, MPI_Request *request)
 		request_delete(r);
 		return raise_any(&f->comm, call->name, code);
 	}
-	a->request = r;
-	r->receives = true; /* so its status has a count */
-	core_file_begin(&r->core, &a->bytes);
-	request_begun(r);
-	worker_add(a->collective ? &f->collective : &f->independent, a);
+	start(r, a);
 	if (code != MPI_SUCCESS)
 		request_abandon(r); /* it goes on, to tell the other ranks */
 	return raise_any(&f->comm, call->name, code);

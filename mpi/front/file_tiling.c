@@ -44,7 +44,9 @@ static enum step lay_copies(void *state, const struct datatype *t, uintptr_t add
 {
 	struct laying *l = state;
 	const struct member *m = t->members;
-	if (t->dense)
+	if (t->contiguous)
+		lay(l, address + t->true_lb, copies * t->size, 1, 0);
+	else if (t->dense)
 		lay(l, address + t->true_lb, t->size, copies, t->extent);
 	else if (t->member_count == 1 && (m->length == 1 ? m->type->dense : m->type->contiguous))
 		for (MPI_Count i = 0; i < copies; i++)

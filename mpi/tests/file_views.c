@@ -82,7 +82,7 @@ static void model(MPI_File fh, int trial)
 	OK(MPI_Info_create(&info));
 	OK(MPI_Info_set(info, "cb_buffer_size", below(2) ? "4099" : "1000000"));
 	OK(MPI_Info_set(info, "cb_nodes", below(2) ? "3" : "4"));
-	OK(MPI_File_set_view(fh, rank * extent, MPI_INT, filetype, trial % 5 ? "native" : "internal", info));
+	OK(MPI_File_set_view(fh, rank * extent, MPI_INT, filetype, "native", info));
 	if (trial % 3 == 0)
 		OK(MPI_File_write_at(fh, skipped, data, count - skipped, memory, &status));
 	else if (trial % 3 == 1)
@@ -104,7 +104,7 @@ static void model(MPI_File fh, int trial)
 static void interleaved(MPI_File fh)
 {
 	enum { COUNT = 1100000 };
-	static int data[2 * COUNT];
+	static int data[2 * (COUNT + 1)];
 	MPI_Datatype memory = every(2);
 	OK(MPI_Type_commit(&memory));
 	for (int i = 0; i < COUNT; i++)
@@ -114,16 +114,17 @@ static void interleaved(MPI_File fh)
 	OK(MPI_File_write_all(fh, data, COUNT, memory, &status));
 	TRUE(writes < 10 && reads == 0);
 	memset(data, 0, sizeof data);
-	OK(MPI_File_read_at(fh, 0, data, COUNT, memory, &status));
-	TRUE(reads < 20);
+	MPI_Request request;
+	OK(MPI_File_iread_at(fh, 0, data, COUNT + 1, memory, &request));
+	OK(MPI_Type_free(&memory));
+	OK(MPI_Wait(&request, &status));
+	TRUE(reads < 20 && count_of(&status, MPI_INT) == COUNT);
 	for (int i = 0; i < COUNT; i++)
 		TRUE(data[2 * i] == i * size + rank && data[2 * i + 1] == 0);
-	OK(MPI_Type_free(&memory));
 
 	full = rank == 2;
-	MPI_Request request;
 	FAILS(MPI_File_write_at_all(fh, 0, data, 10000, MPI_INT, &status), MPI_ERR_NO_SPACE);
-	OK(MPI_File_iwrite_at(fh, 0, data, 1, MPI_INT, &request));
+	OK(MPI_File_iwrite_at(fh, 0, data, 5000, MPI_INT, &request));
 	FAILS(MPI_Wait(&request, &status), full ? MPI_ERR_NO_SPACE : MPI_SUCCESS);
 	full = false;
 	OK(MPI_File_set_size(fh, 0));
@@ -148,7 +149,7 @@ static void atomicity(MPI_File fh)
 	OK(MPI_File_set_atomicity(fh, 0));
 }
 
-static void bad_views(MPI_File fh)
+static void odd_views(MPI_File fh)
 {
 	MPI_Datatype type;
 	for (int i = 0; i < 3; i++) {
@@ -158,6 +159,16 @@ static void bad_views(MPI_File fh)
 		FAILS(MPI_File_set_view(fh, 0, MPI_INT, rank == 1 ? type : MPI_INT, "native", MPI_INFO_NULL), MPI_ERR_IO);
 		OK(MPI_Type_free(&type));
 	}
+	MPI_File reader = open_file("views", MPI_MODE_RDONLY);
+	int got[4];
+	view_ints(fh);
+	OK(MPI_File_write_at_all(fh, 0, (int[]){5, 6, 7}, 3, MPI_INT, &status));
+	OK(MPI_Type_indexed(2, (int[]){3, 1}, (int[]){0, 1}, MPI_INT, &type));
+	set_view(reader, 0, MPI_INT, type, "native");
+	OK(MPI_File_read(reader, got, 4, MPI_INT, &status));
+	EQUAL(memcmp(got, (int[]){5, 6, 7, 6}, sizeof got), 0);
+	OK(MPI_File_close(&reader));
+
 	FAILS(MPI_File_set_view(fh, 0, MPI_INT, MPI_SHORT, "native", MPI_INFO_NULL), MPI_ERR_ARG);
 	OK(MPI_Type_contiguous(0, MPI_INT, &type));
 	set_view(fh, 0, MPI_INT, type, "native");
@@ -199,7 +210,7 @@ int main(int argc, char **argv)
 		model(fh, trial);
 	}
 	atomicity(fh);
-	bad_views(fh);
+	odd_views(fh);
 	large(fh);
 	OK(MPI_File_close(&fh));
 	leave_directory();

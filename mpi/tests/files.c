@@ -279,15 +279,73 @@ static void representations(void)
 	OK(MPI_File_close(&fh));
 }
 
-int main(void)
+/* In external32 a long has half its size, so a datatype of longs lies in the file as one of ints does in memory. */
+static MPI_Datatype construct(int way, MPI_Datatype old)
+{
+	MPI_Datatype t, inner;
+	int lengths[] = {2, 1}, places[] = {1, 4}, sizes[] = {4, 6};
+	MPI_Aint bytes[] = {4, 32};
+	OK(MPI_Type_contiguous(2, old, &inner));
+	switch (way) {
+	case 0: OK(MPI_Type_dup(inner, &t)); break;
+	case 1: OK(MPI_Type_create_hvector(2, 1, 20, inner, &t)); break;
+	case 2: OK(MPI_Type_indexed(2, lengths, places, inner, &t)); break;
+	case 3: OK(MPI_Type_create_hindexed(2, lengths, bytes, inner, &t)); break;
+	case 4: OK(MPI_Type_create_indexed_block(2, 2, places, inner, &t)); break;
+	case 5: OK(MPI_Type_create_hindexed_block(2, 2, bytes, inner, &t)); break;
+	case 6: OK(MPI_Type_create_struct(2, lengths, bytes, (MPI_Datatype[]){inner, old}, &t)); break;
+	case 7: OK(MPI_Type_create_subarray(2, sizes, lengths, places, MPI_ORDER_FORTRAN, inner, &t)); break;
+	case 8: OK(MPI_Type_create_resized(inner, 0, 28, &t)); break;
+	default:
+		OK(MPI_Type_create_darray(2, 1, 2, sizes, (int[]){MPI_DISTRIBUTE_CYCLIC, MPI_DISTRIBUTE_BLOCK}, (int[]){1, 6}, lengths, MPI_ORDER_C, inner, &t));
+	}
+	OK(MPI_Type_free(&inner));
+	return t;
+}
+
+static void converted_layouts(void)
+{
+	enum { WAYS = 10, ELEMENTS = 30 };
+	MPI_File longs = open_file("longs", SCRATCH), ints = open_file("ints", SCRATCH);
+	for (int way = 0; way < WAYS; way++) {
+		set_view(longs, 0, MPI_LONG, construct(way, MPI_LONG), "external32");
+		set_view(ints, 0, MPI_INT, construct(way, MPI_INT), "native");
+		for (MPI_Offset i = 0, got, want; i < ELEMENTS; i++) {
+			OK(MPI_File_get_byte_offset(longs, i, &got) || MPI_File_get_byte_offset(ints, i, &want));
+			EQUAL(got, want);
+		}
+	}
+	OK(MPI_File_close(&longs) || MPI_File_close(&ints));
+}
+
+/* A copy of this program, which is a job of its own, meets a full disk. */
+static void fatal_error(void)
+{
+	char command[64], output[1024] = "";
+	sprintf(command, "/proc/%d/exe /dev/full 2>&1", getpid());
+	FILE *child = popen(command, "r");
+	TRUE(fread(output, 1, sizeof output - 1, child) > 0 && strstr(output, "MPI_Wait: /dev/full: No space left on device"));
+	TRUE(pclose(child) != 0);
+}
+
+int main(int argc, char **argv)
 {
 	begin();
+	if (argc > 1) {
+		MPI_File fh = open_file(argv[1], MPI_MODE_WRONLY);
+		OK(MPI_File_set_errhandler(fh, MPI_ERRORS_ARE_FATAL));
+		OK(MPI_File_iwrite_all(fh, &rank, 1, MPI_INT, &request));
+		return MPI_Wait(&request, &status);
+	}
+	if (rank == 0)
+		fatal_error();
 	enter_directory();
 	opening();
 	properties();
 	forms();
 	shared_pointer();
 	representations();
+	converted_layouts();
 	leave_directory();
 	return end();
 }
