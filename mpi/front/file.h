@@ -47,6 +47,7 @@ struct file {
 	char *doomed; /* its absolute path, if it is to be deleted on close */
 	bool atomic;
 	atomic_bool dirty; /* this rank has written since the last sync */
+	int lost;          /* the errno of a sync that has failed. Linux gives it once, but the data stays lost. */
 	struct view view;
 	int64_t pointer; /* the individual one, as a position. The lock guards it. */
 

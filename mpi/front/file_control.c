@@ -69,12 +69,10 @@ int PMPI_File_preallocate(MPI_File fh, MPI_Offset size)
 
 int file_flush(struct file *f)
 {
-	if (!atomic_exchange(&f->dirty, false))
-		return MPI_SUCCESS;
-	while (fsync(f->descriptor) != 0 && errno != EINVAL) /* which a device such as /dev/null gives */
-		if (errno != EINTR)
-			return file_refuse_errno(f->name, errno);
-	return MPI_SUCCESS;
+	bool dirty = atomic_exchange(&f->dirty, false);
+	while (dirty && !f->lost && fsync(f->descriptor) != 0 && errno != EINVAL) /* which a device such as /dev/null gives */
+		f->lost = errno == EINTR ? 0 : errno;
+	return f->lost ? file_refuse_errno(f->name, f->lost) : MPI_SUCCESS;
 }
 
 int PMPI_File_sync(MPI_File fh)

@@ -31,6 +31,8 @@ ssize_t pwrite(int descriptor, const void *data, size_t bytes, off_t offset)
 	return n;
 }
 
+int fsync(int descriptor) { return full ? (errno = EDQUOT, -1) : syscall(SYS_fsync, descriptor); }
+
 static unsigned seed;
 
 static int below(int n) { return rand_r(&seed) % n; }
@@ -130,6 +132,16 @@ static void interleaved(MPI_File fh)
 	OK(MPI_File_set_size(fh, 0));
 }
 
+static void lost_in_sync(void)
+{
+	MPI_File fh = open_file("lost", SCRATCH);
+	OK(MPI_File_write_ordered(fh, &rank, 1, MPI_INT, &status));
+	full = rank == 1;
+	FAILS(MPI_File_sync(fh), MPI_ERR_QUOTA);
+	full = false;
+	FAILS(MPI_File_close(&fh), MPI_ERR_QUOTA);
+}
+
 static void atomicity(MPI_File fh)
 {
 	enum { COUNT = 100 };
@@ -209,6 +221,7 @@ int main(int argc, char **argv)
 		grudging = trial % 4 == 0;
 		model(fh, trial);
 	}
+	lost_in_sync();
 	atomicity(fh);
 	odd_views(fh);
 	large(fh);
