@@ -60,8 +60,8 @@ static void model(MPI_File fh, int trial)
 	MPI_Datatype tile = draw(below(4)), filetype, memory = every(1 + below(2));
 	MPI_Aint lb, extent, stride;
 	int bytes, tiles = 1 + below(40);
-	OK(MPI_Type_get_extent(tile, &lb, &extent));
-	OK(MPI_Type_get_extent(memory, &stride, &stride));
+	OK(MPI_Type_get_true_extent(tile, &lb, &extent));
+	OK(MPI_Type_get_extent(memory, &(MPI_Aint){0}, &stride));
 	OK(MPI_Type_size(tile, &bytes));
 	OK(MPI_Type_create_resized(tile, 0, size * extent, &filetype));
 	OK(MPI_Type_commit(&filetype));
