@@ -171,6 +171,7 @@ static void forms(void)
 	OK(MPI_Send(NULL, 0, MPI_INT, rank + 1 < size ? rank + 1 : MPI_PROC_NULL, 0, MPI_COMM_WORLD));
 	OK(MPI_Wait(&collective, &status));
 
+	OK(MPI_Barrier(MPI_COMM_WORLD)); /* a revoke would end a slower rank's collective */
 	OK(MPIX_File_revoke(fh));
 	FAILS(MPI_File_sync(fh), MPI_ERR_REVOKED);
 	FAILS(MPI_File_close(&fh), MPI_ERR_REVOKED);
