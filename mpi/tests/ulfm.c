@@ -2,6 +2,11 @@
 #include "members.h"
 #include <signal.h>
 
+/* Without these, mpi4py silently uses stand-ins that know nothing of failures. */
+#if defined(OPEN_MPI) && !(OMPI_HAVE_MPI_EXT_FTMPI && OMPI_HAVE_MPIX_COMM_ACK_FAILED && OMPI_HAVE_MPIX_COMM_GET_FAILED && OMPI_HAVE_MPIX_COMM_ISHRINK)
+#error "mpi-ext.h does not announce all of ULFM"
+#endif
+
 static void agreeing(MPI_Comm inter)
 {
 	int flag = ~(1 << rank), later = rank ? -1 : 5;
