@@ -69,7 +69,7 @@ func init() {
 	case "die":
 		must(syscall.Kill(os.Getpid(), syscall.SIGKILL))
 	case "wait":
-		must(r.world.Barrier(ctx))
+		must(errors.Join(r.world.Barrier(ctx), job.Close(ctx))) // or the others might take its exit for a death
 	}
 	must(job.Close(ctx))
 	syscall.Exit(0)

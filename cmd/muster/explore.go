@@ -34,8 +34,8 @@ const exploreExamples = `  muster explore -n 4 ./solver
 const exploreGrace = time.Second
 
 type exploreFlags struct {
-	job runFlags
-	answerFlags
+	job                        runFlags
+	output                     answerFlags
 	ranks, messages, at, reset string
 	sample, seed               int
 	keepGoing, strict          bool
@@ -59,7 +59,7 @@ func exploreCommand() *cobra.Command {
 	flags.Var(countFlag(&f.seed, 0), "seed", "choose them with the seed `N` (default: a random one)")
 	flags.StringVar(&f.at, "at", "", "try only the kill point `RANK@MESSAGE`, and show all of that run's output")
 	flags.BoolVar(&f.keepGoing, "keep-going", false, "do not stop at the first run that fails")
-	f.answerFlags.define(cmd)
+	f.output.define(cmd)
 	flags.BoolVar(&f.strict, "strict", false, "want a rank's lines even if it is killed too late for the others to know")
 	flags.StringVar(&f.reset, "reset", "", "run the shell's `COMMAND` before each run, to remove what the last one wrote")
 	f.job.define(cmd)
@@ -117,7 +117,7 @@ func (f *exploreFlags) read(cmd *cobra.Command, cfg *explore.Config) error {
 		readGiven(cmd, &cfg.Ranks, "ranks", explore.ParseRanges),
 		readGiven(cmd, &cfg.Messages, "messages", explore.ParseRanges),
 		readGiven(cmd, &cfg.At, "at", settings.ParseKillPoint),
-		f.readAnswer(&cfg.Answer),
+		f.output.readAnswer(&cfg.Answer),
 	)
 }
 

@@ -30,10 +30,14 @@ func (e *explorer) interruption() error {
 func (e *explorer) interruptibly(ctx context.Context, work func(context.Context) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	done := make(chan error)
-	go func() { done <- work(ctx) }()
+	var err error
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		err = work(ctx)
+	}()
 	select {
-	case err := <-done:
+	case <-done:
 		return err
 	case sig := <-e.Ending:
 		cancel()
