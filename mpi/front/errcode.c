@@ -132,6 +132,7 @@ int PMPI_Error_string(int errorcode, char *string, int *resultlen)
 	CHECK(NULL, NOT_NULL(string));
 	CHECK(NULL, NOT_NULL(resultlen));
 	CHECK(NULL, look_up(errorcode, &class, string));
+	file_explain(errorcode, string);
 	*resultlen = strlen(string);
 	return MPI_SUCCESS;
 }

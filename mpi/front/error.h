@@ -25,6 +25,8 @@ struct errhandler *errhandler_hold(struct errhandler *const *place);
 
 /* The value of MPI_LASTUSEDCODE. */
 extern int last_used_code;
+/* Adds a file's name and errno to the text of a class, if they are known. */
+void file_explain(int code, char text[MPI_MAX_ERROR_STRING]);
 /* Notes the text of an error code as the reason. */
 void note_code(int code);
 

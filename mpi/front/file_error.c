@@ -3,6 +3,7 @@
 #include "file.h"
 
 #include <errno.h>
+#include <stdio.h>
 
 struct comm no_file = {.object.predefined = true, .errhandler = &errors_return};
 _Thread_local struct cause file_cause;
@@ -38,8 +39,22 @@ static int class_of(int number)
 	}
 }
 
+/* A code is only a class, and a file's errors are returned. So MPI_Error_string adds this thread's latest of that class. */
+static _Thread_local struct {
+	int code;
+	char text[MPI_MAX_ERROR_STRING];
+} latest;
+
+void file_explain(int code, char text[MPI_MAX_ERROR_STRING])
+{
+	size_t length = strlen(text);
+	if (code != MPI_SUCCESS && code == latest.code)
+		snprintf(text + length, MPI_MAX_ERROR_STRING - length, " (last seen: %.*s)", (int)(MPI_MAX_ERROR_STRING - length - 16), latest.text);
+}
+
 void file_note_cause(const char *name, int code)
 {
+	latest.code = MPI_SUCCESS;
 	char text[MPI_MAX_ERROR_STRING];
 	const char *why = text;
 	if (file_cause.number)
@@ -50,6 +65,10 @@ void file_note_cause(const char *name, int code)
 		note_reason("%.400s: at rank %d: %s", name, file_cause.rank - 1, why);
 	else
 		note_reason("%.400s: %s", name, why);
+	if (file_cause.number) {
+		latest.code = code;
+		snprintf(latest.text, sizeof latest.text, "%.120s: %.60s", name, why);
+	}
 }
 
 int file_refuse_errno(const char *name, int number)

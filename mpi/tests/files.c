@@ -21,6 +21,9 @@ static void opening(void)
 	MPI_Info none = MPI_INFO_NULL;
 	FAILS(MPI_File_open(MPI_COMM_WORLD, "absent", MPI_MODE_RDONLY, none, &fh), MPI_ERR_NO_SUCH_FILE);
 	TRUE(fh == MPI_FILE_NULL);
+	char text[MPI_MAX_ERROR_STRING];
+	OK(MPI_Error_string(MPI_ERR_NO_SUCH_FILE, text, &(int){0}));
+	TRUE(strstr(text, "absent: No such file"));
 	FAILS(MPI_File_open(MPI_COMM_WORLD, ".", MPI_MODE_RDONLY, none, &fh), MPI_ERR_BAD_FILE);
 	FAILS(MPI_File_open(MPI_COMM_NULL, "a", SCRATCH, none, &fh), MPI_ERR_COMM);
 	FAILS(MPI_File_open(MPI_COMM_WORLD, "a", MPI_MODE_RDONLY | MPI_MODE_CREATE, none, &fh), MPI_ERR_AMODE);
