@@ -136,13 +136,14 @@ func (d *Device) startQueued(s *stream) (started, closed bool) {
 func (d *Device) endFinished(s *stream) (ended bool) {
 	for s.jobs.Len() > 0 {
 		if j := s.jobs.Front(); j.event != 0 {
+			waited := time.Since(s.since) // read first, or a freeze after the query would count against the device
 			fired, err := d.driver.Query(j.event)
 			switch {
 			case fired:
 				s.since = time.Now()
 			case err != nil:
 				j.err = d.fail(err)
-			case time.Since(s.since) > d.patience:
+			case waited > d.patience:
 				j.err = d.fail(fmt.Errorf("a copy has not ended after %v", d.patience))
 			default:
 				return ended
