@@ -20,6 +20,7 @@ import (
 
 	"github.com/muster-ft/muster/ft"
 	"github.com/muster-ft/muster/ft/resilient"
+	"github.com/muster-ft/muster/internal/mpi/comm"
 	"github.com/muster-ft/muster/internal/testing/etcdtest"
 	"github.com/muster-ft/muster/internal/testing/ranktest"
 	jobstatus "github.com/muster-ft/muster/internal/tool/status"
@@ -39,9 +40,9 @@ func newSite(t *testing.T, transport string) *site {
 	return &site{T: t, ctx: ctx, etcd: etcdtest.Start(t), transport: transport}
 }
 
-func (s *site) init(ctx context.Context, rank, size int) (*ft.Job, error) {
-	return ft.Init(ctx, ft.WithJob("standalone", rank, size), ft.WithEtcd(s.etcd),
-		ft.WithTransports(s.transport), ft.WithInterfaces("lo"), ft.WithLeaseTTL(time.Second))
+func (s *site) init(ctx context.Context, rank, size int, more ...ft.Option) (*ft.Job, error) {
+	return ft.Init(ctx, append(more, ft.WithJob("standalone", rank, size), ft.WithEtcd(s.etcd),
+		ft.WithTransports(s.transport), ft.WithInterfaces("lo"), ft.WithLeaseTTL(time.Second))...)
 }
 
 // run has the first n ranks of a job of 3 join and do something.
@@ -160,7 +161,8 @@ func TestInitNamesTheRanksThatNeverJoin(t *testing.T) {
 			}
 		}
 	})
-	_, err := s.init(ctx, 1, 3)
+	// Who is missing is read from etcd within the grace, so the machine's speed must not decide that.
+	_, err := s.init(ctx, 1, 3, func(cfg *comm.Config) error { cfg.Hooks.Grace = time.Minute; return nil })
 	cancel()
 	watcher.Wait()
 	if !errors.Is(err, context.Canceled) || !strings.Contains(err.Error(), "ranks 0,2 of 3 never joined") {

@@ -54,6 +54,8 @@ type Hooks struct {
 	SmallJob int
 	// LinkedPeers, if set, is how many peers the node stays linked to.
 	LinkedPeers int
+	// Grace, if set, is how long a call whose context has ended still waits for etcd.
+	Grace time.Duration
 	// Started, if set, is given the engine before it has any link.
 	Started func(*pml.Engine)
 	// Checkable, if set, is given the node's Check, which may be called from then on with the engine's lock held.

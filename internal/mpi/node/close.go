@@ -21,7 +21,7 @@ type closeState struct {
 
 // Close returns when every live member has closed, and leaves if ctx ends first. The caller holds no lock.
 func (n *Node) Close(ctx context.Context) error {
-	graced, cancel := withGrace(ctx)
+	graced, cancel := n.withGrace(ctx)
 	defer cancel()
 	e := n.Engine
 	e.Lock()
@@ -84,7 +84,7 @@ func (n *Node) sayGoodbye(member int) {
 
 // Leave goes at once, as a failed member. The caller holds no lock.
 func (n *Node) Leave(ctx context.Context) error {
-	graced, cancel := withGrace(ctx)
+	graced, cancel := n.withGrace(ctx)
 	defer cancel()
 	n.Engine.Lock()
 	first := n.Engine.Err() == nil
@@ -101,7 +101,7 @@ func (n *Node) Leave(ctx context.Context) error {
 
 // Abort ends the job for every member. The caller holds no lock.
 func (n *Node) Abort(ctx context.Context, reason string) error {
-	graced, cancel := withGrace(ctx)
+	graced, cancel := n.withGrace(ctx)
 	defer cancel()
 	reason = fault.Clip(reason)
 	e := n.Engine

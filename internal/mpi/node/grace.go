@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"time"
 )
@@ -10,9 +11,9 @@ import (
 const grace = 90 * time.Millisecond
 
 // withGrace returns a context that ends that long after ctx.
-func withGrace(ctx context.Context) (context.Context, context.CancelFunc) {
+func (n *Node) withGrace(ctx context.Context) (context.Context, context.CancelFunc) {
 	graced, cancel := context.WithCancel(context.Background())
-	stop := context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(cmp.Or(n.fakeGrace, grace), cancel) })
 	return graced, func() {
 		stop()
 		cancel()

@@ -50,11 +50,11 @@ func Join(ctx context.Context, cfg comm.Config) (*Node, error) {
 		memory: &alloc.Shared{}, recruiting: map[uint64]*recruitment{}, released: make(chan struct{}),
 	}
 	n.fakeHosts, n.fakeCores, n.initTimeout = cfg.Hooks.Hosts, cfg.Hooks.Cores, cfg.InitTimeout
-	n.fakeSmall = cfg.Hooks.SmallJob
+	n.fakeSmall, n.fakeGrace = cfg.Hooks.SmallJob, cfg.Hooks.Grace
 	n.Lifetime, n.endLifetime = context.WithCancelCause(context.Background())
 
 	// Giving up takes calls to etcd, which may be the very cause of the delay.
-	graced, cancel := withGrace(ctx)
+	graced, cancel := n.withGrace(ctx)
 	defer cancel()
 	outcome := make(chan error, 1)
 	go func() { outcome <- n.join(ctx, &cfg, alone) }()

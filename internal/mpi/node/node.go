@@ -61,6 +61,7 @@ type Node struct {
 	recruiting   map[uint64]*recruitment // by the context that each would make
 	spareWorkers sync.WaitGroup
 	initTimeout  time.Duration
+	fakeGrace    time.Duration // in place of grace
 
 	endLifetime context.CancelCauseFunc
 	onEnd       func(cause error) // may be nil
