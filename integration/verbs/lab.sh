@@ -3,6 +3,7 @@
 #
 #   integration/verbs/lab.sh            every suite
 #   integration/verbs/lab.sh COMMAND    a shell command in the guest, such as 'jobs.test -test.run Heat'
+#   integration/verbs/lab.sh --prepare  only installs and compiles, so that the next run is quicker
 #
 # It needs Debian on x86-64 and Go. As root it installs the rest.
 set -euo pipefail
@@ -80,6 +81,7 @@ install_packages
 step "kernel and programs"
 [[ -f $cache/vmlinuz ]] || fetch_guest
 build_programs
+[[ ${1-} != --prepare ]] || exit 0
 build_image "$@"
 step "guest"
 boot
