@@ -41,7 +41,7 @@ for platform; do
 		MUSTER_BUILD=core mpi/build.sh "$stage/$name"
 		ln -s ../muster "$stage/$name/bin/muster"
 	fi
-	cp -R --parents README.md docs deploy/slurm deploy/kubernetes/*.yaml examples/tutorial/*/*.go "$stage/$name/"
+	cp -R --parents README.md docs deploy/slurm deploy/kubernetes/*.yaml examples/sum/main.go examples/tutorial/*/*.go mpi/examples "$stage/$name/"
 	tar -C "$stage" --owner=0 --group=0 -czf "$out/$name.tar.gz" "$name"
 	echo "$out/$name.tar.gz"
 done

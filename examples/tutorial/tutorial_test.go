@@ -54,8 +54,9 @@ func TestCodeIsFromTheFileLastLinked(t *testing.T) {
 	}
 }
 
-func TestReadmeShowsTheWholeProgram(t *testing.T) {
-	_, want, _ := strings.Cut(read(t, "../sum/main.go"), "\n") // all but the package's comment
+func TestReadmeShowsAllOfTheProgramsBody(t *testing.T) {
+	_, rest, _ := strings.Cut(read(t, "../sum/main.go"), "\nfunc sum(")
+	want := "func sum(" + rest
 	for _, match := range find(t, readme, "(?s)```go\n(.*?)```") {
 		if match[1] != want {
 			t.Errorf("the README shows\n%s\nbut the program is\n%s", match[1], want)
