@@ -9,7 +9,7 @@ import (
 )
 
 // Version changes with any change to the frames, the handshake or a transport's framing.
-const Version = 7
+const Version = 8
 
 // The limits of a frame, the same on every transport so that a frame can move to any link.
 const (
