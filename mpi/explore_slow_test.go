@@ -25,10 +25,10 @@ func muster(t *testing.T, status int, pattern string, args ...string) {
 
 func TestSlowExplore(t *testing.T) {
 	t.Parallel()
+	plain := mpitest.Compile(t, table.MPICH, "examples/stencil/plain.c")
+	muster(t, 1, `(?s)FAIL 0@0.*exit status is 137`, "explore", "-n", "2", plain, "1")
+	// Rank 0 sends two messages to make a communicator, and four in each of 100 steps.
 	shrink := mpitest.Compile(t, table.OpenMPI, "examples/shrink.c")
-	// Its first messages make a communicator under the fatal handler.
-	muster(t, 1, `(?s)FAIL 0@0.*exit status is 137`, "explore", "-n", "3", shrink)
-	// Rank 0 sends two messages for that, and four in each of 100 steps.
 	muster(t, 0, `13 passed, 0 failed, 0 not reached`,
-		"explore", "-n", "3", "--messages", "3-4,200,399-", "--compare", `\d+ primes, which is \w+`, shrink)
+		"explore", "-n", "3", "--messages", "0-1,200,399-", "--compare", `\d+ primes, which is \w+`, shrink)
 }

@@ -42,8 +42,8 @@ int main(int argc, char **argv)
 	MPI_Comm comm;
 	MPI_Init(&argc, &argv);
 	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-	MPI_Comm_dup(MPI_COMM_WORLD, &comm);
-	MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+	MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+	MPIX_Comm_shrink(MPI_COMM_WORLD, &comm); /* a duplicate that no death can make fail */
 
 	long total = 0, primes;
 	for (int step = 0, last = fatal_step(argc, argv, rank); step < STEPS;) {
