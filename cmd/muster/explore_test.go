@@ -98,6 +98,7 @@ func TestExplore(t *testing.T) {
 		"spare":     {"-n 2 --spares 1 --messages 0", explored("none"), 0, []string{"2 of its 6 kill points", "2 passed"}},
 		"unreached": {"-n 2 --at 1@99", explored("none"), 1, []string{"0 passed, 0 failed, 1 not reached", "nothing was tested"}},
 		"fails":     {"-n 2", wrapped("echo no mesh >&2; exit 3"), 1, []string{"no mesh", "without faults fails: the job's exit status is 3"}},
+		"hasty":     {"-n 2 --timeout 1ms", explored("hangs"), 1, []string{"sends 4 messages", "FAIL 0@0"}},
 		"varies":    {"-n 2", wrapped("echo pid $$"), 1, []string{"does not repeat itself", `printed "pid `}},
 		"ignored":   {"-n 2 --at 0@0 --ignore ^pid", wrapped("echo pid $$"), 0, []string{"1 passed"}},
 		"stranger":  {"-n 2", []string{"true"}, 1, []string{"no process joined the job"}},
@@ -115,11 +116,11 @@ func TestExplore(t *testing.T) {
 	}
 }
 
-// The limit is that of the runs without faults too, so it must suit a busy machine.
+// On a slow machine the limit may come before the ranks have joined, so the report need not name one.
 func TestExploreReportsAHang(t *testing.T) {
 	t.Parallel()
 	kept := t.TempDir()
-	exploration(t, "-n 2 --timeout 4s --output-dir "+kept, explored("hangs")...).begin().ends(1, "FAIL 0@0", "the job hangs: after 4s, rank 1 had not")
+	exploration(t, "-n 2 --timeout 2s --output-dir "+kept, explored("hangs")...).begin().ends(1, "FAIL 0@0", "the job hangs: ", "after 2s")
 	_, err := os.Stat(filepath.Join(kept, "0@0", "rank-1.err"))
 	succeed(t, err)
 }

@@ -23,8 +23,9 @@ import (
 )
 
 const (
-	// firstLimit is that of a run without faults, whose time nothing predicts.
-	firstLimit = 10 * time.Minute
+	// firstLimit is that of a run without faults, whose time nothing predicts. Job.Timeout takes its place, but not
+	// below leastFirstLimit: a limit that suits later runs may be too short for a cold start.
+	firstLimit, leastFirstLimit = 10 * time.Minute, time.Minute
 	// A run with a kill hangs once it has taken slowdown times as long, and slack besides. The slack outlasts the
 	// 5 s after which a death ends a job whose errors are fatal.
 	slowdown, slack = 5, 10 * time.Second
@@ -37,7 +38,7 @@ const (
 
 // Config describes an exploration.
 type Config struct {
-	// Job has Apps. Its Timeout is that of each run, and its OutputDir gets the output of those that fail.
+	// Job has Apps. Its Timeout says when a run hangs, and its OutputDir gets the output of those that fail.
 	Job launch.Config
 	// Input, if it is a regular file, is the standard input of each run.
 	Input *os.File
@@ -144,7 +145,7 @@ func (e *explorer) build(ctx context.Context) (err error) {
 
 // learn runs the job without faults, and then again, since a run that does not repeat itself is no measure of others.
 func (e *explorer) learn(ctx context.Context) (err error) {
-	limit := cmp.Or(e.Job.Timeout, firstLimit)
+	limit := max(cmp.Or(e.Job.Timeout, firstLimit), leastFirstLimit)
 	if e.reference, err = e.try(ctx, nil, limit); err != nil {
 		return err
 	}
