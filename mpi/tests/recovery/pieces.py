@@ -52,7 +52,7 @@ def body(comm: MPI.Intracomm) -> int:
     return step
 
 
-last, survivors = muster.run(body, copies=3, replace_wait=0)
+last, survivors = muster.run(body, copies=3, parity=None, replace_wait=0)
 assert last == 2 and not muster.interrupted() and not muster.replacement()
 if survivors.rank == 0:
     print(f"finished on {survivors.size} ranks")

@@ -6,10 +6,12 @@ its arrays across. Muster's docs/c-recovery.md is the reference.
 
 import ctypes
 import operator
+import os
 import sys
 import traceback
 from contextlib import ExitStack
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Callable, Optional, Sequence, Tuple, TypeVar, Union
 
 from mpi4py import MPI
@@ -54,19 +56,21 @@ _running = False
 def run(
     body: Callable[[MPI.Intracomm], _Result],
     comm: MPI.Intracomm = MPI.COMM_WORLD,
-    **options: Union[int, float, str],
+    **options: Union[int, float, str, PurePath, None],
 ) -> Tuple[_Result, MPI.Intracomm]:
     """Call body at every rank, and again after each failure.
 
     Return its last result, and a communicator of the survivors. An exception
     that no failure explains ends the job. A rank that retires exits here,
     with 143. The options are those of muster_set, and later runs keep them.
+    None leaves an option as it is.
     """
     global _running
     if _running:
         raise RuntimeError("muster.run cannot be nested")
     for option, value in options.items():
-        lib.muster_set(option.encode(), str(value).encode())
+        if value is not None:
+            lib.muster_set(option.encode(), os.fsencode(str(value)))
     # The library puts each epoch's communicator into this handle.
     handle = _library.Handle(MPI._handleof(comm))
     _running = True
