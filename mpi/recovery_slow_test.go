@@ -69,7 +69,7 @@ func TestSlowTheLoopEndsWellOrSaysWhy(t *testing.T) {
 		{"spinning", "", killed, "has not gone back to muster_run"},
 		{"uses_world", "", killed, "no rank has failed, but the epoch was cut short"},
 		{"data_lost", "", killed, "the checkpoint has been lost"},
-		{"too_few", "", killed, "too few ranks are left"},
+		{"too_few", "", killed, "muster_run: too few ranks are left"},
 		{"revoked", "", 1, "no rank has failed, but the epoch was cut short"},
 		{"bad_argument", "", errRank, "MPI_Send"},
 		{"breaks", "", 1, "left its loop before muster_run returned 0"},
@@ -77,6 +77,7 @@ func TestSlowTheLoopEndsWellOrSaysWhy(t *testing.T) {
 		{"before_loop", "", 1, "muster_save: it must be called inside the loop"},
 		{"bad_option", "", 1, "muster_set: copy: there is no such option"},
 		{"no_ndims", "", 1, `muster_save: piece "number": ndims is 0`},
+		{"negative_size", "", 1, `muster_save: piece "list": size[0] is -1`},
 		{"outside_shape", "", 1, `rank 1: piece "list": the box of size [1] at [1] is not within the shape [1]`},
 		{"other_type", "", 1, `"number" was saved as`},
 	} {

@@ -107,7 +107,7 @@ func core_loop_next(id C.int, kind *C.enum_core_turn, made *C.struct_core_comm) 
 	case retired:
 		*kind = C.CORE_RETIRED
 	case next.err != nil:
-		return code(next.err)
+		return code(unlabeled(next.err))
 	case next.epoch != nil:
 		l.epoch, *kind, *made = next.epoch, C.CORE_EPOCH, publish(next.epoch.work)
 	default:
@@ -163,11 +163,16 @@ func inEpoch(name string, call func(e *epoch) error) C.bool {
 	if err == nil {
 		return true
 	}
-	if labeled, ok := errors.AsType[*ft.Error](err); ok {
-		err = labeled.Err // the label has Go's name for the call
-	}
 	enter()
 	defer leave()
-	e.interrupted(fmt.Errorf("%s: %w", name, err))
+	e.interrupted(fmt.Errorf("%s: %w", name, unlabeled(err)))
 	return false
+}
+
+// unlabeled drops Go's name for the call, and the epoch's for this rank. The front gives its own.
+func unlabeled(err error) error {
+	if labeled, ok := errors.AsType[*ft.Error](err); ok {
+		return labeled.Err
+	}
+	return err
 }

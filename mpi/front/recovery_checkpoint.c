@@ -33,6 +33,8 @@ static int describe(struct core_piece *described, const muster_piece *p)
 	*described = (struct core_piece){.name = (char *)p->name, .dimensions = p->ndims, .constant = p->constant};
 	bool empty = false;
 	for (int64_t d = p->ndims - 1, gapless = type->extent; d >= 0; d--) {
+		if (p->size[d] < 0)
+			return REFUSE(MPI_ERR_COUNT, "size[%d] is %lld, and must not be negative", (int)d, (long long)p->size[d]);
 		described->shape[d] = p->shape[d];
 		described->start[d] = p->start[d];
 		described->size[d] = p->size[d];

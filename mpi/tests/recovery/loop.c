@@ -149,6 +149,8 @@ static void misuse(void)
 	}
 	if (is("no_ndims"))
 		p.size[0] = 1;
+	if (is("negative_size"))
+		p = (muster_piece){"list", &number, MPI_INT, 1, .shape = {1}, .size = {-1}};
 	if (is("outside_shape") && rank == 1)
 		p = (muster_piece){"list", &number, MPI_INT, 1, .shape = {1}, .start = {1}, .size = {1}};
 	if (epochs == 0)
