@@ -80,5 +80,5 @@ int PMPI_Is_thread_main(int *flag)
 	return MPI_SUCCESS;
 }
 
-/* Buffers must be in the host's memory. */
+/* Buffers must be in the host's memory. The table has this answer for the other makers' GPUs too. */
 int PMPIX_Query_cuda_support(void) { return 0; }

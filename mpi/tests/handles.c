@@ -28,7 +28,13 @@ int main(void)
 	OK(MPI_Comm_free(&made));
 	FAILS(MPI_Comm_rank(stale, &rank), MPI_ERR_COMM);
 
-	char port[MPI_MAX_PORT_NAME];
-	FAILS(MPI_Open_port(MPI_INFO_NULL, port), MPI_ERR_UNSUPPORTED_OPERATION);
+	/* Our headers do not declare these, but another MPI's do. */
+#ifdef OPEN_MPI
+	int MPIX_Query_rocm_support(void);
+	TRUE(MPIX_Query_rocm_support() == 0);
+#else
+	int MPI_Send_c(const void *, MPI_Count, MPI_Datatype, int, int, MPI_Comm);
+	FAILS(MPI_Send_c(NULL, 0, MPI_INT, 0, 0, MPI_COMM_SELF), MPI_ERR_UNSUPPORTED_OPERATION);
+#endif
 	return end();
 }
