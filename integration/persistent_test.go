@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/muster-ft/muster/ft"
+	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
 // A persistentRing passes n ints to the next rank of a communicator in each step.
@@ -124,12 +125,12 @@ func TestStartingAllocatesNothing(t *testing.T) {
 		ring := newPersistentRing(p, p.w, eagerInts)
 		p.Must(ring.step(0))
 		var err error
-		allocations := testing.AllocsPerRun(2000, func() {
+		allocations := ranktest.AllocationsPerRun(2000, func() {
 			if err == nil {
 				err = ring.exchange()
 			}
 		})
 		p.Must(err)
-		p.equal("allocations in an exchange", allocations, 0.0)
+		p.equal("allocations in an exchange", allocations, 0)
 	})
 }

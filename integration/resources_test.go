@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -52,32 +51,6 @@ func TestABlockedRankUsesAlmostNoCPU(t *testing.T) {
 		blocked(func(p *player) error { return errorOf(p.w.Agree(p.Ctx, 1)) }))
 }
 
-// libraryAllocations counts the profiled allocations under the library's code, on any goroutine. It
-// leaves out the records of blocked goroutines, which the runtime makes until each P has a stock, and the calls
-// to etcd, which a rank makes every few seconds whatever it sends.
-func libraryAllocations() (total int64) {
-	runtime.GC() // publishes the profile
-	n, _ := runtime.MemProfile(nil, true)
-	records := make([]runtime.MemProfileRecord, 2*n+100)
-	n, _ = runtime.MemProfile(records, true)
-	for _, record := range records[:n] {
-		for frames, more := runtime.CallersFrames(record.Stack()), true; more; {
-			var frame runtime.Frame
-			frame, more = frames.Next()
-			if frame.Function == "runtime.acquireSudog" || strings.HasSuffix(frame.Function, ".libraryAllocations") {
-				break
-			}
-			if name, ours := strings.CutPrefix(frame.Function, "github.com/muster-ft/muster/"); ours {
-				if !strings.HasPrefix(name, "internal/job/roster.") && !strings.HasPrefix(name, "internal/job/etcdclient.") {
-					total += record.AllocObjects
-				}
-				break
-			}
-		}
-	}
-	return total
-}
-
 // The lease is long because each renewal allocates. TCP's log of unacknowledged frames reaches its size
 // only after some thousands of messages, so the early batches may allocate.
 func TestSteadySmallMessagesAllocateNothing(t *testing.T) {
@@ -97,20 +70,20 @@ func TestSteadySmallMessagesAllocateNothing(t *testing.T) {
 			},
 			func() error { return errorOf(p.w.Sendrecv(p.Ctx, ft.Slice(out), other, 0, ft.Slice(in), other, 0)) },
 		}
-		before := libraryAllocations()
-		if p.Must(ft.SendValue(p.Ctx, p.w, "text", ft.ProcNull, 0)); libraryAllocations() == before {
+		before := ranktest.LibraryAllocations()
+		if p.Must(ft.SendValue(p.Ctx, p.w, "text", ft.ProcNull, 0)); ranktest.LibraryAllocations() == before {
 			p.Fatal("the count misses a call that allocates")
 		}
 		for i, exchange := range ways {
 			var counts []int64
 			for batch := range batches {
-				before := libraryAllocations()
+				before := ranktest.LibraryAllocations()
 				for range rounds {
 					if err := exchange(); err != nil {
 						p.Fatal(err)
 					}
 				}
-				counts = append(counts, libraryAllocations()-before)
+				counts = append(counts, ranktest.LibraryAllocations()-before)
 				// Reading the profile is what takes the time, so they stop once each has had a batch with none.
 				passed := slices.Min(counts) == 0
 				p.Note(fmt.Sprint("passed-", i, batch, p.me), fmt.Sprint(passed))

@@ -133,8 +133,11 @@ func checkCost(r *ranktest.Rank, w *ft.Window, operations []func() error, frames
 	if frames := int(r.Metric("muster_rail_frames_total") - before); frames != framesEach*len(operations) {
 		r.Fatalf("%d frames went to and fro for %d operations, want %d for each", frames, len(operations), framesEach)
 	}
-	if allocs := testing.AllocsPerRun(100, func() { flushEach(r, w, operations) }); allocs != 0 {
+	if allocs := ranktest.AllocationsPerRun(100, func() { flushEach(r, w, operations) }); allocs != 0 {
 		r.Fatalf("%v allocations with %d frames for each operation", allocs, framesEach)
+	}
+	if ranktest.AllocationsPerRun(1, func() { r.Want(w.Flush(r.Ctx, 2), ft.ErrInvalid) }) == 0 {
+		r.Fatal("the count misses a call that allocates")
 	}
 	r.Must(w.Unlock(r.Ctx, 1))
 }
