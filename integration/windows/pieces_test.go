@@ -2,6 +2,7 @@ package windows
 
 import (
 	"errors"
+	"runtime"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -33,6 +34,33 @@ func TestAccumulateInPiecesIsAtomic(t *testing.T) {
 		}
 		if x.close(r); r.Rank == 0 && (slices.Min(x.memory) != rounds || slices.Max(x.memory) != rounds) {
 			r.Fatalf("the sums are from %d to %d", slices.Min(x.memory), slices.Max(x.memory))
+		}
+	})
+}
+
+// The sizes differ, so that a buffer holds more than its operand. The race detector has a pool drop a quarter of them.
+func TestLargeAccumulatesReuseTheirTargetsBuffer(t *testing.T) {
+	const n, rounds = 1 << 15, 128
+	t.Parallel()
+	ranktest.Run(t, ranktest.Spec{Ranks: 2, Transport: "shm"}, func(r *ranktest.Rank) {
+		x, ones := expose(r, n, false), slices.Repeat([]int64{1}, n)
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		r.Must(x.Fence(r.Ctx))
+		for i := 0; i < rounds && r.Rank == 1; i++ {
+			r.Must(x.Accumulate(ft.Slice(ones[:n-i]), 0, 0, ft.Sum))
+		}
+		if x.close(r); r.Rank == 1 {
+			return
+		}
+		runtime.ReadMemStats(&after)
+		if allocated, received := after.TotalAlloc-before.TotalAlloc, uint64(8*n*rounds); allocated > received*3/4 {
+			r.Fatalf("the target allocated %d bytes for operands of %d", allocated, received)
+		}
+		for i, sum := range x.memory {
+			if want := int64(min(rounds, n-i)); sum != want {
+				r.Fatalf("word %d is %d, want %d", i, sum, want)
+			}
 		}
 	})
 }

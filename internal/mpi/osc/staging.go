@@ -2,10 +2,18 @@ package osc
 
 import (
 	"context"
+	"sync"
 
 	"github.com/muster-ft/muster/internal/base/datatype"
 	"github.com/muster-ft/muster/internal/msg/p2p"
 )
+
+// allocatedLocked is the most that can be cleared without holding the engine's lock for too long.
+const allocatedLocked = 4 << 20
+
+// spareOperands has buffers of up to allocatedLocked bytes. A rank's heap is small, so a new one for each accumulate
+// would start a collection every few.
+var spareOperands = sync.Pool{New: func() any { return new([]byte) }}
 
 // staged is a request for which its target keeps a large copy. An accumulate's operand arrives whole before any of it
 // is applied, so that its origin's death leaves no part of it. A long list arrives whole, and is checked, before any
@@ -15,6 +23,7 @@ type staged struct {
 	p       *peer
 	request message
 	memory  datatype.Buffer // that it is about
+	spare   *[]byte         // of spareOperands, which gets the operand's buffer at the end
 	then    func()          // follows the transfer that is under way, if that succeeds
 	arrived bool            // an accumulate's operand
 	applied int             // bytes of that
@@ -40,10 +49,8 @@ func (w *Window) stage(p *peer, m message) {
 	})
 }
 
-// receive makes a buffer, and fills it with the origin's next transfer.
+// receive fills a buffer with the origin's next transfer, and first replaces one that is too small.
 func (s *staged) receive(buffer *[]byte, size int, then func()) {
-	// Clearing more than this would hold the engine's lock for too long.
-	const allocatedLocked = 4 << 20
 	s.then = then
 	allocate := func() { *buffer = make([]byte, size) }
 	post := func() {
@@ -53,7 +60,10 @@ func (s *staged) receive(buffer *[]byte, size int, then func()) {
 		s.w.e.Control().Aside(allocate, post)
 		return
 	}
-	allocate()
+	if size > cap(*buffer) {
+		allocate()
+	}
+	*buffer = (*buffer)[:size]
 	post()
 }
 
@@ -69,6 +79,10 @@ func (s *staged) moveData(sound bool) {
 		s.then = s.end
 		w.refuse(s.p, m, s)
 	case m.kind == accumulate:
+		if m.size <= allocatedLocked {
+			s.spare = spareOperands.Get().(*[]byte)
+			m.data = *s.spare
+		}
 		s.receive(&m.data, m.size, func() {
 			s.arrived = true
 			s.apply()
@@ -112,6 +126,10 @@ func (s *staged) applyPiece() (more bool) {
 func (s *staged) end() {
 	w := s.w
 	w.staged = nil
+	if s.spare != nil {
+		*s.spare = s.request.data
+		spareOperands.Put(s.spare)
+	}
 	// The others go first, or one origin could keep the turn.
 	for _, other := range w.peers {
 		if other != s.p {
