@@ -117,14 +117,14 @@ func TestSlowProgramsFromTheOtherCompilerWrappers(t *testing.T) {
 	}
 }
 
-// This program's RPATH hides our Fortran library, so Open MPI's runs on top of our C library.
+// A shell keeps this program's RPATH from mpiexec, so Open MPI's Fortran library runs on top of our C library.
 func TestSlowOpenMPIsOwnFortranLibrary(t *testing.T) {
 	t.Parallel()
 	s := site{t, t.TempDir(), "shm"}
 	check(t, os.Symlink(filepath.Join(systemLibraries, "libmpi_mpifh.so.40"), filepath.Join(s.dir, "libmpi_mpifh.so.40")))
 	output(t, exec.CommandContext(t.Context(), "mpifort.openmpi", "-Wl,--disable-new-dtags,-rpath,"+s.dir, "-o", filepath.Join(s.dir, "program"),
 		testdata(t, "bindings.f90")))
-	wantCount(t, s.run(3, "./program"), `has the right answers`, 3)
+	wantCount(t, s.run(3, "sh", "-c", "exec ./program"), `has the right answers`, 3)
 }
 
 // The job has a network with only loopback, since those libraries listen on every interface.

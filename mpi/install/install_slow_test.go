@@ -95,6 +95,14 @@ func TestSlowPkgConfig(t *testing.T) {
 	done`)
 }
 
+// Open MPI's own Fortran library cannot do all of MPI on top of ours, so an RPATH must not lead to that either.
+func TestSlowAPathInTheProgramDoesNotLeadToAnotherFortranLibrary(t *testing.T) {
+	u := newUser(t, "moved")
+	u.wantSums(2, `mkdir other && cc -shared -x c /dev/null -o other/libmpi_mpifh.so.40
+		mpifort '-Wl,-rpath,$ORIGIN/other' sum.f90 -Wl,--disable-new-dtags -o fortran && mpiexec -n 3 ./fortran
+		cp other/libmpi_mpifh.so.40 other/libmpi.so.40 && mpiexec -n 3 ./fortran`)
+}
+
 // The other MPI here has the right name, and no function.
 func TestSlowAPathInTheProgramDoesNotLeadToAnotherMPI(t *testing.T) {
 	u := newUser(t, "moved")

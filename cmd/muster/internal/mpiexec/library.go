@@ -14,6 +14,9 @@ import (
 // sonames are what programs call Open MPI's library and MPICH's.
 var sonames = []string{"libmpi.so.40", "libmpi.so.12", "libmpich.so.12"}
 
+// fortranSoname has the wrappers of all of Open MPI's Fortran bindings.
+const fortranSoname = "libmpi_mpifh.so.40"
+
 // A wrapper script may still lead a program to Open MPI or MPICH, where each rank would run alone as if all were well.
 // Given these settings, they refuse to start and print the value.
 const strayed = "=this-program-has-loaded-another-MPI-than-Muster--use-LD_PRELOAD"
@@ -63,12 +66,12 @@ func UseLibrary(cfg *launch.Config, dir string) error {
 		env := slices.Concat(os.Environ(), cfg.Env, app.Env)
 		app.Env = append(app.Env, searchPaths(env, dir)...)
 		// The real program may be an argument, as of env, numactl or valgrind.
-		if name := pinnedMPI(append([]string{app.Program}, app.Args...), app.Dir, dir); name != "" {
+		if pinned := pinnedLibraries(append([]string{app.Program}, app.Args...), app.Dir, dir); len(pinned) > 0 {
 			if strings.Contains(dir, " ") {
 				return fmt.Errorf("the program's RPATH leads to another %s, and ours cannot be preloaded from %s: "+
-					"move the installation to a path without spaces", name, dir)
+					"move the installation to a path without spaces", filepath.Base(pinned[0]), dir)
 			}
-			app.Env = append(app.Env, prepend(env, "LD_PRELOAD", filepath.Join(dir, name)))
+			app.Env = append(app.Env, prepend(env, "LD_PRELOAD", strings.Join(pinned, ":")))
 		}
 		cfg.Apps[i] = app
 	}
@@ -104,9 +107,9 @@ func linkedMPI(program string) string {
 	return ""
 }
 
-// pinnedMPI names an MPI library that one of the files would find by its RPATH, which unlike a RUNPATH comes before
-// LD_LIBRARY_PATH. A program's RPATH serves its libraries and what it opens, as Python does its modules.
-func pinnedMPI(words []string, workDir, ours string) string {
+// pinnedLibraries gives the paths of our libraries in place of which one of the files would find others by its RPATH, which unlike
+// a RUNPATH comes before LD_LIBRARY_PATH. A program's RPATH serves its libraries and what it opens, as Python does its modules.
+func pinnedLibraries(words []string, workDir, ours string) (pinned []string) {
 	for _, path := range words {
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(workDir, path)
@@ -115,18 +118,35 @@ func pinnedMPI(words []string, workDir, ours string) string {
 		if len(rpath) == 0 {
 			continue
 		}
-		names := sonames
-		if name := linkedMPI(path); name != "" {
+		names, name := sonames, linkedMPI(path)
+		if name != "" {
 			names = []string{name}
 		}
 		path, _ = filepath.EvalSymlinks(path)
 		origin := strings.NewReplacer("$ORIGIN", filepath.Dir(path), "${ORIGIN}", filepath.Dir(path))
-		for _, dir := range filepath.SplitList(strings.Join(rpath, ":")) {
-			for _, name := range names {
-				if found, err := os.Stat(filepath.Join(origin.Replace(dir), name)); err == nil {
-					if own, err := os.Stat(filepath.Join(ours, name)); err == nil && !os.SameFile(found, own) {
-						return name
-					}
+		dirs := filepath.SplitList(origin.Replace(strings.Join(rpath, ":")))
+		if name = firstHidden(dirs, names, ours); name != "" {
+			pinned = append(pinned, filepath.Join(ours, name))
+		}
+		// Our Fortran library brings Open MPI's face with it, so it is not for a program that has MPICH's.
+		if (name == sonames[0] || slices.Contains(dynamicStrings(path, elf.DT_NEEDED), fortranSoname)) &&
+			firstHidden(dirs, []string{fortranSoname}, ours) != "" {
+			pinned = append(pinned, filepath.Join(ours, fortranSoname))
+		}
+		if len(pinned) > 0 {
+			break
+		}
+	}
+	return pinned
+}
+
+// firstHidden names the first of our libraries of which one of dirs has another.
+func firstHidden(dirs, names []string, ours string) string {
+	for _, dir := range dirs {
+		for _, name := range names {
+			if found, err := os.Stat(filepath.Join(dir, name)); err == nil {
+				if own, err := os.Stat(filepath.Join(ours, name)); err == nil && !os.SameFile(found, own) {
+					return name
 				}
 			}
 		}
