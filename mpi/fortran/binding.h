@@ -10,6 +10,7 @@
 #include <mpi-ext.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -44,6 +45,23 @@ static inline int *weights_to_c(int *weights)
 }
 
 static inline struct degrees degrees(const MPI_Fint *comm) { return muster_comm_degrees(PMPI_Comm_f2c(*comm)); }
+
+/* How gfortran, from version 8, passes an argument of any rank. */
+struct descriptor {
+	void *address;
+	size_t offset, element_bytes;
+	int version;
+	signed char rank, type;
+	short attribute;
+	ptrdiff_t span; /* the bytes in a stride of 1 */
+	struct {
+		ptrdiff_t stride, lower, upper;
+	} dimensions[];
+};
+
+bool has_gaps(const struct descriptor *array);
+/* Raises the error, and makes the request null if the call has one. */
+void refuse_gaps(const char *call, MPI_Fint *request, MPI_Fint *ierror);
 
 /* Zeroed memory. Without it the job ends. */
 void *reserve(size_t count, size_t size);

@@ -19,6 +19,8 @@ MPI_Fint *MPI_F_STATUS_IGNORE = (MPI_Fint *)&MPIR_F08_MPI_STATUS_IGNORE_OBJ, *MP
 MPI_F08_status *MPI_F08_STATUS_IGNORE = &MPIR_F08_MPI_STATUS_IGNORE_OBJ, *MPI_F08_STATUSES_IGNORE = &MPIR_F08_MPI_STATUSES_IGNORE_OBJ;
 #endif
 
+int muster_refuse(const char *call, int code, const char *reason) { return raise_any(NULL, call, REFUSE(code, "%s", reason)); }
+
 static int get_pointer(enum kind kind, handle_t object, int keyval, void **pointer, int *flag)
 {
 	switch (kind) {

@@ -24,6 +24,9 @@ void muster_errhandler_mark_fortran(MPI_Errhandler errhandler);
 void muster_grequest_mark_fortran(MPI_Request request);
 void muster_op_mark_fortran(MPI_Op op);
 
+/* Raises an error that the binding has found, on MPI_COMM_WORLD, and returns its code. */
+int muster_refuse(const char *call, int code, const char *reason);
+
 /* MPIX_Comm_ishrink with Fortran's handle, which its request may still make null. */
 int muster_comm_ishrink(MPI_Comm comm, MPI_Fint *newcomm, MPI_Request *request);
 

@@ -15,6 +15,7 @@ const (
 	integers     style = iota // the module mpi
 	withPointers              // its overloads that take a C_PTR
 	derived                   // the module mpi_f08
+	described                 // its procedures that take a buffer with its descriptor
 )
 
 var integerTypes = map[string]string{
@@ -23,13 +24,16 @@ var integerTypes = map[string]string{
 
 // typeOf returns an argument's type and shape.
 func (s style) typeOf(a table.Argument) (string, string) {
-	choose := func(old, modern string) string { return map[bool]string{false: old, true: modern}[s == derived] }
+	choose := func(old, modern string) string { return map[bool]string{false: old, true: modern}[s >= derived] }
 	switch a.Kind {
 	case table.Logical:
 		return "logical", a.Shape
 	case table.Object:
 		return choose("integer", "type("+a.Type+")"), a.Shape
 	case table.Buffer:
+		if s == described && a.Gapless {
+			return "type(*)", ".."
+		}
 		return "type(*)", "*"
 	case table.Detached:
 		return choose("type(*)", "type(c_ptr)"), choose("*", "")
@@ -67,7 +71,7 @@ func (s style) typeOf(a table.Argument) (string, string) {
 func (s style) declare(a table.Argument) string {
 	text, shape := s.typeOf(a)
 	directives := ""
-	if strings.HasPrefix(text, "type(*)") {
+	if text == "type(*)" && shape == "*" {
 		directives = "\n!GCC$ ATTRIBUTES NO_ARG_CHECK :: " + a.Name
 	}
 	if a.Kept {
@@ -94,7 +98,7 @@ func (s style) body(b table.Binding, name string) string {
 	switch {
 	case b.IsFunction():
 		keyword, lines = "function", append(lines, integerTypes[b.Result]+" :: "+name)
-	case b.HasError() && s == derived:
+	case b.HasError() && s >= derived:
 		names, lines = append(names, "ierror"), append(lines, "integer, optional, intent(out) :: ierror")
 	case b.HasError():
 		names, lines = append(names, "ierror"), append(lines, "integer, intent(out) :: ierror")
@@ -120,10 +124,14 @@ func interfaces(b table.Binding) (text string) {
 	return text
 }
 
-// interfaces08 does the same for mpi_f08.
+// interfaces08 does the same for mpi_f08. A twin takes no descriptor, since a profiler has none to pass on.
 func interfaces08(b table.Binding) (text string) {
 	for _, name := range []string{b.Name, "P" + b.Name} {
-		text += "interface " + name + "\n" + derived.body(b, name+"_f08") + "end interface\n"
+		body := derived.body(b, name+"_f08")
+		if name == b.Name && b.RefusesGaps() {
+			body = described.body(b, name+"_f08ts")
+		}
+		text += "interface " + name + "\n" + body + "end interface\n"
 	}
 	return text
 }

@@ -65,6 +65,7 @@ var helpers = template.FuncMap{
 	"trimSuffix":     strings.TrimSuffix,
 	"symbol":         symbol,
 	"wrapper":        wrapper,
+	"guard":          guard,
 	"interfaces":     interfaces,
 	"interfaces08":   interfaces08,
 }

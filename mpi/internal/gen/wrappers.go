@@ -114,6 +114,32 @@ func wrapper(b table.Binding) (string, error) {
 	return fmt.Sprintf("EXPORT %s %s(%s)\n{\n\t%s\n}\n", result, symbol(b.Name), list, join("\n\t", before, []string{call + ";"}, after)), nil
 }
 
+// guard returns the C function that mpi_f08 calls with descriptors. It goes on through the name that a profiler may define.
+func guard(b table.Binding) string {
+	var parameters, passed, gaps []string
+	request := "NULL"
+	for _, a := range b.Arguments {
+		parameter, value := "void *"+a.Name, a.Name
+		if a.Gapless {
+			parameter, value = "const struct descriptor *"+a.Name, a.Name+"->address"
+			gaps = append(gaps, "has_gaps("+a.Name+")")
+		}
+		if a.Type == "MPI_Request" {
+			request = a.Name
+		}
+		parameters, passed = append(parameters, parameter), append(passed, value)
+	}
+	return fmt.Sprintf(`EXPORT void %[1]s_f08_(%[2]svoid *);
+EXPORT void %[1]s_f08ts_(%[3]s, MPI_Fint *ierror)
+{
+	if (%[4]s)
+		refuse_gaps(%[5]q, %[6]s, ierror);
+	else
+		%[1]s_f08_(%[7]s, ierror);
+}
+`, strings.ToLower(b.Name), strings.Repeat("void *, ", len(passed)), join(", ", parameters), join(" || ", gaps), b.Name, request, join(", ", passed))
+}
+
 // symbol is the name of a function's wrapper: gfortran's for its PMPI_ twin.
 func symbol(name string) string { return "p" + strings.ToLower(name) + "_" }
 

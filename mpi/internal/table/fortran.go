@@ -47,6 +47,8 @@ type Argument struct {
 	Shape                string
 	ByValue, Const, Kept bool
 	Intent, Length       string
+	// Gapless is set for a buffer that must be the program's own memory, and not the compiler's copy of it.
+	Gapless bool
 }
 
 // A Binding is a function as Fortran has it.
@@ -62,6 +64,11 @@ func (b Binding) IsFunction() bool { return b.Result != "int" }
 
 // HasError reports whether the last argument in Fortran is ierror.
 func (b Binding) HasError() bool { return !b.IsFunction() && b.Name != "MPI_Pcontrol" }
+
+// RefusesGaps reports whether an argument is Gapless.
+func (b Binding) RefusesGaps() bool {
+	return slices.ContainsFunc(b.Arguments, func(a Argument) bool { return a.Gapless })
+}
 
 type rule struct {
 	functions, parameters *regexp.Regexp
@@ -161,6 +168,7 @@ func (a *Argument) apply(settings map[string]string) {
 		a.Name = strings.ReplaceAll(name, "$0", a.Name)
 	}
 	a.Length, a.Kept = settings["length"], a.Kind == Buffer || settings["kept"] == "yes"
+	a.Gapless = a.Kind == Buffer && settings["gaps"] == "no"
 }
 
 // HandleTypes returns the names of the types of handles.

@@ -68,6 +68,9 @@ program newer
 #ifndef MPIF_H
   call keywords()
 #endif
+#ifdef MPI_F08
+  call sections()
+#endif
   call survive()
   call finish()
 
@@ -148,6 +151,30 @@ contains
     modern%MPI_SOURCE = modern%MPI_TAG + 1
     call MPI_Status_f082f(modern, old E)
     TRUE(old(MPI_SOURCE) == 8)
+  end subroutine
+#endif
+
+#ifdef MPI_F08
+  subroutine sections()
+    integer, asynchronous :: grid(4, 3)
+    integer, allocatable :: none(:)
+    type(MPI_Request) :: request
+
+    grid = 0
+    call MPI_Irecv(grid(2:3, 2:2), 2, MPI_INTEGER, 0, 0, MPI_COMM_SELF, request)
+    call MPI_Send([5, 6], 2, MPI_INTEGER, 0, 0, MPI_COMM_SELF)
+    call MPI_Wait(request, MPI_STATUS_IGNORE)
+    TRUE(all(grid(:, 2) == [0, 5, 6, 0]))
+    call MPI_Iallgather(none, 0, MPI_INTEGER, grid(1, 3:2), 0, MPI_INTEGER, MPI_COMM_SELF, request)
+    call MPI_Wait(request, MPI_STATUS_IGNORE)
+
+    call MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN)
+    call MPI_Irecv(grid(1, :), 3, MPI_INTEGER, 0, 0, MPI_COMM_SELF, request, error)
+    TRUE(error == MPI_ERR_BUFFER .and. request == MPI_REQUEST_NULL)
+    call MPI_Iallreduce(MPI_IN_PLACE, grid(1:2, :), 6, MPI_INTEGER, MPI_SUM, MPI_COMM_SELF, request, error)
+    TRUE(error == MPI_ERR_BUFFER)
+    call MPI_Send_init(grid(4:1:-1, 1), 4, MPI_INTEGER, 0, 0, MPI_COMM_SELF, request, error)
+    TRUE(error == MPI_ERR_BUFFER)
   end subroutine
 #endif
 
