@@ -84,6 +84,23 @@ static void alone(int peer, int count, int result)
 	free_all(2, r);
 }
 
+/* A revoke ends a send whose partitions are not all ready, and the rest may still be marked. */
+static void revoked(void)
+{
+	MPI_Comm comm;
+	OK(MPI_Comm_dup(MPI_COMM_SELF, &comm));
+	MPI_Request r = sending(0, 2, 1, 0, comm);
+	OK(MPI_Start(&r));
+	OK(MPI_Pready(0, r));
+	OK(MPIX_Comm_revoke(comm));
+	for (int over = 0; !over;)
+		MPI_Request_get_status(r, &over, MPI_STATUS_IGNORE);
+	OK(MPI_Pready(1, r));
+	FAILS(MPI_Wait(&r, MPI_STATUS_IGNORE), MPIX_ERR_REVOKED);
+	free_all(1, &r);
+	OK(MPI_Comm_free(&comm));
+}
+
 /* Rank 0's receive has a send at the victim, and rank 1's has none. */
 static void death(void)
 {
@@ -101,6 +118,10 @@ static void death(void)
 	OK(MPI_Start(&r[1]));
 	FAILS(MPI_Wait(&r[1], MPI_STATUS_IGNORE), MPIX_ERR_PROC_FAILED);
 	free_all(2, r);
+	r[0] = sending(0, 2, 1, victim, MPI_COMM_WORLD); /* that is never ready */
+	OK(MPI_Start(&r[0]));
+	FAILS(MPI_Wait(&r[0], MPI_STATUS_IGNORE), MPIX_ERR_PROC_FAILED);
+	free_all(1, r);
 }
 
 int main(void)
@@ -112,6 +133,7 @@ int main(void)
 	alone(0, 1, MPI_ERR_TRUNCATE);
 	alone(0, 3, MPI_ERR_ARG);
 	alone(MPI_PROC_NULL, 3, MPI_SUCCESS);
+	revoked();
 	death();
 	return end();
 }

@@ -22,6 +22,7 @@ type Channel struct {
 	number   int // or unnumbered, until the receiver has had the letter
 	buffer   datatype.Buffer
 	transfer *outcome // the latest
+	held     bool     // it is a send that waits for Release
 }
 
 const unnumbered = -1
@@ -63,6 +64,8 @@ func (ch *Channel) Start() pml.Request {
 	request := ch.transfer.Request("Start")
 	switch e := ch.c.Engine(); {
 	case ch.end.sends:
+		ch.held = true
+		go ch.watch(ch.transfer)
 	case ch.number != unnumbered || ch.c.mail.has(ch.origin()):
 		ch.receive()
 	default:
@@ -73,6 +76,26 @@ func (ch *Channel) Start() pml.Request {
 		}()
 	}
 	return request
+}
+
+// watch ends a send that can no longer succeed, since a program that has met the failure may never release it.
+func (ch *Channel) watch(transfer *outcome) {
+	e := ch.c.Engine()
+	e.Lock()
+	defer e.Unlock()
+	hopeless := func() error { return cmp.Or(ch.c.Gate(p2p.Active), ch.checkPeer()) }
+	_ = e.Doze(context.Background(), func() bool { return transfer.done || hopeless() != nil }, &transfer.signal, ch.c.Changed()) // no deadline
+	if !transfer.done && ch.held {
+		ch.held = false
+		transfer.end(hopeless())
+	}
+}
+
+func (ch *Channel) checkPeer() error {
+	if ch.end.peer != p2p.ProcNull && ch.c.Failed(ch.end.peer) {
+		return fault.ProcFailed(ch.c.Failures()...)
+	}
+	return nil
 }
 
 func (ch *Channel) origin() address { return address{ch.c.Member(ch.end.peer), ch.letters.subject} }
@@ -93,12 +116,7 @@ func (ch *Channel) awaitNumber() error {
 	if ch.number != unnumbered {
 		return nil
 	}
-	letter, err := ch.letters.receive(context.Background(), ch.origin().from, func() error {
-		if ch.c.Failed(ch.end.peer) {
-			return fault.ProcFailed(ch.c.Failures()...)
-		}
-		return nil
-	})
+	letter, err := ch.letters.receive(context.Background(), ch.origin().from, ch.checkPeer)
 	r := wire.NewReader(letter)
 	number := r.Below(p2p.MaxTag + 1)
 	if err = cmp.Or(err, r.Err()); err == nil {
@@ -107,8 +125,13 @@ func (ch *Channel) awaitNumber() error {
 	return err
 }
 
-// Release sends the buffer, all of which is now ready.
-func (ch *Channel) Release() { ch.c.Isend(ch.buffer, ch.op()) }
+// Release sends the buffer, all of which is now ready, unless the transfer has failed already.
+func (ch *Channel) Release() {
+	if ch.held {
+		ch.held = false
+		ch.c.Isend(ch.buffer, ch.op())
+	}
+}
 
 // Completed implements p2p.Listener.
 func (ch *Channel) Completed(op p2p.Op, status p2p.Status, _ uint32, err error) {
