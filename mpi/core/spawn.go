@@ -6,7 +6,9 @@ package main
 import "C"
 
 import (
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/muster-ft/muster/internal/job/spawn"
@@ -21,7 +23,21 @@ func commandOf(c *C.struct_core_command) spawn.Command {
 	for _, argument := range array(c.argv, c.argc) {
 		command.Args = append(command.Args, C.GoString(argument))
 	}
+	// The launcher preloads our library only into the programs on its command line, where their RPATH leads to another.
+	if preload := os.Getenv("LD_PRELOAD"); preload != "" && runsThisProgram(command) {
+		command.Env = slices.Insert(command.Env, 0, "LD_PRELOAD="+preload)
+	}
 	return command
+}
+
+func runsThisProgram(command spawn.Command) bool {
+	resolved, err := spawn.Resolve([]spawn.Command{command})
+	if err != nil {
+		return false
+	}
+	other, _ := os.Stat(resolved[0].Program)
+	own, _ := os.Stat("/proc/self/exe")
+	return os.SameFile(own, other) // false if either is nil
 }
 
 //export core_comm_spawn

@@ -99,8 +99,17 @@ func TestSlowPkgConfig(t *testing.T) {
 func TestSlowAPathInTheProgramDoesNotLeadToAnotherFortranLibrary(t *testing.T) {
 	u := newUser(t, "moved")
 	u.wantSums(2, `mkdir other && cc -shared -x c /dev/null -o other/libmpi_mpifh.so.40
-		mpifort '-Wl,-rpath,$ORIGIN/other' sum.f90 -Wl,--disable-new-dtags -o fortran && mpiexec -n 3 ./fortran
+		mpifort -c sum.f90
+		gfortran sum.o -L$PREFIX/lib -lmpi_usempif08 -lmpi_mpifh -lmpi '-Wl,--disable-new-dtags,-rpath,$ORIGIN/other' -o fortran
+		mpiexec -n 3 ./fortran
 		cp other/libmpi_mpifh.so.40 other/libmpi.so.40 && mpiexec -n 3 ./fortran`)
+}
+
+func TestSlowAProgramWithAPathToAnotherMPISpawnsItself(t *testing.T) {
+	u := newUser(t, "moved")
+	u.run(`mkdir other && cc -shared -x c /dev/null -o other/libmpi.so.40
+		cc twin.c -I$PREFIX/include -L$PREFIX/lib -lmpi '-Wl,--disable-new-dtags,-rpath,$ORIGIN/other' -o twin
+		mpiexec -n 1 ./twin`)
 }
 
 // The other MPI here has the right name, and no function.
