@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -55,7 +56,7 @@ func (s *Store) claim(ctx context.Context, self *owner) (int, error) {
 			return 0, err
 		}
 		if l.generation <= last {
-			return 0, errors.Join(failure, fmt.Errorf("%s is not listed after it was written", claimOf(last+1)))
+			return 0, cmp.Or(failure, fmt.Errorf("%s is not listed after it was written", claimOf(last+1)))
 		}
 	}
 	ours, err := s.claimedBy(ctx, l, self.job)
