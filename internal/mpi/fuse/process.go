@@ -141,8 +141,8 @@ func classify(head, payload []byte) (_ Agreement, steady bool) {
 func (p *Process) Blow() {
 	p.tally.Killed = true
 	p.record()
-	_ = syscall.Kill(os.Getpid(), syscall.SIGKILL) // a process may always signal itself
-	select {}
+	err := syscall.Kill(os.Getpid(), syscall.SIGKILL)
+	panic(fmt.Sprint("SIGKILL has not ended this process: ", err))
 }
 
 // Blown implements Fuse.
