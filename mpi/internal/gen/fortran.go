@@ -114,7 +114,7 @@ func (f fortran) Symbols() map[string]string {
 		}
 	}
 	for _, u := range f.Undeclared() {
-		if u.Same != "" {
+		if _, bound := all[symbol(u.Same)]; bound {
 			add(u.Name, symbol(u.Same))
 		}
 	}
