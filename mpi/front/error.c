@@ -92,8 +92,8 @@ int not_built(const char *call, struct comm *comm)
 {
 	fprintf(stderr, "muster: %s is not built yet\n", call);
 	note_reason("Muster does not have this function yet");
-	/* The errors of files and of the tools interface are returned unless a program asks otherwise. */
-	if (strncmp(call, "MPI_File_", 9) != 0 && strncmp(call, "MPI_T_", 6) != 0)
+	/* The tools interface has no error handlers. */
+	if (strncmp(call, "MPI_T_", 6) != 0)
 		raise_error(comm, call, MPI_ERR_UNSUPPORTED_OPERATION);
 	return MPI_ERR_UNSUPPORTED_OPERATION;
 }

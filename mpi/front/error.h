@@ -82,3 +82,5 @@ static inline int from_core(int error) { return UNLIKELY(error != CORE_OK) ? tra
 
 /* Is all that a function does which is not built. */
 int not_built(const char *call, struct comm *comm);
+/* The same for one whose errors go to a file's handler. */
+int file_not_built(const char *call, MPI_File handle);

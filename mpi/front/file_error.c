@@ -78,6 +78,12 @@ int file_refuse_errno(const char *name, int number)
 	return class_of(number);
 }
 
+int file_not_built(const char *call, MPI_File handle)
+{
+	struct file *f;
+	return not_built(call, file_of(handle, &f) == MPI_SUCCESS ? &f->comm : &no_file);
+}
+
 /* MPI_FILE_NULL has the handler that files begin with. */
 static int owner_of(MPI_File handle, struct comm **owner)
 {

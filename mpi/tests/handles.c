@@ -4,6 +4,31 @@
 
 #define ROUND_TRIP(c2f, f2c, handle) TRUE(f2c(c2f(handle)) == (handle))
 
+#ifndef OPEN_MPI
+static int heard;
+
+static void hear(MPI_File *file, int *code, ...)
+{
+	(void)file;
+	heard = *code;
+}
+
+/* A program that has made a file's errors fatal looks at no code. */
+static void unbuilt_write(void)
+{
+	int MPI_File_write_c(MPI_File, const void *, MPI_Count, MPI_Datatype, MPI_Status *);
+	MPI_File file;
+	MPI_Errhandler handler;
+	OK(MPI_File_open(MPI_COMM_SELF, "/dev/null", MPI_MODE_RDONLY, MPI_INFO_NULL, &file));
+	OK(MPI_File_create_errhandler(hear, &handler));
+	OK(MPI_File_set_errhandler(file, handler));
+	FAILS(MPI_File_write_c(file, NULL, 0, MPI_INT, MPI_STATUS_IGNORE), MPI_ERR_UNSUPPORTED_OPERATION);
+	EQUAL(heard, MPI_ERR_UNSUPPORTED_OPERATION);
+	OK(MPI_File_close(&file));
+	OK(MPI_Errhandler_free(&handler));
+}
+#endif
+
 int main(void)
 {
 	begin();
@@ -35,6 +60,7 @@ int main(void)
 #else
 	int MPI_Send_c(const void *, MPI_Count, MPI_Datatype, int, int, MPI_Comm);
 	FAILS(MPI_Send_c(NULL, 0, MPI_INT, 0, 0, MPI_COMM_SELF), MPI_ERR_UNSUPPORTED_OPERATION);
+	unbuilt_write();
 #endif
 	return end();
 }

@@ -61,6 +61,7 @@ var helpers = template.FuncMap{
 	"has":            slices.Contains[[]string],
 	"list":           func(items ...string) []string { return items },
 	"lower":          strings.ToLower,
+	"hasPrefix":      strings.HasPrefix,
 	"trimPrefix":     strings.TrimPrefix,
 	"trimSuffix":     strings.TrimSuffix,
 	"symbol":         symbol,
