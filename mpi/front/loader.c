@@ -63,6 +63,8 @@ static void refuse_in_child(void)
 
 static int finalize_in_child(void) { return CORE_OK; }
 static void free_in_child(int comm) { (void)comm; }
+static void free_type_in_child(uintptr_t type) { (void)type; }
+static void set_fatal_in_child(int comm, bool fatal) { (void)comm, (void)fatal; }
 
 /* The child has none of the runtime's threads, and shares the rank's links. It may still run the program's exit handlers. */
 static void shut_out_child(void)
@@ -72,6 +74,8 @@ static void shut_out_child(void)
 #undef CALL
 	core_finalize = finalize_in_child;
 	core_comm_free = core_win_linger = free_in_child;
+	core_type_free = free_type_in_child;
+	core_comm_set_fatal = set_fatal_in_child;
 }
 
 int load_core(void)

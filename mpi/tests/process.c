@@ -208,9 +208,14 @@ static void fork_before(void)
 static void fork_after(void)
 {
 	begin();
+	MPI_Datatype evens; /* which the core knows once it has been used */
+	OK(MPI_Type_vector(2, 1, 2, MPI_INT, &evens));
+	OK(MPI_Type_commit(&evens));
+	OK(MPI_Send((int[3]){0}, 1, evens, MPI_PROC_NULL, 0, MPI_COMM_SELF));
 	pid_t child = fork();
 	if (child == 0)
-		exit(MPI_Comm_size(MPI_COMM_WORLD, &size) || MPI_Finalize());
+		exit(MPI_Comm_size(MPI_COMM_WORLD, &size) || MPI_Type_free(&evens) || MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL) ||
+		     MPI_Finalize());
 	EQUAL(await(child), 0);
 	if ((child = fork()) == 0)
 		exchange(), _exit(0);
