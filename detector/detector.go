@@ -140,12 +140,14 @@ func start(a *joiner, history []roster.Event) *Detector {
 // Run identifies the run that this member belongs to.
 func (d *Detector) Run() roster.Run { return runOf(d.roster) }
 
+// Names returns the services that the run's members have published.
+func (d *Detector) Names() roster.Names { return d.roster.Names() }
+
 // Member returns this process's number in the run: its rank or, for a spare, one past the job's size.
 func (d *Detector) Member() int { return d.self }
 
 func runOf(r *roster.Roster) roster.Run {
 	run := roster.Run{ID: [16]byte(r.Run), Secret: [32]byte(r.Secret), Supervised: r.Owned, Spares: r.Spares, Respawns: r.Respawns}
-	run.Names = r.Names()
 	if r.Launcher.Local() {
 		run.Spawner, run.Deaths, run.Launcher = r.Spawner, r.Deaths, r.Launcher.PID
 	}

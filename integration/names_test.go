@@ -38,7 +38,7 @@ func TestTheNamesOfTheDeadLeaveEtcd(t *testing.T) {
 		p.publish([]string{"kept", "lost"}[p.me])
 		p.lose(1)
 		p.publish("new")
-		all, err := d.Run().Names.All(p.Ctx)
+		all, err := d.Names().All(p.Ctx)
 		p.Must(err)
 		p.equal("the names", all, map[string]roster.Publication{"kept": {Port: "port"}, "new": {Port: "port"}})
 	})

@@ -23,7 +23,6 @@ type Run struct {
 	// Deaths is the address of that launcher's deaths.Log, and Launcher its process id.
 	Deaths   string
 	Launcher int
-	Names    Names
 }
 
 // Target is an incarnation to probe.

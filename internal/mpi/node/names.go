@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/muster-ft/muster/detector"
 	"github.com/muster-ft/muster/internal/base/fault"
 	"github.com/muster-ft/muster/internal/job/roster"
 )
@@ -20,6 +21,9 @@ type nameState struct {
 }
 
 var unpublished roster.Publication
+
+// names needs the real detector. What stands for it in tests serves only programs in Go, which publish nothing.
+func (n *Node) names() roster.Names { return n.detector.(*detector.Detector).Names() }
 
 // Publish fails if another port, or another live member, has the service. Like Lookup and Unpublish, it releases the
 // lock while it waits for etcd.
@@ -74,7 +78,7 @@ func (n *Node) sweepNames(ctx context.Context) error {
 	}
 	n.namesStale = false
 	n.Engine.Unlock()
-	all, err := n.detector.Run().Names.All(ctx)
+	all, err := n.names().All(ctx)
 	n.Engine.Lock()
 	for service, p := range all {
 		if err == nil && !n.stands(p) {
@@ -94,7 +98,7 @@ func (n *Node) findName(ctx context.Context, service string) (roster.Publication
 	}
 	n.Engine.Unlock()
 	defer n.Engine.Lock()
-	return n.detector.Run().Names.Find(ctx, service)
+	return n.names().Find(ctx, service)
 }
 
 // swapName is roster.Names.Swap. Alone, the lock has been held since old was found.
@@ -103,7 +107,7 @@ func (n *Node) swapName(ctx context.Context, service string, old, next roster.Pu
 	case n.detector != nil:
 		n.Engine.Unlock()
 		defer n.Engine.Lock()
-		return n.detector.Run().Names.Swap(ctx, n.member, service, old, next)
+		return n.names().Swap(ctx, n.member, service, old, next)
 	case next == unpublished:
 		delete(n.ownNames, service)
 	case n.ownNames == nil:
