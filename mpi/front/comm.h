@@ -84,3 +84,9 @@ int group_overlap(const struct group *a, const struct group *b);
 #define GROUP(comm, name, handle) \
 	struct group *name = group_of(handle); \
 	CHECK(comm, group_check(name))
+
+/* These serve windows too. */
+int group_give(const struct group *g, MPI_Group *group);
+int comm_set_name(struct comm *c, const char *name);
+int comm_get_name(const struct comm *c, char *name, int *resultlen);
+int comm_give_failed(const struct comm *c, int most, MPI_Group *failed);

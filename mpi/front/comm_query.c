@@ -1,6 +1,5 @@
 /* What can be asked of a communicator, and its name and hints. */
 #include "front.h"
-#include "win.h"
 
 int PMPI_Comm_rank(MPI_Comm comm, int *rank)
 {

@@ -23,6 +23,9 @@ int errhandler_for(enum kind kind, MPI_Errhandler handle, struct errhandler **ha
 int errhandler_set(struct errhandler **place, enum kind kind, MPI_Errhandler handle);
 struct errhandler *errhandler_hold(struct errhandler *const *place);
 
+/* ULFM's classes: a failure or a revoke. */
+static inline bool is_recoverable(int code) { return code == MPI_ERR_PROC_FAILED || code == MPI_ERR_PROC_FAILED_PENDING || code == MPI_ERR_REVOKED; }
+
 /* The value of MPI_LASTUSEDCODE. */
 extern int last_used_code;
 /* Adds a file's name and errno to the text of a class, if they are known. */

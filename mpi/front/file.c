@@ -117,8 +117,6 @@ static int open_everywhere(struct file *f, int code, MPI_Info info, bool *create
 	return f->pointer > 0 ? file_set_shared(f, code, f->pointer) : file_vote(f, code, NULL, 0);
 }
 
-static bool is_fault(int code) { return code == MPI_ERR_PROC_FAILED || code == MPI_ERR_REVOKED; }
-
 /* Several ranks may try this, and a quicker one may have made a new file of that name since. */
 static int unlink_own(const struct file *f, const char *path)
 {
@@ -133,7 +131,7 @@ static int release(struct file *f, int code)
 {
 	int error = core_file_close(f->id);
 	code = code ? code : from_core(error);
-	if (f->doomed && (error != CORE_OK || is_fault(code)))
+	if (f->doomed && (error != CORE_OK || is_recoverable(code)))
 		unlink_own(f, f->doomed);
 	if (f->descriptor >= 0 && close(f->descriptor) != 0 && errno != EINTR && code == MPI_SUCCESS)
 		code = file_refuse_errno(f->name, errno);
@@ -161,7 +159,7 @@ static int open_file(struct comm *c, const char *name, int amode, MPI_Info info,
 		return MPI_SUCCESS;
 	}
 	/* A file that was there before stays. After a failure so does a new one, since the open may have succeeded elsewhere. */
-	if (created && (!is_fault(code) || f->doomed))
+	if (created && (!is_recoverable(code) || f->doomed))
 		unlink_own(f, f->name);
 	free(f->doomed);
 	f->doomed = NULL;
@@ -183,7 +181,7 @@ int PMPI_File_close(MPI_File *fh)
 	file_drain(f);
 	request_reap(NULL);
 	int code = file_vote(f, file_flush(f), NULL, 0);
-	if (f->doomed && !is_fault(code)) {
+	if (f->doomed && !is_recoverable(code)) {
 		int deleted = f->comm.rank == 0 ? unlink_own(f, f->doomed) : MPI_SUCCESS;
 		code = file_vote(f, deleted ? deleted : code, NULL, 0);
 	}

@@ -173,11 +173,10 @@ void abort_job(int code, const char *reason)
  * failure ends only the child that meets it. Parents that do not deal with that end the job themselves. */
 void end_for_error(int code, const char *reason)
 {
-	bool is_fault = code == MPI_ERR_PROC_FAILED || code == MPI_ERR_PROC_FAILED_PENDING || code == MPI_ERR_REVOKED;
 	/* Where no abort says why this process goes, the launcher must be told. */
-	if (is_fault && (spawned || stage == STAGE_FINALIZED))
+	if (is_recoverable(code) && (spawned || stage == STAGE_FINALIZED))
 		core_follow();
-	if (is_fault && spawned) {
+	if (is_recoverable(code) && spawned) {
 		say_why(code, reason);
 		_exit(code);
 	}

@@ -45,7 +45,6 @@ static void warn_of_spinning(const char *call)
 
 bool recovery_excuses(const char *call, const char *reason, int code)
 {
-	bool is_fault = code == MPI_ERR_PROC_FAILED || code == MPI_ERR_PROC_FAILED_PENDING || code == MPI_ERR_REVOKED;
 	if (code == MPI_ERR_REVOKED && !has_looped && stage == STAGE_RUNNING && core_loop_replacement()) {
 		/* The job can do without this process. */
 		fflush(NULL);
@@ -57,7 +56,7 @@ bool recovery_excuses(const char *call, const char *reason, int code)
 		return false;
 	char fault[640];
 	snprintf(fault, sizeof fault, "%s: %s", call, reason);
-	if (!core_loop_interrupted(is_fault ? fault : NULL))
+	if (!core_loop_interrupted(is_recoverable(code) ? fault : NULL))
 		return false;
 	warn_of_spinning(call);
 	return true;

@@ -1,7 +1,6 @@
 /* The calls of ULFM: revoke, agree, shrink, and the list of failures. */
 #include "front.h"
 #include "request.h"
-#include "win.h"
 #include <limits.h>
 
 int PMPIX_Comm_revoke(MPI_Comm comm)

@@ -218,8 +218,7 @@ static inline void take_nth(struct request *r, MPI_Request *handle, MPI_Status s
 /* A program that ignores the statuses could not otherwise tell a failure from a revoke. */
 static int code_of_several(const struct outcome *o, const MPI_Status statuses[])
 {
-	bool is_fault = o->code == MPI_ERR_PROC_FAILED || o->code == MPI_ERR_PROC_FAILED_PENDING || o->code == MPI_ERR_REVOKED;
-	return !o->comm || (is_fault && !status_wanted(statuses)) ? o->code : MPI_ERR_IN_STATUS;
+	return !o->comm || (is_recoverable(o->code) && !status_wanted(statuses)) ? o->code : MPI_ERR_IN_STATUS;
 }
 
 static int complete_all(const char *call, int count, MPI_Request handles[], enum core_until until, int *flag, MPI_Status statuses[])

@@ -53,12 +53,6 @@ static inline int win_target(const struct win *w, int rank, int *target)
 	return REFUSE(MPI_ERR_RANK, "rank %d is not between 0 and %d", rank, w->comm.size - 1);
 }
 
-/* What a window does as a communicator would. */
-int group_give(const struct group *g, MPI_Group *group);
-int comm_set_name(struct comm *c, const char *name);
-int comm_get_name(const struct comm *c, char *name, int *resultlen);
-int comm_give_failed(const struct comm *c, int most, MPI_Group *failed);
-
 struct owner win_owner(struct win *w);
 /* Keeps the hints that MPI_Win_get_info gives back. */
 void win_take_hints(struct win *w, MPI_Info info);
