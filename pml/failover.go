@@ -122,7 +122,6 @@ func (p *peer) displace(old *rail) {
 	farewell := farewellDuplicate
 	if old.IsStalled() {
 		farewell = farewellDropped
-		// A peer that is still in Init leaves every link silent, and that is no fault of the rail.
 		if old.EverReceived() {
 			p.countFailure(old, errStalled)
 		}

@@ -131,6 +131,10 @@ func (s *Set[L]) Sweep(l L, acked, posted uint64) Health {
 			return Dead
 		}
 	case r.silentSweeps >= StallSweeps && !r.IsStalled():
+		// This too counts as a failure, once the peer has been heard on any rail. One in Init leaves them all silent.
+		if s.has((*Rail).EverReceived) {
+			r.NoteReceived()
+		}
 		r.step(stall)
 		r.askForEcho() // a peer that wakes then answers before it takes the replacement
 		return Stalling

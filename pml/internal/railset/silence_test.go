@@ -221,3 +221,18 @@ func TestTheChunksOfAShunnedRailGoToTheOthersOnce(t *testing.T) {
 		t.Error("the chunk is sent a third time")
 	}
 }
+
+// The peer's stream may be on another rail, so this end's can be cut before anything has come back on it.
+func TestAStallIsAFailureIfThePeerWasHeardOnAnyRail(t *testing.T) {
+	for _, heard := range []bool{false, true} {
+		c := newConversation(7, 1, 1)
+		if heard {
+			c.All[1].NoteReceived()
+		}
+		c.paused = true
+		c.run(2*StallSweeps*sweepTicks, 10)
+		if unanswered := c.All[0]; !unanswered.IsStalled() || c.CountsAsFailure(unanswered) != heard {
+			t.Errorf("the peer was heard: %v; the rail is stalled: %v, and a failure: %v", heard, unanswered.IsStalled(), c.CountsAsFailure(unanswered))
+		}
+	}
+}
