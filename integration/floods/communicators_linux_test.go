@@ -1,3 +1,5 @@
+//go:build slow
+
 package floods
 
 import (
@@ -11,7 +13,7 @@ import (
 	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
-func TestCollectivesThatRunAhead(t *testing.T) {
+func TestSlowCollectivesThatRunAhead(t *testing.T) {
 	const n, bytes = 10_000, 16 << 10
 	t.Parallel()
 	for name, run := range map[string]func(r *ranktest.Rank, words []uint64){
@@ -40,7 +42,7 @@ func TestCollectivesThatRunAhead(t *testing.T) {
 	}
 }
 
-func TestOutstandingAgreements(t *testing.T) {
+func TestSlowOutstandingAgreements(t *testing.T) {
 	flood(t, func(r *ranktest.Rank) {
 		// The child runs ahead of the root, which would have to keep its contributions.
 		if r.Rank == 0 {
@@ -61,7 +63,7 @@ func TestOutstandingAgreements(t *testing.T) {
 	})
 }
 
-func TestCreations(t *testing.T) {
+func TestSlowCreations(t *testing.T) {
 	const n = 1000
 	t.Parallel()
 	for name, create := range map[string]func(r *ranktest.Rank) (*ft.Comm, error){
@@ -83,7 +85,7 @@ func TestCreations(t *testing.T) {
 	}
 }
 
-func TestMessagesForACommunicatorThatIsNotYetMade(t *testing.T) {
+func TestSlowMessagesForACommunicatorThatIsNotYetMade(t *testing.T) {
 	const n, bytes = 20_000, 8192
 	flood(t, func(r *ranktest.Rank) {
 		if r.Must(r.World.Barrier(r.Ctx)); r.Rank == 1 {
@@ -108,7 +110,7 @@ func TestMessagesForACommunicatorThatIsNotYetMade(t *testing.T) {
 	})
 }
 
-func TestMessagesForAFreedCommunicator(t *testing.T) {
+func TestSlowMessagesForAFreedCommunicator(t *testing.T) {
 	flood(t, func(r *ranktest.Rank) {
 		c, err := r.World.Dup(r.Ctx)
 		if r.Must(err); r.Rank == 1 {

@@ -1,3 +1,5 @@
+//go:build slow
+
 package floods
 
 import (
@@ -42,7 +44,7 @@ func outstanding(r *ranktest.Rank, n int, begin func() ft.Request) {
 	repeat(r, n, func(i int) error { return ft.WaitAll(r.Ctx, requests[i]) })
 }
 
-func TestEagerSends(t *testing.T) {
+func TestSlowEagerSends(t *testing.T) {
 	const n, bytes = 20_000, 8192
 	flood(t, func(r *ranktest.Rank) {
 		stream(r, r.World, n, bytes, func(b ft.Buffer) {
@@ -51,7 +53,7 @@ func TestEagerSends(t *testing.T) {
 	})
 }
 
-func TestIsends(t *testing.T) {
+func TestSlowIsends(t *testing.T) {
 	t.Parallel()
 	for bytes, n := range map[int]int{8: 60_000, 8 << 10: 20_000, 32 << 10: 5000, 100 << 10: 1600, 1 << 20: 160} {
 		t.Run(fmt.Sprint(bytes), func(t *testing.T) {
@@ -65,7 +67,7 @@ func TestIsends(t *testing.T) {
 }
 
 // A synchronous send of this size carries its data, while it has the credit.
-func TestSynchronousSends(t *testing.T) {
+func TestSlowSynchronousSends(t *testing.T) {
 	const n, bytes = 5000, 32 << 10
 	flood(t, func(r *ranktest.Rank) {
 		stream(r, r.World, n, bytes, func(b ft.Buffer) {
@@ -74,7 +76,7 @@ func TestSynchronousSends(t *testing.T) {
 	})
 }
 
-func TestBufferedSends(t *testing.T) {
+func TestSlowBufferedSends(t *testing.T) {
 	const n, bytes = 2000, 200 << 10
 	flood(t, func(r *ranktest.Rank) {
 		stream(r, r.World, n, bytes, func(b ft.Buffer) {
@@ -89,7 +91,7 @@ func TestBufferedSends(t *testing.T) {
 	})
 }
 
-func TestValues(t *testing.T) {
+func TestSlowValues(t *testing.T) {
 	const n = 5000
 	type parcel struct {
 		Number int
@@ -113,7 +115,7 @@ func TestValues(t *testing.T) {
 }
 
 // Each send leaves an offer and its cancellation for a rank that reads neither.
-func TestSendsThatAreGivenUp(t *testing.T) {
+func TestSlowSendsThatAreGivenUp(t *testing.T) {
 	flood(t, func(r *ranktest.Rank) {
 		if r.Must(r.World.Barrier(r.Ctx)); r.Rank == 0 {
 			defer r.Freeze(1)()
@@ -128,7 +130,7 @@ func TestSendsThatAreGivenUp(t *testing.T) {
 	})
 }
 
-func TestActiveMessagesToASlowHandler(t *testing.T) {
+func TestSlowActiveMessagesToASlowHandler(t *testing.T) {
 	const n, bytes = 10_000, 16 << 10
 	t.Parallel()
 	// A rank whose own handler is running copies what it cannot send.

@@ -1,3 +1,5 @@
+//go:build slow
+
 package floods
 
 import (
@@ -81,7 +83,7 @@ func whileFrozen(r *ranktest.Rank, frozen bool, act func()) {
 	act()
 }
 
-func TestOneEpochOfManyOperations(t *testing.T) {
+func TestSlowOneEpochOfManyOperations(t *testing.T) {
 	t.Parallel()
 	for name, f := range map[string]windowFlood{
 		"Get of 8192":            {operation: get, n: 200_000, bytes: 8192},
@@ -99,7 +101,18 @@ func TestOneEpochOfManyOperations(t *testing.T) {
 	}
 }
 
-func TestLocksAndFlushesThatAreGivenUp(t *testing.T) {
+func TestSlowEpochOfTinyOrHugeOperations(t *testing.T) {
+	for name, f := range map[string]windowFlood{
+		"Get":            {operation: get, n: 1_000_000, bytes: 8},
+		"Put":            {operation: put, n: 1_000_000, bytes: 8},
+		"FetchAndOp":     {operation: fetchAndOp, n: 250_000, bytes: 8, frozen: true},
+		"CompareAndSwap": {operation: compareAndSwap, n: 100, bytes: 1 << 20},
+	} {
+		t.Run(name, func(t *testing.T) { flood(t, f.run) })
+	}
+}
+
+func TestSlowLocksAndFlushesThatAreGivenUp(t *testing.T) {
 	flood(t, func(r *ranktest.Rank) {
 		memory := make([]int64, 1)
 		w, err := r.World.NewWindow(r.Ctx, ft.Slice(memory))
@@ -124,7 +137,7 @@ func TestLocksAndFlushesThatAreGivenUp(t *testing.T) {
 	})
 }
 
-func TestManyGoroutinesWaitForOneLock(t *testing.T) {
+func TestSlowManyGoroutinesWaitForOneLock(t *testing.T) {
 	const goroutines = 2000
 	flood(t, func(r *ranktest.Rank) {
 		memory := make([]int64, 1)
@@ -149,7 +162,7 @@ func TestManyGoroutinesWaitForOneLock(t *testing.T) {
 }
 
 // The second window shows that the first gave its credit back.
-func TestRevokeOvertakesOperationsThatWaitForCredit(t *testing.T) {
+func TestSlowRevokeOvertakesOperationsThatWaitForCredit(t *testing.T) {
 	const n, bytes, credited = 2000, 8192, 1 << 20 / 8192
 	flood(t, func(r *ranktest.Rank) {
 		memories, windows := make([][]int64, 2), make([]*ft.Window, 2)

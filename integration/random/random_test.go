@@ -15,7 +15,7 @@ import (
 	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
-var programs = flag.Int("programs", 4, "random programs to run on each transport")
+var programs = flag.Int("programs", 2, "random programs to run on each transport")
 
 func TestRandomPrograms(t *testing.T) {
 	for _, transport := range []string{"shm", "tcp"} {

@@ -1,3 +1,5 @@
+//go:build slow
+
 package main
 
 import (
@@ -11,7 +13,7 @@ import (
 	"github.com/muster-ft/muster/ft"
 )
 
-func TestEveryKillPoint(t *testing.T) {
+func TestSlowEveryKillPoint(t *testing.T) {
 	explore := func(name string, plot jobtest.Plot, maxRanks int, opts ...chaos.Option) {
 		t.Run(name, func(t *testing.T) {
 			small := problem{width: 9, height: 11, steps: 4, interval: 2, picture: filepath.Join(t.TempDir(), "heat.png")}

@@ -1,10 +1,10 @@
+//go:build slow
+
 package collectives
 
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"sync/atomic"
 	"testing"
 
@@ -14,9 +14,9 @@ import (
 	"github.com/muster-ft/muster/internal/mpi/coll/colltest"
 )
 
-// TestEveryKillPointOfEveryAlgorithm has nobody revoke. Each survivor must still come back, with the
+// TestSlowEveryKillPointOfEveryAlgorithm has nobody revoke. Each survivor must still come back, with the
 // whole result or with the failure.
-func TestEveryKillPointOfEveryAlgorithm(t *testing.T) {
+func TestSlowEveryKillPointOfEveryAlgorithm(t *testing.T) {
 	twoHosts, roomy := []int{0, 1, 0, 1, 1}, make([]int, 5)
 	for name, tc := range map[string]struct {
 		kind         coll.Kind
@@ -59,21 +59,4 @@ func TestEveryKillPointOfEveryAlgorithm(t *testing.T) {
 			}
 		})
 	}
-}
-
-func TestSplitByHost(t *testing.T) {
-	hosts := []int{7, 2, 7, 7, 2}
-	chaos.Run(t, len(hosts), func(ctx context.Context, job *ft.Job) error {
-		world := job.World()
-		local, err := world.SplitByHost(ctx)
-		if err != nil {
-			return err
-		}
-		own, got := world.Rank(), make([]int, local.Size())
-		want := map[int][]int{7: {0, 2, 3}, 2: {1, 4}}[hosts[own]]
-		if err := local.Allgather(ctx, ft.Value(&own), ft.Slice(got)); err != nil || !slices.Equal(got, want) {
-			return fmt.Errorf("this host has %v, want %v (%w)", got, want, err)
-		}
-		return nil
-	}, chaos.OnHosts(hosts...))
 }

@@ -1,3 +1,5 @@
+//go:build slow
+
 package main
 
 import (
@@ -9,7 +11,7 @@ import (
 	"github.com/muster-ft/muster/ft"
 )
 
-func TestEveryKillPoint(t *testing.T) {
+func TestSlowEveryKillPoint(t *testing.T) {
 	explore := func(name string, plot jobtest.Plot, maxWorkers int) {
 		s := settings{steps: 2, batch: 7, interval: 2, maxWorkers: maxWorkers, seed: 4}
 		t.Run(name, func(t *testing.T) {
