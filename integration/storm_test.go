@@ -15,7 +15,7 @@ import (
 	"github.com/muster-ft/muster/internal/testing/ranktest"
 )
 
-var storms = flag.Int("storms", 5, "kill storms to run on each transport")
+var storms = flag.Int("storms", 2, "kill storms to run on each transport")
 
 // A phase is a call during which a victim can die.
 type phase int

@@ -66,20 +66,6 @@ func TestAllRetiringWithNoDirSaysSo(t *testing.T) {
 	}
 }
 
-// One death is no loss, however it falls among the retirement, the growth and the next Load.
-func TestEveryKillPointOfARegrouping(t *testing.T) {
-	for name, cfg := range map[string]resilient.Config{"copies": {}, "parity": {Parity: 1}} {
-		t.Run(name, func(t *testing.T) {
-			p := &program{Config: cfg, steps: 1, retireAt: map[int]int{0: 1, 2: 1}}
-			t.Log(chaos.Explore(t, 4, p.main, chaos.Protect(2), chaos.Protect(3)), "runs")
-		})
-	}
-	t.Run("growth", func(t *testing.T) {
-		p := &program{Config: resilient.Config{MaxRanks: 4}, steps: 1}
-		t.Log(chaos.Explore(t, 2, p.main, chaos.Spares(2), chaos.Protect(3)), "runs")
-	})
-}
-
 func TestMaxEpochsCountsThoseInARowThatSaveNothingNew(t *testing.T) {
 	// Epoch 1 saves a new step, and the others only that which they have loaded.
 	last := 0

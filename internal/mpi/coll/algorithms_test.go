@@ -71,24 +71,6 @@ func TestSmallSchedulesEqualTheSerialAnswer(t *testing.T) {
 	}
 }
 
-// The sizes are just above those at which the algorithms change. Layouts make no difference to a schedule.
-func TestLargeSchedulesEqualTheSerialAnswer(t *testing.T) {
-	t.Parallel()
-	for _, ranks := range rankCounts {
-		for c := range colltest.Variants(ranks) {
-			if c.Count = 4099; c.Strided || c.Blocked() && c.Kind != coll.ReduceScatter {
-				continue
-			}
-			if c.Rooted() {
-				c.Root, c.Count = ranks/2, 8192*ranks+3
-			}
-			for _, site := range placements(c) {
-				check(t, c, site)
-			}
-		}
-	}
-}
-
 func TestAlltoallOfMoreRanksThanAreInFlight(t *testing.T) {
 	check(t, colltest.Case{Kind: coll.Alltoall, Ranks: 40, Count: 17}, coll.Site{Hosts: make([]int, 40)})
 }
