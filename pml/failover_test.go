@@ -70,11 +70,13 @@ func (d duo) streamRail(member int) string {
 
 func (d duo) awaitReach(want fault.Reach) {
 	d.t.Helper()
-	eventually(d.t, "the reach", func() (holds bool) {
-		m := d.members[0]
-		m.locked(func() { holds = len(m.reaches) > 0 && m.reaches[len(m.reaches)-1] == want })
-		return holds
-	})
+	eventually(d.t, "the reach", func() bool { return d.hasReach(want) })
+}
+
+func (d duo) hasReach(want fault.Reach) (holds bool) {
+	m := d.members[0]
+	m.locked(func() { holds = len(m.reaches) > 0 && m.reaches[len(m.reaches)-1] == want })
+	return holds
 }
 
 func TestAMessageOutlivesItsRailWhichThenRejoins(t *testing.T) {
@@ -131,8 +133,11 @@ func TestReachFollowsTheLastRail(t *testing.T) {
 
 	d.awaitLinks(2)
 	m.faults.Cut("")
-	m.faults.Reset("")
-	d.awaitReach(fault.Severed)
+	// Both ends dialed after the repair. A twin that passed before the cut may still come up, and would only fall silent.
+	eventually(t, "the reset of the last link", func() bool {
+		m.faults.Reset("")
+		return d.hasReach(fault.Severed)
+	})
 	m.faults.Repair()
 	d.begin(0, 8)()
 	d.awaitReach(fault.Linked)
