@@ -98,6 +98,9 @@ static int open_here(struct file *f, MPI_Info info, bool *created)
 			return file_refuse_errno(f->name, errno);
 	}
 	struct stat s;
+	/* Opening one would wait for its other end. */
+	if (!*created && stat(f->name, &s) == 0 && S_ISFIFO(s.st_mode))
+		return REFUSE(MPI_ERR_BAD_FILE, "%.400s is a pipe, which has no offsets", f->name);
 	if ((!*created && (f->descriptor = open_patiently(f->name, flags, permissions)) < 0) || fstat(f->descriptor, &s) != 0)
 		return file_refuse_errno(f->name, errno);
 	if (S_ISDIR(s.st_mode))

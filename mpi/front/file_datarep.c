@@ -22,6 +22,15 @@ static bool is_native(const struct datarep *d) { return d == &native || d == &in
 
 const char *datarep_name(const struct datarep *d) { return d->name; }
 
+/* For ranks to compare: a hash of the name. */
+int64_t datarep_digest(const struct datarep *d)
+{
+	uint64_t digest = 0;
+	for (const char *c = is_native(d) ? native.name : d->name; *c; c++)
+		digest = digest * 257 + (unsigned char)*c;
+	return digest;
+}
+
 /* The caller holds the lock. */
 static struct datarep *named(const char *name)
 {

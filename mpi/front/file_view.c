@@ -70,6 +70,13 @@ static int find_current(struct file *f, struct view *next)
 	return MPI_SUCCESS;
 }
 
+static int vote_on_view(struct file *f, int code, const struct view *v)
+{
+	int64_t digest = code ? 0 : datarep_digest(v->datarep), bounds[] = {digest, ~digest};
+	TRY(file_vote(f, code, bounds, 2));
+	return bounds[0] == ~bounds[1] ? MPI_SUCCESS : REFUSE(MPI_ERR_NOT_SAME, "%s: the ranks differ in the data representation", f->name);
+}
+
 /* After an error the file keeps its view. */
 static int set_view(struct file *f, MPI_Offset disp, MPI_Datatype etype, MPI_Datatype filetype, const char *datarep, MPI_Info info)
 {
@@ -78,7 +85,7 @@ static int set_view(struct file *f, MPI_Offset disp, MPI_Datatype etype, MPI_Dat
 	code = code ? code : check_displacement(f, disp);
 	code = code ? code : view_make(&v, disp, etype, filetype, datarep, f->amode & MPI_MODE_RDONLY);
 	file_drain(f);
-	code = file_vote(f, code, NULL, 0);
+	code = vote_on_view(f, code, &v);
 	if (code == MPI_SUCCESS && disp == MPI_DISPLACEMENT_CURRENT)
 		code = find_current(f, &v);
 	code = code ? code : file_set_shared(f, MPI_SUCCESS, 0);

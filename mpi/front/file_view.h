@@ -64,6 +64,7 @@ int view_position(const struct view *v, MPI_Offset etypes, int64_t *position);
 
 int datarep_find(const char *name, struct datarep **datarep);
 const char *datarep_name(const struct datarep *datarep);
+int64_t datarep_digest(const struct datarep *datarep);
 /* Gives a datatype of the size and layout that type has in a file. The caller drops it. */
 int datarep_layout(struct datarep *datarep, struct datatype *type, struct datatype **layout);
 

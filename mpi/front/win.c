@@ -113,29 +113,35 @@ static bool is_true(MPI_Info info, const char *key)
 	return hints_get(info, key, value, sizeof value) && strcmp(value, "true") == 0;
 }
 
-static int share_parts(struct win *w, struct comm *parent, MPI_Aint size, int disp_unit, MPI_Info info)
+/* A rank whose arguments were refused takes part too, so that none waits for it. */
+static int share_parts(struct win *w, struct comm *parent, int refusal, MPI_Aint size, int disp_unit, MPI_Info info)
 {
 	/* Until the parts are placed, an offset says whether its rank allows gaps. */
-	struct part own = {.size = size, .offset = is_true(info, "alloc_shared_noncontig"), .disp_unit = disp_unit};
+	struct part own = {.size = size, .offset = !refusal && is_true(info, "alloc_shared_noncontig"), .disp_unit = disp_unit, .refusal = refusal};
 	w->parts = allocate(parent->size, sizeof *w->parts);
 	TRY(allgather(parent, &own, w->parts, sizeof own));
+	TRY(refusal);
 	w->gaps = true;
-	for (int rank = 0; rank < parent->size; rank++)
+	for (int rank = 0; rank < parent->size; rank++) {
+		if (w->parts[rank].refusal)
+			return REFUSE(w->parts[rank].refusal, "rank %d has a bad argument", rank);
 		w->gaps &= w->parts[rank].offset;
+	}
 	if (w->flavor == MPI_WIN_FLAVOR_SHARED)
 		return allocate_shared(w, parent);
 	return w->flavor == MPI_WIN_FLAVOR_ALLOCATE ? allocate_own(w, parent) : MPI_SUCCESS;
 }
 
-static int check_creation(struct comm *parent, int flavor, void *base, MPI_Aint size, int disp_unit, MPI_Info info)
+static int check_creation(struct comm *parent, int flavor, void **base, MPI_Aint size, int disp_unit, MPI_Info info, MPI_Win *win)
 {
-	TRY(comm_check_intra(parent));
+	TRY(NOT_NULL(win));
+	TRY(NOT_NULL(base));
 	TRY(hints_check(info));
 	if (size < 0)
 		return REFUSE(MPI_ERR_SIZE, "the size is %lld", (long long)size);
 	if (disp_unit <= 0)
 		return REFUSE(MPI_ERR_DISP, "the displacement unit is %d", disp_unit);
-	if (flavor == MPI_WIN_FLAVOR_CREATE && size > 0 && !base)
+	if (flavor == MPI_WIN_FLAVOR_CREATE && size > 0 && !*base)
 		return REFUSE(MPI_ERR_ARG, "the base is NULL: a window of addresses comes from MPI_Win_create_dynamic");
 	bool one_host = true;
 	if (flavor == MPI_WIN_FLAVOR_SHARED)
@@ -145,15 +151,14 @@ static int check_creation(struct comm *parent, int flavor, void *base, MPI_Aint 
 
 static int create(struct comm *parent, int flavor, void **base, MPI_Aint size, int disp_unit, MPI_Info info, MPI_Win *win)
 {
-	TRY(NOT_NULL(win));
-	*win = MPI_WIN_NULL;
-	TRY(NOT_NULL(base));
-	void *given = flavor == MPI_WIN_FLAVOR_CREATE ? *base : NULL;
-	TRY(check_creation(parent, flavor, given, size, disp_unit, info));
+	if (win)
+		*win = MPI_WIN_NULL;
+	TRY(comm_check_intra(parent));
 	struct win *w = object_new(KIND_WIN, sizeof *w, destroy);
 	w->flavor = flavor;
-	w->base = given;
-	int code = share_parts(w, parent, size, disp_unit, info);
+	w->base = flavor == MPI_WIN_FLAVOR_CREATE ? *base : NULL;
+	int refusal = check_creation(parent, flavor, base, size, disp_unit, info, win);
+	int code = share_parts(w, parent, refusal, size, disp_unit, info);
 	struct core_window made = {.address = (uintptr_t)w->base, .bytes = size, .dynamic = flavor == MPI_WIN_FLAVOR_DYNAMIC, .kernels = (core_kernel **)kernels};
 	if (code != MPI_SUCCESS || (code = from_core(core_win_new(parent->id, &made))) != MPI_SUCCESS) {
 		release_memory(w);

@@ -7,6 +7,7 @@ struct part {
 	MPI_Aint size;
 	MPI_Aint offset; /* in a shared window's segment */
 	int disp_unit;
+	int refusal; /* why its rank's arguments are bad, if they are */
 };
 
 enum { WIN_HINTS = 6 };

@@ -182,6 +182,7 @@ static void odd_views(MPI_File fh)
 	OK(MPI_File_close(&reader));
 
 	FAILS(MPI_File_set_view(fh, 0, MPI_INT, MPI_SHORT, "native", MPI_INFO_NULL), MPI_ERR_ARG);
+	FAILS(MPI_File_set_view(fh, 0, MPI_INT, MPI_INT, rank == 1 ? "external32" : "native", MPI_INFO_NULL), MPI_ERR_NOT_SAME);
 	OK(MPI_Type_contiguous(0, MPI_INT, &type));
 	set_view(fh, 0, MPI_INT, type, "native");
 	OK(MPI_File_write_all(fh, NULL, 0, MPI_INT, &status));

@@ -25,6 +25,10 @@ static void opening(void)
 	OK(MPI_Error_string(MPI_ERR_NO_SUCH_FILE, text, &(int){0}));
 	TRUE(strstr(text, "absent: No such file"));
 	FAILS(MPI_File_open(MPI_COMM_WORLD, ".", MPI_MODE_RDONLY, none, &fh), MPI_ERR_BAD_FILE);
+	TRUE(rank != 0 || mkfifo("pipe", 0600) == 0);
+	FAILS(MPI_File_open(MPI_COMM_WORLD, "pipe", MPI_MODE_RDONLY, none, &fh), MPI_ERR_BAD_FILE);
+	if (rank == 0)
+		OK(MPI_File_delete("pipe", none));
 	FAILS(MPI_File_open(MPI_COMM_NULL, "a", SCRATCH, none, &fh), MPI_ERR_COMM);
 	FAILS(MPI_File_open(MPI_COMM_WORLD, "a", MPI_MODE_RDONLY | MPI_MODE_CREATE, none, &fh), MPI_ERR_AMODE);
 	FAILS(MPI_File_open(MPI_COMM_WORLD, "a", rank == 2 ? 0 : SCRATCH, none, &fh), MPI_ERR_AMODE);

@@ -120,6 +120,8 @@ static void created(void)
 	MPI_Win win;
 	FAILS(MPI_Win_create(memory, -1, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win), MPI_ERR_SIZE);
 	FAILS(MPI_Win_create(memory, 1, 0, MPI_INFO_NULL, MPI_COMM_WORLD, &win), MPI_ERR_DISP);
+	FAILS(MPI_Win_create(memory, rank == 1 ? -1 : 1, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win), MPI_ERR_SIZE);
+	FAILS(MPI_Win_allocate_shared(8, 1, MPI_INFO_NULL, MPI_COMM_WORLD, rank == 0 ? NULL : &(void *){NULL}, &win), MPI_ERR_ARG);
 	FAILS(MPI_Win_fence(0, win), MPI_ERR_WIN);
 	FAILS(MPI_Win_allocate(rank == 1 ? INT64_MAX / 8 : 8, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &(void *){NULL}, &win), MPI_ERR_NO_MEM);
 	OK(MPI_Win_create(memory, sizeof memory, rank + 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win));
