@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -21,6 +22,7 @@ import (
 type server struct {
 	t   *testing.T
 	cfg *embed.Config
+	rpc atomic.Pointer[grpc.Server]
 	*embed.Etcd
 }
 
@@ -47,9 +49,10 @@ func (c *cluster) moveToServers(n int, options ...grpc.ServerOption) []*server {
 		} else {
 			cfg.ListenPeerUrls = nil
 		}
-		cfg.BcryptCost, cfg.GRPCAdditionalServerOptions = 4, options
+		cfg.BcryptCost, cfg.GRPCAdditionalServerOptions = 4, append([]grpc.ServerOption{grpc.WaitForHandlers(true)}, options...)
 		cfg.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
 		servers[i] = &server{t: t, cfg: cfg}
+		cfg.ServiceRegister = servers[i].rpc.Store
 		peers = append(peers, cfg.Name+"="+cfg.AdvertisePeerUrls[0].String())
 		c.etcd.Endpoints = append(c.etcd.Endpoints, cfg.ListenClientUrls[0].String())
 	}
@@ -98,7 +101,11 @@ func (s *server) start() {
 
 func (s *server) stop() {
 	if s.Etcd != nil {
-		s.Server.HardStop() // or Close would wait seconds for the clients' streams to end
+		// Close would wait seconds for the clients' streams to end. Calls end first, since one that outlives the store panics.
+		if rpc := s.rpc.Swap(nil); rpc != nil {
+			rpc.Stop()
+		}
+		s.Server.HardStop()
 		s.Close()
 		s.Etcd = nil
 	}

@@ -48,6 +48,9 @@ var plainPath = regexp.MustCompile(`^[\w./-]+$`)
 // allowPings takes them at any pace: a server that was starved reads several at once, and must not hang up for that.
 var allowPings = grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Nanosecond})
 
+// awaitCalls keeps Close from taking the store from under a read, which would panic.
+var awaitCalls = grpc.WaitForHandlers(true)
+
 // shrink stops etcd from preallocating 128 MB of disk, and mapping 10 GiB, for a job that writes a few
 // kilobytes. Both grow as they must.
 var shrink = sync.OnceFunc(func() { wal.SegmentSizeBytes, backend.InitialMmapSize = 1<<20, 64<<20 })
@@ -73,7 +76,7 @@ func Start(dir string) (*Server, error) {
 		s.Close()
 		return nil, err
 	}
-	s.serve(v3rpc.Server(s.etcd.Server, nil, nil, allowPings))
+	s.serve(v3rpc.Server(s.etcd.Server, nil, nil, allowPings, awaitCalls))
 	return s, nil
 }
 
@@ -112,7 +115,7 @@ func (s *Server) Client() *clientv3.Client { return v3client.New(s.etcd.Server) 
 // ranks while they were set up.
 func (s *Server) Serve() {
 	etcd := s.etcd.Server
-	rpc := grpc.NewServer(allowPings, grpc.MaxRecvMsgSize(int(etcd.Cfg.MaxRequestBytesWithOverhead())))
+	rpc := grpc.NewServer(allowPings, awaitCalls, grpc.MaxRecvMsgSize(int(etcd.Cfg.MaxRequestBytesWithOverhead())))
 	etcdserverpb.RegisterKVServer(rpc, v3rpc.NewQuotaKVServer(etcd))
 	etcdserverpb.RegisterWatchServer(rpc, v3rpc.NewWatchServer(etcd))
 	etcdserverpb.RegisterLeaseServer(rpc, v3rpc.NewQuotaLeaseServer(etcd))
